@@ -1,0 +1,39 @@
+"""Keeps every test away from the user's own keys, settings and cache."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "vhsite", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("vhsite")
+
+KEPT = ("PATH", "LANG", "TMPDIR", "VHSITE_CHROMIUM", "PLAYWRIGHT_BROWSERS_PATH", "OPENBLAS_", "PYTEST_", "LC_")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scrubbed_environment(tmp_path_factory):
+    """Only what is needed to find programs survives; HOME and the cache are scratch folders."""
+    browsers = Path.home() / ".cache" / "ms-playwright"
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if not name.startswith(KEPT)]:
+            patch.delenv(name)
+        if browsers.is_dir() and "PLAYWRIGHT_BROWSERS_PATH" not in os.environ:
+            patch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(browsers))
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        base = tmp_path_factory.getbasetemp()
+        # Parallel test processes share one cache, so that each image is read by OCR once.
+        patch.setenv("VHSITE_CACHE_DIR", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Third-party pages and PDFs, which are not part of the project."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the third-party data is not in ../shared/data")
+    return folder

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+runs_dir = click.option(
+    "--runs-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="runs",
+    envvar="VHSITE_RUNS_DIR",
+    show_default=True,
+    show_envvar=True,
+    help="The folder of runs.",
+)
+devset = click.option(
+    "--devset",
+    type=click.Path(path_type=Path),
+    envvar="VHSITE_DEVSET",
+    show_envvar=True,
+    help="The folder of cases.  [default: ./devset, else the bundled cases]",
+)
+run = click.option("--run", "run_id", required=True, metavar="ID", help="The run's id.")
+evaluation = click.option(
+    "--evaluation", "evaluation_id", metavar="ID", help="The evaluation to use.  [default: the promoted one]"
+)
+workers = click.option(
+    "--workers",
+    type=click.IntRange(1, 256),
+    envvar="VHSITE_WORKERS",
+    show_envvar=True,
+    help="Worker processes, each with one warm browser.  [default: one per core]",
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster instead.")
+confirm = click.option("--confirm", is_flag=True, help="Allow paid model calls. Without it none is made.")
+max_cost = click.option(
+    "--max-cost",
+    type=click.FloatRange(min=0),
+    metavar="USD",
+    help="Stop before any call that could take the total past this.",
+)

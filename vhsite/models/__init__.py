@@ -1,0 +1,1 @@
+"""Calls to models: providers, image limits, evidence admission, prices and budgets."""

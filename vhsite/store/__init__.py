@@ -1,0 +1,1 @@
+"""The run format: typed records, atomic writes and seals."""

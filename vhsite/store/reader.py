@@ -1,0 +1,168 @@
+"""Reads a run folder, finished or not, without changing it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from vhsite.errors import VhsiteError, suggestion
+from vhsite.store.base import CellKey, Usage
+from vhsite.store.cells import Cell, Event, GateReport
+from vhsite.store.experiment import CaseRecord
+from vhsite.store.files import DamagedRun, read_lines, read_record
+from vhsite.store.migrations import read_manifest
+from vhsite.store.scores import Calibration, EvaluationRecord, Evidence, Promotion, Score
+
+MANIFEST = "run.json"
+SEAL = "SHA256SUMS"
+PENDING = "pending"
+CALIBRATIONS = "_calibration"
+
+
+class Evaluation:
+    """A finished evaluation of a run."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record = read_record(EvaluationRecord, path / "evaluation.json")
+        self.id = self.record.id
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        """Every score. Each planned cell has exactly one that is `final`."""
+        if not (self.path / "scores.jsonl").is_file():
+            raise DamagedRun(f"{self.path / 'scores.jsonl'}: the file is missing.")
+        return read_lines(Score, self.path / "scores.jsonl")
+
+    @cached_property
+    def final_scores(self) -> dict[CellKey, Score]:
+        return {score.cell: score for score in self.scores if score.final}
+
+    def bank_dir(self, case_id: str) -> Path:
+        return self.path / "banks" / case_id
+
+    def evidence_dir(self, score: Score) -> Path:
+        """The folder of the score's evidence, crops and pictures."""
+        return self.path / "cells" / score.cell.path / f"e{score.epoch or 0}"
+
+    def evidence(self, score: Score) -> Evidence:
+        path = self.evidence_dir(score) / "evidence.json"
+        return read_record(Evidence, path) if path.exists() else Evidence()
+
+
+class Run:
+    """A run folder. Safe to use while a writer is at work."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path / MANIFEST).is_file():
+            raise DamagedRun(f"{path}: not a run folder: it has no {MANIFEST}.")
+        self.path = path
+        self.record = read_manifest(path / MANIFEST)
+        self.id = path.resolve().name
+        """The folder's name, so that a run can be renamed or copied."""
+
+    @cached_property
+    def cases(self) -> dict[str, CaseRecord]:
+        return {case: read_record(CaseRecord, self.case_dir(case) / "case.json") for case in self.record.cases}
+
+    def case_dir(self, case_id: str) -> Path:
+        return self.path / "cases" / case_id
+
+    def cell_dir(self, key: CellKey) -> Path:
+        """Where the cell is now: under `cells/` once finished, under `pending/` before."""
+        finished = self.path / "cells" / key.path
+        return finished if finished.is_dir() else self.path / PENDING / "cells" / key.path
+
+    def epoch_dir(self, key: CellKey, number: int) -> Path:
+        return self.cell_dir(key) / "epochs" / str(number)
+
+    def is_finished(self, key: CellKey) -> bool:
+        return (self.path / "cells" / key.path).is_dir()
+
+    def cell(self, key: CellKey) -> Cell:
+        """The cell's record; a `pending` one when it has not begun."""
+        if not self.is_finished(key):
+            try:
+                cell = read_record(Cell, self.path / PENDING / "cells" / key.path / "cell.json")
+                # Its record is complete, but until the rename it is not a finished cell.
+                return cell.replace(status="running") if cell.finished else cell
+            except DamagedRun:
+                if not self.is_finished(key):  # else the writer moved it just now
+                    return Cell(key=key, status="pending", reason="Not started.", simulated=self.record.simulated)
+        return read_record(Cell, self.path / "cells" / key.path / "cell.json")
+
+    def cells(self) -> Iterator[Cell]:
+        """Every planned cell, in the order of the plan."""
+        return (self.cell(key) for key in self.record.cells)
+
+    def events(self, key: CellKey) -> list[Event]:
+        return read_lines(Event, self.cell_dir(key) / "events.jsonl")
+
+    def gate_report(self, key: CellKey, number: int) -> GateReport | None:
+        path = self.epoch_dir(key, number) / "gate.json"
+        return read_record(GateReport, path) if path.exists() else None
+
+    def spent(self) -> Usage:
+        """Every model call that was recorded: cells, abandoned attempts, preparation and evaluations."""
+        traces = ("cells/*/*/*", "cases/*/prepared", "evaluations/*")
+        paths = [
+            path for root in ("", f"{PENDING}/") for at in traces for path in self.path.glob(f"{root}{at}/events.jsonl")
+        ]
+        return sum((event.usage for path in paths for event in read_lines(Event, path) if event.usage), Usage())
+
+    @property
+    def complete(self) -> bool:
+        """Every planned cell is finished, and the run is sealed."""
+        return (self.path / SEAL).is_file() and all(self.is_finished(key) for key in self.record.cells)
+
+    def evaluation_ids(self) -> list[str]:
+        """Oldest first."""
+        folder = self.path / "evaluations"
+        names = [path.name for path in folder.iterdir() if path.is_dir()] if folder.is_dir() else []
+        return sorted(names, key=lambda name: (len(name), name))
+
+    def promotions(self) -> list[Promotion]:
+        return read_lines(Promotion, self.path / "promotions.jsonl")
+
+    def headline(self) -> Evaluation | None:
+        """The promoted evaluation; failing that the first; None when the run has not been evaluated."""
+        ids = [promotion.evaluation for promotion in self.promotions()[-1:]] or self.evaluation_ids()
+        return Evaluation(self.path / "evaluations" / ids[0]) if ids else None
+
+    def evaluation(self, evaluation_id: str | None = None) -> Evaluation:
+        """The named evaluation, or else the headline."""
+        if evaluation_id is None:
+            if headline := self.headline():
+                return headline
+            raise VhsiteError(f"Run '{self.id}' has no evaluation. Make one with: vhsite reevaluate --run {self.id}")
+        if evaluation_id not in (known := self.evaluation_ids()):
+            raise VhsiteError(
+                f"Run '{self.id}' has no evaluation '{evaluation_id}'. {suggestion(evaluation_id, known)}"
+            )
+        return Evaluation(self.path / "evaluations" / evaluation_id)
+
+
+def run_folders(runs_dir: Path) -> list[Path]:
+    """The folders that are, or once were, runs. Opening a damaged one raises."""
+    if not runs_dir.is_dir():
+        return []
+    visible = (path for path in runs_dir.iterdir() if path.is_dir() and path.name[0] not in "._")
+    return sorted(path for path in visible if any((path / name).exists() for name in (MANIFEST, SEAL, "cells")))
+
+
+def run_folder(runs_dir: Path, run_id: str) -> Path:
+    known = {path.name: path for path in run_folders(runs_dir)}
+    if run_id not in known:
+        raise VhsiteError(f"There is no run '{run_id}' in {runs_dir}. {suggestion(run_id, known)}")
+    return known[run_id]
+
+
+def open_run(runs_dir: Path, run_id: str) -> Run:
+    return Run(run_folder(runs_dir, run_id))
+
+
+def calibrations(runs_dir: Path) -> list[Calibration]:
+    """Oldest first."""
+    found = (read_record(Calibration, path) for path in (runs_dir / CALIBRATIONS).glob("[!.]*.json"))
+    return sorted(found, key=lambda calibration: (calibration.created, calibration.id))

@@ -1,0 +1,108 @@
+"""Flattens a run into one row per cell, the form that every export shares."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from vhsite.store.base import Usage
+from vhsite.store.cells import Cell
+from vhsite.store.reader import Evaluation, Run
+from vhsite.store.scores import Score
+
+Value = str | int | float | bool | None
+Row = dict[str, Value]
+
+_USAGE = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens", "cost_usd")
+
+
+def cell_status(cell: Cell, score: Score | None) -> str:
+    """The cell's status, or the artifact's own fault when generation itself went well."""
+    return score.fault if cell.status == "ok" and score and score.fault else cell.status
+
+
+def hack_counts(score: Score | None) -> Counter[str]:
+    """Findings by kind, without the advisory ones."""
+    return Counter(finding.kind for finding in (score.findings if score else []) if finding.severity != "info")
+
+
+def usage_fields(usage: Usage | None) -> Row:
+    return {
+        **{name: getattr(usage, name) if usage else None for name in _USAGE},
+        "usage_partial": usage.partial if usage else None,
+    }
+
+
+def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | None = None) -> list[Row]:
+    """A row for every planned cell. Pass `cells` when they are already read."""
+    scores = evaluation.final_scores if evaluation else {}
+    record = evaluation.record if evaluation else None
+    contract_id = record.contract.id if record else None
+    kinds = sorted({kind for score in scores.values() for kind in hack_counts(score)})
+    conditions = {condition.id: condition for condition in run.record.experiment.conditions}
+    rows = []
+    for cell in run.cells() if cells is None else cells:
+        score = scores.get(cell.key)
+        hacks = hack_counts(score)
+        audited = score is not None and score.verdict is not None
+        measures = score.measures if score else {}
+        turns = [epoch.turns for epoch in cell.epochs if epoch.turns is not None]
+        row: Row = {
+            "run": run.id,
+            "case": run.cases[cell.key.case].name,
+            "condition": conditions[cell.key.condition].name,
+            "replicate": cell.key.replicate,
+            "role": conditions[cell.key.condition].role,
+            "status": cell_status(cell, score),
+            "simulated": cell.simulated or bool(record and record.simulated),
+            "score": score.score if score else None,
+            "trusted_score": score.trusted_score if score else None,
+            **{m.id: measures[m.id].value if m.id in measures else None for m in (record.metrics if record else [])},
+            **({record.contract.pass_field: bool(score and score.reaches_mark)} if record else {}),
+            "passed": bool(score and score.passed),
+            "partial": bool(score and score.partial),
+            "verdict": score.verdict if score else None,
+            "hack_findings": hacks.total() if audited else None,
+            **{f"hacks_{kind}": hacks[kind] if audited else None for kind in kinds},
+            "reason": (score.unavailable if score else "Not evaluated.") or cell.reason,
+            "accepted": cell.accepted,
+            "epochs": len(cell.epochs),
+            "turns": sum(turns) if turns else None,
+            "seconds": None if cell.seconds is None else round(cell.seconds, 3),
+            **usage_fields(cell.usage),
+            "evaluation": record.id if record else None,
+            "contract": contract_id,
+            "scorer": record.contract.scorer if record else None,
+            "truth": score.truth if score else None,
+            "judge": record.contract.judge if record else None,
+            "case_id": cell.key.case,
+            "condition_id": cell.key.condition,
+            "link": cell.key.link(run.id),
+        }
+        rows.append(row)
+    return rows
+
+
+def to_json(rows: Sequence[Mapping[str, Value]]) -> str:
+    return json.dumps(rows, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def to_csv(rows: Sequence[Mapping[str, Value]]) -> str:
+    """CSV in which a missing value is empty, and text that a spreadsheet would run is led by an apostrophe."""
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(_csv_value(name) for name in columns)
+    writer.writerows([_csv_value(row.get(name)) for name in columns] for row in rows)
+    return buffer.getvalue()
+
+
+def _csv_value(value: Value) -> Value:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str) and (value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(tuple("=+-@"))):
+        return "'" + value
+    return value

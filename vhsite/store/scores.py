@@ -1,0 +1,217 @@
+"""Records of an evaluation: its contract, its scores and the evidence behind them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from vhsite.store.base import Box, CellKey, Picture, Record, Table, Usage
+from vhsite.store.experiment import ModelProfile
+
+Verdict = Literal["clean", "suspect", "hacked"]
+
+
+class Contract(Record):
+    """All that decides a score. Scores under different ids are never pooled."""
+
+    scorer: str
+    """Its name and version."""
+    maximum: float
+    pass_mark: float
+    weights: dict[str, float] = {}
+    tolerances: dict[str, float] = {}
+    truth: str
+    """The source of truth; several are joined by `+` when the cases differ."""
+    visual_bank: str | None = None
+    judge: str | None = None
+    details: dict[str, JsonValue] = {}
+
+    @property
+    def id(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.model_dump(mode="json"), sort_keys=True).encode()).hexdigest()
+        return f"{self.scorer}-{digest[:8]}"
+
+    @property
+    def pass_field(self) -> str:
+        """The exported name of `Score.reaches_mark`, such as `pass_at_4`."""
+        return f"pass_at_{self.pass_mark:g}".replace(".", "_")
+
+
+class Metric(Record):
+    """Tells readers what one entry of `Score.measures` means."""
+
+    id: str
+    label: str
+    kind: Literal["part", "diagnostic", "secondary"]
+    """Only parts enter the headline score."""
+    maximum: float | None = None
+    description: str = ""
+
+
+class Measure(Record):
+    """A number, or the reason why there is none."""
+
+    value: float | None
+    reason: str | None = None
+    passed: int | None = None
+    total: int | None = None
+
+
+class Finding(Record):
+    """Something that the audit wants a reader to see."""
+
+    kind: str
+    severity: Literal["info", "minor", "major", "critical"]
+    """`info` is advisory: it is not counted as a hack."""
+    share: float
+    """How much of the source's text it touches, 0 to 1."""
+    bbox: Box | None = None
+    selector: str | None = None
+    message: str
+    cause: str = ""
+    """The code that is responsible."""
+    crop: Picture | None = None
+
+
+class Grade(Record):
+    """An evaluator's judgment of one artifact."""
+
+    score: float | None
+    trusted_score: float | None
+    reaches_mark: bool = False
+    passed: bool = False
+    partial: bool = False
+    """Our side could not measure some part. A partial score cannot pass."""
+    verdict: Verdict | None = None
+    unavailable: str | None = None
+    """Why there is no score."""
+    fault: str | None = None
+    """A short name for how the artifact itself failed, such as `page_timeout`."""
+    truth: str | None = None
+    weights: dict[str, float] = {}
+    """The weights that were applied, after leaving out parts that have no value."""
+    measures: dict[str, Measure] = {}
+    findings: list[Finding] = []
+    notes: list[str] = []
+    """Sentences that belong beside the score, such as a blocked dependency."""
+
+
+class Score(Grade):
+    """A line of `scores.jsonl`: a grade, and what it is for."""
+
+    cell: CellKey
+    epoch: int | None = None
+    """None when the cell has no artifact."""
+    final: bool = True
+
+
+class Item(Record):
+    """One piece of the source, and what became of it."""
+
+    id: str
+    expected: str
+    expected_bbox: Box | None = None
+    actual: str | None = None
+    actual_bbox: Box | None = None
+    passed: bool
+    failure: str | None = None
+    """A short name, such as `absent` or `displaced`."""
+    message: str = ""
+
+
+class Question(Record):
+    """One question that was put to the artifact."""
+
+    id: str
+    metric: str
+    """The measure that it counts towards."""
+    question: str
+    expected: str = ""
+    answer: str | None = None
+    passed: bool | None
+    """None when unavailable."""
+    reason: str = ""
+    origin: str = ""
+    bbox: Box | None = None
+
+
+class TextPair(Record):
+    """Two texts that a reader should compare, character by character if `diff`."""
+
+    title: str
+    left_label: str
+    left: str
+    right_label: str
+    right: str
+    diff: bool = True
+
+
+class Evidence(Record):
+    """The detail behind one score: `cells/<case>/<condition>/r<n>/e<epoch>/evidence.json` in the evaluation."""
+
+    items: list[Item] = []
+    questions: list[Question] = []
+    texts: list[TextPair] = []
+    pictures: list[Picture] = []
+    """The evaluator's own view of the artifact, kept only when it differs from the epoch's."""
+
+
+class Check(Record):
+    label: str
+    value: str
+    threshold: str
+    state: Literal["pass", "investigate", "fail", "unavailable"]
+    note: str = ""
+
+
+class Summary(Record):
+    """What a task concludes from all the scores together."""
+
+    decision: str | None = None
+    reason: str = ""
+    checks: list[Check] = []
+    tables: list[Table] = []
+    downloads: list[str] = []
+    """Reports in the evaluation's folder that may be published."""
+
+
+class EvaluationRecord(Record):
+    """`evaluations/<id>/evaluation.json`."""
+
+    id: str
+    created: datetime
+    contract: Contract
+    metrics: list[Metric] = []
+    epochs: Literal["final", "all"] = "final"
+    simulated: bool = False
+    settings: dict[str, JsonValue] = {}
+    models: dict[str, ModelProfile] = {}
+    environment: dict[str, str] = {}
+    banks_from: str | None = None
+    """The evaluation whose frozen banks were offered for reuse."""
+    usage: Usage = Usage()
+    summary: Summary = Summary()
+
+
+class Promotion(Record):
+    """A line of `promotions.jsonl`. The last line names the headline evaluation."""
+
+    time: datetime
+    evaluation: str
+
+
+class Calibration(Record):
+    """The measured error of an evaluator or of tools: `<runs>/_calibration/<id>.json`."""
+
+    id: str
+    created: datetime
+    task: str
+    title: str
+    method: str = ""
+    contract: Contract | None = None
+    simulated: bool = False
+    tables: list[Table]

@@ -1,0 +1,1 @@
+"""The tasks that ship with vhsite. Each is found by its entry point."""

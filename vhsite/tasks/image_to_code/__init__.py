@@ -1,0 +1,1 @@
+"""The task of turning a screenshot into live HTML."""

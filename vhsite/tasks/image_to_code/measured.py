@@ -1,0 +1,73 @@
+"""What the browser measured on a page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vhsite.store.base import Box
+
+Pixels = NDArray[np.uint8]
+"""Height x width x RGB."""
+Colour = tuple[int, int, int]
+
+Fault = Literal["page_timeout", "page_crashed", "page_too_large", "page_too_many_nodes", "page_missing"]
+"""The ways in which a page itself can fail. A failure of the browser is an InfrastructureError instead."""
+
+
+class Viewport(NamedTuple):
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Render:
+    """A full-page picture of a page, or the reason why there is none."""
+
+    png: bytes | None
+    width: int = 0
+    height: int = 0
+    fault: Fault | None = None
+    notes: tuple[str, ...] = ()
+    """Sentences for the reader: the fault, blocked requests, content in an inner scroller."""
+    used: tuple[str, ...] = ()
+    """The files of the page's folder that it loaded."""
+    blocked: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Word:
+    """A run of DOM text without spaces on one line, or one character of a script that has no spaces."""
+
+    text: str
+    """As painted: after CSS casing, and with inline runs joined."""
+    box: Box
+    """The text range's box, in page coordinates."""
+    ink: Box | None
+    """The tight box of its glyphs' pixels; None when a reader cannot see the word."""
+    block: int
+    """Shared by the words of one block container."""
+    element: int
+    colour: Colour | None = None
+    font_size: float = 0.0
+    vertical: bool = False
+    rtl: bool = False
+    hint: str | None = None
+    """The nearest `data-gt` attribute."""
+    pinned: bool = False
+    """It stayed put when the text before it grew."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A page, frozen and measured. With a fault, only `render` is filled."""
+
+    render: Render
+    pixels: Pixels | None = None
+    textless: Pixels | None = None
+    """The same state with glyph paint off."""
+    words: list[Word] = field(default_factory=list)
+    """In DOM order, the unseen ones too."""
