@@ -134,7 +134,7 @@ class Epoch(Record):
     tool_calls: list[ToolCall] = []
     notes: list[str] = []
     last: bool = False
-    """Nothing follows, unless the gate rejects it and epochs remain."""
+    """The cell ends with this epoch."""
 
     @property
     def total_usage(self) -> Usage | None:
