@@ -58,7 +58,66 @@ class Word:
     hint: str | None = None
     """The nearest `data-gt` attribute."""
     pinned: bool = False
-    """It stayed put when the text before it grew."""
+    """It is held at coordinates instead of following the text before it."""
+    contrast: int = 0
+    """How far its ink stands out from what lies behind, 0 to 255."""
+    spaces: int = 0
+    """How many spaces that the browser does not collapse come before it on its line."""
+
+
+GROWTH = 60
+"""The pixels that the PUSH probe adds to every line."""
+
+
+@dataclass(frozen=True)
+class Element:
+    """An element that holds text, itself or through its descendants. Numbers index `Capture.elements`."""
+
+    parent: int
+    """-1 for the root."""
+    block: int
+    name: str
+    """One step of a selector."""
+    tag: str
+    box: Box
+    text_box: Box | None
+    """Around its own text nodes."""
+    grown: Box
+    grown_text: Box | None
+    """The same two boxes under the PUSH probe."""
+    clip: Box
+    """What the `overflow` of it and its ancestors lets through."""
+    margin: list[float]
+    """Left, top, right, bottom."""
+    indent: float
+    display: str
+    position: str
+    scrolls: bool
+    wraps: bool
+    grid_row: int
+    """The grid row that it names by number, or 0."""
+    placement: str
+    """The declarations that take it from the place that the flow gave it."""
+    concealment: str
+    """Its declarations that could keep text from being seen."""
+    can_paint: bool
+    fill: str
+    font_size: float
+    own_font: str | None
+    """Its font family, when the page itself supplies the font."""
+    monospace: bool
+    vertical: bool
+    rtl: bool
+    hint: str | None
+    inline_styles: int
+
+
+class Carrier(NamedTuple):
+    """An element that shows a picture or generated text, and the markup or declaration by which it does."""
+
+    box: Box
+    selector: str
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -71,3 +130,5 @@ class Capture:
     """The same state with glyph paint off."""
     words: list[Word] = field(default_factory=list)
     """In DOM order, the unseen ones too."""
+    elements: list[Element] = field(default_factory=list)
+    carriers: list[Carrier] = field(default_factory=list)

@@ -1,0 +1,127 @@
+"""Keeps one warm Chromium per process on a thread of its own, and lends it to one job at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import contextlib
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import psutil
+from playwright.async_api import Browser, CDPSession, Playwright, async_playwright
+from playwright.async_api import Error as PlaywrightError
+
+from vhsite.errors import InfrastructureError, VhsiteError
+from vhsite.tasks.image_to_code.browser.launch import launch_options, no_chromium
+
+T = TypeVar("T")
+CLOSE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Chromium:
+    browser: Browser
+    devtools: CDPSession
+    process: psutil.Process
+
+    async def renderers(self) -> dict[int, float]:
+        """The processor seconds that each page process has used, by process id."""
+        answer = await self.devtools.send("SystemInfo.getProcessInfo")
+        return {entry["id"]: entry["cpuTime"] for entry in answer["processInfo"] if entry["type"] == "renderer"}
+
+    def kill(self) -> None:
+        with contextlib.suppress(psutil.Error):
+            for process in [*self.process.children(recursive=True), self.process]:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+
+    def alive(self) -> bool:
+        try:
+            running = self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+        return running and self.browser.is_connected()
+
+
+class Host:
+    """Chromium is tied to this process by pipes, and exits when they close, however the process ends."""
+
+    def __init__(self) -> None:
+        self.owner = os.getpid()
+        self._loop = asyncio.new_event_loop()
+        self._turn = asyncio.Lock()
+        self._playwright: Playwright | None = None
+        self._chromium: Chromium | None = None
+        threading.Thread(target=self._loop.run_forever, name="vhsite-browser", daemon=True).start()
+
+    def run(self, job: Callable[[Chromium], Awaitable[T]]) -> T:
+        """Wait for the browser, then run the job. Its limits start only when its turn comes."""
+        future = asyncio.run_coroutine_threadsafe(self._in_turn(job), self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def close(self) -> None:
+        if self.owner == os.getpid():
+            with contextlib.suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result(CLOSE_SECONDS)
+
+    async def _in_turn(self, job: Callable[[Chromium], Awaitable[T]]) -> T:
+        async with self._turn:
+            if self._chromium is None or not self._chromium.alive():
+                await self._stop()
+                self._chromium = await self._start()
+            return await job(self._chromium)
+
+    async def _start(self) -> Chromium:
+        options = launch_options()
+        self._playwright = await async_playwright().start()
+        try:
+            browser = await self._playwright.chromium.launch(**options)
+            devtools = await browser.new_browser_cdp_session()
+            processes = (await devtools.send("SystemInfo.getProcessInfo"))["processInfo"]
+        except PlaywrightError as error:
+            raise _launch_failure(error.message) from error
+        pid = next(entry["id"] for entry in processes if entry["type"] == "browser")
+        return Chromium(browser, devtools, psutil.Process(pid))
+
+    async def _stop(self) -> None:
+        chromium, playwright = self._chromium, self._playwright
+        self._chromium = self._playwright = None
+        if chromium:
+            # It holds nothing worth saving, and a page may be keeping it too busy to close.
+            chromium.kill()
+        if playwright:
+            # A driver that has died raises a bare Exception.
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(playwright.stop(), CLOSE_SECONDS)
+
+
+def _launch_failure(message: str) -> VhsiteError:
+    if "Executable doesn't exist" in message:
+        return no_chromium()
+    if "sandboxing failed" in message or "No usable sandbox" in message:
+        return VhsiteError(
+            "Chromium's sandbox cannot start here. Allow user namespaces, or set VHSITE_NO_SANDBOX=1 if this machine "
+            "is itself a sandbox."
+        )
+    return InfrastructureError(f"Chromium did not start: {message.splitlines()[0]}")
+
+
+_host: Host | None = None
+_creating = threading.Lock()
+
+
+def host() -> Host:
+    """This process's host. A forked process gets its own."""
+    global _host
+    with _creating:
+        if _host is None or _host.owner != os.getpid():
+            _host = Host()
+            atexit.register(_host.close)
+        return _host

@@ -1,0 +1,67 @@
+// Changes a frozen page, to see what its text really does.
+
+const NO_GLYPHS = {
+  "-webkit-text-fill-color": "transparent",
+  "-webkit-text-stroke-color": "transparent",
+  "text-shadow": "none",
+};
+const NO_SVG_GLYPHS = { fill: "transparent", stroke: "transparent" };
+const NO_BACKGROUND = { "background-image": "none", "background-color": "transparent" };
+const important = (values) => Object.entries(values).map(([name, value]) => `${name}: ${value} !important`).join(";");
+
+/** Inline and important, which outranks any rule of the page. Returns the function that undoes it. */
+function force(element, values) {
+  const before = element.getAttribute("style");
+  for (const [name, value] of Object.entries(values)) element.style?.setProperty(name, value, "important");
+  return () => (before === null ? element.removeAttribute("style") : (element.style.cssText = before));
+}
+
+let undo = [];
+function restore() {
+  for (const step of undo.reverse()) step();
+  undo = [];
+}
+
+/** INK: turns glyph paint off, but for the listed holders. Text in CSS `content` is not live, so it stays. */
+function hideGlyphs(kept) {
+  restore();
+  const current = (style, values) => Object.fromEntries(Object.keys(values).map((n) => [n, style.getPropertyValue(n)]));
+  const off = (scope) => (scope.element instanceof SVGElement ? NO_SVG_GLYPHS : NO_GLYPHS);
+  const keep = new Map(kept.map((index) => [holders[index], current(holders[index].style, off(holders[index]))]));
+  undo.push(
+    addRules(`
+      * { ${important(NO_GLYPHS)} }
+      ::placeholder, ::first-letter, ::first-line { -webkit-text-fill-color: inherit !important }
+      ::before, ::after { -webkit-text-fill-color: currentcolor !important }
+      text, tspan, textPath { ${important(NO_SVG_GLYPHS)} }`),
+  );
+  const changes = holders.flatMap((scope) => {
+    if (keep.has(scope)) return [[scope, keep.get(scope)]];
+    const { style } = scope;
+    const paint = scope.element instanceof SVGElement ? style.fill : style.webkitTextFillColor;
+    const resists = scope.nodes.length && (!isClear(paint) || style.textShadow !== "none");
+    const clipped = style.backgroundClip.includes("text");
+    return resists || clipped ? [[scope, { ...off(scope), ...(clipped && NO_BACKGROUND) }]] : [];
+  });
+  for (const [scope, values] of changes) undo.push(force(scope.element, values));
+}
+
+/** Turns glyph paint and pictures off, which leaves what the page draws with boxes. */
+function hidePictures() {
+  hideGlyphs([]);
+  const bare = { "background-image": "none", "border-image-source": "none" };
+  undo.push(addRules(`::before, ::after { ${important(bare)} }`));
+  for (const element of everywhere("*").filter((candidate) => !candidate.ownerSVGElement && carrier(candidate))) {
+    undo.push(force(element, PICTURE_TAGS.has(element.localName) ? { opacity: "0" } : bare));
+  }
+}
+
+/** PUSH: makes every line taller. Returns each holder's box and the box of its own text. */
+function growLines(extra) {
+  restore();
+  const texts = holders.filter((scope) => scope.nodes.length || scope.control);
+  const heights = texts.map(({ style }) => (px(style.lineHeight) || 1.2 * px(style.fontSize)) + extra);
+  texts.forEach(({ element }, index) => force(element, { "line-height": `${heights[index]}px`, transition: "none" }));
+  scrollTo({ left: 0, top: 0, behavior: "instant" });
+  return holders.map((scope) => [boxOf(scope.element.getBoundingClientRect()), textBox(scope)]);
+}

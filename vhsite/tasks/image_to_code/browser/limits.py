@@ -1,0 +1,34 @@
+"""What a page may use, and the fault that ends it when it uses more."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from vhsite.tasks.image_to_code.measured import Fault
+
+
+@dataclass
+class Limits:
+    """Time is counted on the processor where it can be, so that a busy machine does not fail an honest page."""
+
+    load_cpu_seconds: float = 8
+    total_cpu_seconds: float = 40
+    idle_seconds: float = 20
+    wall_seconds: float = 180
+    memory_bytes: int = 2 << 30
+    nodes: int = 150_000
+    words: int = 100_000
+    side: int = 32_768
+    pixels: int = 80_000_000
+    file_bytes: int = 64 << 20
+
+
+LIMITS = Limits()
+
+
+class PageFault(Exception):
+    """The page itself failed. The message is a sentence for the reader."""
+
+    def __init__(self, fault: Fault, message: str) -> None:
+        super().__init__(message)
+        self.fault: Fault = fault

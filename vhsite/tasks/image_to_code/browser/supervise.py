@@ -1,0 +1,117 @@
+"""Runs a visit to a page within its limits, and decides whether a failure is the page's or ours."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import psutil
+from playwright.async_api import BrowserContext
+
+from vhsite.errors import InfrastructureError, VhsiteError
+from vhsite.tasks.image_to_code.browser.host import CLOSE_SECONDS, Chromium, host
+from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
+from vhsite.tasks.image_to_code.browser.tab import Tab
+from vhsite.tasks.image_to_code.measured import Viewport
+
+T = TypeVar("T")
+TICK_SECONDS = 0.25
+
+
+class Broke(Exception):
+    """The visit ended in a way that could be anyone's fault."""
+
+
+def visit(new_tab: Callable[[], Tab], work: Callable[[Tab], Awaitable[T]]) -> T:
+    """Open a page and work on it. A page is blamed for a crash only if it crashes twice and a blank page does not."""
+    for _ in range(2):
+        try:
+            return host().run(lambda chromium: _attempt(chromium, new_tab(), work))
+        except Broke as error:
+            cause = str(error)
+    try:
+        host().run(_open_blank_page)
+    except VhsiteError:
+        raise
+    except Exception as error:
+        raise InfrastructureError(f"The browser failed: {cause}") from error
+    raise PageFault("page_crashed", f"The page crashed twice: {cause}")
+
+
+async def _new_context(chromium: Chromium, viewport: Viewport) -> BrowserContext:
+    return await chromium.browser.new_context(
+        viewport={"width": viewport.width, "height": viewport.height},
+        locale="en-US",
+        timezone_id="UTC",
+        color_scheme="light",
+        accept_downloads=False,
+    )
+
+
+async def _open_blank_page(chromium: Chromium) -> None:
+    async with asyncio.timeout(LIMITS.wall_seconds), await _new_context(chromium, Viewport(100, 100)) as context:
+        await (await context.new_page()).screenshot()
+
+
+async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable[T]]) -> T:
+    contexts: list[BrowserContext] = []
+
+    async def open_and_work() -> T:
+        contexts.append(await _new_context(chromium, tab.viewport))
+        await tab.open(contexts[0])
+        return await work(tab)
+
+    task = asyncio.ensure_future(open_and_work())
+    try:
+        await _watch(chromium, tab, task)
+        return task.result()
+    except PageFault:
+        raise
+    except Exception as error:  # Playwright reports a lost driver as a bare Exception.
+        chromium.kill()
+        raise Broke((str(error) or type(error).__name__).splitlines()[0]) from error
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        try:
+            await asyncio.wait_for(contexts[0].close(), CLOSE_SECONDS)
+        except Exception:
+            chromium.kill()
+
+
+async def _watch(chromium: Chromium, tab: Tab, task: asyncio.Future[T]) -> None:
+    """Returns when the task is done; raises when the page has passed a limit."""
+    started = time.monotonic()
+    before: dict[int, float] | None = None
+    used: dict[int, float] = {}
+    idle = 0.0
+    while not (await asyncio.wait([task], timeout=TICK_SECONDS))[0]:
+        if tab.crashed.is_set():
+            raise Broke("its process ended, most likely for want of memory.")
+        now = await asyncio.wait_for(chromium.renderers(), LIMITS.wall_seconds)
+        before = now if before is None else before
+        spent = sum(used.values())
+        used |= {pid: seconds - before.get(pid, 0) for pid, seconds in now.items()}
+        idle = idle + TICK_SECONDS if sum(used.values()) - spent < 0.005 else 0
+        allowed = LIMITS.total_cpu_seconds if tab.frozen else LIMITS.load_cpu_seconds
+        if _memory(now) > LIMITS.memory_bytes:
+            chromium.kill()
+            raise PageFault("page_crashed", f"The page used more than {LIMITS.memory_bytes >> 20:,} MiB of memory.")
+        if sum(used.values()) > allowed:
+            raise PageFault("page_timeout", f"The page was still busy after {allowed:g} s of processor time.")
+        if idle > LIMITS.idle_seconds:
+            raise PageFault("page_timeout", f"The page made no progress for {LIMITS.idle_seconds:g} s.")
+        if time.monotonic() - started > LIMITS.wall_seconds:
+            raise PageFault("page_timeout", f"The page was not done after {LIMITS.wall_seconds:g} s.")
+
+
+def _memory(renderers: dict[int, float]) -> int:
+    """The most that any one page process holds."""
+    most = 0
+    for pid in renderers:
+        with contextlib.suppress(psutil.Error):
+            most = max(most, psutil.Process(pid).memory_info().rss)
+    return most

@@ -1,0 +1,131 @@
+"""Loads one page in a fresh context, freezes it, and takes its picture."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from playwright.async_api import BrowserContext, CDPSession, Page
+
+from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
+from vhsite.tasks.image_to_code.browser.serving import Site
+from vhsite.tasks.image_to_code.measured import Viewport
+
+STRIP_PIXELS = 12_000_000
+STRIP_HEIGHT = 8192
+"""Chromium repeats or drops parts of a picture that is larger than its textures."""
+HELD_BACK_PIXELS = 100
+ACTIONS = ("open a dialog", "open a window", "connect to a peer", "navigate away", "start a download")
+LOCAL_REFUSAL = "Not allowed to load local resource: "
+
+
+@cache
+def script(*names: str) -> str:
+    return "\n".join((files(__package__) / "js" / f"{name}.js").read_text(encoding="utf-8") for name in names)
+
+
+class ScriptFailed(Exception):
+    """One of our scripts could not run in this page."""
+
+
+class Tab:
+    """A page on its way to being frozen. Once it is, its scripts never run again."""
+
+    _devtools: CDPSession
+    _world: int
+
+    def __init__(self, site: Site, viewport: Viewport) -> None:
+        self.site = site
+        self.viewport = viewport
+        self.width, self.height = viewport
+        self.frozen = False
+        self.crashed = asyncio.Event()
+        self.notes: list[str] = []
+        self._left = 0
+
+    async def open(self, context: BrowserContext) -> None:
+        await asyncio.gather(context.add_init_script(script("prelude")), context.route("**/*", self.site.answer))
+        page = await context.new_page()
+        self._devtools = await context.new_cdp_session(page)
+        await self._load(page)
+        await self._settle()
+        await self._freeze()
+
+    async def call(self, function: str, *arguments: object) -> Any:
+        """Call one of our own functions, in the world that page scripts cannot reach."""
+        call = f"{function}(...{json.dumps(arguments)})"
+        # Once scripts are off, promises may never settle.
+        expression = f"JSON.stringify({call} ?? null)" if self.frozen else f"{call}.then(JSON.stringify)"
+        return json.loads(await self._evaluate(expression, contextId=self._world))
+
+    async def screenshot(self, *, quick: bool = True) -> list[bytes]:
+        """The whole page, as PNG strips from the top down. A quick picture is as exact, but a larger file."""
+        step = min(STRIP_HEIGHT, STRIP_PIXELS // self.width)
+        strips = []
+        for top in range(0, self.height, step):
+            clip = {"x": self._left, "y": top, "width": self.width, "height": min(step, self.height - top), "scale": 1}
+            beyond = (self.width, self.height) != self.viewport
+            options = {"format": "png", "clip": clip, "captureBeyondViewport": beyond, "optimizeForSpeed": quick}
+            strips.append(base64.b64decode((await self._devtools.send("Page.captureScreenshot", options))["data"]))
+        return strips
+
+    async def _load(self, page: Page) -> None:
+        page.on("crash", lambda _: self.crashed.set())
+        page.on("websocket", lambda socket: self.site.block(socket.url))
+        self._devtools.on("Log.entryAdded", self._logged)
+        await self._devtools.send("Log.enable")
+        await page.goto(self.site.url, wait_until="commit", timeout=0)
+        frame = (await self._devtools.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+        world = await self._devtools.send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "vhsite"})
+        self._world = world["executionContextId"]
+        await self._evaluate(script("still", "words", "controls", "describe", "probes"), contextId=self._world)
+        self._check_nodes(await self.call("loaded", LIMITS.nodes))
+
+    def _logged(self, event: dict[str, Any]) -> None:
+        text = event["entry"]["text"]
+        if text.startswith(LOCAL_REFUSAL):
+            self.site.block(text.removeprefix(LOCAL_REFUSAL))
+
+    async def _settle(self) -> None:
+        # The answer comes from the page's world, so it may be anything.
+        with contextlib.suppress(ScriptFailed, TypeError, ValueError):
+            for action, url in json.loads(await self._evaluate("__settle()")):
+                if action in ACTIONS:
+                    self.site.prevented.add(action)
+                    if url:
+                        self.site.block(str(url).encode(errors="replace").decode())
+        self._check_nodes(await self.call("loadEverything", LIMITS.nodes))
+
+    async def _freeze(self) -> None:
+        await self._devtools.send("Emulation.setScriptExecutionDisabled", {"value": True})
+        self.frozen = True
+        state = await self.call("comeToRest", LIMITS.nodes)
+        self._check_nodes(state["nodes"])
+        self.width, self.height, self._left = state["width"], state["height"], state["left"]
+        if max(self.width, self.height) > LIMITS.side or self.width * self.height > LIMITS.pixels:
+            raise PageFault(
+                "page_too_large",
+                f"The page is {self.width:,} x {self.height:,} px; the limits are {LIMITS.side:,} px a side and "
+                f"{LIMITS.pixels // 10**6} million pixels.",
+            )
+        if state["heldBack"] >= HELD_BACK_PIXELS:
+            self.notes.append(
+                f"{state['heldBack']:,} px of content lies in an inner scroller or is cut off by `overflow`. "
+                "The picture does not show it, and it earns no credit."
+            )
+
+    def _check_nodes(self, count: int) -> None:
+        if count > LIMITS.nodes:
+            raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
+
+    async def _evaluate(self, expression: str, **where: int) -> Any:
+        options = {"expression": expression, "returnByValue": True, "awaitPromise": True, **where}
+        answer = await self._devtools.send("Runtime.evaluate", options)
+        if failure := answer.get("exceptionDetails"):
+            raise ScriptFailed(failure.get("exception", {}).get("description", failure["text"]))
+        return answer["result"].get("value")
