@@ -1,0 +1,59 @@
+"""What sets the conditions apart, on the axes along which one harness is compared with another."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from vhsite.analysis import resources
+from vhsite.analysis.frames import RunFrames
+from vhsite.analysis.resources import Amount
+from vhsite.store.experiment import Condition
+
+
+@dataclass(frozen=True)
+class Axes:
+    condition: Condition
+    input: str
+    truth: str | None
+    controller: str
+    tools: str
+    verification: str
+    oracle: str
+    cost_usd: Amount
+    seconds: Amount
+
+
+def describe(frames: RunFrames) -> list[Axes]:
+    truths: dict[object, set[str]] = defaultdict(set)
+    judged = set()
+    for row in frames.rows:
+        if row["truth"]:
+            truths[row["condition_id"]].add(str(row["truth"]))
+        if row["accepted"] is not None:
+            judged.add(row["condition_id"])
+    record, found = frames.run.record, []
+    for used in resources.summaries(frames):
+        condition = used.condition
+        profile = record.experiment.models.get(condition.model or "")
+        tools = [*condition.tools, *condition.native_tools]
+        gated = condition.gate or condition.id in judged
+        timing = ["when the agent chooses"] if tools else []
+        timing += [f"after each epoch, up to {condition.limits.epochs}"] if condition.gate else []
+        # What a program outside vhsite does for itself is not on record.
+        unseen = record.origin == "import" or condition.controller == "command"
+        none = "not recorded" if unseen else "none"
+        oracle = "the gate" if condition.gate else "its own harness" if gated else "the agent itself" if tools else none
+        axes = Axes(
+            condition=condition,
+            input="not recorded" if record.origin == "import" else condition.input,
+            truth=", ".join(sorted(truths[condition.id])) or None,
+            controller=f"{condition.controller} ({profile.model})" if profile else condition.controller,
+            tools=", ".join(tools) or none,
+            verification="; ".join(timing) or ("after each epoch" if gated else none),
+            oracle=oracle,
+            cost_usd=used.cost_usd,
+            seconds=used.seconds,
+        )
+        found.append(axes)
+    return found

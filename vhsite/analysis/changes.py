@@ -1,0 +1,227 @@
+"""Compares two runs, or two evaluations of one run, and refuses those that cannot be compared."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from vhsite.analysis.frames import HEADLINE, RunFrames
+from vhsite.analysis.paired import TIE, Comparison, Contrast, Side, compare, counted, scale
+from vhsite.analysis.stats import Estimate
+from vhsite.analysis.trajectories import value_of
+from vhsite.errors import UsageError, VhsiteError, suggestion
+from vhsite.store.base import CellKey
+from vhsite.store.experiment import Condition
+from vhsite.store.reader import Evaluation
+
+
+class NotComparable(VhsiteError):
+    """The two sets of scores do not measure the same thing."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """A cell whose score changed, or that gained or lost its score."""
+
+    key: CellKey
+    case: str
+    condition: str
+    replicate: int
+    before: float | None
+    after: float | None
+    change: float | None
+    link: str
+
+
+@dataclass(frozen=True)
+class Changes:
+    before: str
+    after: str
+    comparisons: list[Comparison]
+    """After minus before, labelled by condition."""
+    means: dict[str, tuple[Estimate, Estimate]]
+    """Before and after over the shared cases, by the same labels."""
+    moved: list[Move]
+    """Largest first, then those with a score on one side only."""
+    contract_changes: list[str]
+    notes: list[str]
+
+
+def between(
+    before: RunFrames,
+    after: RunFrames,
+    metric: str = HEADLINE,
+    *,
+    across_contracts: bool = False,
+    skip_cases: Collection[str] = (),
+) -> Changes:
+    """`across_contracts` is for two evaluations of one run: with the artifacts fixed, it shows what the scorer did."""
+    same_run = before.run.path.resolve() == after.run.path.resolve()
+    if across_contracts and not same_run:
+        raise UsageError("--across-contracts is for two evaluations of one run. Two runs need the same contract.")
+    differences = list(_contract_changes(_evaluation(before), _evaluation(after)))
+    cases = _shared_cases(before, after, skip_cases)
+    if not across_contracts:
+        _check_alike(before, after, differences, same_run)
+        _check_cases(before, after, cases)
+    matched = _matched_conditions(before, after)
+    old, new = before.grid(metric), after.grid(metric)
+    old_rows, new_rows = (_rows(frames, cases) for frames in (before, after))
+    names = [_evaluation(frames).id if same_run else frames.run.id for frames in (before, after)]
+    contrasts = [
+        Contrast(
+            b.name,
+            Side.of(f"{b.name} in {names[1]}", new, [b.id], new_rows),
+            Side.of(f"{a.name} in {names[0]}", old, [a.id], old_rows),
+        )
+        for a, b in matched
+    ]
+    maximum = max(scale(before, metric), scale(after, metric))
+    return Changes(
+        before=_name(before),
+        after=_name(after),
+        comparisons=compare(contrasts, maximum, digits=after.digits, simulated=before.simulated or after.simulated),
+        means={b.name: (old.estimate(a, old_rows), new.estimate(b, new_rows)) for a, b in matched},
+        moved=_moves(before, after, metric, set(cases), matched, TIE * maximum),
+        contract_changes=differences,
+        notes=list(_notes(before, after, cases, matched, bool(differences))),
+    )
+
+
+def _evaluation(frames: RunFrames) -> Evaluation:
+    return frames.evaluation or frames.run.evaluation()
+
+
+def _name(frames: RunFrames) -> str:
+    return f"{frames.run.id}:{_evaluation(frames).id}"
+
+
+def _rows(frames: RunFrames, cases: list[str]) -> list[int]:
+    rows = {case: row for row, case in enumerate(frames.run.record.cases)}
+    return [rows[case] for case in cases]
+
+
+def command(frames: RunFrames, *words: str) -> str:
+    """A command line that finds this run from the current folder."""
+    folder = frames.run.path.parent
+    elsewhere = [] if folder.resolve() == Path("runs").resolve() else ["--runs-dir", str(folder)]
+    return shlex.join(["vhsite", *words, *elsewhere])
+
+
+def _contract_changes(before: Evaluation, after: Evaluation) -> Iterator[str]:
+    def walk(path: str, old: object, new: object) -> Iterator[str]:
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in {**old, **new}:
+                yield from walk(f"{path}.{key}".lstrip("."), old.get(key), new.get(key))
+        elif old != new:
+            yield f"{path}: {'none' if old is None else old} -> {'none' if new is None else new}"
+
+    return walk("", before.record.contract.model_dump(), after.record.contract.model_dump())
+
+
+def _shared_cases(before: RunFrames, after: RunFrames, skip: Collection[str]) -> list[str]:
+    names = {case.name for frames in (before, after) for case in frames.run.cases.values()}
+    for name in skip:
+        if name not in names:
+            raise UsageError(f"Neither run has a case '{name}'. {suggestion(name, names)}")
+    cases = [key for key, case in after.run.cases.items() if key in before.run.cases and case.name not in skip]
+    if not cases:
+        raise NotComparable(f"'{before.run.id}' and '{after.run.id}' have no case in common, so nothing can be paired.")
+    return cases
+
+
+def _check_alike(before: RunFrames, after: RunFrames, differences: list[str], same_run: bool) -> None:
+    tasks = [frames.run.record.experiment.task for frames in (before, after)]
+    if tasks[0] != tasks[1]:
+        raise NotComparable(f"'{before.run.id}' is a run of {tasks[0]} and '{after.run.id}' of {tasks[1]}.")
+    if before.simulated != after.simulated:
+        dry, real = (before, after) if before.simulated else (after, before)
+        again = ("run", dry.run.record.experiment.name, "--run-id", f"{dry.run.id}-real", "--confirm")
+        fix = again if dry.run.record.simulated else ("reevaluate", "--run", dry.run.id, "--confirm", "--promote")
+        raise NotComparable(
+            f"{_name(dry)} is simulated and {_name(real)} is real, so their scores cannot be compared. "
+            f"Make real ones with:\n  {command(dry, *fix)}"
+        )
+    if not differences:
+        return
+    old, new = (_evaluation(frames).record.contract for frames in (before, after))
+    message = f"{_name(before)} and {_name(after)} were scored under different contracts ({'; '.join(differences)}). "
+    if same_run:
+        view = command(after, "compare", _name(before), _name(after), "--across-contracts")
+        raise NotComparable(f"{message}To see how that change moved the same artifacts, run:\n  {view}")
+    # Only the installed scorer can be run, and either evaluation may be by an older one.
+    stale = [after, before] if old.scorer != new.scorer else [after]
+    fixes = [command(f, "reevaluate", "--run", f.run.id, "--like", _name(before), "--promote") for f in stale]
+    raise NotComparable(f"{message}Score them alike with:\n  " + "\n  ".join(fixes))
+
+
+def _check_cases(before: RunFrames, after: RunFrames, cases: list[str]) -> None:
+    old, new = ({s.cell.case: s.truth for s in _evaluation(f).scores if s.truth} for f in (before, after))
+    faults = {}
+    for case in cases:
+        if before.run.cases[case].sha256 != after.run.cases[case].sha256:
+            faults[case] = "its source differs"
+        elif case in old and case in new and old[case] != new[case]:
+            faults[case] = f"its truth is {old[case]} in one and {new[case]} in the other"
+    if not faults:
+        return
+    listed = "; ".join(f"'{after.run.cases[case].name}': {fault}" for case, fault in list(faults.items())[:5])
+    message = f"{_name(before)} and {_name(after)} disagree on {counted(len(faults), 'case')} ({listed}). "
+    if len(faults) == len(cases):
+        again = command(after, "run", after.run.record.experiment.name, "--run-id", f"{after.run.id}-again")
+        raise NotComparable(f"{message}Run the experiment again on the cases that '{before.run.id}' had:\n  {again}")
+    left_out = [case for case in after.run.cases if case in before.run.cases and (case in faults or case not in cases)]
+    skips = [word for case in left_out for word in ("--skip-case", after.run.cases[case].name)]
+    rest = command(after, "compare", _name(before), _name(after), *skips)
+    raise NotComparable(f"{message}Compare the rest with:\n  {rest}")
+
+
+def _matched_conditions(before: RunFrames, after: RunFrames) -> list[tuple[Condition, Condition]]:
+    old = {condition.name: condition for condition in before.conditions}
+    if matched := [(old[condition.name], condition) for condition in after.conditions if condition.name in old]:
+        return matched
+    if len(before.conditions) == len(after.conditions) == 1:
+        return [(before.conditions[0], after.conditions[0])]
+    raise NotComparable(
+        f"'{before.run.id}' and '{after.run.id}' have no condition of the same name. "
+        f"Compare the conditions within one run with:\n  {command(after, 'compare', '--run', after.run.id)}"
+    )
+
+
+def _moves(
+    before: RunFrames,
+    after: RunFrames,
+    metric: str,
+    cases: set[str],
+    matched: list[tuple[Condition, Condition]],
+    tie: float,
+) -> list[Move]:
+    partners = {new.id: (old.id, new.name) for old, new in matched}
+    earlier, moves = _evaluation(before).final_scores, []
+    for key, score in _evaluation(after).final_scores.items():
+        if key.case not in cases or key.condition not in partners:
+            continue
+        partner, name = partners[key.condition]
+        if (previous := earlier.get(key._replace(condition=partner))) is None:
+            continue
+        old, new = value_of(previous, metric), value_of(score, metric)
+        change = None if old is None or new is None else new - old
+        if old != new and (change is None or abs(change) >= tie):
+            case = after.run.cases[key.case].name
+            moves.append(Move(key, case, name, key.replicate, old, new, change, key.link(after.run.id)))
+    return sorted(moves, key=lambda move: (-round(abs(move.change or 0), 9), move.key))
+
+
+def _notes(
+    before: RunFrames, after: RunFrames, cases: list[str], matched: list[tuple[Condition, Condition]], rescored: bool
+) -> Iterator[str]:
+    if rescored:
+        yield "The artifacts are the same and the contracts differ: the changes are the scorer's, not the conditions'."
+    if left_out := len({*before.run.cases, *after.run.cases}) - len(cases):
+        yield f"{counted(left_out, 'case')} left out: skipped, or in one run only."
+    for side, frames in enumerate((before, after)):
+        paired = {pair[side].id for pair in matched}
+        if alone := [condition.name for condition in frames.conditions if condition.id not in paired]:
+            yield f"Only in {frames.run.id}, and so not compared: {', '.join(alone)}."

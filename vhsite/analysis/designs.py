@@ -1,0 +1,61 @@
+"""The contrasts that an experiment's design asks for: factorial effects and ablations."""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
+from vhsite.analysis.paired import Comparison, Contrast, Side, compare, scale
+from vhsite.store.experiment import Condition
+
+
+@remembered
+def effects(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
+    """Main effects and two-way interactions, where each mix of two-level factors has exactly one condition."""
+    # An ablation that extends a corner inherits its factors, but is not that corner.
+    members = [c for c in frames.conditions if c.factors and not c.ablates and c.role != "control"]
+    if not members or frames.evaluation is None or any(c.factors.keys() != members[0].factors.keys() for c in members):
+        return []
+    levels = {name: sorted({c.factors[name] for c in members}) for name in members[0].factors}
+    levels = {name: values for name, values in levels.items() if len(values) > 1}
+    mixes = {tuple(c.factors[name] for name in levels) for c in members}
+    if any(len(values) > 2 for values in levels.values()) or not len(mixes) == len(members) == 2 ** len(levels):
+        return []
+
+    def high(condition: Condition, factor: str) -> bool:
+        return condition.factors[factor] == levels[factor][1]
+
+    def side(name: str, chosen: list[Condition]) -> Side:
+        return Side.of(name or " + ".join(c.name for c in chosen), frames.grid(metric), [c.id for c in chosen])
+
+    contrasts = [
+        Contrast(
+            name,
+            side(f"{name}={upper}", [c for c in members if high(c, name)]),
+            side(f"{name}={lower}", [c for c in members if not high(c, name)]),
+        )
+        for name, (lower, upper) in levels.items()
+    ]
+    for one, other in combinations(levels, 2):
+        alike = [c for c in members if high(c, one) == high(c, other)]
+        unlike = [c for c in members if high(c, one) != high(c, other)]
+        contrasts.append(Contrast(f"{one} x {other}", side("", alike), side("", unlike), (one, other)))
+    return compare(contrasts, scale(frames, metric), digits=frames.digits, simulated=frames.simulated)
+
+
+@remembered
+def ablations(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
+    """Each ablation minus the condition that it was cut from, so a tool that helps gives a negative difference."""
+    if frames.evaluation is None:
+        return []
+    grid = frames.grid(metric)
+    parents = {key: condition for condition in frames.conditions for key in (condition.id, condition.name)}
+    contrasts = []
+    for child in frames.conditions:
+        if parent := parents.get(child.ablates or ""):
+            kept = {*child.tools, *child.native_tools}
+            removed = [tool for tool in (*parent.tools, *parent.native_tools) if tool not in kept]
+            label = f"without {', '.join(removed)}" if removed else child.name
+            sides = (Side.of(condition.name, grid, [condition.id]) for condition in (child, parent))
+            contrasts.append(Contrast(label, next(sides), next(sides)))
+    return compare(contrasts, scale(frames, metric), digits=frames.digits, simulated=frames.simulated)

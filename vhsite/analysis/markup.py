@@ -1,0 +1,54 @@
+"""Writes text and tables as Markdown or LaTeX, so that a name stays a name."""
+
+from __future__ import annotations
+
+import re
+
+from vhsite.store.base import Table
+
+_FIGURE = re.compile(r"[-+≥<]?\d.*|unavailable")
+# An underscore inside a word is not emphasis, and names are full of them.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~$#&!]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX = str.maketrans(
+    {
+        **{mark: "\\" + mark for mark in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # After a row's end, these would be read as its options.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+    }
+)
+
+
+def markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def latex(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(_LATEX))
+
+
+def entry_text(entry: str | int | float | None) -> str:
+    return "-" if entry is None else f"{entry:.2f}" if isinstance(entry, float) else str(entry)
+
+
+def markdown_table(table: Table, level: int = 3) -> str:
+    def line(entries: list[str]) -> str:
+        return f"| {' | '.join(entries)} |"
+
+    def figures(index: int) -> bool:
+        return index > 0 and all(row[index] is None or _FIGURE.fullmatch(str(row[index])) for row in table.rows)
+
+    lines = [
+        line([markdown(name) for name in table.columns]),
+        line(["---:" if figures(index) else "---" for index in range(len(table.columns))]),
+        *(line([markdown(entry_text(entry)) for entry in row]) for row in table.rows),
+    ]
+    blocks = [f"{'#' * level} {markdown(table.title)}", markdown(table.description), "\n".join(lines)]
+    return "\n\n".join(filter(None, blocks))

@@ -1,0 +1,100 @@
+"""What each condition spent, and how spending and quality move together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vhsite.analysis.frames import HEADLINE, Grid, RunFrames, remembered
+from vhsite.analysis.stats import number
+from vhsite.store.experiment import Condition
+
+LABELS = {
+    "input_tokens": "Uncached input",
+    "cache_write_tokens": "Cache writes",
+    "cache_read_tokens": "Cache reads",
+    "processed_input": "Processed input",
+    "output_tokens": "Output",
+    "cost_usd": "Cost (USD)",
+    "turns": "Turns",
+    "seconds": "Seconds",
+}
+CORRELATED = ("processed_input", "output_tokens", "cost_usd", "turns", "seconds")
+FEWEST_CASES = 5
+"""A rank correlation of fewer is noise, and is not given."""
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A mean over the cells that recorded it."""
+
+    mean: float | None
+    cells: int
+    planned: int
+    partial: bool
+    """A call was cut short or a cell is unfinished, so the true mean is at least this."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    condition: Condition
+    input_tokens: Amount
+    cache_write_tokens: Amount
+    cache_read_tokens: Amount
+    processed_input: Amount
+    output_tokens: Amount
+    cost_usd: Amount
+    turns: Amount
+    seconds: Amount
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Spearman's rank correlation over a condition's cases. Descriptive: a hard case may cost more and score less."""
+
+    condition: Condition
+    resource: str
+    rho: float | None
+    cases: int
+    partial: bool
+
+
+@remembered
+def summaries(frames: RunFrames) -> list[Resources]:
+    cells = frames.cells
+    unfinished = np.array([not cell.finished for cell in frames.records])
+    cut_short = cells["usage_partial"].fillna(False).to_numpy(bool) | unfinished
+    planned = frames.totals(np.ones(len(cells))).sum(axis=0)
+    amounts = {}
+    for name in LABELS:
+        values = cells[name].to_numpy(float)
+        known = ~np.isnan(values)
+        partial = known & (unfinished if name in ("turns", "seconds") else cut_short)
+        columns = (frames.totals(v.astype(float)).sum(axis=0) for v in (np.nan_to_num(values), known, partial))
+        amounts[name] = [
+            Amount(float(total / count) if count else None, int(count), int(of), bool(short))
+            for total, count, short, of in zip(*columns, planned, strict=True)
+        ]
+    return [
+        Resources(condition, **{name: amounts[name][index] for name in LABELS})
+        for index, condition in enumerate(frames.conditions)
+    ]
+
+
+@remembered
+def correlations(frames: RunFrames, metric: str = HEADLINE) -> list[Correlation]:
+    quality = frames.cells[metric].to_numpy(float)
+    found = []
+    for name in CORRELATED:
+        spent = frames.cells[name].to_numpy(float)
+        gaps = 0 * (quality + spent)  # NaN where a cell lacks either, so that both means cover the same cells
+        x, y = (pd.DataFrame(Grid(frames, v + gaps, None).means).round(9).rank() for v in (spent, quality))
+        dx, dy = (np.nan_to_num((ranks - ranks.mean()).to_numpy()) for ranks in (x, y))
+        spread = np.sqrt((dx**2).sum(axis=0) * (dy**2).sum(axis=0))
+        rhos = (dx * dy).sum(axis=0) / np.where(spread > 0, spread, np.nan)
+        for used, rho, cases in zip(summaries(frames), rhos, x.count(), strict=True):
+            shown = number(rho) if cases >= FEWEST_CASES else None
+            found.append(Correlation(used.condition, name, shown, int(cases), getattr(used, name).partial))
+    return found

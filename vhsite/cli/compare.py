@@ -1,0 +1,127 @@
+"""`vhsite compare`: what the data supports about conditions, runs or evaluations."""
+
+from __future__ import annotations
+
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from vhsite.cli import _options
+from vhsite.errors import UsageError, VhsiteError
+
+if TYPE_CHECKING:
+    from vhsite.analysis.frames import RunFrames
+    from vhsite.analysis.outputs import Output
+
+
+@click.command("compare")
+@click.argument("sides", nargs=-1, metavar="[BEFORE AFTER]")
+@click.option("--run", "run_ids", multiple=True, metavar="ID", help="The run. Give it twice to compare two.")
+@click.option(
+    "--evaluation",
+    "evaluation_ids",
+    multiple=True,
+    metavar="ID",
+    help="The evaluation to use. Give it twice to compare two.  [default: the promoted one]",
+)
+@click.option("--metric", default="trusted_score", show_default=True, help="Or score, or a subscore's name.")
+@click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="How many movers to list.")
+@click.option("--full", is_flag=True, help="For one run, add subscores, trajectories, resources, tools and tags.")
+@click.option("--skip-case", "skip_cases", multiple=True, metavar="NAME", help="Leave a case out of both sides.")
+@click.option("--across-contracts", is_flag=True, help="Show how a change of contract moved one run's scores.")
+@click.option(
+    "--fail-under",
+    type=click.FloatRange(min=0),
+    metavar="SCORE",
+    help="Exit 1 if a treatment's mean (in AFTER) is lower, counting partial and unavailable cells as zero.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@_options.runs_dir
+def command(
+    sides: tuple[str, ...],
+    run_ids: tuple[str, ...],
+    evaluation_ids: tuple[str, ...],
+    metric: str,
+    top: int,
+    full: bool,
+    skip_cases: tuple[str, ...],
+    across_contracts: bool,
+    fail_under: float | None,
+    as_json: bool,
+    runs_dir: Path,
+) -> None:
+    """Compare the conditions of a run, two runs, or two evaluations.
+
+    BEFORE and AFTER are each RUN or RUN:EVALUATION.
+
+    \b
+    Examples:
+      vhsite compare --run demo
+      vhsite compare monday tuesday --fail-under 3.5
+      vhsite compare demo:e1 demo:e2 --across-contracts
+    """
+    named = _named(sides, run_ids, evaluation_ids)
+    if len(named) == 1 and (skip_cases or across_contracts):
+        raise UsageError("--skip-case and --across-contracts need two runs or two evaluations.")
+    if fail_under is not None and not math.isfinite(fail_under):
+        raise UsageError("--fail-under needs a finite score.")
+
+    from vhsite.analysis import changes, outputs
+    from vhsite.analysis.frames import RunFrames
+    from vhsite.store.reader import open_run
+
+    runs = [open_run(runs_dir, run_id) for run_id, _ in named]
+    frames = [RunFrames(run, run.evaluation(evaluation)) for run, (_, evaluation) in zip(runs, named, strict=True)]
+    if len(frames) == 1:
+        output = outputs.within(frames[0], metric, top, full=full)
+    else:
+        found = changes.between(frames[0], frames[1], metric, across_contracts=across_contracts, skip_cases=skip_cases)
+        output = outputs.across(frames[0], frames[1], found, metric, top)
+    below = {} if fail_under is None else _below(frames[-1], metric, fail_under)
+    if as_json:
+        verdict = {} if fail_under is None else {"fail_under": {"mark": fail_under, "below": below}}
+        click.echo(json.dumps(output.data | verdict, indent=1, ensure_ascii=False, allow_nan=False))
+    else:
+        _show(output)
+    if below:
+        listed = ", ".join(f"{name} ({mean:.3f})" for name, mean in below.items())
+        raise VhsiteError(f"Under {fail_under:g}, counting partial and unavailable cells as zero: {listed}.")
+
+
+def _named(sides: tuple[str, ...], runs: tuple[str, ...], evaluations: tuple[str, ...]) -> list[tuple[str, str | None]]:
+    """One or two pairs of a run and an evaluation."""
+    named = [(run, evaluation or None) for run, _, evaluation in (side.partition(":") for side in (*runs, *sides))]
+    if evaluations:
+        named *= len(evaluations) if len(named) == 1 else 1
+        if len(named) != len(evaluations) or any(evaluation for _, evaluation in named):
+            raise UsageError("Name each side's evaluation once, as in: vhsite compare RUN:EVALUATION RUN:EVALUATION")
+        named = [(run, evaluation) for (run, _), evaluation in zip(named, evaluations, strict=True)]
+    if not 1 <= len(named) <= 2:
+        raise UsageError("Name one run (vhsite compare --run ID) or two (vhsite compare BEFORE AFTER).")
+    return named
+
+
+def _below(frames: RunFrames, metric: str, mark: float) -> dict[str, float]:
+    """Baselines, and failing those controls, are held to the mark only in a run that has nothing else."""
+    from vhsite.analysis.conditions import ROLES, floors
+
+    role = min((condition.role for condition in frames.conditions), key=ROLES.index)
+    sure = floors(frames, metric)
+    return {c.name: sure[c.name] for c in frames.conditions if c.role == role and sure[c.name] < mark - 1e-9}
+
+
+def _show(output: Output) -> None:
+    from vhsite.cli._console import console, print_table
+
+    for block in output.blocks:
+        if isinstance(block, str):
+            console().print(block + "\n", soft_wrap=True)
+            continue
+        console().print(block.title, style="bold", soft_wrap=True)
+        if block.description:
+            console().print(block.description, style="dim")
+        left = 2 if block.columns[0] in ("First", "Case") or "Tool" in block.columns else 1
+        print_table("", block.columns, block.rows, left=left)
