@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, MutableMapping
 
+from pydantic import JsonValue
+
+from vhsite.errors import VhsiteError, suggestion
+from vhsite.models import records
+from vhsite.models.delivery import Parcel, deliver
 from vhsite.models.messages import Reply, Request
 from vhsite.models.meter import Meter
+from vhsite.models.outgoing import Outgoing, Size, byte_length, text_of
+from vhsite.models.providers import chat, claude
+from vhsite.models.providers.stream import Stream, outcome_of
+from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
+
+SIMULATED = "simulated"
+"""The model's name in every reply of a dry run."""
 
 
 class Models:
@@ -31,4 +44,75 @@ class Models:
 
     def call(self, profile: str, request: Request) -> Reply:
         """Raises InfrastructureError when the provider fails for good, and whatever the meter raises."""
-        raise NotImplementedError
+        outgoing = Outgoing(self._profile(profile), request)
+        key = self._key(profile, request) if self.memo is not None else ""
+        if self.memo is not None and (kept := records.recall(self.memo.get(key, ""), outgoing.images)):
+            return kept
+        reply = self._simulate(profile, outgoing) if self.simulated else self._send(profile, outgoing)
+        if self.memo is not None and reply.outcome in ("ok", "tool_use"):
+            self.memo[key] = records.keep(reply)
+        return reply
+
+    def forget(self, profile: str, request: Request) -> None:
+        """Drop a kept reply that proved useless, so that the question can be asked afresh."""
+        if self.memo is not None:
+            self.memo.pop(self._key(profile, request), None)
+
+    def _profile(self, name: str) -> ModelProfile:
+        if name not in self.profiles:
+            raise VhsiteError(f"There is no model profile named '{name}'. {suggestion(name, self.profiles)}")
+        return self.profiles[name]
+
+    def _key(self, name: str, request: Request) -> str:
+        return records.fingerprint(self.profiles[name], request, simulated=self.simulated)
+
+    def _send(self, name: str, outgoing: Outgoing) -> Reply:
+        profile = self.profiles[name]
+        openai = profile.provider == "openai"
+        parcel: Parcel[Stream] = Parcel(
+            body=(chat.body if openai else claude.body)(profile, outgoing),
+            stream=chat.ChatStream if openai else claude.ClaudeStream,
+            size=outgoing.size,
+            max_tokens=outgoing.max_tokens,
+            details=_details(name, profile.model, outgoing),
+            deadline=outgoing.request.deadline,
+        )
+        done = deliver(name, profile, self.meter, parcel)
+        images = outgoing.images if done.usage.calls else ()
+        return Reply(done.outcome, done.stream.content(), done.stream.model or profile.model, done.usage, images)
+
+    def _simulate(self, name: str, outgoing: Outgoing) -> Reply:
+        request = outgoing.request
+        if request.deadline is not None and time.monotonic() >= request.deadline:
+            return Reply("timeout", (), SIMULATED, Usage())
+        ticket = self.meter.reserve(0.0)
+        usage, outcome = Usage(), "error"
+        try:
+            content = list(request.simulate(request)) if request.simulate else []
+            output = Size(byte_length(text_of(content))).likely_tokens
+            usage = Usage(calls=1, input_tokens=outgoing.size.likely_tokens, output_tokens=output)
+            reply = Reply(outcome_of(content), content, SIMULATED, usage, outgoing.images)
+            outcome = reply.outcome
+            return reply
+        finally:
+            self.meter.settle(ticket, usage, {**_details(name, SIMULATED, outgoing), "outcome": outcome})
+
+
+def _details(name: str, model: str, outgoing: Outgoing) -> dict[str, JsonValue]:
+    """A call's entry in the event trace. Earlier entries have already listed the images of a conversation's history."""
+    request = outgoing.request
+    return {
+        "purpose": request.purpose,
+        "profile": name,
+        "model": model,
+        "images": [
+            {
+                "label": sent.label,
+                "sha256": sent.sha256,
+                "size": list(sent.size),
+                "sent_size": list(sent.sent_size),
+                "change": sent.change,
+            }
+            for sent in outgoing.new_images
+        ],
+    }

@@ -20,6 +20,8 @@ class Image:
 
     data: bytes
     label: str = "image"
+    tiled: bool = False
+    """When fitting would blur it, legible tiles follow the whole picture."""
 
 
 @dataclass(frozen=True)

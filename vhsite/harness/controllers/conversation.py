@@ -1,0 +1,62 @@
+"""One epoch's exchange with the agent's model: append-only, counted, and written to the transcript."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from vhsite.harness.protocols import CellContext, Rig, Turn
+from vhsite.models.messages import Block, Image, Message, Reply, Request, Text, ToolSpec
+from vhsite.models.records import describe
+
+RETRIES = 1
+"""How often, in a row, an empty or cut-off reply is followed by another try."""
+
+
+def briefing(rig: Rig, turn: Turn) -> list[Text | Image]:
+    """The epoch's opening message. Its images must stay legible, so they may be tiled."""
+    blocks = rig.workbench.briefing(turn.epoch, turn.previous.feedback if turn.previous else None)
+    return [replace(block, tiled=True) if isinstance(block, Image) else block for block in blocks]
+
+
+class Conversation:
+    def __init__(self, context: CellContext, rig: Rig, turn: Turn, tools: Sequence[ToolSpec] = ()) -> None:
+        self.turns = 0
+        self._context, self._rig, self._turn, self._tools = context, rig, turn, tools
+        self._messages: list[Message] = []
+        turn.transcript({"role": "system", "content": context.system, "tools": [asdict(tool) for tool in tools]})
+        self.tell(briefing(rig, turn))
+
+    @property
+    def out_of_turns(self) -> bool:
+        return self.turns >= self._context.condition.limits.turns
+
+    def tell(self, content: Sequence[Block]) -> None:
+        self._messages.append(Message("user", content))
+        self._turn.transcript({"role": "user", "content": describe(content)})
+
+    def ask(self) -> Reply:
+        """The next reply. It joins the history only through `keep`."""
+        request = Request(
+            "agent",
+            tuple(self._messages),
+            self._context.system,
+            self._tools,
+            deadline=self._turn.deadline,
+            simulate=self._rig.workbench.simulate,
+        )
+        reply = self._context.models.call(self._context.condition.model or "", request)
+        self.turns += reply.outcome != "timeout"
+        self._turn.transcript(
+            {
+                "role": "assistant",
+                "model": reply.model,
+                "outcome": reply.outcome,
+                "content": describe(reply.content),
+                "usage": reply.usage.model_dump(mode="json"),
+            }
+        )
+        return reply
+
+    def keep(self, content: Sequence[Block]) -> None:
+        self._messages.append(Message("assistant", content))

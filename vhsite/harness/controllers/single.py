@@ -1,0 +1,42 @@
+"""The `single` controller: one request, whose reply holds the artifact."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from vhsite.harness.controllers.conversation import RETRIES, Conversation
+from vhsite.harness.protocols import CellContext, Outcome, Rig, Turn
+from vhsite.models.meter import CostLimitReached
+from vhsite.store.cells import Ending
+
+_ENDINGS: dict[str, Ending] = {"empty": "empty", "cut_off": "cut_off", "refused": "refused", "timeout": "timeout"}
+
+
+@dataclass(frozen=True)
+class Single:
+    context: CellContext
+    rig: Rig
+
+    def run_epoch(self, turn: Turn) -> Outcome:
+        conversation = Conversation(self.context, self.rig, turn)
+        notes: list[str] = []
+        fragment = ""
+        while True:
+            try:
+                reply = conversation.ask()
+            except CostLimitReached:
+                if not conversation.turns:
+                    raise
+                return Outcome("cut_off" if fragment else "cost_limit", conversation.turns, notes=notes)
+            ended = _ENDINGS.get(reply.outcome, "natural")
+            if ended == "natural":
+                self.rig.workbench.take_reply(reply.text)
+                return Outcome(ended, conversation.turns, notes=notes)
+            if ended in ("cut_off", "timeout") and len(reply.text) > len(fragment):
+                fragment = reply.text
+                self.rig.workbench.take_reply(fragment)
+            elif fragment:
+                ended = "cut_off"  # What stands in the workspace came from the earlier reply.
+            if reply.outcome in ("refused", "timeout") or conversation.turns > RETRIES or conversation.out_of_turns:
+                return Outcome(ended, conversation.turns, notes=notes)
+            notes.append(f"Reply {conversation.turns} was {reply.outcome.replace('_', ' ')}; the request was repeated.")

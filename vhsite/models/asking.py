@@ -1,0 +1,102 @@
+"""Asks a model for JSON and reads the answer into a type, however the model wraps it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from vhsite.models.client import Models
+from vhsite.models.messages import Message, Reply, Request, Text
+
+M = TypeVar("M", bound=BaseModel)
+
+_MAX_FALSE_STARTS = 200
+_NO_ANSWER = {
+    "empty": "the model's reply was empty",
+    "cut_off": "the model's reply was cut off",
+    "refused": "the model declined to answer",
+    "timeout": "the model did not answer in time",
+}
+
+
+@dataclass(frozen=True)
+class Answer(Generic[M]):
+    value: M | None
+    reason: str | None
+    """Why there is no value. It quotes nothing of the reply."""
+    reply: Reply
+    """The last one."""
+
+
+def ask_json(models: Models, profile: str, request: Request, kind: type[M], *, tries: int = 2) -> Answer[M]:
+    """The request must itself describe the JSON that it wants. Raises what `Models.call` raises."""
+    asked = [request]
+    while True:
+        request = asked[-1]
+        reply = models.call(profile, request)
+        if reason := _NO_ANSWER.get(reply.outcome):
+            # Thinking can use up a small allowance before any answer is written.
+            again = replace(request, max_tokens=max(request.max_tokens or 0, models.profiles[profile].max_tokens))
+        else:
+            try:
+                return Answer(parse_json(reply.text, kind), None, reply)
+            except ValueError as error:
+                reason = f"the model's reply {error}"
+                schema = json.dumps(kind.model_json_schema())
+                correction = Text(f"Your reply {error}. Answer again, with only JSON of this schema: {schema}")
+                turn = [Message("assistant", [Text(reply.text)]), Message("user", [correction])]
+                again = replace(request, messages=[*request.messages, *turn])
+        if len(asked) >= tries or reply.outcome in ("refused", "timeout"):
+            for useless in asked:
+                models.forget(profile, useless)
+            return Answer(None, reason, reply)
+        asked.append(again)
+
+
+def parse_json(text: str, kind: type[M]) -> M:
+    """The last JSON value in the text that is a `kind`. Raises ValueError, worded to follow "the reply"."""
+    if not text.lstrip().startswith(("{", "[", "```")):
+        text = text.partition("</think>")[2] or text
+    problem = None
+    fields = list(kind.model_fields)
+    for value in reversed(list(_values(text))):
+        if isinstance(value, list) and len(fields) == 1 and not kind.__pydantic_root_model__:
+            # Asked for {"items": [...]}, models often give the bare list. A stray "[]" in prose is not one.
+            if not value and text.strip("`json \n") != "[]":
+                continue
+            value = {fields[0]: value}
+        elif isinstance(value, dict) and not kind.__pydantic_root_model__ and not _names_a_field(value, kind):
+            continue
+        try:
+            return kind.model_validate(value)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(str(part) for part in first["loc"])[:60] or "the top"
+            problem = problem or f"did not fit the form asked for (at {where}: {first['msg']})"
+    raise ValueError(problem or "held no JSON of the form asked for")
+
+
+def _names_a_field(value: dict[str, object], kind: type[BaseModel]) -> bool:
+    """Any object at all would pass for a type whose fields have defaults."""
+    return any(name in value or field.alias in value for name, field in kind.model_fields.items())
+
+
+def _values(text: str) -> Iterator[object]:
+    """Each outermost object or array. The inside of a broken one is not an answer."""
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+    opening = re.compile(r"[\[{]")
+    position = false_starts = 0
+    while false_starts < _MAX_FALSE_STARTS and (found := opening.search(text, position)):
+        try:
+            value, position = decoder.raw_decode(text, found.start())
+        except json.JSONDecodeError as error:
+            position, false_starts = max(error.pos, found.end()), false_starts + 1
+        except (RecursionError, ValueError):
+            return
+        else:
+            yield value

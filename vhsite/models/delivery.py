@@ -1,0 +1,170 @@
+"""Gets one request answered: waits for a free slot, pays for each attempt through the meter, and backs off."""
+
+from __future__ import annotations
+
+import json
+import math
+import random
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import JsonValue
+
+from vhsite.models import credentials, prices
+from vhsite.models.messages import Outcome
+from vhsite.models.meter import Meter
+from vhsite.models.outgoing import Size
+from vhsite.models.providers.stream import Failure, ProviderError, RequestTooLarge, Stream, outcome_of, start
+from vhsite.store.base import Usage
+from vhsite.store.experiment import ModelProfile
+from vhsite.store.files import sha256
+
+FIRST_PAUSE = 1.0
+LONGEST_PAUSE = 120.0
+REMEMBER_REFUSAL = 600.0
+"""Seconds for which a request that was refused as invalid is not sent again, by any cell or retry."""
+_GLANCE = 0.1
+_TOO_LARGE = re.compile(r"too long|too many (images|tokens)|too much media|context (length|limit|window)", re.I)
+
+S = TypeVar("S", bound=Stream)
+
+_in_flight: Counter[tuple[str, str | None]] = Counter()
+_slot_freed = threading.Condition()
+_refused: dict[str, tuple[float, Failure]] = {}
+
+
+@dataclass(frozen=True)
+class Parcel(Generic[S]):
+    """A request in a provider's own form."""
+
+    body: dict[str, Any]
+    stream: Callable[[], S]
+    size: Size
+    max_tokens: int
+    details: Mapping[str, JsonValue]
+    """For the event trace."""
+    deadline: float | None = None
+    abandoned: threading.Event = field(default_factory=threading.Event)
+    """Setting it has the effect of the deadline."""
+
+    def time_left(self) -> float:
+        if self.abandoned.is_set():
+            return 0.0
+        return math.inf if self.deadline is None else max(0.0, self.deadline - time.monotonic())
+
+
+@dataclass(frozen=True)
+class Delivered(Generic[S]):
+    outcome: Outcome
+    stream: S
+    usage: Usage
+    """Of all attempts."""
+
+
+def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: Parcel[S]) -> Delivered[S]:
+    """Raises ProviderError when the provider fails for good, and whatever the meter raises."""
+    target = credentials.endpoint(profile)
+    if _refused and (earlier := _refused.get(_identity(target, parcel))) and time.monotonic() < earlier[0]:
+        raise _given_up(profile, target, earlier[1], 1)
+    most_usd = prices.worst_case(profile, parcel.size.most_tokens, parcel.max_tokens)
+    spent, number = Usage(), 0
+    while True:
+        number += 1
+        stream = parcel.stream()
+        with _slot(target, profile.concurrency, parcel):
+            if not parcel.time_left():
+                return Delivered("timeout", stream, spent)
+            ticket = meter.reserve(most_usd)
+            details = {**parcel.details, "attempt": number, "outcome": "error"}
+            started, failure = time.monotonic(), None
+            try:
+                outcome = details["outcome"] = _attempt(name, profile, target, parcel, stream)
+            except Failure as error:
+                failure = error
+                details["error"] = _publishable(error, target)
+            finally:
+                usage = _usage(profile, parcel, stream)
+                meter.settle(ticket, usage, {**details, "seconds": round(time.monotonic() - started, 3)})
+        spent += usage
+        if failure is None:
+            return Delivered(outcome, stream, spent)
+        if failure.status in (400, 413, 422):
+            _refused[_identity(target, parcel)] = (time.monotonic() + REMEMBER_REFUSAL, failure)
+        pause = min(
+            LONGEST_PAUSE, max(failure.retry_after, FIRST_PAUSE * 2 ** min(number - 1, 8) * random.uniform(0.5, 1))
+        )
+        # Time lost to a failing provider is our failure, not the agent's timeout.
+        if failure.final or number > profile.retries or pause >= parcel.time_left():
+            raise _given_up(profile, target, failure, number)
+        parcel.abandoned.wait(pause)
+
+
+def _attempt(
+    name: str, profile: ModelProfile, target: credentials.Endpoint, parcel: Parcel[S], stream: Stream
+) -> Outcome:
+    stream.billable = False
+    credentials.check(name, profile)
+    if not parcel.time_left():
+        return "timeout"
+    stream.billable = True
+    future = start(stream.receive(target, parcel.body, profile.timeout))
+    try:
+        while not wait([future], min(_GLANCE, parcel.time_left())).done:
+            if not parcel.time_left():
+                return "timeout"
+        future.result()
+    finally:
+        future.cancel()
+    return stream.interruption() or outcome_of(stream.content())
+
+
+def _usage(profile: ModelProfile, parcel: Parcel[S], stream: Stream) -> Usage:
+    """The provider's counts. Where it never gave them, a low estimate from what was sent and received."""
+    if not stream.billable:
+        return Usage()
+    answered = stream.model is not None or stream.received_bytes > 0
+    usage = stream.reported() or Usage(input_tokens=parcel.size.least_tokens if answered else 0, partial=True)
+    if usage.partial:
+        usage = usage.replace(output_tokens=max(usage.output_tokens, Size(stream.received_bytes).least_tokens))
+    return usage.replace(calls=1, cost_usd=prices.cost(profile, usage, stream.long_cache_tokens))
+
+
+@contextmanager
+def _slot(target: credentials.Endpoint, limit: int, parcel: Parcel[S]) -> Iterator[None]:
+    """Waits until fewer than `limit` calls to this provider are under way, or until the time is up."""
+    provider = (target.provider, target.base_url)
+    with _slot_freed:
+        while _in_flight[provider] >= limit and parcel.time_left():
+            _slot_freed.wait(min(1.0, parcel.time_left()))
+        _in_flight[provider] += 1
+    try:
+        yield
+    finally:
+        with _slot_freed:
+            _in_flight[provider] -= 1
+            _slot_freed.notify_all()
+
+
+def _identity(target: credentials.Endpoint, parcel: Parcel[S]) -> str:
+    return sha256(json.dumps([target.provider, target.base_url, target.key, parcel.body]).encode())
+
+
+def _publishable(failure: Failure, target: credentials.Endpoint) -> str:
+    return credentials.redact(str(failure), target)[:300].rstrip(".")
+
+
+def _given_up(profile: ModelProfile, target: credentials.Endpoint, failure: Failure, attempts: int) -> ProviderError:
+    tries = f" after {attempts} attempts" if attempts > 1 else ""
+    hint = {401: " Check the key.", 404: " Check the model's name and the base URL."}.get(failure.status or 0, "")
+    message = (
+        f"{credentials.redact(profile.model, target)} gave no reply{tries}: {_publishable(failure, target)}.{hint}"
+    )
+    too_large = failure.status == 413 or (failure.status == 400 and _TOO_LARGE.search(str(failure)))
+    return (RequestTooLarge if too_large else ProviderError)(message, failure.status)

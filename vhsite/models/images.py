@@ -1,0 +1,185 @@
+"""Fits images to what a model accepts, so that no provider refuses them or shrinks them unseen."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import PIL.Image
+import PIL.ImageOps
+
+from vhsite.errors import VhsiteError
+from vhsite.models.messages import Image, SentImage
+from vhsite.store.base import Box
+from vhsite.store.experiment import ModelProfile
+from vhsite.store.files import sha256
+
+PATCH = 28
+FEW_IMAGES = 20
+"""Past this many images in a request, each must fit `CONVERSATION_EDGE`."""
+CONVERSATION_EDGE = 2000
+CONVERSATION_BYTES = 1_000_000
+"""Every image is sent again with each turn, and a request may hold 32 MB."""
+LEGIBLE = 0.6
+"""Below this scale, small print is lost and tiles are worth their tokens."""
+MAX_TILES = 12
+OVERLAP = 48
+
+_MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "WEBP": "image/webp"}
+_EARLIER_CLAUDE = re.compile(r"claude-(?:3|(?:opus|sonnet|haiku)-4(?![-.][7-9](?!\d)))")
+_ORIENTATION = 0x0112
+
+
+@dataclass(frozen=True)
+class ImageLimits:
+    edge: int
+    tokens: int
+    encoded_bytes: int
+    """Of one image, as base64."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    data: bytes
+    media_type: str
+    record: SentImage
+
+
+@dataclass(frozen=True)
+class Tile:
+    image: Image
+    box: Box
+    """Its place in the whole image."""
+
+
+# A conversation sends the same images on every turn; each is fitted once and forgotten with the conversation.
+_fitted: WeakKeyDictionary[Image, dict[ImageLimits, Fitted]] = WeakKeyDictionary()
+_tiled: WeakKeyDictionary[Image, dict[ImageLimits, list[Tile]]] = WeakKeyDictionary()
+
+
+def limits(profile: ModelProfile, *, conversation: bool = False) -> ImageLimits:
+    """History cannot be changed later, so a `conversation` takes the tighter limits from its first turn."""
+    edge, tokens = (1568, 1568) if _EARLIER_CLAUDE.search(profile.model) else (2576, 4784)
+    if profile.provider == "openai":
+        edge = min(edge, 2048)
+    if conversation:
+        return ImageLimits(min(edge, CONVERSATION_EDGE), tokens, CONVERSATION_BYTES)
+    return ImageLimits(edge, tokens, 10_000_000 if profile.provider == "anthropic" else 5_000_000)
+
+
+def patches(width: int, height: int) -> int:
+    return math.ceil(width / PATCH) * math.ceil(height / PATCH)
+
+
+def fitted_size(within: ImageLimits, width: int, height: int) -> tuple[int, int]:
+    """The largest size of the same shape that the model sees as it is."""
+    longest = max(width, height)
+    for edge in range(min(longest, within.edge), 0, -1):
+        size = max(1, round(width * edge / longest)), max(1, round(height * edge / longest))
+        if patches(*size) <= within.tokens:
+            return size
+    return 1, 1
+
+
+def image_tokens(profile: ModelProfile, width: int, height: int) -> int:
+    """Input tokens of one image after fitting. Exact for Claude, an estimate for other models."""
+    return patches(*fitted_size(limits(profile), width, height))
+
+
+def fit(within: ImageLimits, image: Image) -> Fitted:
+    """The image as it will be sent: the same bytes when they already fit."""
+    known = _fitted.setdefault(image, {})
+    if within not in known:
+        known[within] = _fit(within, image)
+    return known[within]
+
+
+def tile(within: ImageLimits, image: Image) -> list[Tile]:
+    """Overlapping strips along the long side, each sent at a legible scale while `MAX_TILES` suffice."""
+    known = _tiled.setdefault(image, {})
+    if within not in known:
+        whole = _upright(_open(image), image.label)
+        known[within] = [
+            Tile(Image(_encode(whole.crop(corners), "PNG"), f"{image.label}, part {number}"), box)
+            for number, box in enumerate(tile_boxes(within, *whole.size), 1)
+            for corners in [(box.x, box.y, box.right, box.bottom)]
+        ]
+    return known[within]
+
+
+def tile_boxes(within: ImageLimits, width: int, height: int) -> list[Box]:
+    across, along = sorted((width, height))
+    scale = min(1.0, within.edge / across)
+    room = min(within.edge, within.tokens // math.ceil(across * scale / PATCH) * PATCH) / scale
+    count = min(MAX_TILES, max(1, math.ceil((along - OVERLAP) / (math.floor(room) - OVERLAP))))
+    length = along if count == 1 else math.ceil((along + OVERLAP * (count - 1)) / count)
+    starts = [min(index * (length - OVERLAP), along - length) for index in range(count)]
+    return [Box(0, start, width, length) if height >= width else Box(start, 0, length, height) for start in starts]
+
+
+def _fit(within: ImageLimits, image: Image) -> Fitted:
+    picture = _open(image)
+    kind, data = picture.format or "", image.data
+    changes = []
+    if kind not in _MEDIA_TYPES or picture.mode == "CMYK" or (kind == "JPEG" and _turned(picture)):
+        picture, kind = _upright(picture, image.label), "PNG"
+        data = _encode(picture, kind)
+        changes.append("converted to PNG")
+    size, sent = picture.size, fitted_size(within, *picture.size)
+    if sent != size or _too_heavy(data, within):
+        picture = _upright(picture, image.label)
+        smaller = picture
+        if sent != size:
+            smaller, kind = picture.resize(sent, PIL.Image.Resampling.LANCZOS), "PNG"
+            data = _encode(smaller, kind)
+        qualities = [92, 80, 60]
+        while _too_heavy(data, within):
+            if qualities:
+                quality = qualities.pop(0)
+            else:
+                sent = max(1, sent[0] * 4 // 5), max(1, sent[1] * 4 // 5)
+                smaller = picture.resize(sent, PIL.Image.Resampling.LANCZOS)
+            kind, data = "JPEG", _encode(smaller, "JPEG", quality=quality)
+        if sent != size:
+            changes.append(f"scaled to {sent[0]} x {sent[1]}")
+        if kind == "JPEG":
+            changes.append(f"recompressed as JPEG at quality {quality}")
+    record = SentImage(image.label, sha256(image.data), size, sent, ", ".join(changes) or None)
+    return Fitted(data, _MEDIA_TYPES[kind], record)
+
+
+def _turned(picture: PIL.Image.Image) -> bool:
+    return picture.getexif().get(_ORIENTATION, 1) != 1
+
+
+def _too_heavy(data: bytes, within: ImageLimits) -> bool:
+    return 4 * math.ceil(len(data) / 3) > within.encoded_bytes
+
+
+def _open(image: Image) -> PIL.Image.Image:
+    try:
+        return PIL.Image.open(io.BytesIO(image.data))
+    except PIL.Image.DecompressionBombError as error:
+        raise VhsiteError(f"The image '{image.label}' has too many pixels to send to a model.") from error
+    except (OSError, ValueError) as error:
+        raise VhsiteError(f"The image '{image.label}' is not in a format that can be read.") from error
+
+
+def _upright(picture: PIL.Image.Image, label: str) -> PIL.Image.Image:
+    """The picture as a viewer shows it: turned by its EXIF tag, and on white where it is transparent."""
+    try:
+        picture = PIL.ImageOps.exif_transpose(picture)
+    except (OSError, SyntaxError) as error:
+        raise VhsiteError(f"The image '{label}' is damaged: {error}.") from error
+    if picture.has_transparency_data:
+        picture = PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture.convert("RGB")
+
+
+def _encode(picture: PIL.Image.Image, kind: str, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, kind, **options)
+    return buffer.getvalue()

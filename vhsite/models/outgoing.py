@@ -1,0 +1,113 @@
+"""Makes a request ready to send: its images fitted and captioned, its size in tokens estimated."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from vhsite.models import images
+from vhsite.models.images import Fitted, ImageLimits
+from vhsite.models.messages import Block, Image, Message, Request, SentImage, Text, ToolResult, ToolSpec, ToolUse
+from vhsite.store.experiment import ModelProfile
+
+Part = Text | Fitted
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much a request or a reply holds. Only the provider can count tokens exactly."""
+
+    text_bytes: int = 0
+    image_tokens: int = 0
+
+    @property
+    def least_tokens(self) -> int:
+        return self.text_bytes // 6 + self.image_tokens
+
+    @property
+    def likely_tokens(self) -> int:
+        return -(-self.text_bytes * 2 // 7) + self.image_tokens
+
+    @property
+    def most_tokens(self) -> int:
+        """With room for the instructions that providers add for tools."""
+        return self.text_bytes // 2 + self.image_tokens + 1000
+
+
+class Outgoing:
+    """A request and the form in which each of its images goes out."""
+
+    def __init__(self, profile: ModelProfile, request: Request) -> None:
+        self.request = request
+        self.max_tokens = request.max_tokens or profile.max_tokens
+        given = [block for block in _flat(request.messages) if isinstance(block, Image)]
+        self._limits = images.limits(profile, conversation=bool(request.tools))
+        if sum(len(self._pictures(image)) for image in given) > images.FEW_IMAGES:
+            self._limits = images.limits(profile, conversation=True)
+        self.images = self._records(request.messages)
+        self.new_images = self._records(request.messages[-1:])
+        words = request.system + "".join(map(_spec_text, request.tools)) + text_of(_flat(request.messages))
+        self.size = Size(byte_length(words), sum(images.patches(*sent.sent_size) for sent in self.images))
+
+    def parts(self, block: Text | Image) -> list[Part]:
+        """What stands for one block on the wire. Providers refuse blank text."""
+        if isinstance(block, Text):
+            return [Text(_encodable(block.text))] if block.text.strip() else []
+        return image_parts(self._limits, block)
+
+    def _records(self, messages: Sequence[Message]) -> list[SentImage]:
+        given = (block for block in _flat(messages) if isinstance(block, Image))
+        return [picture.record for image in given for picture in self._pictures(image)]
+
+    def _pictures(self, image: Image) -> list[Fitted]:
+        return [part for part in image_parts(self._limits, image) if isinstance(part, Fitted)]
+
+
+def image_parts(within: ImageLimits, image: Image) -> list[Part]:
+    """The fitted image, its true size when that differs, and its tiles when it asks for them and needs them."""
+    whole = images.fit(within, image)
+    (width, height), (sent_width, sent_height) = whole.record.size, whole.record.sent_size
+    if (width, height) == (sent_width, sent_height):
+        return [whole]
+    caption = f"[{image.label}: its true size is {width} x {height} px; it is shown at {sent_width} x {sent_height}]"
+    if not image.tiled or max(sent_width, sent_height) >= images.LEGIBLE * max(width, height):
+        return [Text(caption), whole]
+    tiles = images.tile(within, image)
+    if len(tiles) == 1:
+        return [Text(caption), whole]
+    record = replace(whole.record, change=f"{whole.record.change}, followed by {len(tiles)} tiles")
+    parts: list[Part] = [Text(caption), replace(whole, record=record)]
+    for tile in tiles:
+        box = tile.box
+        place = f"x {box.x:.0f} to {box.right:.0f}, y {box.y:.0f} to {box.bottom:.0f}"
+        parts += [Text(f"[{tile.image.label} of {len(tiles)}, in detail: {place}]"), images.fit(within, tile.image)]
+    return parts
+
+
+def text_of(blocks: Iterable[Block]) -> str:
+    """All in the blocks that is paid for as text."""
+    return "".join(
+        block.text if isinstance(block, Text) else block.name + json.dumps(block.arguments, ensure_ascii=False)
+        for block in blocks
+        if isinstance(block, Text | ToolUse)
+    )
+
+
+def byte_length(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def _encodable(text: str) -> str:
+    """Half of a surrogate pair, as cut text may hold, would fail the whole request."""
+    return text.encode(errors="replace").decode()
+
+
+def _spec_text(tool: ToolSpec) -> str:
+    return tool.name + tool.description + json.dumps(tool.schema)
+
+
+def _flat(messages: Sequence[Message]) -> Iterator[Block]:
+    for message in messages:
+        for block in message.content:
+            yield from block.content if isinstance(block, ToolResult) else [block]

@@ -1,0 +1,63 @@
+"""Messages as plain JSON with hashes in place of image bytes, for transcripts and for the memo."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from vhsite.models.messages import Block, Image, Opaque, Reply, Request, SentImage, Text, ToolResult, ToolUse
+from vhsite.store.base import Usage
+from vhsite.store.experiment import ModelProfile
+from vhsite.store.files import sha256
+
+
+def describe(blocks: Iterable[Block]) -> list[Any]:
+    return [_describe(block) for block in blocks]
+
+
+def fingerprint(profile: ModelProfile, request: Request, *, simulated: bool) -> str:
+    """A hash of all that bears on the reply."""
+    facts = [
+        [simulated, profile.provider, profile.model, profile.effort, request.max_tokens or profile.max_tokens],
+        request.system,
+        [[tool.name, tool.description, tool.schema] for tool in request.tools],
+        [[message.role, describe(message.content)] for message in request.messages],
+    ]
+    return sha256(json.dumps(facts, sort_keys=True).encode())
+
+
+def keep(reply: Reply) -> str:
+    return json.dumps({"outcome": reply.outcome, "model": reply.model, "content": describe(reply.content)})
+
+
+def recall(kept: str, images: Sequence[SentImage]) -> Reply | None:
+    """The reply that `keep` wrote, at no cost; None if the entry is damaged."""
+    try:
+        saved = json.loads(kept)
+        return Reply(saved["outcome"], [_revive(block) for block in saved["content"]], saved["model"], Usage(), images)
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def _describe(block: Block) -> dict[str, Any]:
+    match block:
+        case Text():
+            return {"type": "text", "text": block.text}
+        case Image():
+            return {"type": "image", "label": block.label, "sha256": sha256(block.data), "tiled": block.tiled}
+        case ToolUse():
+            return {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
+        case ToolResult():
+            content = describe(block.content)
+            return {"type": "tool_result", "id": block.tool_use_id, "is_error": block.is_error, "content": content}
+        case Opaque():
+            return {"type": "opaque", "block": block.block}
+
+
+def _revive(block: dict[str, Any]) -> Block:
+    if block["type"] == "text":
+        return Text(block["text"])
+    if block["type"] == "tool_use":
+        return ToolUse(block["id"], block["name"], block["input"])
+    return Opaque(block["block"])
