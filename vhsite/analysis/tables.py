@@ -72,7 +72,7 @@ def ranking(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
         "Means over cases, with 95% intervals. A failed cell counts with the score it earned, zero if it made "
         "nothing; a partial score counts; an unavailable cell has no score and cannot pass."
     )
-    found = []
+    found: list[Table] = []
     for role, title in zip(_conditions.ROLES, ("Conditions", "Baselines", "Controls"), strict=True):
         lines: list[Line] = [
             {
@@ -173,8 +173,6 @@ def designs(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
 def trajectories(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
     found, digits = _trajectories.summaries(frames, metric), frames.digits
     about = f"{frames.metrics[metric]}. The best is picked with hindsight, which no agent has."
-    if frames.evaluation and frames.evaluation.record.epochs == "final":
-        found = []  # the cells that needed one artifact only are the easy ones, and would stand for all
     courses: list[Line] = [
         {
             "Condition": t.condition.name,

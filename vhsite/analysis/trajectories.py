@@ -88,12 +88,13 @@ def epoch_counts(frames: RunFrames) -> list[EpochCounts]:
 
 @remembered
 def summaries(frames: RunFrames, metric: str = HEADLINE) -> list[Trajectory]:
-    """One for each condition in which some cell ran more than one epoch."""
+    """One for each condition in which some cell ran more than one epoch, if all epochs were evaluated."""
     lengths: dict[str, int] = {}
     for cell in frames.records:
         if len(cell.epochs) > lengths.get(cell.key.condition, 1):
             lengths[cell.key.condition] = len(cell.epochs)
-    if not lengths or frames.evaluation is None:
+    # With only final scores, the cells that needed one try, the easy ones, would stand for all.
+    if not lengths or frames.evaluation is None or frames.evaluation.record.epochs == "final":
         return []
     longest, maximum = max(lengths.values()), frames.maximum_of(metric)
     # By cell and epoch: the score of the latest artifact so far, and the spending so far.
