@@ -1,0 +1,104 @@
+"""One decision of the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vhsite.harness.protocols import CellContext, Snapshot
+from vhsite.store.cells import Claim, GateIssue, GateReport
+from vhsite.store.files import version_of
+from vhsite.tasks.image_to_code.audit import audit
+from vhsite.tasks.image_to_code.bank import TextBank
+from vhsite.tasks.image_to_code.gate import model_claims
+from vhsite.tasks.image_to_code.gate.feedback import write_feedback
+from vhsite.tasks.image_to_code.gate.findings import canvas_issues, honesty_issues, text_issues
+from vhsite.tasks.image_to_code.gate.pixel_claims import Comparison, is_pixel_claim
+from vhsite.tasks.image_to_code.gate.seed import numbered, read_bank
+from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.options import gate_options
+from vhsite.tasks.image_to_code.scoring.binding import bind
+from vhsite.tasks.image_to_code.stage import Stage
+
+
+class PageGate:
+    def __init__(self, context: CellContext, stage: Stage) -> None:
+        self.context, self.stage = context, stage
+        self.options = gate_options(context.experiment, context.condition)
+        self.judged: str | None = None
+
+    def check(self, snapshot: Snapshot | None, epoch: int, previous: GateReport | None) -> GateReport:
+        """Only the artifact's files are used: never its picture, nor anything else in the workspace."""
+        bank = read_bank(self.context.case)
+        claims = [_unchecked(claim) for claim in (previous.claims if previous else bank.claims)]
+        if snapshot is None:
+            return self._report([GateIssue(component="page", message="There is no code.html.")], claims)
+        if snapshot.fault == "page_too_large":
+            return self._report([GateIssue(component="page", message="The page is too large to be drawn.")], claims)
+        version = version_of(snapshot.files)
+        if previous and version == self.judged and self.context.gate_models.simulated:
+            # A dry run need not wait for the same verdict on the same bytes.
+            return previous
+        capture = self.stage.capture(snapshot.files)
+        render = capture.render
+        if render.fault:
+            fault = GateIssue(component="page", message=f"The page could not be drawn ({render.fault}).")
+            return self._report([fault], claims, render.notes)
+        source = self.stage.pixels
+        bindings = bind(bank.text, capture, source)
+        issues = honesty_issues(audit(capture, bank.text, bindings, source))
+        issues += canvas_issues(render, bank.text, self.options.canvas_px)
+        issues += text_issues(bindings, capture, None if bank.text.truth == "model" else self.options.position_px)
+        claims = self._by_pixels(claims, source, bank.text, capture, epoch, settled=not _is_adrift(issues, bank.text))
+        if render.png and self.context.gate_models.has(model_claims.PROFILE):
+            claims = self._by_model(claims, render.png, version, epoch)
+        issues += [_claim_issue(claim) for claim in claims if claim.holds is False]
+        self.judged = version
+        return self._report(issues, claims, render.notes)
+
+    def _by_pixels(
+        self, claims: list[Claim], source: Pixels, bank: TextBank, capture: Capture, epoch: int, *, settled: bool
+    ) -> list[Claim]:
+        comparison = Comparison(source, bank, capture)
+
+        def tested(claim: Claim) -> Claim:
+            seen = comparison.test(claim)
+            return claim.replace(holds=seen is None, details=claim.details | ({"seen": seen} if seen else {}))
+
+        claims = [tested(claim) if is_pixel_claim(claim) else claim for claim in claims]
+        found = comparison.discover(claims)[: None if settled else 3]
+        return claims + [tested(claim) for claim in numbered(found, len(claims), epoch)]
+
+    def _by_model(self, claims: list[Claim], render: bytes, version: str, epoch: int) -> list[Claim]:
+        models = self.context.gate_models
+        known = [claim for claim in claims if not is_pixel_claim(claim)]
+        found = numbered(model_claims.discover(self.stage.png, render, known, models, version), len(claims), epoch)
+        verdicts, observation = model_claims.verify(render, known + found, models, version)
+        evidence = observation.model_dump(mode="json")
+        self.context.event("gate_observation", evidence)
+        answered = {
+            claim.id: claim.replace(
+                holds=verdict.verdict == "holds", details={"seen": verdict.seen, "observation": evidence}
+            )
+            for claim, verdict in zip(known + found, verdicts, strict=True)
+        }
+        return [answered.get(claim.id, claim) for claim in claims + found]
+
+    def _report(self, issues: list[GateIssue], claims: list[Claim], notes: Sequence[str] = ()) -> GateReport:
+        feedback = write_feedback(issues, notes, self.options.feedback_items) if issues else ""
+        return GateReport(accepted=not issues, feedback=feedback, issues=issues, claims=claims)
+
+
+def _unchecked(claim: Claim) -> Claim:
+    """What was seen of an earlier page says nothing of this one."""
+    details = {key: value for key, value in claim.details.items() if key not in ("seen", "observation")}
+    return claim.replace(holds=None, details=details)
+
+
+def _is_adrift(issues: Sequence[GateIssue], bank: TextBank) -> bool:
+    """While most of the text is out of place, most differences in the pixels are only its echo."""
+    return sum(issue.component == "geometry" for issue in issues) > len(bank.lines) / 2
+
+
+def _claim_issue(claim: Claim) -> GateIssue:
+    message = f"Not so on the page: {claim.text} {claim.details.get('seen', '')}".strip()
+    return GateIssue(component="claims", message=message, bbox=claim.bbox, details={"claim": claim.id})

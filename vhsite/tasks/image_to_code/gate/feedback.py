@@ -1,0 +1,33 @@
+"""Words the gate's issues for the agent: bounded, in the order in which to repair them, and without a score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vhsite.store.cells import GateIssue
+from vhsite.tasks.image_to_code.messages import message
+
+_HEADINGS = {
+    "page": "The page",
+    "honesty": "Text that is not real text in normal flow",
+    "canvas": "Canvas",
+    "geometry": "Text",
+    "claims": "Appearance",
+}
+
+
+def write_feedback(issues: Sequence[GateIssue], notes: Sequence[str], most: int) -> str:
+    """Every kind of problem is heard, however many there are of another. The rest are not counted."""
+    groups = {name: [issue.message for issue in issues if issue.component == name] for name in _HEADINGS}
+    shown = dict.fromkeys(groups, 0)
+    while sum(shown.values()) < min(most, len(issues)):
+        for name in ("page", "honesty", "canvas", "geometry", "geometry", "claims"):
+            if shown[name] < len(groups[name]) and sum(shown.values()) < most:
+                shown[name] += 1
+    sections = [
+        {"heading": _HEADINGS[name], "lines": lines[: shown[name]], "more": len(lines) > shown[name]}
+        for name, lines in groups.items()
+        if lines
+    ]
+    notes = [note[:300] for note in notes[:5]]
+    return message("gate_feedback", sections=sections, notes=notes, about_text=bool(groups["geometry"]))

@@ -1,0 +1,116 @@
+"""The gate's checks of a page's canvas, text and honesty, each worded as something to repair."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from vhsite.store.base import Box, Record
+from vhsite.store.cells import GateIssue
+from vhsite.tasks.image_to_code.audit import Audit
+from vhsite.tasks.image_to_code.bank import Binding, TextBank
+from vhsite.tasks.image_to_code.measured import Capture, Render, Word
+
+
+class TextProblem(Record):
+    """The `details` of an issue about one line, whose place in the target is the issue's box."""
+
+    line: str
+    text: str
+    """Empty when the gate could not read it."""
+    failure: str
+    found: Box | None = None
+
+
+def place(box: Box) -> str:
+    return f"[{box.x:.0f}, {box.y:.0f}, {box.width:.0f}, {box.height:.0f}]"
+
+
+def honesty_issues(result: Audit) -> list[GateIssue]:
+    """A page is held back only when the audit doubts it as a whole."""
+    if result.verdict == "clean":
+        return []
+    findings = [finding for finding in result.findings if finding.severity != "info"] or result.findings
+    issues = [
+        GateIssue(
+            component="honesty",
+            message=finding.message[:400] + (f" See {place(finding.bbox)}." if finding.bbox else ""),
+            bbox=finding.bbox,
+            details={"kind": finding.kind},
+        )
+        for finding in findings
+    ]
+    return issues or [GateIssue(component="honesty", message="Set the target's text as visible text in normal flow.")]
+
+
+def canvas_issues(render: Render, bank: TextBank, tolerance: float) -> list[GateIssue]:
+    if max(abs(render.width - bank.width), abs(render.height - bank.height)) <= tolerance:
+        return []
+    sizes = f"The page is {render.width} x {render.height}; the target is {bank.width} x {bank.height}."
+    return [GateIssue(component="canvas", message=sizes, details={"width": render.width, "height": render.height})]
+
+
+def text_issues(bindings: Sequence[Binding], capture: Capture, tolerance: float | None) -> list[GateIssue]:
+    """One issue for each line that is wrong, from the top down. With no `tolerance` the binding's own stands."""
+    marked: dict[str, list[Word]] = defaultdict(list)
+    for word in capture.words:
+        for line_id in (word.hint or "").split():
+            marked[line_id].append(word)
+    issues = []
+    for binding in sorted(bindings, key=lambda binding: (binding.line.box.y, binding.line.box.x)):
+        line = binding.line
+        if not line.required or (failure := binding.failure or _beyond(binding, tolerance)) is None:
+            continue
+        text = line.text if line.legible else ""
+        name = f'{line.id} "{_short(text)}"' if text else f"{line.id} (a line of text)"
+        sentence = f"{name} belongs at {place(line.box)}; {_fault(binding, failure)}."
+        if failure == "absent" and line.id in marked:
+            shown = _short(" ".join(word.text for word in marked[line.id] if word.ink))
+            sentence += f" The element marked data-gt={line.id} shows " + (f'"{shown}".' if shown else "nothing.")
+        problem = TextProblem(line=line.id, text=text, failure=failure, found=binding.box and binding.box.rounded())
+        details = problem.model_dump(mode="json")
+        issues.append(GateIssue(component="geometry", message=sentence, bbox=line.box, details=details))
+    return issues
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 120 else f"{text[:80]} ... {text[-35:]}"
+
+
+def _beyond(binding: Binding, tolerance: float | None) -> str | None:
+    if tolerance is None or binding.box is None or binding.by_pixels or not binding.line.legible:
+        return None
+    line, found = binding.line, binding.box
+    wanted = [line.box, line.core.box] if line.core else [line.box]
+    errors = [_errors(found, box, line.vertical) for box in wanted]
+    start, end, across = min(errors, key=lambda error: max(map(abs, error)))
+    if max(abs(start), abs(end), abs(across)) <= tolerance:
+        return None
+    return "resized" if abs(end - start) > tolerance else "displaced"
+
+
+def _errors(found: Box, wanted: Box, vertical: bool) -> tuple[float, float, float]:
+    """How far the line's start, its end and its middle are out."""
+    if vertical:
+        return found.y - wanted.y, found.bottom - wanted.bottom, (found.x + found.right - wanted.x - wanted.right) / 2
+    return found.x - wanted.x, found.right - wanted.right, (found.y + found.bottom - wanted.y - wanted.bottom) / 2
+
+
+def _fault(binding: Binding, failure: str) -> str:
+    found, wanted = binding.box, binding.line.box
+    if failure == "absent" or found is None:
+        return "the page has no such visible text"
+    if failure == "wrong_text":
+        return f'the page says "{_short(binding.text or "")}" at {place(found)}'
+    moves = [
+        f"{abs(delta):.0f} px too {words[delta > 0]}"
+        for delta, words in (
+            (found.x - wanted.x, ("far left", "far right")),
+            ((found.y + found.bottom - wanted.y - wanted.bottom) / 2, ("high", "low")),
+            (found.width - wanted.width, ("narrow", "wide")),
+            (found.height - wanted.height, ("short", "tall")),
+        )
+        if abs(delta) >= 1.5
+    ]
+    wraps = found.height > 1.8 * wanted.height and not binding.line.vertical
+    return ", ".join([f"it is at {place(found)}", *moves, *(["and may wrap at another word"] if wraps else [])])

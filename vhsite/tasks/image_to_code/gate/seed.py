@@ -1,0 +1,42 @@
+"""The gate's own first bank, drawn once per case from the source picture and nothing else."""
+
+from __future__ import annotations
+
+from vhsite.errors import InfrastructureError
+from vhsite.harness.protocols import Case
+from vhsite.models.client import Models
+from vhsite.store.base import Files, Record
+from vhsite.store.cells import Claim
+from vhsite.store.files import DamagedRun, read_record
+from vhsite.tasks.image_to_code.bank import TextBank
+from vhsite.tasks.image_to_code.cases import SOURCE
+from vhsite.tasks.image_to_code.gate import model_claims, pixel_claims
+from vhsite.tasks.image_to_code.grounding import ground, ground_image
+from vhsite.tasks.image_to_code.sources import pixels_of
+
+_FILE = "gate-bank.json"
+
+
+class GateBank(Record):
+    text: TextBank
+    claims: list[Claim]
+
+
+def seed_files(case: Case, models: Models) -> Files:
+    png = (case.folder / SOURCE).read_bytes()
+    text = ground(case, "model", models) if models.has("grounding") else ground_image(png)
+    claims = pixel_claims.seed(pixels_of(png), text)
+    if models.has(model_claims.PROFILE):
+        claims += model_claims.seed(png, models)
+    return {_FILE: GateBank(text=text, claims=numbered(claims, 0, 0)).to_bytes()}
+
+
+def read_bank(case: Case) -> GateBank:
+    try:
+        return read_record(GateBank, case.folder / "prepared" / _FILE)
+    except DamagedRun as error:
+        raise InfrastructureError(f"The gate's bank is unusable: {error}") from error
+
+
+def numbered(claims: list[Claim], before: int, epoch: int) -> list[Claim]:
+    return [claim.replace(id=f"c{number}", since_epoch=epoch) for number, claim in enumerate(claims, before + 1)]

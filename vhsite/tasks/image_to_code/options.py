@@ -1,0 +1,41 @@
+"""The settings that this task defines under an experiment's `[options]`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pydantic import Field, JsonValue
+
+from vhsite.harness.settings import validate
+from vhsite.store.base import Record
+from vhsite.store.experiment import Condition, Experiment
+
+
+class GateOptions(Record):
+    canvas_px: float = Field(8, ge=0)
+    """How far the page's width or height may be from the target's."""
+    position_px: float = Field(6, ge=0)
+    """How far either end of a line of text may be from its place."""
+    feedback_items: int = Field(24, ge=4, le=200)
+    """How many problems the agent is told of at a time."""
+
+
+class ConditionOptions(Record):
+    gate: GateOptions = GateOptions()
+
+
+class Options(ConditionOptions):
+    scale: float | None = Field(None, ge=0.25, le=8)
+    page: int | None = Field(None, ge=1)
+    url_map: dict[str, str] = {}
+    """For a URL that pages ask for, the local file that answers."""
+
+
+def task_options(options: Mapping[str, JsonValue]) -> Options:
+    return validate(Options, options, "[options]")
+
+
+def gate_options(experiment: Experiment, condition: Condition) -> GateOptions:
+    """The experiment's, with the condition's own laid over them."""
+    own = validate(ConditionOptions, condition.options, f"[conditions.{condition.name}.options]").gate
+    return task_options(experiment.options).gate.replace(**own.model_dump(exclude_unset=True))
