@@ -120,6 +120,8 @@ class Outcome:
     """The work was done outside vhsite, so its usage is not known."""
     reported_gate: GateReport | None = None
     """The verdict of the harness that made an imported epoch."""
+    unavailable: str | None = None
+    """Why the workspace holds no artifact, where the controller knows."""
 
 
 class Controller(Protocol):
@@ -159,6 +161,8 @@ class Rig:
     gate: Gate | None = None
     controller: Controller | None = None
     """The task's own; None takes the harness's controller of the condition's name."""
+    by_reply: bool = False
+    """None of the agent's tools can write the artifact, so it is taken from the closing reply."""
 
 
 @dataclass(frozen=True)

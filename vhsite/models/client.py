@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from dataclasses import replace
 
 from pydantic import JsonValue
 
@@ -38,12 +40,24 @@ class Models:
         self.meter = meter
         self.simulated = simulated
         self.memo = memo
+        self._deadline: float | None = None
+
+    @contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        """Within the block, no call from any thread outlasts the deadline."""
+        self._deadline = deadline
+        try:
+            yield
+        finally:
+            self._deadline = None
 
     def has(self, profile: str) -> bool:
         return profile in self.profiles
 
     def call(self, profile: str, request: Request) -> Reply:
         """Raises InfrastructureError when the provider fails for good, and whatever the meter raises."""
+        if self._deadline is not None:
+            request = replace(request, deadline=min(self._deadline, request.deadline or self._deadline))
         outgoing = Outgoing(self._profile(profile), request)
         key = self._key(profile, request) if self.memo is not None else ""
         if self.memo is not None and (kept := records.recall(self.memo.get(key, ""), outgoing.images)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from vhsite.errors import VhsiteError, suggestion
@@ -11,21 +13,63 @@ if TYPE_CHECKING:
     from vhsite.store.experiment import Condition, Experiment
 
 NAMES = frozenset({"single", "tool_loop", "agent_sdk", "command"})
+NATIVE_TOOLS = ("Bash", "Edit", "Read", "Write")
+"""Those of the Agent SDK's own tools that can be held to the workspace."""
+
+_USED_BY = {"tools": ("tool_loop", "agent_sdk"), "native_tools": ("agent_sdk",), "command": ("command",)}
 
 
 def create(context: CellContext, rig: Rig) -> Controller:
-    from vhsite.harness.controllers.single import Single
+    name = context.condition.controller
+    if name == "single":
+        from vhsite.harness.controllers.single import Single
 
-    return Single(context, rig)
+        return Single(context, rig)
+    if name == "command":
+        from vhsite.harness.controllers.command import Command
+
+        return Command(context, rig)
+    if name == "agent_sdk" and not context.models.simulated:
+        # On a cluster, this machine is not the one on which the experiment was checked.
+        check(context.condition, context.experiment, simulated=False)
+        from vhsite.harness.controllers.agent_sdk import AgentSdk
+
+        return AgentSdk(context, rig)
+    if name not in NAMES:
+        raise VhsiteError(f"There is no controller named '{name}'. {suggestion(name, NAMES)}")
+    from vhsite.harness.controllers.file_tools import file_tools
+    from vhsite.harness.controllers.tool_loop import ToolLoop
+
+    stand_ins = file_tools(context.condition.native_tools, context.workspace)
+    return ToolLoop(context, replace(rig, tools=[*stand_ins, *rig.tools]))
 
 
 def check(condition: Condition, experiment: Experiment, simulated: bool) -> None:
     """Refuse, before any work, a condition that its controller could not run. Keys are checked elsewhere."""
-    who = f"The condition '{condition.name}'"
-    if condition.controller not in NAMES or condition.controller == "command":
+    who, name = f"The condition '{condition.name}'", condition.controller
+    if name not in NAMES:
+        return
+    for key, users in _USED_BY.items():
+        if getattr(condition, key) and name not in users:
+            raise VhsiteError(f"{who} sets `{key}`, which only {' and '.join(users)} can use, not '{name}'.")
+    if name in ("command", "agent_sdk") and not simulated and os.name != "posix":
+        raise VhsiteError(f"{who} needs Linux or macOS. On Windows, use WSL 2.")
+    if name == "command":
+        from vhsite.harness.controllers import command
+
+        command.check(condition, simulated)
         return
     if condition.model is None:
         raise VhsiteError(f"{who} needs `model`, the name of a model profile.")
     if condition.model not in experiment.models:
         hint = suggestion(condition.model, experiment.models)
         raise VhsiteError(f"{who} names the model profile '{condition.model}', which is not defined. {hint}")
+    for tool in condition.native_tools:
+        if tool not in NATIVE_TOOLS:
+            raise VhsiteError(f"{who} names the native tool '{tool}'. {suggestion(tool, NATIVE_TOOLS)}")
+    if name == "agent_sdk" and experiment.models[condition.model].provider == "openai":
+        raise VhsiteError(f"{who} uses the Claude Agent SDK, which needs a Claude model. Use 'tool_loop' for others.")
+    if name == "agent_sdk" and not simulated:
+        from vhsite.harness.controllers import sandbox
+
+        sandbox.check(condition)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -16,6 +17,7 @@ from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+_THINKS_ADAPTIVELY = re.compile(r"claude-[a-z]+-(?:4[-.][6-9]|[5-9])(?!\d)")
 _INTERRUPTIONS: dict[str | None, Outcome] = {
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",
@@ -46,8 +48,10 @@ def body(profile: ModelProfile, outgoing: Outgoing) -> dict[str, Any]:
         ]
         # Writing to the cache costs extra, which pays only when another turn follows.
         messages[-1]["content"][-1].update(_CACHED)
+    if _THINKS_ADAPTIVELY.search(profile.model):
+        result["thinking"] = {"type": "adaptive"}  # As the Agent SDK does, so that controllers compare fairly.
     if profile.effort:
-        result |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": profile.effort}}
+        result["output_config"] = {"effort": profile.effort}
     return result
 
 

@@ -1,0 +1,197 @@
+"""The `agent_sdk` controller: the Claude Agent SDK's own loop, with its native tools held to the workspace."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+import claude_agent_sdk as sdk
+
+from vhsite.errors import InfrastructureError
+from vhsite.harness import toolserver
+from vhsite.harness.controllers import sandbox, tool_loop
+from vhsite.harness.controllers.conversation import briefing
+from vhsite.harness.controllers.relay import Relay
+from vhsite.harness.jobs import scratch, without_paths
+from vhsite.harness.protocols import CellContext, Outcome, Rig, ToolOutput, Turn
+from vhsite.harness.toolserver import CallLog, ToolServer
+from vhsite.models import images
+from vhsite.models.messages import Image
+from vhsite.models.outgoing import image_parts
+from vhsite.models.providers.claude import wire_part
+from vhsite.store.cells import Ending
+
+INTERRUPT_SECONDS = 2.0
+_GLANCE = 0.05
+_PREFIX = f"mcp__{toolserver.NAME}__"
+# Bare "Read" or "Write" would reach outside the workspace. An Edit rule covers Write too.
+_RULES = {"Read": "Read(./**)", "Write": "Edit(./**)", "Edit": "Edit(./**)", "Bash": "Bash"}
+_ENDINGS: dict[str, Ending] = {"ok": "natural", "empty": "empty", "cut_off": "cut_off", "refused": "refused"}
+_SWITCHES = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "ENABLE_TOOL_SEARCH": "false",
+    # The relay retries, and the epoch's deadline is the only clock.
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+    "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
+    "API_FORCE_IDLE_TIMEOUT": "0",
+    **dict.fromkeys(("API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", "MCP_TOOL_TIMEOUT"), "86400000"),
+}
+
+
+@dataclass(frozen=True)
+class AgentSdk:
+    context: CellContext
+    rig: Rig
+
+    def run_epoch(self, turn: Turn) -> Outcome:
+        context = self.context
+        offered = [*context.condition.native_tools, *(_PREFIX + tool.name for tool in self.rig.tools)]
+        with scratch() as folder, context.models.until(turn.deadline):
+            log = CallLog(context.workspace, context.event, [*context.forbidden, folder])
+            server = toolserver.build_server(self.rig.tools, log=log)
+            with Relay(context, turn, offered) as relay:
+                anyio.run(_Session(context, self.rig, turn, folder, relay, server, log).run)
+            server.close(tool_loop.PATIENCE)
+        if relay.failure:
+            raise relay.failure
+        if relay.outgrown and not relay.ended:
+            return Outcome("turn_limit", relay.turns, log.calls, [tool_loop.OUTGROWN])
+        last = relay.last
+        ended = relay.ended or (_ENDINGS.get(last.outcome) if last else None)
+        if ended is None:
+            raise InfrastructureError("The Agent SDK's CLI stopped before the agent had finished.")
+        if self.rig.by_reply and last and last.outcome in ("ok", "cut_off"):
+            self.rig.workbench.take_reply(last.text)
+        return Outcome(ended, relay.turns, log.calls)
+
+
+class _Session:
+    """One run of the CLI. How it ended is left on the relay."""
+
+    def __init__(
+        self, context: CellContext, rig: Rig, turn: Turn, folder: Path, relay: Relay, server: ToolServer, log: CallLog
+    ) -> None:
+        self.context, self.turn, self.folder, self.relay, self.server, self.log = (
+            context,
+            turn,
+            folder,
+            relay,
+            server,
+            log,
+        )
+        self.profile = context.models.profiles[context.condition.model or ""]
+        limits = images.limits(self.profile, conversation=True)
+        self.opening = [
+            wire_part(part)
+            for block in briefing(rig, turn)
+            for part in (image_parts(limits, block) if isinstance(block, Image) else [block])
+        ]
+        self.lease = folder / "lease"
+        self.client = sdk.ClaudeSDKClient(self._options())
+        self.pending: dict[str, sdk.ToolUseBlock] = {}
+        self.last_heard = time.monotonic()
+        self.working = False
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._watch)
+            try:
+                await self.client.connect()
+                self.working = True
+                await self.client.query(self._prompt())
+                async for message in self.client.receive_response():
+                    self._hear(message)
+            except Exception as error:
+                words = without_paths(str(error).partition("\n")[0])[:300]
+                self.relay.stop(InfrastructureError(f"The Agent SDK's CLI failed: {words}"))
+            finally:
+                self._notice_tool_faults()
+                group.cancel_scope.cancel()
+                self.lease.unlink(missing_ok=True)
+                with anyio.CancelScope(shield=True):
+                    await self.client.disconnect()
+        for use in self.pending.values():
+            self.log.add(use.name, use.input, ToolOutput("Interrupted."), True, time.monotonic() - self.last_heard)
+
+    async def _watch(self) -> None:
+        """Interrupts the agent when it must stop, and has it killed if it does not."""
+        while not self.relay.stopped.is_set():
+            await anyio.sleep(_GLANCE)
+            self._notice_tool_faults()
+            if time.monotonic() >= self.turn.deadline:
+                self.relay.stop("timeout")
+        with anyio.move_on_after(INTERRUPT_SECONDS):
+            try:
+                await self.client.interrupt()
+            except Exception as error:
+                self.turn.transcript({"role": "cli", "interrupt_failed": str(error)})
+            else:
+                await anyio.sleep_forever()
+        self.lease.unlink(missing_ok=True)
+
+    def _notice_tool_faults(self) -> None:
+        if self.server.fatal:
+            self.relay.stop(self.server.fatal)
+        elif self.working and self.server.ended:
+            self.relay.stop(InfrastructureError("The tool server died while the agent was working."))
+
+    async def _prompt(self) -> AsyncIterator[dict[str, Any]]:
+        yield {"type": "user", "message": {"role": "user", "content": self.opening}, "parent_tool_use_id": None}
+
+    def _hear(self, message: object) -> None:
+        """Logs the calls that do not pass through our own server."""
+        if isinstance(message, sdk.ResultMessage):
+            self.turn.transcript({"role": "cli", "result": message.result, "errors": list(message.errors or [])})
+        if not isinstance(message, sdk.AssistantMessage | sdk.UserMessage):
+            return
+        for block in message.content:
+            if isinstance(block, sdk.ToolUseBlock):
+                if not (block.name.startswith(_PREFIX) and block.name.removeprefix(_PREFIX) in self.server.tools):
+                    self.pending[block.id] = block
+            elif isinstance(block, sdk.ToolResultBlock) and (use := self.pending.pop(block.tool_use_id, None)):
+                text = block.content or ""
+                if not isinstance(text, str):
+                    text = "\n".join(part.get("text") or f"[{part.get('type')}]" for part in text)
+                seconds = time.monotonic() - self.last_heard
+                self.log.add(use.name, use.input, ToolOutput(text), bool(block.is_error), seconds)
+        self.last_heard = time.monotonic()
+
+    def _options(self) -> sdk.ClaudeAgentOptions:
+        context, native = self.context, self.context.condition.native_tools
+        variables = {
+            **_SWITCHES,
+            "ANTHROPIC_BASE_URL": self.relay.url,
+            "ANTHROPIC_API_KEY": self.relay.token,
+            # Left alone, the CLI picks an effort of its own, and the controllers would differ in more than their loop.
+            "CLAUDE_CODE_EFFORT_LEVEL": self.profile.effort or "unset",
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(self.profile.max_tokens),
+            **({} if self.profile.provider == "anthropic" else {"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": "1"}),
+        }
+        system = self.folder / "system.md"
+        system.write_text(context.system, encoding="utf-8")
+        served = sdk.McpSdkServerConfig(type="sdk", name=toolserver.NAME, instance=self.server.core)
+        return sdk.ClaudeAgentOptions(
+            cli_path=sandbox.launcher(self.folder, self.lease, variables),
+            cwd=context.workspace,
+            model=self.profile.model,
+            extra_args={"no-session-persistence": None},
+            system_prompt={"type": "file", "path": str(system)},
+            verbatim_prompts=True,
+            tools=list(native),
+            allowed_tools=[*sorted({_RULES[name] for name in native}), _PREFIX.rstrip("_")],
+            permission_mode="dontAsk",
+            setting_sources=[],
+            strict_mcp_config=True,
+            mcp_servers={toolserver.NAME: served} if self.server.tools else {},
+            sandbox=sandbox.settings(context.workspace, self.folder, context.forbidden) if "Bash" in native else None,
+            max_buffer_size=256 << 20,
+            stderr=lambda line: self.turn.transcript({"role": "cli", "stderr": line}),
+        )

@@ -1,0 +1,143 @@
+"""The `tool_loop` controller: our own agent loop, which reaches its tools through an MCP client."""
+
+from __future__ import annotations
+
+import base64
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+import mcp
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp import types
+
+from vhsite.errors import InfrastructureError
+from vhsite.harness import toolserver
+from vhsite.harness.controllers.conversation import RETRIES, Conversation
+from vhsite.harness.protocols import CellContext, Outcome, Rig, Turn
+from vhsite.harness.toolserver import CallLog, ToolServer
+from vhsite.models.messages import Block, Image, Reply, Text, ToolResult, ToolSpec, ToolUse
+from vhsite.models.meter import CostLimitReached
+from vhsite.models.providers.stream import RequestTooLarge
+from vhsite.store.cells import Ending
+
+PATIENCE = 120.0
+"""Seconds for which a tool that is running at the deadline may go on."""
+OUTGROWN = "The conversation outgrew what the provider takes in one request."
+_CUT_OFF = Text("Your last reply reached the length limit, and what it had not finished was lost. Use smaller steps.")
+
+
+@dataclass(frozen=True)
+class ToolLoop:
+    context: CellContext
+    rig: Rig
+
+    def run_epoch(self, turn: Turn) -> Outcome:
+        log = CallLog(self.context.workspace, self.context.event, self.context.forbidden)
+        server = toolserver.build_server(self.rig.tools, log=log)
+        ended: Ending
+        notes: list[str] = []
+        with self.context.models.until(turn.deadline), _connect(server, turn.deadline) as tools:
+            conversation = Conversation(self.context, self.rig, turn, tools.specs())
+            try:
+                ended = self._converse(conversation, tools, turn.deadline)
+            except CostLimitReached:
+                ended = "cost_limit"
+            except RequestTooLarge:
+                if not conversation.turns:
+                    raise
+                ended, notes = "turn_limit", [OUTGROWN]
+        return Outcome(ended, conversation.turns, log.calls, notes)
+
+    def _converse(self, conversation: Conversation, tools: _Tools, deadline: float) -> Ending:
+        setbacks = 0
+        while not conversation.out_of_turns:
+            reply = conversation.ask()
+            if self.rig.by_reply and reply.outcome in ("ok", "cut_off") and not _uses(reply):
+                self.rig.workbench.take_reply(reply.text)
+            if reply.outcome == "ok":
+                return "natural"
+            if reply.outcome == "refused" or reply.outcome == "timeout":
+                return reply.outcome
+            if reply.outcome == "tool_use":
+                setbacks = 0
+            elif (setbacks := setbacks + 1) > RETRIES or conversation.out_of_turns:
+                return reply.outcome
+            if not _uses(reply) and not reply.text.strip():
+                if reply.outcome == "cut_off":
+                    conversation.tell([_CUT_OFF])
+                continue
+            conversation.keep(reply.content)
+            results: list[Block] = []
+            for use in _uses(reply):
+                if time.monotonic() >= deadline or (result := tools.call(use)) is None:
+                    return "timeout"
+                results.append(result)
+            conversation.tell([*results, _CUT_OFF] if reply.outcome == "cut_off" else results)
+        return "turn_limit"
+
+
+def _uses(reply: Reply) -> list[ToolUse]:
+    return [block for block in reply.content if isinstance(block, ToolUse)]
+
+
+@dataclass(frozen=True)
+class _Tools:
+    """The asynchronous MCP client, for a loop that reads from top to bottom."""
+
+    server: ToolServer
+    portal: BlockingPortal
+    client: mcp.Client
+    deadline: float
+
+    def specs(self) -> Sequence[ToolSpec]:
+        with _served():
+            listed = self.portal.call(self.client.list_tools)
+        return [ToolSpec(tool.name, tool.description or "", tool.input_schema) for tool in listed.tools]
+
+    def call(self, use: ToolUse) -> ToolResult | None:
+        """None when the time ran out first."""
+        with _served():
+            result = self.portal.call(self._call, use.name, use.arguments)
+        if self.server.fatal:
+            raise self.server.fatal
+        if result is None:
+            return None
+        content: list[Text | Image] = []
+        for block in result.content:
+            if isinstance(block, types.TextContent):
+                content.append(Text(block.text))
+            elif isinstance(block, types.ImageContent):
+                content.append(Image(base64.b64decode(block.data), use.name))
+        return ToolResult(use.id, content, result.is_error)
+
+    async def _call(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult | None:
+        with anyio.move_on_after(self.deadline - time.monotonic()):
+            return await self.client.call_tool(name, arguments)
+        return None
+
+
+@contextmanager
+def _connect(server: ToolServer, deadline: float) -> Iterator[_Tools]:
+    with start_blocking_portal() as portal:
+        connection = portal.wrap_async_context_manager(mcp.Client(server))
+        with _served():
+            client = connection.__enter__()
+        try:
+            yield _Tools(server, portal, client, deadline)
+        finally:
+            # The client is not shown our exception, which its task group would wrap beyond recognition.
+            with _served():
+                connection.__exit__(None, None, None)
+            server.close(PATIENCE)
+
+
+@contextmanager
+def _served() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise InfrastructureError(f"The tool server stopped answering ({type(error).__name__}).") from error
