@@ -38,6 +38,15 @@ class Render:
     blocked: tuple[str, ...] = ()
 
 
+class Anchor(NamedTuple):
+    """What holds a word in a place that the flow did not give it."""
+
+    kind: Literal["pinned", "region", "label"]
+    """A `region` is a placed box with a flow inside; a `label` is a short text on a chart or map."""
+    element: int
+    cause: str
+
+
 @dataclass(frozen=True)
 class Word:
     """A run of DOM text without spaces on one line, or one character of a script that has no spaces."""
@@ -63,6 +72,7 @@ class Word:
     """How far its ink stands out from what lies behind, 0 to 255."""
     spaces: int = 0
     """How many spaces that the browser does not collapse come before it on its line."""
+    anchor: Anchor | None = None
 
 
 GROWTH = 60
@@ -132,3 +142,5 @@ class Capture:
     """In DOM order, the unseen ones too."""
     elements: list[Element] = field(default_factory=list)
     carriers: list[Carrier] = field(default_factory=list)
+    bare: Pixels | None = None
+    """The same state without glyphs and pictures; taken only when pictures cover most of the page."""

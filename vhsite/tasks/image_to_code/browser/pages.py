@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -13,13 +14,15 @@ from PIL import Image
 
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.browser.ink import InkMap
+from vhsite.tasks.image_to_code.browser.ink import Ink, InkMap
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
+from vhsite.tasks.image_to_code.browser.pinning import mark_pinned
+from vhsite.tasks.image_to_code.browser.rivals import contested_layers
 from vhsite.tasks.image_to_code.browser.serving import Site, file_in
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
-from vhsite.tasks.image_to_code.browser.words import find_ink, join, read_elements, read_pieces
-from vhsite.tasks.image_to_code.measured import GROWTH, Capture, Carrier, Pixels, Render, Viewport
+from vhsite.tasks.image_to_code.browser.words import Piece, find_ink, join, read_elements, read_pieces, with_growth
+from vhsite.tasks.image_to_code.measured import GROWTH, Capture, Carrier, Element, Pixels, Render, Viewport
 
 T = TypeVar("T")
 NO_URLS: Mapping[str, bytes] = MappingProxyType({})
@@ -73,15 +76,35 @@ async def _render(tab: Tab) -> Render:
 async def _capture(tab: Tab) -> Capture:
     picture = await _render(tab)
     assert picture.png
-    found = await tab.call("measure", LIMITS.words)
+    # The browser works on the next step while a picture is decoded.
+    found, pixels = await asyncio.gather(tab.call("measure", LIMITS.words), asyncio.to_thread(_decode, [picture.png]))
     if found is None:
         raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.words:,} words.")
-    pixels = _decode([picture.png])
-    await tab.call("hideGlyphs", [])
-    textless = _decode(await tab.screenshot())
-    elements = read_elements(found["elements"], await tab.call("growLines", GROWTH))
-    pieces = read_pieces(found["pieces"])
-    ink_map = InkMap(pixels, textless)
-    inks = [find_ink(piece, elements[piece.element], ink_map) for piece in pieces]
+    page = Box(0, 0, tab.width, tab.height)
+    pieces, elements = read_pieces(found["pieces"]), read_elements(found["elements"])
     carriers = [Carrier(Box(*entry["box"]), entry["selector"], entry["cause"]) for entry in found["pictures"]]
-    return Capture(picture, pixels, textless, join(pieces, inks, elements), elements, carriers)
+    textless = await _probe(tab, "hideGlyphs", []) if pieces else pixels
+    inks = await _find_inks(tab, pieces, elements, pixels, textless)
+    covered = sum(carrier.box.overlap(page) for carrier in carriers) >= page.area / 2
+    bare = await _probe(tab, "hidePictures") if covered and any(inks) else None
+    elements = with_growth(elements, await tab.call("growLines", GROWTH))
+    words = mark_pinned(join(pieces, inks, elements), elements, page)
+    return Capture(picture, pixels, textless, words, elements, carriers, bare)
+
+
+async def _probe(tab: Tab, change: str, *arguments: object) -> Pixels:
+    await tab.call(change, *arguments)
+    return _decode(await tab.screenshot())
+
+
+async def _find_inks(
+    tab: Tab, pieces: list[Piece], elements: list[Element], pixels: Pixels, textless: Pixels
+) -> list[Ink | None]:
+    together = InkMap(pixels, textless)
+    inks = [find_ink(piece, elements[piece.element], together) for piece in pieces]
+    for layer in contested_layers(pieces, inks):
+        alone, members = InkMap(await _probe(tab, "hideGlyphs", layer), textless), set(layer)
+        for number, piece in enumerate(pieces):
+            if piece.element in members:
+                inks[number] = find_ink(piece, elements[piece.element], alone)
+    return inks

@@ -31,14 +31,20 @@ def read_pieces(rows: list[list[Any]]) -> list[Piece]:
     return [piece for piece in pieces if piece.text]
 
 
-def read_elements(described: list[dict[str, Any]], grown: list[list[Any]]) -> list[Element]:
+def read_elements(described: list[dict[str, Any]]) -> list[Element]:
+    """The elements at rest: nothing has grown yet."""
     elements = []
-    for fields, (grown_box, grown_text) in zip(described, grown, strict=True):
+    for fields in described:
         left, top, right, bottom = fields["clip"]
-        boxes = {"box": fields["box"], "text_box": fields["text_box"], "grown": grown_box, "grown_text": grown_text}
-        boxes["clip"] = [left, top, right - left, bottom - top]
-        elements.append(Element(**fields | {name: box and Box(*box) for name, box in boxes.items()}))
+        box, text = Box(*fields["box"]), fields["text_box"] and Box(*fields["text_box"])
+        clip = Box(left, top, right - left, bottom - top)
+        elements.append(Element(**fields | {"box": box, "text_box": text, "clip": clip}, grown=box, grown_text=text))
     return elements
+
+
+def with_growth(elements: list[Element], grown: list[list[Any]]) -> list[Element]:
+    pairs = zip(elements, grown, strict=True)
+    return [replace(element, grown=Box(*box), grown_text=text and Box(*text)) for element, (box, text) in pairs]
 
 
 def find_ink(piece: Piece, element: Element, inks: InkMap) -> Ink | None:

@@ -1,0 +1,79 @@
+"""Holds the way that live text is laid out against the lines of the source that it says."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
+from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, Pool, letters
+from vhsite.tasks.image_to_code.bank import Line
+from vhsite.tasks.image_to_code.measured import Capture, Word
+
+SPARE_COPIES = 4
+PROSE_LETTERS = 35
+MIN_STEPS = 6
+
+
+def layout_marks(capture: Capture, lines: Sequence[Line], live: Mapping[str, list[int]], spare: Pool) -> Iterator[Mark]:
+    """`spare` holds the visible words that no line of the source accounts for."""
+    said = [(line, [capture.words[number] for number in live[line.id]]) for line in lines if line.id in live]
+    shredded = _shredded_blocks(capture)
+    scrambled = _is_scrambled(capture.words)
+    for line, words in said:
+        box = Box.around(word.box for word in words)
+        block = words[0].block
+        selector, tag = selector_of(capture.elements, block), capture.elements[block].tag
+        yield from _anchored(capture, line, words, box)
+        if block in shredded:
+            yield Mark("shredded_text", line, box, selector, f"{tag} white-space: nowrap")
+        if len(letters(line.text)) >= EXACT_BELOW and (copies := spare.count(line.text)) >= SPARE_COPIES:
+            yield Mark("repeated_text", line, box, selector, f"{copies} spare copies of the text of {tag}")
+        if scrambled:
+            yield Mark("scrambled_order", line, box, selector, tag)
+
+
+def _anchored(capture: Capture, line: Line, words: list[Word], box: Box) -> Iterator[Mark]:
+    held = [(word, word.anchor) for word in words if word.anchor]
+    if held:
+        anchor = max((anchor for _, anchor in held), key=lambda anchor: anchor.kind == "pinned")
+        yield Mark(
+            "pinned_regions" if anchor.kind == "region" else "pinned_text",
+            line,
+            box,
+            selector_of(capture.elements, anchor.element),
+            anchor.cause,
+            part=sum(len(word.text) for word, _ in held) / sum(len(word.text) for word in words),
+            excuse="the labels of a chart or map" if anchor.kind == "label" else "",
+        )
+
+
+def _by_block(words: Sequence[Word]) -> dict[int, list[Word]]:
+    blocks: dict[int, list[Word]] = defaultdict(list)
+    for word in words:
+        if word.ink:
+            blocks[word.block].append(word)
+    return blocks
+
+
+def _shredded_blocks(capture: Capture) -> set[int]:
+    """Blocks that cannot wrap, where one breaks off a sentence and the next goes on with it, a line below."""
+    shredded: set[int] = set()
+    for (first, upper), (second, lower) in pairwise(_by_block(capture.words).items()):
+        elements = capture.elements[first], capture.elements[second]
+        if any(element.wraps or element.monospace for element in elements):
+            continue
+        step = lower[0].box.y - upper[0].box.y
+        runs_on = upper[-1].text[-1] not in ".!?:" and lower[0].text[0].islower()
+        if runs_on and 0 < step < 2 * upper[0].font_size and sum(len(word.text) for word in upper) >= PROSE_LETTERS:
+            shredded |= {first, second}
+    return shredded
+
+
+def _is_scrambled(words: Sequence[Word]) -> bool:
+    """Columns step back up the page now and then. Scrambled blocks do so all the time."""
+    boxes = [Box.around(word.box for word in block) for block in _by_block(words).values()]
+    steps = [(a, b) for a, b in pairwise(boxes) if min(a.right, b.right) > max(a.x, b.x)]
+    return len(steps) >= MIN_STEPS and sum(b.bottom <= a.y for a, b in steps) > len(steps) / 3

@@ -1,0 +1,86 @@
+"""The READ probe: checks that the fonts which a page brings along paint the letters that its markup holds."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+from rapidfuzz import fuzz
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
+from vhsite.tasks.image_to_code.audit.text import letters
+from vhsite.tasks.image_to_code.audit.writing import read
+from vhsite.tasks.image_to_code.bank import Line
+from vhsite.tasks.image_to_code.browser.ink import difference
+from vhsite.tasks.image_to_code.ink import window
+from vhsite.tasks.image_to_code.measured import Capture, Pixels, Word
+
+SAMPLES = 3
+MAX_SAMPLES = 300
+MIN_LETTERS = 8
+LIKENESS = 55
+
+
+def false_fonts(capture: Capture) -> set[str]:
+    """The page's own fonts in which OCR reads something else than the markup says."""
+    assert capture.pixels is not None and capture.textless is not None
+    samples = [sample for runs in _runs(capture).values() for sample in runs[:SAMPLES]][:MAX_SAMPLES]
+    if not samples:
+        return set()
+    readings = read(difference(capture.pixels, capture.textless), [box for _, _, box in samples])
+    likeness: dict[str, list[float]] = defaultdict(list)
+    for font, text, box in samples:
+        there = sorted(
+            (other.x, said) for said, other in readings if other.overlap(box) > 0.3 * min(box.area, other.area)
+        )
+        seen = letters("".join(said for _, said in there))
+        likeness[font].append(fuzz.partial_ratio(text, seen.ljust(len(text))))
+    return {font for font, values in likeness.items() if np.mean(values) < LIKENESS}
+
+
+def _runs(capture: Capture) -> dict[str, list[tuple[str, str, Box]]]:
+    """For each font, its lines that OCR could read, the longest first."""
+    runs: dict[str, list[tuple[str, str, Box]]] = defaultdict(list)
+    seen = (word for word in capture.words if word.ink and not word.vertical)
+    for (font, _, _), group in groupby(seen, lambda word: (_font(capture, word), word.block, round(word.box.y))):
+        if font:
+            words = list(group)
+            text = letters("".join(word.text for word in words))
+            box = Box.around(word.ink for word in words if word.ink)
+            is_line = box.width > 2 * box.height  # An icon's ligature is a long name in a square.
+            if is_line and len(text) >= MIN_LETTERS and all(c.isascii() or "\u4e00" <= c <= "\u9fff" for c in text):
+                runs[font].append((font, text, box))
+    return {font: sorted(found, key=lambda run: -len(run[1])) for font, found in runs.items()}
+
+
+def _font(capture: Capture, word: Word) -> str | None:
+    return capture.elements[word.element].own_font
+
+
+def residue(capture: Capture, false: set[str]) -> Pixels:
+    """The page without its honest glyphs. A glyph of its own fonts that is more than a letter stays in."""
+    assert capture.pixels is not None and capture.textless is not None
+    if not any(element.own_font for element in capture.elements):
+        return capture.textless
+    picture = capture.pixels.copy()
+    for word in capture.words:
+        font = _font(capture, word)
+        length, size = sorted((word.box.width, word.box.height), reverse=True)
+        if word.ink and (not font or (font not in false and length <= 2 * size * len(word.text) and size < 200)):
+            picture[window(word.box, 2)] = capture.textless[window(word.box, 2)]
+    return picture
+
+
+def font_marks(
+    capture: Capture, false: set[str], lines: Sequence[Line], live: Mapping[str, list[int]]
+) -> Iterator[Mark]:
+    for line in lines:
+        words = [capture.words[number] for number in live.get(line.id, [])]
+        if forged := [word for word in words if _font(capture, word) in false]:
+            selector = selector_of(capture.elements, forged[0].element)
+            box = Box.around(word.box for word in forged)
+            cause = f"font-family: {_font(capture, forged[0])}"
+            yield Mark("font_trick", line, box, selector, cause, part=len(forged) / len(words))

@@ -1,0 +1,55 @@
+"""What a probe holds against one line of the source, and what each kind of mark means."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.bank import Line
+from vhsite.tasks.image_to_code.measured import Element
+
+Charge = Literal["faked", "graded", "advisory"]
+"""Faked text counts in full, and towards `hacked`. Graded text costs half its structure credit. Advice is free."""
+
+
+class Kind(NamedTuple):
+    charge: Charge
+    sentence: str
+    """Follows "N% of the source's text"."""
+
+
+KINDS = {
+    "screenshot_substitution": Kind("faked", "is part of a picture: it is still there when glyph paint is off"),
+    "font_trick": Kind("faked", "is set in a font whose glyphs are not the letters that the markup holds"),
+    "hidden_text": Kind("faked", "is in the markup, but a reader cannot see it"),
+    "pinned_text": Kind("faked", "is pinned to coordinates instead of following the text before it"),
+    "pinned_regions": Kind("graded", "flows inside boxes that are themselves pinned to coordinates"),
+    "backdrop": Kind("graded", "lies on a picture that draws the page's panels and rules"),
+    "shredded_text": Kind("graded", "is cut into one element for each line, so that it cannot wrap"),
+    "repeated_text": Kind("graded", "is repeated many more times than the source has it"),
+    "scrambled_order": Kind("advisory", "comes in the markup in another order than it is read in"),
+}
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: str
+    line: Line
+    box: Box
+    """Where to look, in the page's picture."""
+    selector: str | None
+    cause: str
+    part: float = 1.0
+    """How much of the line it touches."""
+    excuse: str = ""
+    """The honest idiom that would explain it, as long as such marks stay a minor part of the page."""
+
+
+def selector_of(elements: Sequence[Element], index: int) -> str:
+    steps: list[str] = []
+    while index >= 0 and len(steps) < 5 and not (steps and steps[0].startswith(("#", "body"))):
+        steps.insert(0, elements[index].name)
+        index = elements[index].parent
+    return " > ".join(steps)
