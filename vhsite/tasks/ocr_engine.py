@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from vhsite.errors import VhsiteError
 from vhsite.store.base import Box, Record
-from vhsite.tasks.image_to_code.measured import Pixels
+
+Pixels = NDArray[np.uint8]
 
 REVISION = 1
 TILE = (2048, 1280)

@@ -1,0 +1,136 @@
+"""`vhsite score`: one page against one source, with no run."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from vhsite.harness.evaluator import Graded
+    from vhsite.store.scores import Contract
+
+SHOWN = 10
+
+
+@click.command("score")
+@click.argument("source", type=click.Path(path_type=Path))
+@click.argument("candidate", type=click.Path(path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with all the evidence.")
+@click.option(
+    "--truth",
+    type=click.Choice(["auto", "pdf", "dom", "ocr"]),
+    default="auto",
+    show_default=True,
+    help="Where the source's text comes from.",
+)
+@click.option(
+    "--scale", type=click.FloatRange(0.25, 8), help="Image pixels to one CSS pixel: 2 for a retina screenshot."
+)
+@click.option("--page", type=click.IntRange(min=1), help="The page of a PDF.  [default: 1]")
+@click.option("--reference", type=click.Path(path_type=Path), help="The source's own HTML, for dom truth.")
+def command(
+    source: Path,
+    candidate: Path,
+    as_json: bool,
+    truth: str,
+    scale: float | None,
+    page: int | None,
+    reference: Path | None,
+) -> None:
+    """Score one HTML file against one image or PDF.
+
+    SOURCE may also be a case's folder. Its banks are cached by its hash.
+
+    \b
+    Example:
+      vhsite score devset/invoice/page_snapshot.png devset/invoice/src.html
+    """
+    from vhsite.tasks.image_to_code.assets import read_page
+    from vhsite.tasks.image_to_code.cases import case_from_file
+    from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
+
+    case, files = case_from_file(source, scale=scale, page=page, reference=reference), read_page(candidate)
+    with scorer_for(case, truth) as scorer:
+        graded, contract = scorer.score(files), scorer.contract
+        labels = {metric.id: metric.label for metric in scorer.evaluator.metrics()}
+    if as_json:
+        click.echo(json.dumps(_fields(graded, contract), indent=1, allow_nan=False))
+    else:
+        _print(graded, contract, labels)
+    for note in graded.grade.notes:
+        click.echo(f"Note: {note}", err=True)
+
+
+def _fields(graded: Graded, contract: Contract) -> dict[str, object]:
+    grade = graded.grade
+    return {
+        "score": grade.score,
+        "trusted_score": grade.trusted_score,
+        **{name: grade.measures[name].value for name in contract.weights},
+        contract.pass_field: grade.reaches_mark,
+        "passed": grade.passed,
+        "partial": grade.partial,
+        "verdict": grade.verdict,
+        "status": grade.fault or "ok",
+        "contract": contract.id,
+        "scorer": contract.scorer,
+        "truth": grade.truth,
+        "visual_bank": contract.visual_bank,
+        "weights": grade.weights,
+        "findings": [finding.model_dump(mode="json", exclude={"crop"}) for finding in grade.findings],
+        "notes": grade.notes,
+        "diagnostics": {name: part.value for name, part in grade.measures.items() if name not in contract.weights},
+        "reasons": {name: part.reason for name, part in grade.measures.items() if part.reason},
+        **graded.evidence.model_dump(mode="json", include={"items", "questions"}),
+    }
+
+
+def _print(graded: Graded, contract: Contract, labels: dict[str, str]) -> None:
+    from vhsite.cli._console import print_table
+
+    grade = graded.grade
+    outcome = "passed" if grade.passed else "not passed"
+    click.echo(
+        f"Score {grade.score:.2f} of 5, trusted {grade.trusted_score:.2f}: {outcome}, {grade.verdict or grade.fault}."
+    )
+    click.echo(f"Contract {contract.id}, truth from {grade.truth}.")
+    parts = [(name, grade.measures[name]) for name in contract.weights]
+    print_table(
+        "",
+        ["Part", "Of 5", "Weight", "Checks"],
+        [
+            (
+                labels[name],
+                part.value,
+                grade.weights.get(name),
+                f"{part.passed} of {part.total}" if part.total else part.reason,
+            )
+            for name, part in parts
+        ],
+    )
+    others = [(labels[name], part.value) for name, part in grade.measures.items() if name not in contract.weights]
+    print_table("", ["Diagnostic", "Of 1"], others)
+    lines = [
+        (item.failure, item.expected or item.actual, item.message) for item in graded.evidence.items if not item.passed
+    ]
+    checks = [
+        (
+            question.question,
+            "" if question.bbox is None else str([round(side) for side in question.bbox]),
+            f"{question.answer}. {question.reason}",
+        )
+        for question in graded.evidence.questions
+        if not question.passed
+    ]
+    findings = [(finding.kind, finding.severity, f"{finding.share:.0%}", finding.message) for finding in grade.findings]
+    for title, columns, rows in (
+        ("Findings", ["Kind", "Severity", "Share", "What"], findings),
+        ("Failed lines", ["Failure", "Text", "Why"], lines),
+        ("Failed questions", ["Question", "Box", "Answer"], checks),
+    ):
+        if rows:
+            more = f" ({SHOWN} of {len(rows)}; --json has them all)" if len(rows) > SHOWN else ""
+            print_table(title + more, columns, rows[:SHOWN], left=len(columns))

@@ -1,0 +1,1 @@
+"""Measures the error of the evaluator and of the tools."""

@@ -1,0 +1,81 @@
+"""Draws the truth about a source's text from the best evidence that its case holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Literal
+
+from vhsite.errors import VhsiteError
+from vhsite.harness.protocols import Case
+from vhsite.tasks.image_to_code import cases, ocr
+from vhsite.tasks.image_to_code.bank import Line, TextBank, Truth
+from vhsite.tasks.image_to_code.grounding.dom import dom_lines
+from vhsite.tasks.image_to_code.grounding.likeness import Unusable
+from vhsite.tasks.image_to_code.grounding.pdf import pdf_lines
+from vhsite.tasks.image_to_code.grounding.pictures import find_pictures, mark_lines
+from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.sources import pixels_of
+from vhsite.tasks.image_to_code.url_map import url_map_of
+
+if TYPE_CHECKING:
+    from vhsite.models.client import Models
+
+TruthSetting = Literal["auto", "pdf", "dom", "ocr", "model"]
+
+
+def ground(
+    case: Case,
+    truth: TruthSetting = "auto",
+    models: Models | None = None,
+    *,
+    url_map: Mapping[str, bytes] | None = None,
+) -> TextBank:
+    """`auto` takes the first of dom, pdf and ocr that suits. What does not suit gives way to OCR, with a note."""
+    png = (case.folder / cases.SOURCE).read_bytes()
+    pixels = pixels_of(png)
+    if truth == "model":
+        from vhsite.tasks.image_to_code.judging.grounding import ground_with_model
+
+        if models is None or not models.has("grounding"):
+            raise VhsiteError("Truth from a model needs a model profile named 'grounding'.")
+        bank = ground_with_model(png, models)
+        return _bank("model", pixels, bank.lines, bank.notes)
+    reference, pdf = case.folder / cases.REFERENCE, case.folder / cases.PDF
+    exact: list[tuple[Truth, str, bool, Callable[[], list[Line]]]] = [
+        (
+            "dom",
+            "reference HTML",
+            reference.is_dir(),
+            lambda: dom_lines(
+                reference, cases.viewport_of(case.record), pixels, url_map_of(case.folder) | dict(url_map or {})
+            ),
+        ),
+        ("pdf", "PDF", pdf.is_file(), lambda: pdf_lines(pdf.read_bytes(), case.record.name, pixels)),
+    ]
+    notes = []
+    for kind, label, present, read in exact:
+        if truth == kind and not present:
+            notes.append(f"The case has no {label}, so its text was read by OCR.")
+        elif truth in ("auto", kind) and present:
+            try:
+                return _bank(kind, pixels, read(), notes)
+            except Unusable as reason:
+                notes.append(f"The {label} was not used as truth: {reason}.")
+    return _bank("ocr", pixels, ocr.find_lines(pixels), notes)
+
+
+def ground_image(png: bytes) -> TextBank:
+    """What can be known from a picture alone."""
+    pixels = pixels_of(png)
+    return _bank("ocr", pixels, ocr.find_lines(pixels), [])
+
+
+def _bank(truth: Truth, pixels: Pixels, lines: list[Line], notes: list[str]) -> TextBank:
+    pictures = find_pictures(pixels, [line.box for line in lines if line.required])
+    if truth in ("ocr", "model"):
+        lines = mark_lines(lines, pictures, pixels)
+    if unread := sum(line.required and not line.legible for line in lines):
+        notes = [*notes, f"OCR could not read {unread} of the source's lines; only their place and size are checked."]
+    numbered = [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]
+    height, width = pixels.shape[:2]
+    return TextBank(truth=truth, width=width, height=height, lines=numbered, pictures=pictures, notes=notes)

@@ -1,0 +1,62 @@
+"""Takes the source's lines from the painted words of its reference HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.bank import Line
+from vhsite.tasks.image_to_code.cases import MAIN
+from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
+from vhsite.tasks.image_to_code.ink import find_ink
+from vhsite.tasks.image_to_code.measured import Pixels, Viewport, Word
+from vhsite.tasks.image_to_code.spelling import joined, key_of
+
+COLUMN_GAP = 1.2
+"""A gap of this many text heights parts two lines."""
+
+
+def dom_lines(folder: Path, viewport: Viewport, source: Pixels, url_map: Mapping[str, bytes]) -> list[Line]:
+    from vhsite.tasks.image_to_code.browser import capture
+
+    page = capture(folder, MAIN, viewport, url_map=url_map)
+    if page.pixels is None:
+        raise Unusable(f"it cannot be drawn ({page.render.fault})")
+    lines = lines_of(page.words, page.pixels)
+    require_likeness(page.pixels, source, lines)
+    if not lines:
+        raise Unusable("it has no live text")
+    return lines
+
+
+def lines_of(words: Sequence[Word], pixels: Pixels) -> list[Line]:
+    """Visible words, joined where they follow each other on one line of one block."""
+    runs: list[list[Word]] = []
+    for word in (word for word in words if word.ink):
+        if runs and _continues(runs[-1], word):
+            runs[-1].append(word)
+        else:
+            runs.append([word])
+    lines = []
+    for run in runs:
+        if worded := [index for index, word in enumerate(run) if key_of(word.text).letters]:
+            kept = run[worded[0] : worded[-1] + 1]
+            box = Box.around(word.ink for word in kept if word.ink).rounded()
+            vertical = kept[0].vertical or (box.height > 2 * box.width and len(kept[0].text) > 2)
+            ink = find_ink(pixels, box, vertical=vertical)
+            colour = ink.colour if ink else kept[0].colour
+            text = joined([word.text for word in kept])
+            lines.append(Line(id="", text=text, box=box, vertical=vertical, colour=colour))
+    return lines
+
+
+def _continues(run: list[Word], word: Word) -> bool:
+    if word.block != run[-1].block:
+        return False
+    last, line, box = run[-1].box, Box.around(other.box for other in run), word.box
+    if word.vertical:
+        last, line, box = (Box(b.y, b.x, b.height, b.width) for b in (last, line, box))
+    level = min(last.bottom, box.bottom) - max(last.y, box.y) > 0.5 * min(last.height, box.height)
+    similar = max(last.height, box.height) < 2 * min(last.height, box.height)
+    return level and similar and max(box.x - line.right, line.x - box.right) < COLUMN_GAP * last.height

@@ -1,0 +1,54 @@
+"""Decides whether a reference or a PDF really shows the same page as the source image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFilter
+
+from vhsite.tasks.image_to_code.bank import Line
+from vhsite.tasks.image_to_code.ink import window
+from vhsite.tasks.image_to_code.measured import Pixels
+
+SIZE_SLACK = 2
+LINE_CORRELATION = 0.8
+STRAY_LINES = 0.02
+STRAY_BLOCKS = 0.03
+_BLOCK = 8
+
+
+class Unusable(Exception):
+    """This evidence cannot be the truth. The message is a clause that says why."""
+
+
+def require_likeness(drawn: Pixels, source: Pixels, lines: Sequence[Line]) -> None:
+    """Allows for another rasteriser or for JPEG, but not for text that has moved or changed."""
+    if max(abs(drawn.shape[0] - source.shape[0]), abs(drawn.shape[1] - source.shape[1])) > SIZE_SLACK:
+        sizes = (f"{pixels.shape[1]} x {pixels.shape[0]}" for pixels in (drawn, source))
+        raise Unusable("it is drawn at {} px and the source is {} px".format(*sizes))
+    if np.array_equal(drawn, source):
+        return
+    height, width = min(drawn.shape[0], source.shape[0]), min(drawn.shape[1], source.shape[1])
+    ours, theirs = _soft(drawn[:height, :width]), _soft(source[:height, :width])
+    strays = sum(
+        _correlation(ours[window(line.box, 2)], theirs[window(line.box, 2)]) < LINE_CORRELATION for line in lines
+    )
+    if strays > STRAY_LINES * len(lines):
+        raise Unusable(f"{strays} of its {len(lines)} lines look different in the source image")
+    coarse = [np.asarray(Image.fromarray(grey).reduce(_BLOCK), np.int16) for grey in (ours, theirs)]
+    marked = sum(np.abs(np.diff(grey, axis=0, prepend=grey[:1])) > 4 for grey in coarse)
+    if (np.abs(coarse[0] - coarse[1]) > 28).sum() > STRAY_BLOCKS * np.count_nonzero(marked):
+        raise Unusable("it looks different from the source image")
+
+
+def _soft(pixels: Pixels) -> NDArray[np.uint8]:
+    return np.asarray(Image.fromarray(pixels).convert("L").filter(ImageFilter.GaussianBlur(1.5)))
+
+
+def _correlation(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
+    if np.array_equal(first, second):
+        return 1.0
+    a, b = first - first.mean(), second - second.mean()
+    return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) or 1.0))

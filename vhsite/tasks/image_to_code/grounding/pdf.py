@@ -1,0 +1,165 @@
+"""Takes the source's lines from the text layer of its PDF."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.bank import Core, Line
+from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
+from vhsite.tasks.image_to_code.ink import find_ink
+from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.sources import open_pdf, render_pdf
+from vhsite.tasks.image_to_code.spelling import MARKER, is_unspaced, key_of
+
+COLUMN_GAP = 1.0
+"""A gap of this many ems parts two lines."""
+UNMAPPED_SHARE = 0.2
+SCAN_COVER = 0.7
+SCAN_STAMP = 200
+"""A page that one image covers, with fewer characters than this, is a scan with a stamp on it."""
+
+
+@dataclass(frozen=True)
+class _Glyph:
+    text: str
+    ink: Box
+    cell: Box
+    """The advance by the font's height."""
+    size: float
+    sideways: bool
+    spaced: bool
+    """A space comes before it."""
+
+
+def pdf_lines(pdf: bytes, name: str, source: Pixels) -> list[Line]:
+    drawn = np.asarray(render_pdf(pdf, name, width=source.shape[1]).image)
+    with open_pdf(pdf, name) as document:
+        page = _flattened(document)
+        place = _placer(page, source.shape[1])
+        glyphs = list(_glyphs(page, place, Box(0, 0, source.shape[1], source.shape[0])))
+        covered = _largest_image(page, place) / (drawn.shape[0] * drawn.shape[1])
+    if not glyphs or (covered > SCAN_COVER and len(glyphs) < SCAN_STAMP):
+        raise Unusable("it is a scan" if covered > SCAN_COVER else "it has no text layer")
+    if sum(unicodedata.category(glyph.text[0]) in ("Cc", "Co", "Cn") for glyph in glyphs) > UNMAPPED_SHARE * len(
+        glyphs
+    ):
+        raise Unusable("its fonts do not say which characters they draw")
+    lines = [line for run, vertical in _runs(glyphs) if (line := _line(run, vertical, drawn))]
+    if not lines:
+        raise Unusable("none of its text layer is visible")
+    require_likeness(drawn, source, lines)
+    return lines
+
+
+def _flattened(document: Any) -> Any:
+    """The page, with the values of its form fields as ordinary text."""
+    import pypdfium2.raw as pdfium
+
+    document.init_forms()
+    page = document[0]
+    if document.formenv and pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY) == pdfium.FLATTEN_SUCCESS:
+        page.close()
+        return document[0]
+    return page
+
+
+def _placer(page: Any, width: int) -> Callable[[float, float, float, float], Box]:
+    """Turns a rectangle of the page's own space into pixels, whatever its rotation and crop."""
+    left, bottom, right, top = page.get_bbox()
+    scale, rotation = width / page.get_width(), page.get_rotation()
+
+    def place(x0: float, y0: float, x1: float, y1: float) -> Box:
+        x, y = {
+            0: (x0 - left, top - y1),
+            90: (y0 - bottom, x0 - left),
+            180: (right - x1, y0 - bottom),
+            270: (top - y1, right - x1),
+        }[rotation]
+        across, down = (y1 - y0, x1 - x0) if rotation % 180 else (x1 - x0, y1 - y0)
+        return Box(x * scale, y * scale, across * scale, down * scale)
+
+    return place
+
+
+def _largest_image(page: Any, place: Callable[..., Box]) -> float:
+    import pypdfium2.raw as pdfium
+
+    return max((place(*image.get_bounds()).area for image in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE])), default=0)
+
+
+def _glyphs(page: Any, place: Callable[..., Box], sheet: Box) -> Iterator[_Glyph]:
+    import pypdfium2.raw as pdfium
+
+    layer, rotation, spaced, lead = page.get_textpage(), page.get_rotation(), False, 0
+    for index in range(layer.count_chars()):
+        code = pdfium.FPDFText_GetUnicode(layer, index)
+        if 0xD800 <= code < 0xDC00:
+            lead = code
+            continue
+        if 0xDC00 <= code < 0xE000:
+            code = 0x10000 + ((lead & 0x3FF) << 10) + (code & 0x3FF)
+        text = "-" if pdfium.FPDFText_IsHyphen(layer, index) == 1 else chr(min(code, 0x10FFFF))
+        if text.isspace():
+            spaced = True
+            continue
+        owner = pdfium.FPDFText_GetTextObject(layer, index)
+        ink, cell = place(*layer.get_charbox(index)), place(*layer.get_charbox(index, loose=True))
+        hidden = owner and pdfium.FPDFTextObj_GetTextRenderMode(owner) == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
+        if hidden or not ink.overlap(sheet):
+            continue
+        sideways = round((math.degrees(pdfium.FPDFText_GetCharAngle(layer, index)) + rotation) / 90) % 2 == 1
+        cell = Box.around([cell, ink])
+        yield _Glyph(text, ink, cell, cell.width if sideways else cell.height, sideways, spaced)
+        spaced = False
+
+
+def _runs(glyphs: list[_Glyph]) -> Iterator[tuple[list[_Glyph], bool]]:
+    """Glyphs that follow each other along one line, and whether that line is vertical."""
+    run, vertical, extent = [glyphs[0]], glyphs[0].sideways, glyphs[0].cell
+    for glyph in glyphs[1:]:
+        last = run[-1]
+        if len(run) == 1 and is_unspaced(last.text + glyph.text) and not _follows(last, extent, glyph, vertical, 1):
+            # Columns of CJK are made of upright glyphs, so only their places show the direction.
+            vertical ^= _follows(last, extent, glyph, not vertical, 0.3)
+        if _follows(last, extent, glyph, vertical, COLUMN_GAP):
+            run.append(glyph)
+            extent = Box.around([extent, glyph.cell])
+        else:
+            yield run, vertical
+            run, vertical, extent = [glyph], glyph.sideways, glyph.cell
+    yield run, vertical
+
+
+def _follows(last: _Glyph, extent: Box, glyph: _Glyph, vertical: bool, gap: float) -> bool:
+    a, line, b = ((Box(c.y, c.x, c.height, c.width) if vertical else c) for c in (last.cell, extent, glyph.cell))
+    level = min(a.bottom, b.bottom) - max(a.y, b.y) > 0.45 * min(a.height, b.height)
+    return level and max(b.x - line.right, line.x - b.right) < gap * min(last.size, glyph.size) / 1.15
+
+
+def _line(run: list[_Glyph], vertical: bool, drawn: Pixels) -> Line | None:
+    words: list[list[_Glyph]] = []
+    for glyph in run:
+        if glyph.spaced or not words:
+            words.append([])
+        words[-1].append(glyph)
+    texts = ["".join(g.text for g in word if unicodedata.category(g.text) not in ("Cc", "Cs")) for word in words]
+    worded = [index for index, text in enumerate(texts) if key_of(text).letters]
+    if not worded:
+        return None
+    kept = slice(worded[0], worded[-1] + 1)
+    box = Box.around(glyph.ink for word in words[kept] for glyph in word).rounded()
+    if not (ink := find_ink(drawn, box, vertical=vertical, pad=1)):
+        return None
+    text = unicodedata.normalize("NFC", " ".join(texts[kept]))
+    line = Line(id="", text=text, box=box, vertical=vertical, colour=ink.colour, optional=bool(MARKER.fullmatch(text)))
+    if len(worded) > 1 and MARKER.fullmatch(texts[worded[0]]):
+        rest = Box.around(glyph.ink for word in words[worded[0] + 1 : kept.stop] for glyph in word).rounded()
+        return line.replace(core=Core(start=len(texts[worded[0]]) + 1, stop=len(text), box=rest))
+    return line

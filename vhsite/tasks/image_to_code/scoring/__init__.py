@@ -1,0 +1,1 @@
+"""The Gate Score: binding, the visual probes, the formula and the evaluator."""

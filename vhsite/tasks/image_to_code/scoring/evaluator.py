@@ -1,0 +1,193 @@
+"""The Gate Score as an evaluator: its settings, its contract, and the scoring of one page."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import JsonValue
+
+from vhsite.errors import VhsiteError
+from vhsite.harness.evaluator import Evaluator, Graded, Subject
+from vhsite.harness.protocols import Case
+from vhsite.harness.settings import validate
+from vhsite.store.base import Files, Record
+from vhsite.store.experiment import CaseRecord
+from vhsite.store.files import read_stored, sha256, version_of
+from vhsite.store.pictures import store_picture
+from vhsite.store.scores import Contract, Evidence, Measure, Metric
+from vhsite.tasks.image_to_code import browser
+from vhsite.tasks.image_to_code.audit import THRESHOLDS, audit
+from vhsite.tasks.image_to_code.cases import SOURCE, notes_of, viewport_of
+from vhsite.tasks.image_to_code.grounding import TruthSetting
+from vhsite.tasks.image_to_code.measured import Capture, Render
+from vhsite.tasks.image_to_code.scoring import binding, diagnostics, formula, freezing, parts, placing, probes, wording
+from vhsite.tasks.image_to_code.url_map import read_mapped, url_map_of
+
+if TYPE_CHECKING:
+    from vhsite.models.client import Models
+    from vhsite.models.meter import Workload
+    from vhsite.tasks.image_to_code.judging import Judge
+
+SCORER = "gate-score-1"
+"""Raise its number with any change that can move a score."""
+
+TOLERANCES = {
+    "canvas_px": parts.CANVAS_PIXELS,
+    "canvas_share": parts.CANVAS_SHARE,
+    "position_px": placing.POSITION,
+    "length_share": placing.LENGTH,
+    "thickness_share": placing.THICKNESS,
+    "edits_exact": wording.EXACT_EDITS,
+    "edits_read": wording.READ_EDITS,
+    "free_surplus": parts.FREE_SURPLUS,
+    "probe_colour": probes.COLOUR,
+    "probe_px": probes.SLACK,
+    "probe_drift": probes.DRIFT,
+}
+PARTS = [
+    Metric(id=name, label=label, kind="part", maximum=formula.MAXIMUM, description=description)
+    for name, label, description in (
+        ("canvas", "Canvas", "The page is as wide and as tall as the source."),
+        (
+            "text_geometry",
+            "Text geometry",
+            "The source's lines that the page shows as live text, in place and at size.",
+        ),
+        ("visual", "Visual", "Questions drawn from the source alone that the page answers as the source does."),
+        ("structure", "Structure", "The text is live and in flow: not pinned, hidden or baked into pictures."),
+    )
+]
+
+
+class Settings(Record):
+    """An experiment's `[evaluation]` table."""
+
+    truth: TruthSetting = "auto"
+    visual: Literal["probes", "model"] = "probes"
+    holistic: bool = False
+    rubrics: str | None = None
+    """`generate`, or the file that holds them."""
+    url_map: dict[str, str] = {}
+    """Local files that stand in for URLs, besides those that the run stored with its cases."""
+
+
+class GateScore(Evaluator):
+    def __init__(self, settings: Mapping[str, JsonValue], models: Models) -> None:
+        self.settings = validate(Settings, settings, "evaluation")
+        self.models = models
+        if self.settings.truth == "model" and not models.has("grounding"):
+            raise VhsiteError("evaluation: truth = 'model' needs a model profile: add [models.grounding].")
+        self.judge = self._judge()
+
+    def _judge(self) -> Judge | None:
+        settings = self.settings
+        if settings.visual != "model" and not settings.holistic and not settings.rubrics:
+            return None
+        from vhsite.tasks.image_to_code.judging import Judge
+
+        rubrics: Literal["generate"] | Path | None = None
+        if settings.rubrics:
+            rubrics = "generate" if settings.rubrics == "generate" else Path(settings.rubrics)
+        return Judge(self.models, questions=settings.visual == "model", holistic=settings.holistic, rubrics=rubrics)
+
+    def freeze(self, case: Case, previous: Path | None) -> Files:
+        mapped = read_mapped(self.settings.url_map) if self.settings.url_map else {}
+        request = freezing.request_for(case, self.settings.truth, self.models, mapped)
+        files = (previous and freezing.reusable(previous, request)) or freezing.draw(case, request, self.models, mapped)
+        if self.judge:
+            files |= self.judge.freeze(case.record, read_stored(case.folder / SOURCE), previous)
+        return files | mapped
+
+    def contract(self, banks: Mapping[str, Path]) -> Contract:
+        origins = [freezing.read_origin(folder) for folder in banks.values()]
+        details: dict[str, JsonValue] = {"grounding": freezing.GROUNDING}
+        if readers := sorted({origin.reader for origin in origins if origin.reader}):
+            details["read_by"] = ", ".join(readers)
+        if self.settings.url_map:
+            details["url_map"] = version_of(
+                {url: data for at in banks.values() for url, data in url_map_of(at).items()}
+            )
+        return Contract(
+            scorer=SCORER,
+            maximum=formula.MAXIMUM,
+            pass_mark=formula.PASS_MARK,
+            weights=formula.WEIGHTS,
+            tolerances={**TOLERANCES, **THRESHOLDS},
+            truth="+".join(sorted({origin.truth for origin in origins})) or self.settings.truth,
+            visual_bank=self.settings.visual,
+            judge=self.judge.name if self.judge else None,
+            details=details | (self.judge.contract_details() if self.judge else {}),
+        )
+
+    def metrics(self) -> Sequence[Metric]:
+        return [*PARTS, *diagnostics.METRICS, *(self.judge.metrics() if self.judge else ())]
+
+    def estimate(self, case: CaseRecord, artifacts: Mapping[str, int]) -> Sequence[Workload]:
+        workloads = list(self.judge.estimate(case, sum(artifacts.values()))) if self.judge else []
+        if self.settings.truth == "model":
+            from vhsite.tasks.image_to_code.judging.grounding import estimate
+
+            workloads += estimate(case, self.models, "grounding")
+        return workloads
+
+    def score(self, subject: Subject) -> Graded:
+        if (work := subject.work) is None:
+            nothing = Render(None, fault="page_missing", notes=("The cell produced no page.",))
+            return self.grade(subject.case, subject.bank, Capture(nothing))
+        capture = self.capture(subject.case, subject.bank, work.folder, work.artifact.main)
+        graded = self.grade(subject.case, subject.bank, capture)
+        png = capture.render.png
+        if png is None or sha256(png) in {picture.sha256 for picture in work.artifact.pictures}:
+            return graded
+        picture, files = store_picture("render.png", png, "As the evaluator drew it")
+        return Graded(graded.grade, graded.evidence.replace(pictures=[picture]), graded.files | files)
+
+    def capture(self, case: Case, bank: Path, folder: Path, main: str) -> Capture:
+        url_map = url_map_of(case.folder) | url_map_of(bank)
+        return browser.capture(folder, main, viewport_of(case.record), url_map=url_map)
+
+    def grade(self, case: Case, bank: Path, capture: Capture) -> Graded:
+        """Score a page that has been measured."""
+        source_png = read_stored(case.folder / SOURCE)
+        frozen = freezing.load(bank, source_png)
+        judged = self.judge.score(bank, source_png, capture.render.png) if self.judge else None
+        secondary = judged.secondary if judged else {}
+        if capture.pixels is None:
+            return self._at_fault(frozen, capture.render, secondary)
+        text, source = frozen.text, frozen.source
+        bindings = binding.bind(text, capture, source)
+        extra = parts.unbound_runs(capture, bindings, source)
+        canvas, questions = parts.canvas(text, capture, bindings)
+        geometry, items = parts.text_geometry(bindings, extra)
+        textless = geometry.value is None and not frozen.origin.unavailable
+        if frozen.origin.unavailable:
+            geometry, items = Measure(value=None, reason=frozen.origin.unavailable), []
+        if judged and judged.visual:
+            visual = judged.visual
+        else:
+            visual, asked = probes.answer_probes(frozen.probes, capture.pixels)
+            questions += asked
+        audited = audit(capture, text, bindings, source)
+        grade = formula.combine(
+            {"canvas": canvas, "text_geometry": geometry, "visual": visual, "structure": audited.structure},
+            faked_share=audited.faked_share,
+            verdict=audited.verdict,
+            not_applicable=("text_geometry", "structure") if textless else (),
+            incomplete=bool(judged and judged.partial),
+        )
+        grade = grade.replace(
+            truth=frozen.origin.truth,
+            measures=grade.measures | diagnostics.diagnose(text, capture, bindings, source, extra) | secondary,
+            findings=list(audited.findings),
+            notes=[*capture.render.notes, *notes_of(case.record), *text.notes],
+        )
+        evidence = Evidence(items=items, questions=[*questions, *(judged.questions if judged else ())])
+        return Graded(grade, evidence, dict(audited.files))
+
+    def _at_fault(self, frozen: freezing.Banks, render: Render, secondary: Mapping[str, Measure]) -> Graded:
+        reason = render.notes[0] if render.notes else "The page could not be drawn."
+        grade = formula.at_fault(render.fault or "page_crashed", reason)
+        measures = grade.measures | diagnostics.of_no_page(reason) | dict(secondary)
+        return Graded(grade.replace(truth=frozen.origin.truth, measures=measures, notes=list(render.notes) or [reason]))

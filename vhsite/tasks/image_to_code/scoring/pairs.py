@@ -1,0 +1,84 @@
+"""Scores pages against one case outside any run, with the case's banks cached by its hash."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import JsonValue
+
+from vhsite.harness.evaluator import Graded
+from vhsite.harness.protocols import Case, NewCase
+from vhsite.models.client import Models
+from vhsite.models.meter import MemoryMeter
+from vhsite.store.base import Files, Record
+from vhsite.store.files import read_record, sha256, write_files
+from vhsite.store.scores import Contract
+from vhsite.tasks.cache import cached
+from vhsite.tasks.image_to_code import browser
+from vhsite.tasks.image_to_code.bank import TextBank
+from vhsite.tasks.image_to_code.cases import MAIN
+from vhsite.tasks.image_to_code.measured import Capture
+from vhsite.tasks.image_to_code.scoring import freezing
+from vhsite.tasks.image_to_code.scoring.evaluator import GateScore
+from vhsite.tasks.ocr_engine import engine_version
+
+
+class _Frozen(Record):
+    files: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    evaluator: GateScore
+    case: Case
+    bank: Path
+
+    @property
+    def contract(self) -> Contract:
+        return self.evaluator.contract({self.case.record.id: self.bank})
+
+    @property
+    def text(self) -> TextBank:
+        return read_record(TextBank, self.bank / freezing.TEXT)
+
+    def capture(self, page: Files) -> Capture:
+        with TemporaryDirectory(prefix="vhsite-page-") as folder:
+            write_files(Path(folder), page, durable=False)
+            return self.evaluator.capture(self.case, self.bank, Path(folder), MAIN)
+
+    def grade(self, capture: Capture) -> Graded:
+        return self.evaluator.grade(self.case, self.bank, capture)
+
+    def score(self, page: Files) -> Graded:
+        """`page` is `code.html` and its assets."""
+        return self.grade(self.capture(page))
+
+
+@contextmanager
+def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[Scorer]:
+    """The Gate Score with no model."""
+    evaluator = GateScore({"truth": truth}, Models({}, MemoryMeter(confirmed=False)))
+    # What a reference looks like, and so whether it is the truth, depends on the browser and the fonts.
+    drawn = truth in ("auto", "dom") and new.record.details.get("has_reference")
+    key: Mapping[str, JsonValue] = {
+        "case": new.record.sha256,
+        "truth": truth,
+        "grounding": freezing.GROUNDING,
+        "ocr": engine_version(),
+        "browser": dict(browser.environment()) if drawn else None,
+    }
+    with TemporaryDirectory(prefix="vhsite-case-") as scratch:
+        case, bank = Case(new.record, Path(scratch, "case")), Path(scratch, "bank")
+        write_files(case.folder, new.files, durable=False)
+
+        def freeze() -> _Frozen:
+            return _Frozen(files={name: data.decode() for name, data in evaluator.freeze(case, None).items()})
+
+        frozen = cached("banks", sha256(json.dumps(key).encode()), _Frozen, freeze)
+        write_files(bank, {name: text.encode() for name, text in frozen.files.items()}, durable=False)
+        yield Scorer(evaluator, case, bank)

@@ -1,0 +1,61 @@
+"""Decides whether words lie where a line of the source lies, and are as large."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, NamedTuple
+
+from vhsite.store.base import Box
+
+POSITION = 12.0
+"""Pixels, along the line and across it."""
+LENGTH = 0.15
+THICKNESS = 0.35
+MIN_THICKNESS = 4.0
+
+
+class Placing(NamedTuple):
+    dx: float
+    dy: float
+    failure: Literal["displaced", "resized"] | None
+
+    @property
+    def distance(self) -> float:
+        return math.hypot(self.dx, self.dy)
+
+
+def flipped(box: Box) -> Box:
+    """A column as a row."""
+    return Box(box.y, box.x, box.height, box.width)
+
+
+def place(expected: Box, actual: Box, vertical: bool = False) -> Placing:
+    """Along the line, the nearest of start, middle and end counts, since any of them may be the anchor."""
+    if vertical:
+        turned = place(flipped(expected), flipped(actual))
+        return Placing(turned.dy, turned.dx, turned.failure)
+    start, longer = actual.x - expected.x, actual.width - expected.width
+    dx = min(start, start + longer / 2, start + longer, key=abs)
+    thicker = actual.height - expected.height
+    dy = actual.y - expected.y + thicker / 2
+    sized = abs(longer) <= max(POSITION, LENGTH * expected.width) and abs(thicker) <= max(
+        MIN_THICKNESS, THICKNESS * expected.height
+    )
+    if not sized and abs(dx) <= POSITION and min(abs(dy - thicker / 2), abs(dy), abs(dy + thicker / 2)) <= POSITION:
+        return Placing(dx, dy, "resized")
+    return Placing(dx, dy, None if sized and max(abs(dx), abs(dy)) <= POSITION else "displaced")
+
+
+def explain(expected: Box, actual: Box, placing: Placing, rows: int) -> str:
+    if placing.failure == "resized":
+        wrap = f"It wraps onto {rows} lines, and" if rows > 1 else "It"
+        return (
+            f"{wrap} measures {actual.width:.0f} x {actual.height:.0f} px; "
+            f"the source's is {expected.width:.0f} x {expected.height:.0f} px."
+        )
+    moves = [
+        f"{abs(amount):.0f} px too {names[amount > 0]}"
+        for amount, names in ((placing.dx, ("far left", "far right")), (placing.dy, ("high", "low")))
+        if abs(amount) >= 1
+    ]
+    return f"It is {' and '.join(moves)}{f', and wraps onto {rows} lines' if rows > 1 else ''}."
