@@ -1,0 +1,1 @@
+"""Does a model still understand text that is packed densely into images?"""

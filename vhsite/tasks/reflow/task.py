@@ -1,0 +1,86 @@
+"""The reflow task, as the harness finds it. Its parts are imported only when they are used."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import JsonValue
+
+from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext, Rig
+from vhsite.harness.task import Task
+from vhsite.models.meter import Workload
+from vhsite.store.experiment import CaseRecord, Condition, Experiment
+
+if TYPE_CHECKING:
+    from vhsite.harness.evaluator import Evaluator
+    from vhsite.models.client import Models
+
+_PROMPT_TOKENS = 250
+
+
+class Reflow(Task):
+    folder = Path(__file__).parent
+    controllers = frozenset({"ocr"})
+
+    def cases(self, source: CaseSource) -> CaseLoaders:
+        from vhsite.tasks.reflow.cases import find_cases
+
+        return find_cases(source)
+
+    def adapt(self, experiment: Experiment) -> Experiment:
+        """Where a condition leaves it open, the agent's model reads if there is one, and otherwise the OCR."""
+        from vhsite.tasks.reflow.options import AGENT, OCR
+
+        def settled(condition: Condition) -> Condition:
+            if condition.controller != "auto":
+                return condition
+            if AGENT in experiment.models:
+                return condition.replace(controller="single", model=AGENT)
+            description = f"{condition.description} Read by the embedded OCR, not by a model.".strip()
+            return condition.replace(controller=OCR, model=None, prompts=[], description=description)
+
+        return experiment.replace(conditions=[settled(condition) for condition in experiment.conditions])
+
+    def check(self, experiment: Experiment) -> None:
+        from vhsite.tasks.reflow.options import check
+
+        check(experiment)
+
+    def environment(self) -> Mapping[str, str]:
+        """The font is recorded with each case, since pages are drawn before any worker starts."""
+        return {name: version(name) for name in ("pillow", "rapidocr")}
+
+    def warnings(self, cases: Sequence[Case]) -> Sequence[str]:
+        from vhsite.tasks.reflow.cases import notes_of
+
+        return [f"{case.record.name}: {note}" for case in cases for note in notes_of(case, quote=True)]
+
+    def applies(self, case: CaseRecord, condition: Condition) -> bool:
+        return case.details["level"] == condition.options["level"]
+
+    def open(self, context: CellContext) -> Rig:
+        from vhsite.tasks.reflow.options import OCR
+        from vhsite.tasks.reflow.workbench import Desk, OcrReader
+
+        desk = Desk(context)
+        return Rig(desk, controller=OcrReader(desk) if context.condition.controller == OCR else None)
+
+    def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
+        from vhsite.tasks.reflow.evaluator import ReflowScore
+
+        return ReflowScore(settings, models)
+
+    def estimate(self, case: CaseRecord, condition: Condition, experiment: Experiment) -> Sequence[Workload]:
+        from vhsite.tasks.reflow.cases import facts_of, image_tokens
+        from vhsite.tasks.reflow.options import OCR, arm_of
+
+        if condition.controller == OCR or condition.model is None:
+            return ()
+        arm, length = arm_of(condition), facts_of(case).characters
+        shown = image_tokens(case, arm.rendering)
+        # The high figures leave room for the model's thinking.
+        written = (length // 4, length + 500) if arm.level == "transcribe" else (100, 2000)
+        return [Workload(condition.model, (1, 1), (shown + _PROMPT_TOKENS // 2, shown + 2 * _PROMPT_TOKENS), written)]
