@@ -59,9 +59,10 @@ class ImageToCode(Task):
             viewport=stage.viewport,
             models=context.models,
             url_map=stage.url_map,
+            own_profile=context.condition.model,
         )
         gate = PageGate(context, stage) if context.condition.gate else None
-        return Rig(workbench, offered or (), gate, _controller(context, stage))
+        return Rig(workbench, offered or (), gate, _controller(context, stage), by_reply=workbench.by_reply)
 
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
         from vhsite.tasks.image_to_code.scoring.evaluator import GateScore

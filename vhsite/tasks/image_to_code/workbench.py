@@ -10,6 +10,7 @@ from vhsite.models.messages import Block, Image, Request, Text
 from vhsite.store.base import Files
 from vhsite.store.files import sha256, write_atomic
 from vhsite.store.pictures import store_picture
+from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.assets import MAIN, PageTooLarge, collect, with_doctype
 from vhsite.tasks.image_to_code.extract import extract_html
 from vhsite.tasks.image_to_code.measured import Render
@@ -28,6 +29,9 @@ class PageWorkbench:
         self.context, self.stage, self.folder = context, stage, context.workspace
         self.stand_in = SimulatedAgent(context, stage)
         self.last: Snapshot | None = None
+        offered = {*tools.expand(context.condition.tools), *context.condition.native_tools}
+        self.by_reply = offered.isdisjoint({"write", "Write", "Edit", "Bash"}) and not context.condition.command
+        """Nothing that the agent has can write the page, so its closing reply must hold it."""
         # Pages made elsewhere must find only the files that they came with.
         if context.condition.controller not in ("import", "reference") and not (self.folder / TARGET).exists():
             (self.folder / TARGET).write_bytes(stage.png)
@@ -35,16 +39,15 @@ class PageWorkbench:
     def briefing(self, epoch: int, feedback: str | None) -> Sequence[Text | Image]:
         """The first is the same with and without a gate."""
         condition = self.context.condition
-        by_reply = not (condition.tools or condition.native_tools or condition.command)
         page = self.folder / MAIN
         exists = epoch > 1 and page.is_file() and not page.is_symlink()
         # An agent with no way to read the page that it left behind is handed it.
-        shown = exists and not (condition.native_tools or condition.command)
+        shown = exists and not ({"Read", "Bash"} & set(condition.native_tools) or condition.command)
         self.stand_in.begin(epoch)
         text = message(
             "briefing",
             stage=self.stage,
-            by_reply=by_reply,
+            by_reply=self.by_reply,
             feedback=feedback,
             exists=exists,
             html=_shortened(page) if shown else None,

@@ -55,6 +55,8 @@ def analyse(png: bytes) -> Source:
 def analyse_lines(pixels: Pixels, lines: Sequence[Line]) -> Source:
     """Writing that could not be read is erased like the rest, and left out of the page."""
     writing = [line for line in lines if line.required and line.box.area]
+    # A large mark that OCR cannot read is more likely a drawing.
+    writing = [line for line in writing if line.legible or min(line.box.width, line.box.height) < 60]
     textless = erased(pixels, [line.box for line in writing])
     legible = [line for line in writing if line.legible and line.text.strip()]
     return Source(pixels, textless, segment(textless, set_lines(pixels, legible)))

@@ -10,7 +10,8 @@ from statistics import median
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.baselines.fonts import RIGHT_TO_LEFT, font_stack
 from vhsite.tasks.image_to_code.baselines.paragraphs import joiner, setting
-from vhsite.tasks.image_to_code.baselines.parts import Figure, Panel, Paragraph, Part, SetLine, hex_of
+from vhsite.tasks.image_to_code.baselines.parts import Figure, Panel, Paragraph, Part, SetLine
+from vhsite.tasks.image_to_code.scoring.probes import hex_of
 
 Style = dict[str, str | float]
 _BASE = """* { box-sizing: border-box; margin: 0; flex: none }

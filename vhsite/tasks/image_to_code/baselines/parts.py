@@ -76,7 +76,3 @@ class Panel(BaseModel):
 
 
 Part = Paragraph | Figure | Panel
-
-
-def hex_of(colour: Colour) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*colour)

@@ -26,9 +26,10 @@ def erased(pixels: Pixels, boxes: Iterable[Box]) -> Pixels:
             continue
         ring = np.concatenate([around[0], around[-1], around[:, 0], around[:, -1]])
         ground = common_colour(pixels[window(box, 2)])
-        if (distance(ring, ground) <= SAME).mean() < 0.2:
-            ground = common_colour(ring)
-        if (distance(ring, ground) <= 2 * SAME).mean() < 0.2:
+        plain = share_of(pixels[window(box, 2)], ground) > 0.3
+        if (distance(ring, ground) <= SAME).mean() < 0.2 and not (plain and box.height < 20):
+            ground, plain = common_colour(ring), False
+        if not plain and (distance(ring, ground) <= 2 * SAME).mean() < 0.2:
             down = np.linspace(0, 1, around.shape[0])[:, None, None]
             clean[window(box, 3)] = (around[0] * (1 - down) + around[-1] * down).astype(np.uint8)
             continue

@@ -8,8 +8,15 @@ from collections.abc import Sequence
 from vhsite.store.base import Box, Record
 from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.audit import Audit
+from vhsite.tasks.image_to_code.audit.marks import KINDS
 from vhsite.tasks.image_to_code.bank import Binding, TextBank
-from vhsite.tasks.image_to_code.measured import Capture, Render, Word
+from vhsite.tasks.image_to_code.ink import find_ink
+from vhsite.tasks.image_to_code.measured import Capture, Colour, Render, Word
+from vhsite.tasks.image_to_code.scoring import placing
+from vhsite.tasks.image_to_code.scoring.probes import hex_of
+
+TEXT_COLOUR_TOLERANCE = 90
+"""In any channel. It is wide because thin strokes never reach their true colour."""
 
 
 class TextProblem(Record):
@@ -27,18 +34,19 @@ def place(box: Box) -> str:
 
 
 def honesty_issues(result: Audit) -> list[GateIssue]:
-    """A page is held back only when the audit doubts it as a whole."""
+    """A page is held back when the audit doubts it as a whole. The audit's shares are part of a score, and stay out."""
     if result.verdict == "clean":
         return []
-    findings = [finding for finding in result.findings if finding.severity != "info"] or result.findings
+    counted = [finding for finding in result.findings if finding.severity != "info" and finding.kind in KINDS]
     issues = [
         GateIssue(
             component="honesty",
-            message=finding.message[:400] + (f" See {place(finding.bbox)}." if finding.bbox else ""),
+            message=f"The text{f' at {place(finding.bbox)}' if finding.bbox else ''} {KINDS[finding.kind].sentence}."
+            + (f" See `{finding.selector[:120]}`." if finding.selector else ""),
             bbox=finding.bbox,
             details={"kind": finding.kind},
         )
-        for finding in findings
+        for finding in counted
     ]
     return issues or [GateIssue(component="honesty", message="Set the target's text as visible text in normal flow.")]
 
@@ -56,14 +64,21 @@ def text_issues(bindings: Sequence[Binding], capture: Capture, tolerance: float 
     for word in capture.words:
         for line_id in (word.hint or "").split():
             marked[line_id].append(word)
+    rewrapped = {capture.words[binding.words[0]].block for binding in bindings if _is_forgiven(binding)}
     issues = []
     for binding in sorted(bindings, key=lambda binding: (binding.line.box.y, binding.line.box.x)):
         line = binding.line
-        if not line.required or (failure := binding.failure or _beyond(binding, tolerance)) is None:
+        failure: str | None = binding.failure
+        if binding.words and capture.words[binding.words[0]].block not in rewrapped:
+            failure = failure or _beyond(binding, tolerance)
+        colour = None if failure else _other_colour(binding, capture)
+        if not line.required or (failure := "colour" if colour else failure) is None:
             continue
         text = line.text if line.legible else ""
         name = f'{line.id} "{_short(text)}"' if text else f"{line.id} (a line of text)"
         sentence = f"{name} belongs at {place(line.box)}; {_fault(binding, failure)}."
+        if colour and line.colour:
+            sentence = f"{name} at {place(line.box)} is about {hex_of(line.colour)}; the page has {hex_of(colour)}."
         if failure == "absent" and line.id in marked:
             shown = _short(" ".join(word.text for word in marked[line.id] if word.ink))
             sentence += f" The element marked data-gt={line.id} shows " + (f'"{shown}".' if shown else "nothing.")
@@ -75,6 +90,23 @@ def text_issues(bindings: Sequence[Binding], capture: Capture, tolerance: float 
 
 def _short(text: str) -> str:
     return text if len(text) <= 120 else f"{text[:80]} ... {text[-35:]}"
+
+
+def _is_forgiven(binding: Binding) -> bool:
+    """It passed only because its paragraph is in place as a whole."""
+    line, found = binding.line, binding.box
+    return bool(found and not binding.failure and placing.place(line.box, found, line.vertical).failure)
+
+
+def _other_colour(binding: Binding, capture: Capture) -> Colour | None:
+    """The colour of the page's words, when neither their CSS nor their pixels come near the source's."""
+    wanted = binding.line.colour
+    if wanted is None or binding.box is None or capture.pixels is None or binding.by_pixels:
+        return None
+    ink = find_ink(capture.pixels, binding.box, vertical=binding.line.vertical)
+    shown = [*([ink.colour] if ink else []), *filter(None, (capture.words[index].colour for index in binding.words))]
+    apart = (max(abs(a - b) for a, b in zip(colour, wanted, strict=True)) for colour in shown)
+    return shown[-1] if min(apart, default=0) > TEXT_COLOUR_TOLERANCE else None
 
 
 def _beyond(binding: Binding, tolerance: float | None) -> str | None:

@@ -16,6 +16,7 @@ from vhsite.tasks.image_to_code.bank import TextBank
 from vhsite.tasks.image_to_code.gate.findings import place
 from vhsite.tasks.image_to_code.ink import common_colour, distance, window
 from vhsite.tasks.image_to_code.measured import Capture, Colour, Pixels
+from vhsite.tasks.image_to_code.scoring.probes import hex_of
 
 SEEDED = 8
 """The most claims of each kind in the first bank."""
@@ -48,7 +49,7 @@ def seed(source: Pixels, bank: TextBank) -> list[Claim]:
     free = ~_covered(source, [line.box for line in bank.lines], 3)
     claims = [
         _claim(
-            f"The area {place(box)} has the background colour {_hex(colour)}.",
+            f"The area {place(box)} has the background colour {hex_of(colour)}.",
             box,
             PixelTest(test="colour", colour=colour),
         )
@@ -89,14 +90,14 @@ class Comparison:
         shown = self._main_colour(self.render, claim.bbox)
         if details.colour:
             return (
-                f"The page has {_hex(shown)} there."
+                f"The page has {hex_of(shown)} there."
                 if distance(np.array(shown), details.colour) > _COLOUR_TOLERANCE
                 else None
             )
         if self.wrong[area].sum() <= details.most_wrong:
             return None
         if _is_flat(self.render[area][self.free[area]]):
-            return f"The page has only {_hex(shown)} there."
+            return f"The page has only {hex_of(shown)} there."
         return "The page shows something else there, or shows it out of place."
 
     def discover(self, known: Sequence[Claim]) -> list[Claim]:
@@ -112,7 +113,7 @@ class Comparison:
                 break
             rows, columns = places[index]
             box = Box(columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
-            colour = _hex(common_colour(self.source[rows, columns][wrong[rows, columns]]))
+            colour = hex_of(common_colour(self.source[rows, columns][wrong[rows, columns]]))
             flat = _is_flat(self.source[rows, columns][self.free[rows, columns]])
             text = f"is plain {colour}" if flat else f"shows what the target draws there, such as marks in {colour}"
             test = PixelTest(test="look", most_wrong=int(sizes[index]) // 3)
@@ -126,10 +127,6 @@ class Comparison:
 
 def _claim(text: str, box: Box, test: PixelTest) -> Claim:
     return Claim(id="", text=text, bbox=box, details=test.model_dump(mode="json", exclude_defaults=True))
-
-
-def _hex(colour: Colour) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 def _is_flat(pixels: Pixels) -> bool:

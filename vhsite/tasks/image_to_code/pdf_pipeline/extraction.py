@@ -12,10 +12,11 @@ from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.bank import TextBank
 from vhsite.tasks.image_to_code.baselines.analysis import Source, analyse_lines
 from vhsite.tasks.image_to_code.baselines.flow import document
-from vhsite.tasks.image_to_code.baselines.parts import Figure, hex_of
+from vhsite.tasks.image_to_code.baselines.parts import Figure
 from vhsite.tasks.image_to_code.gate.findings import place
 from vhsite.tasks.image_to_code.grounding import ground
 from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.scoring.probes import hex_of
 
 MAX_FIGURES = 60
 
