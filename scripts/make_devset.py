@@ -1,32 +1,86 @@
-"""Regenerate each bundled case's snapshot and PDF from its src.html."""
+"""Regenerates each bundled case's snapshot and PDF from its src.html."""
 
-import json
-import shutil
+from __future__ import annotations
+
+import argparse
+import re
 import sys
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
+
+from vhsite import textio
+from vhsite.errors import VhsiteError
+from vhsite.harness.settings import validate
+from vhsite.tasks.image_to_code.browser import render
+from vhsite.tasks.image_to_code.browser.launch import launch_options
+from vhsite.tasks.image_to_code.cases import CaseSettings, natural_key
+from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.sources import open_pdf
 
 DEVSET = Path(__file__).resolve().parent.parent / "devset"
+PAPER_STEP = 8
+"""Chromium rounds paper sizes. A multiple of 8 px comes out exact."""
+PDF_DATE = re.compile(rb"(/(?:CreationDate|ModDate) \(D:)\d{14}")
 
 
-def main(names: list[str]) -> None:
-    """Render the named cases, or all of them."""
-    folders = [DEVSET / name for name in names] or sorted(p.parent for p in DEVSET.glob("*/src.html"))
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for folder in folders:
-            viewport = json.loads((folder / "case.json").read_text(encoding="utf-8"))["viewport"]
-            page = browser.new_page(viewport=viewport)
-            page.emulate_media(media="screen")
-            page.goto((folder / "src.html").as_uri())
-            page.screenshot(path=folder / "page_snapshot.png", full_page=True)
-            width = page.evaluate("document.documentElement.scrollWidth")
-            height = page.evaluate("document.documentElement.scrollHeight")
-            page.pdf(path=folder / "src.pdf", width=f"{width}px", height=f"{height}px", print_background=True)
-            page.close()
-            print(f"{folder.name}: {width} x {height}")
+def read_viewport(folder: Path) -> Viewport:
+    path = folder / "case.json"
+    viewport = validate(CaseSettings, textio.read_json(path), path).viewport
+    if viewport.width is None or viewport.height is None:
+        raise VhsiteError(f"{path}: give the viewport's width and height, which decide the snapshot's size.")
+    return Viewport(viewport.width, viewport.height)
+
+
+def print_page(browser: Browser, html: Path, viewport: Viewport, height: int) -> bytes:
+    """The page as it looks on screen, on one sheet of its own size, with a fixed date."""
+    with browser.new_page(viewport={"width": viewport.width, "height": viewport.height}) as page:
+        page.emulate_media(media="screen")
+        page.goto(html.as_uri())
+        pdf = page.pdf(width=f"{viewport.width}px", height=f"{height}px", print_background=True)
+    with open_pdf(pdf, html) as document:
+        if len(document) != 1:
+            raise VhsiteError(f"{html}: prints on {len(document)} pages. Leave some room below its last line.")
+    # The same number of digits, so that the PDF's byte offsets hold.
+    return PDF_DATE.sub(rb"\g<1>20250101000000", pdf)
+
+
+def regenerate(browser: Browser, folder: Path) -> str:
+    """Write the snapshot and the PDF, or neither. Returns a line for the user."""
+    html = folder / "src.html"
+    viewport = read_viewport(folder)
+    picture = render(folder, html.name, viewport)
+    size = f"{picture.width} x {picture.height}"
+    if picture.png is None or picture.notes:
+        raise VhsiteError(f"{html}: {' '.join(picture.notes)}")
+    if picture.width != viewport.width:
+        raise VhsiteError(f"{html}: the page is {size} px, wider than its viewport of {viewport.width} px.")
+    if picture.width % PAPER_STEP or picture.height % PAPER_STEP:
+        raise VhsiteError(f"{html}: the page is {size} px. Make both sides multiples of {PAPER_STEP}.")
+    made = {
+        folder / "page_snapshot.png": picture.png,
+        folder / "src.pdf": print_page(browser, html, viewport, picture.height),
+    }
+    changed = [path for path, data in made.items() if not path.is_file() or path.read_bytes() != data]
+    for path in changed:
+        path.write_bytes(made[path])
+    return f"{folder.name}: {size}, {'rewritten' if changed else 'unchanged'}"
+
+
+def main() -> None:
+    known = sorted((path.parent.name for path in DEVSET.glob("*/src.html")), key=natural_key)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="the cases to regenerate (default: all)")
+    names = parser.parse_args().cases or known
+    if unknown := [name for name in names if name not in known]:
+        parser.error(f"there is no {DEVSET.name}/{unknown[0]}/src.html. The cases are: {', '.join(known)}")
+    try:
+        with sync_playwright() as playwright, playwright.chromium.launch(**launch_options()) as browser:
+            for name in names:
+                print(regenerate(browser, DEVSET / name), flush=True)
+    except VhsiteError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
