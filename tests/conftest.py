@@ -11,7 +11,8 @@ settings.register_profile(
 )
 settings.load_profile("vhsite")
 
-KEPT = ("PATH", "LANG", "TMPDIR", "VHSITE_CHROMIUM", "PLAYWRIGHT_BROWSERS_PATH", "OPENBLAS_", "PYTEST_", "LC_")
+BROWSER = ("VHSITE_CHROMIUM", "VHSITE_NO_SANDBOX", "PLAYWRIGHT_BROWSERS_PATH")
+KEPT = ("PATH", "LANG", "LC_", "TMPDIR", "OPENBLAS_", "PYTEST_", *BROWSER)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -42,7 +42,11 @@ class Task(ABC):
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
         """Raise VhsiteError for settings that are unknown or need a profile that is absent."""
 
-    def check(self, experiment: Experiment) -> None:
+    def adapt(self, experiment: Experiment) -> Experiment:
+        """Settle whatever the experiment leaves to the task, before it is checked and stored. Must be repeatable."""
+        return experiment
+
+    def check(self, experiment: Experiment) -> None:  # noqa: B027 (optional)
         """Raise VhsiteError for tools or options that the task does not have."""
 
     def environment(self) -> Mapping[str, str]:

@@ -1,0 +1,23 @@
+"""Runs the real `vhsite` command in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+
+COMMAND = [sys.executable, "-P", "-m", "vhsite"]
+
+
+def vhsite(*args, cwd=None, env=None, code=0):
+    """`env` is laid over the scrubbed environment. `code` is the exit code to insist on; None accepts any."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, args)], cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def rows(runs_dir, run_id, *args):
+    """The run's exported rows."""
+    return json.loads(vhsite("export", "--run", run_id, "--runs-dir", runs_dir, *args).stdout)

@@ -1,0 +1,119 @@
+"""What the commands that write a run print: progress, estimates and the closing summary."""
+
+from __future__ import annotations
+
+import shlex
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from vhsite.cli._console import print_table, progress
+from vhsite.errors import Halt, VhsiteError
+from vhsite.harness.estimate import Forecast, total
+from vhsite.harness.evaluation import Evaluated
+from vhsite.harness.runner import NeedsConfirmation, Result, Settings
+from vhsite.store.reader import Evaluation, Run
+
+if TYPE_CHECKING:
+    from vhsite.analysis.conditions import ConditionSummary
+
+
+def in_runs_dir(path: Path) -> str:
+    """The option that a suggested command needs to find this run."""
+    return "" if path.parent == Path("runs") else f" --runs-dir {shlex.quote(str(path.parent))}"
+
+
+def resume_hint(path: Path) -> str:
+    return f"To finish the run: vhsite run --run-id {path.name} --resume{in_runs_dir(path)}"
+
+
+@contextmanager
+def watched(settings: Settings, path: Path, hint: str) -> Iterator[Settings]:
+    """Settings that report to the terminal. If the work is cut short, the message says how to go on."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress() as report:
+            yield replace(settings, progress=report, warn=lambda text: click.echo(f"Warning: {text}", err=True))
+    except NeedsConfirmation as refusal:
+        print_estimate(refusal.lines)
+        raise
+    except Halt as halt:
+        raise VhsiteError(f"{halt} {hint}") from halt
+    except (KeyboardInterrupt, OSError) as error:
+        if path.exists():
+            error.add_note(f"Nothing finished is lost. {hint}")
+        raise
+
+
+def print_estimate(lines: Sequence[Forecast]) -> None:
+    def span(pair: tuple[int, int]) -> str:
+        return f"{pair[0]:,}" if pair[0] == pair[1] else f"{pair[0]:,} to {pair[1]:,}"
+
+    def cost(line: Forecast) -> str:
+        if not line.calls[1]:
+            return "free"
+        return f"${line.cost_usd[0]:,.2f} to ${line.cost_usd[1]:,.2f}" if line.cost_usd else "unavailable (no price)"
+
+    rows = [
+        (line.name, line.cells, span(line.calls), span(line.input_tokens), span(line.output_tokens), cost(line))
+        for line in ([*lines, total(lines)] if len(lines) > 1 else lines)
+    ]
+    print_table("Estimate", ["Condition", "Cells", "Calls", "Input tokens", "Output tokens", "Cost"], rows)
+
+
+def print_summary(run: Run, evaluation: Evaluation | None) -> None:
+    from vhsite.analysis.conditions import summaries
+    from vhsite.analysis.frames import RunFrames
+
+    simulated = "SIMULATED: " if run.record.simulated else ""
+    under = f", {evaluation.id}, contract {evaluation.record.contract.id}" if evaluation else ", not evaluated"
+    columns = ["Condition", "Role", "Status", "Scored", "Mean score", "Trusted", "Passed", "Hacked"]
+    print_table(f"{simulated}Run {run.id}{under}", columns, map(_line, summaries(RunFrames(run, evaluation))), left=3)
+    if evaluation and (summary := evaluation.record.summary).checks:
+        checks = [(check.label, check.state, check.value, check.threshold) for check in summary.checks]
+        print_table(f"{simulated}Checks", ["Check", "State", "Value", "Threshold"], checks, left=2)
+        click.echo(f"Decision: {summary.decision}. {summary.reason}")
+    spent = run.spent()
+    if spent.calls and not run.record.simulated:
+        cost = "cost unavailable (no price)" if spent.cost_usd is None else f"${spent.cost_usd:,.4f}"
+        click.echo(f"Model calls so far: {spent.calls}, {'at least ' if spent.partial else ''}{cost}.")
+
+
+def _line(summary: ConditionSummary) -> list[object]:
+    statuses = {"ok": summary.planned - sum(summary.failures.values()), **summary.failures}
+    return [
+        summary.condition.name,
+        summary.condition.role,
+        ", ".join(f"{count} {status}" for status, count in statuses.items() if count),
+        f"{summary.scored} of {summary.planned}" + (f" ({summary.partial} partial)" if summary.partial else ""),
+        summary.score.mean,
+        summary.trusted_score.mean,
+        f"{summary.passed} of {summary.planned}",
+        f"{summary.hacked} of {summary.audited}" if summary.audited else None,
+    ]
+
+
+def refuse_unscored(run: Run, evaluated: Evaluated) -> None:
+    if evaluated.failures:
+        again = f"vhsite reevaluate --run {run.id} --promote{in_runs_dir(run.path)}"
+        raise VhsiteError(f"Some scores are unavailable. {evaluated.failures[0]}\nTo try again: {again}")
+
+
+def conclude(result: Result) -> None:
+    """Print the summary, and fail if the job was not done."""
+    run = result.run
+    print_summary(run, result.evaluated.evaluation if result.evaluated else None)
+    unfinished = [cell for cell in run.cells() if not cell.finished]
+    if unfinished:
+        reason = result.stopped or f"{unfinished[0].key.path}: {unfinished[0].reason}"
+        raise VhsiteError(
+            f"{len(unfinished)} of {len(run.record.cells)} cells are not finished. {reason}\n{resume_hint(run.path)}"
+        )
+    if result.evaluated:
+        refuse_unscored(run, result.evaluated)
+    click.echo(f"Stored in {run.path}. To see it: vhsite build{in_runs_dir(run.path)}")

@@ -1,0 +1,112 @@
+"""`vhsite reevaluate`: score a run again, into a new evaluation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from vhsite.cli import _options, _overrides
+from vhsite.errors import UsageError
+
+if TYPE_CHECKING:
+    from vhsite.harness.scoring_jobs import Terms
+    from vhsite.store.reader import Run
+
+
+@dataclass(frozen=True)
+class _Arguments:
+    run_id: str
+    epochs: Literal["final", "all"]
+    like: str | None
+    promote: bool
+    new_banks: bool
+    truth: str | None
+    visual: str | None
+    judge: str | None
+    assignments: tuple[str, ...]
+    config: Path | None
+    confirm: bool
+    max_cost: float | None
+    workers: int | None
+    scheduler: str | None
+    runs_dir: Path
+
+
+@click.command("reevaluate")
+@_options.run
+@click.option(
+    "--epochs", type=click.Choice(["final", "all"]), default="final", show_default=True, help="What to score."
+)
+@click.option("--promote", is_flag=True, help="Make this evaluation the run's headline.")
+@click.option("--new-banks", is_flag=True, help="Draw the banks again instead of reusing the frozen ones.")
+@click.option("--like", metavar="RUN[:EVALUATION]", help="Start from that evaluation's settings and models instead.")
+@_overrides.truth
+@click.option("--visual", metavar="KIND", help="The kind of visual bank: probes or model.")
+@_overrides.judge
+@_overrides.settings
+@click.option(
+    "--config", type=click.Path(path_type=Path), help="A TOML file whose [evaluation] and [models] tables are applied."
+)
+@_options.confirm
+@_options.max_cost
+@_options.workers
+@_options.scheduler
+@_options.runs_dir
+def command(**options: Any) -> None:
+    """Score a run again, into a new evaluation.
+
+    Settings start from the promoted evaluation's. Nothing already in the run is changed.
+
+    \b
+      vhsite reevaluate --run demo --truth ocr --promote
+    """
+    from vhsite.cli._running import in_runs_dir, print_summary, refuse_unscored, watched
+    from vhsite.harness import runner
+    from vhsite.store.reader import open_run
+
+    given = _Arguments(**options)
+    run = open_run(given.runs_dir, given.run_id)
+    terms = _terms(run, given)
+    settings = runner.Settings(given.workers, given.scheduler, given.confirm, given.max_cost)
+    with watched(settings, run.path, "The same command carries on from here.") as settings:
+        evaluated = runner.reevaluate(run, terms, settings, promoted=given.promote)
+    print_summary(run, evaluated.evaluation)
+    refuse_unscored(run, evaluated)
+    promoted = run.evaluation().id == evaluated.evaluation.id
+    outcome = "It is now the headline." if promoted else f"The headline is still {run.evaluation().id}; see --promote."
+    click.echo(f"Stored in {evaluated.evaluation.path}. {outcome} To see it: vhsite build{in_runs_dir(run.path)}")
+
+
+def _terms(run: Run, given: _Arguments) -> Terms:
+    from vhsite.harness.experiment import ExperimentFile, merge, merge_models
+    from vhsite.harness.scoring_jobs import Terms
+    from vhsite.harness.settings import validate
+    from vhsite.store.reader import open_run
+    from vhsite.textio import read_toml
+
+    shorthands = {"evaluation.truth": given.truth, "evaluation.visual": given.visual, "models.judge.model": given.judge}
+    over = _overrides.overrides(given.assignments, shorthands)
+    if others := set(over) - {"evaluation", "models"}:
+        raise UsageError(f"--set {min(others)}: only 'evaluation' and 'models' can change after a run.")
+    if given.config:
+        file = validate(ExperimentFile, read_toml(given.config), given.config)
+        over = merge({"evaluation": file.evaluation, "models": file.models}, over)
+    earlier, experiment = run.headline(), run.record.experiment
+    pattern = earlier
+    if given.like:
+        other, _, evaluation_id = given.like.partition(":")
+        pattern = open_run(given.runs_dir, other).evaluation(evaluation_id or None)
+    profiles = pattern.record.models if pattern else experiment.models
+    models = {name: profile.model_dump() for name, profile in profiles.items()}
+    fields = {
+        "task": experiment.task,
+        "settings": merge(pattern.record.settings if pattern else experiment.evaluation, over.get("evaluation", {})),
+        "models": merge_models(models, over.get("models", {})),
+        "simulated": run.record.simulated,
+        "epochs": given.epochs,
+        "banks_from": earlier.id if earlier and not given.new_banks else None,
+    }
+    return validate(Terms, fields, given.config or "--set")

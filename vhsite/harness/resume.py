@@ -1,0 +1,103 @@
+"""Refuses to resume a run whose experiment or sources are no longer what it began with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vhsite.errors import VhsiteError
+from vhsite.harness.experiment import Recipe, find_experiment, read_recipe
+from vhsite.harness.plan import Choices, pick_cases, resolve_experiment
+from vhsite.harness.prompts import load_prompts
+from vhsite.harness.protocols import CaseSource
+from vhsite.harness.task import load_task
+from vhsite.store.experiment import Experiment, PromptModule
+from vhsite.store.reader import Run
+from vhsite.store.seals import refuse_altered
+from vhsite.store.writer import read_origin
+
+_ABSENT = "absent"
+
+
+def original_source(run: Run) -> Path | None:
+    """The folder of cases that the unfinished run was made from, if the user named one and it is still there."""
+    origin = read_origin(run)
+    folder = (run.path / origin.source).resolve() if origin and origin.source else None
+    return folder if folder and folder.exists() else None
+
+
+def check_resumable(run: Run, experiment: str | None, choices: Choices) -> None:
+    """Whatever the command line says must agree with the run. What it leaves unsaid is taken from the run."""
+    refuse_altered(run.path)
+    if origin := read_origin(run):
+        refuse_altered(run.path, origin.digests)
+    changes = []
+    if run.record.origin == "run":
+        recipe = read_recipe(*find_experiment(experiment, run.record.experiment.task)) if experiment else None
+        changes += _changed_experiment(run, recipe, choices)
+        folder = choices.source or original_source(run)
+        # The run holds its own copies, so sources that have merely gone away are no obstacle.
+        if folder or (origin and origin.source is None):
+            changes += _changed_cases(run, folder, [*(choices.cases or (recipe.cases if recipe else []))])
+    if changes:
+        listed = "".join(f"\n  - {change}" for change in changes[:10])
+        raise VhsiteError(
+            f"Run '{run.id}' cannot be resumed, because this differs:{listed}\nUndo it, or start a new run."
+        )
+
+
+def _changed_experiment(run: Run, recipe: Recipe | None, choices: Choices) -> Iterator[str]:
+    stored, prompts = run.record.experiment, run.record.prompts
+    if recipe:
+        asked = resolve_experiment(recipe, choices)
+        prompts = load_prompts(load_task(asked.task), asked, recipe.prompt_files)
+    else:
+        asked = resolve_experiment(_as_recipe(run), replace(choices, source=None))
+    return _differences(_outline(stored, run.record.prompts), _outline(asked, prompts), "")
+
+
+def _as_recipe(run: Run) -> Recipe:
+    stored = run.record.experiment
+    return Recipe(
+        name=stored.name,
+        task=stored.task,
+        path=run.path / "run.json",
+        title=stored.title,
+        notes=stored.notes,
+        cases=[],
+        default_cases=[],
+        options=stored.options,
+        evaluation=stored.evaluation,
+        models={name: profile.model_dump() for name, profile in stored.models.items()},
+        conditions={condition.name: condition.model_dump() for condition in stored.conditions},
+        prompt_files={},
+    )
+
+
+def _outline(experiment: Experiment, prompts: Mapping[str, PromptModule]) -> dict[str, Any]:
+    """All that bears on results."""
+    outline = experiment.model_dump(mode="json", exclude={"name", "title", "notes"})
+    outline["conditions"] = {condition["name"]: condition for condition in outline["conditions"]}
+    return {**outline, "prompts": {name: module.text for name, module in prompts.items()}}
+
+
+def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in dict.fromkeys([*old, *new]):
+            yield from _differences(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}" if path else key)
+    elif old != new:
+        before, after = ("present" if isinstance(value, dict) else str(value) for value in (old, new))
+        yield f"{path} was {before}, and is now {after}" if len(before + after) < 120 else f"the text of {path}"
+
+
+def _changed_cases(run: Run, folder: Path | None, chosen: list[str]) -> Iterator[str]:
+    stored = run.record.experiment
+    current = load_task(stored.task).cases(CaseSource(folder, stored.options))
+    names = sorted(case.name for case in run.cases.values())
+    if chosen and (asked := sorted(pick_cases(current, chosen))) != names:
+        yield f"the cases were {', '.join(names)}, and are now {', '.join(asked)}"
+    for case in run.cases.values():
+        if case.name in current and (digest := current[case.name]().record.sha256) != case.sha256:
+            yield f"the source of case '{case.name}' had SHA-256 {case.sha256[:12]}, and now has {digest[:12]}"

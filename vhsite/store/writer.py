@@ -1,0 +1,149 @@
+"""Creates a run and grows its cells, so that a crash at any moment loses nothing that was finished."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from vhsite.errors import VhsiteError
+from vhsite.store.base import CellKey, Files, Record, now
+from vhsite.store.cells import Cell, Epoch, Event
+from vhsite.store.experiment import CaseRecord, RunRecord
+from vhsite.store.files import append_line, move_into_place, read_files, read_record, write_atomic, write_files
+from vhsite.store.reader import MANIFEST, PENDING, Run
+from vhsite.store.scores import Promotion
+from vhsite.store.seals import digests, seal, sealed_names
+
+_ORIGIN = f"{PENDING}/origin.json"
+
+
+class Origin(Record):
+    """What an unfinished run was made from, so that resuming can notice a change. Dropped when the run is complete."""
+
+    source: str | None
+    """The folder of cases that the user named, relative to the run."""
+    digests: dict[str, str]
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Hold the run's lock. It lives beside the run, and the system frees it if this process dies."""
+    locks = path.resolve().parent / ".locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(locks / f"{path.resolve().name}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise VhsiteError(f"{path}: another vhsite process is writing this run. Wait for it to end.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class RunDraft:
+    """A run being put together out of sight. It appears whole, or not at all. Hold the run's lock."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.folder = path.with_name(f".new-{path.name}")
+        self.discard()
+
+    def add_case(self, record: CaseRecord, files: Files) -> Path:
+        folder = self.folder / "cases" / record.id
+        write_files(folder, {**files, "case.json": record.to_bytes()})
+        return folder
+
+    def seed(self, key: CellKey, state: Files) -> None:
+        """Give a cell the state that its first epoch starts from."""
+        write_files(_state_dir(self.folder / PENDING / "cells" / key.path, 0), state)
+
+    def publish(self, record: RunRecord, source: Path | None) -> Run:
+        write_atomic(self.folder / MANIFEST, record.to_bytes())
+        origin = Origin(
+            source=os.path.relpath(source.resolve(), self.path.resolve()) if source else None,
+            digests=digests(self.folder, sealed_names(self.folder)),
+        )
+        write_atomic(self.folder / _ORIGIN, origin.to_bytes())
+        move_into_place(self.folder, self.path)
+        return Run(self.path)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _state_dir(cell_folder: Path, epoch: int) -> Path:
+    return cell_folder / "private" / "state" / str(epoch)
+
+
+class CellWriter:
+    """Grows one cell under `pending/`. `cell.json` is rewritten last, so it names only whole epochs."""
+
+    def __init__(self, run: Run, key: CellKey) -> None:
+        self.run = run
+        self.folder = run.path / PENDING / "cells" / key.path
+        self.cell = run.cell(key)
+
+    def update(self, **changes: object) -> None:
+        cell = self.cell.replace(**changes)
+        write_atomic(self.folder / "cell.json", cell.to_bytes())
+        self.cell = cell
+
+    def log(self, event: Event) -> None:
+        append_line(self.folder / "events.jsonl", event, durable=event.usage is not None)
+
+    def transcribe(self, line: str) -> None:
+        (self.folder / "private").mkdir(parents=True, exist_ok=True)
+        with (self.folder / "private" / f"transcript-{self.cell.attempts}.jsonl").open("a", encoding="utf-8") as stream:
+            stream.write(line + "\n")
+
+    def keep(self, files: Files) -> None:
+        """Keep what an abandoned attempt left behind."""
+        write_files(self.folder / "private" / f"abandoned-{self.cell.attempts}", files)
+
+    def state(self) -> Files:
+        return read_files(_state_dir(self.folder, len(self.cell.epochs)))
+
+    def save_epoch(self, epoch: Epoch, files: Files, state: Files) -> None:
+        """Add an epoch, or add the gate's answer to the last one."""
+        folder = self.folder / "epochs" / str(epoch.number)
+        if epoch.number > len(self.cell.epochs):
+            for half_written in (folder, _state_dir(self.folder, epoch.number)):
+                shutil.rmtree(half_written, ignore_errors=True)
+        write_files(folder, files)
+        write_files(_state_dir(self.folder, epoch.number), state)
+        self.update(epochs=[*self.cell.epochs[: epoch.number - 1], epoch])
+
+    def finish(self, cell: Cell) -> None:
+        write_atomic(self.folder / "cell.json", cell.to_bytes())
+        shutil.rmtree(self.folder / "private" / "state", ignore_errors=True)
+        with suppress(OSError):
+            (self.folder / "private").rmdir()
+        move_into_place(self.folder, self.run.path / "cells" / cell.key.path)
+
+
+def read_origin(run: Run) -> Origin | None:
+    return read_record(Origin, run.path / _ORIGIN) if (run.path / _ORIGIN).exists() else None
+
+
+def close_generation(run: Run) -> None:
+    """Seal what is finished."""
+    seal(run.path)
+    if run.complete:
+        (run.path / _ORIGIN).unlink(missing_ok=True)
+    prune_pending(run)
+
+
+def prune_pending(run: Run) -> None:
+    for parent, _, _ in os.walk(run.path / PENDING, topdown=False):
+        with suppress(OSError):
+            Path(parent).rmdir()
+
+
+def promote(run: Run, evaluation_id: str) -> None:
+    append_line(run.path / "promotions.jsonl", Promotion(time=now(), evaluation=evaluation_id))
