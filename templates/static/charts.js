@@ -1,0 +1,58 @@
+// Draws each chart from the figure beside it, in the colours of the current theme.
+"use strict";
+
+(() => {
+  // After Okabe and Ito's set, which colour-blind readers can tell apart. Markers differ in shape too.
+  const TONES = [
+    "var(--blue)", "#e69f00", "#009e73", "#cc79a7", "light-dark(#56b4e9, #3f7fb5)", "#d55e00",
+    "var(--ink)", "#b8ad1e", "#8c6bd1", "#8c8c8c", "#8f5a2e", "#5fd0c5",
+  ];
+  const SHAPES = ["circle", "square", "diamond", "triangle-up", "cross", "x", "star"];
+
+  /** Plotly needs plain colours. */
+  function resolved(colour) {
+    const probe = document.body.appendChild(document.createElement("span"));
+    probe.style.color = colour;
+    const { color } = getComputedStyle(probe);
+    probe.remove();
+    return color;
+  }
+
+  function draw(chart) {
+    const { data, layout } = JSON.parse(chart.querySelector("script").textContent);
+    const holder = chart.querySelector("[role=img]");
+    const [ink, soft, rule, card] = ["ink", "soft", "rule", "card"].map((name) => resolved(`var(--${name})`));
+    const narrow = holder.clientWidth < 520;
+    for (const trace of data) {
+      const { tone, shaped } = trace.meta;
+      const color = tone === "muted" ? soft : resolved(TONES[tone % TONES.length]);
+      trace.hoverinfo = "text";
+      trace.marker = { color, ...(shaped && { size: 8, symbol: SHAPES[tone % SHAPES.length] }), ...trace.marker };
+      if (trace.type === "bar") trace.marker.line = { color: card, width: 1 };
+      else trace.line = { color, width: 2 };
+      if (trace.error_x) trace.error_x.color = color;
+    }
+    for (const name of ["xaxis", "yaxis"]) {
+      layout[name] = { automargin: true, fixedrange: true, gridcolor: rule, zerolinecolor: soft, ticklabelstandoff: 6, ...layout[name] };
+    }
+    if (narrow) layout.yaxis.ticktext = layout.yaxis.ticktext?.map((text) => text.replace(/ (?=[−(])/, "<br>"));
+    Object.assign(layout, {
+      font: { family: getComputedStyle(document.body).fontFamily, size: narrow ? 10 : 12, color: ink },
+      paper_bgcolor: card,
+      plot_bgcolor: card,
+      margin: { t: 8, r: 12, b: 44, l: 12 },
+      hovermode: "closest",
+      showlegend: true,
+      legend: { orientation: "h", x: 0, xref: "container", y: 1, yanchor: "bottom", traceorder: "normal" },
+    });
+    return Plotly.react(holder, data, layout, { displayModeBar: false, responsive: true });
+  }
+
+  const charts = [...document.querySelectorAll(".chart")];
+  for (const chart of charts) {
+    draw(chart).then((holder) => holder.on("plotly_click", ({ points: [point] }) => point.customdata && location.assign(point.customdata)));
+  }
+  const redraw = () => charts.forEach(draw);
+  addEventListener("themechange", redraw);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+})();

@@ -1,0 +1,118 @@
+// The matrix: a switch of metric, sorting, filters and search.
+"use strict";
+
+(() => {
+  const form = document.querySelector("[data-matrix-controls]");
+  const table = document.querySelector(".matrix");
+  const frame = table.parentElement;
+  const heads = [...table.tHead.rows[0].cells].slice(1);
+  const columns = heads.map((head) => ({
+    head,
+    id: head.dataset.condition,
+    control: head.dataset.role === "control",
+    across: Number(head.style.getPropertyValue("--across")),
+    words: head.textContent.toLowerCase(),
+  }));
+  const rows = [...table.tBodies[0].rows].map((element) => {
+    const tags = Object.entries(JSON.parse(element.dataset.tags)).map(([tag, value]) => `${tag}:${value}`);
+    const cells = [...element.cells].slice(1).map((cell) => ({
+      element: cell,
+      tiles: [...cell.querySelectorAll(".tile")].map((tile) => ({ element: tile, values: tile.dataset.values.split(" ") })),
+    }));
+    const name = element.querySelector(".name").textContent;
+    return { element, name, tags, cells, words: `${element.cells[0].textContent} ${tags.join(" ")}`.toLowerCase() };
+  });
+  const tiles = rows.flatMap((row) => row.cells.flatMap((cell) => cell.tiles));
+
+  function showMetric(index) {
+    const option = form.elements.metric.options[index];
+    const maximum = Number(option.dataset.maximum);
+    for (const { element, values } of tiles) {
+      const figure = element.querySelector("b");
+      figure.firstChild.data = values[index] || "–";
+      figure.className = values[index] && maximum ? `h${Math.max(0, Math.min(4, Math.floor((5 * values[index]) / maximum)))}` : "";
+    }
+    document.querySelector("[data-metric-name]").textContent = option.text;
+    document.querySelector("[data-metric-maximum]").textContent = maximum;
+    document.querySelector("[data-ramp]").hidden = !maximum;
+  }
+
+  function sort(order, metric) {
+    const descending = order.startsWith("-");
+    const by = order.replace(/^-/, "");
+    const chosen = (column) => (by.startsWith("by:") ? column.id === by.slice(3) : !column.control);
+    const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+    const keyOf = (row) => {
+      const means = row.cells
+        .filter((_, index) => chosen(columns[index]))
+        .map((cell) => mean(cell.tiles.map((tile) => tile.values[metric]).filter(Boolean).map(Number)))
+        .filter(Number.isFinite);
+      return by === "spread" ? Math.max(...means) - Math.min(...means) : mean(means);
+    };
+    let sorted = rows;
+    if (by === "name") {
+      const { compare } = new Intl.Collator("en", { numeric: true });
+      sorted = [...rows].sort((a, b) => compare(a.name, b.name));
+    } else if (by) {
+      // A row with no value comes last, whichever way the rest run.
+      const keys = new Map(rows.map((row) => [row, keyOf(row) * (descending ? -1 : 1)]));
+      const known = (row) => Number.isFinite(keys.get(row));
+      sorted = [...rows.filter(known).sort((a, b) => keys.get(a) - keys.get(b)), ...rows.filter((row) => !known(row))];
+    }
+    table.tBodies[0].replaceChildren(...sorted.map((row) => row.element));
+    for (const { head, id } of columns) head.ariaSort = by === `by:${id}` ? (descending ? "descending" : "ascending") : null;
+  }
+
+  function filter({ show, tag, q }) {
+    const terms = q.toLowerCase().split(/\s+/).filter(Boolean);
+    const wanted = ({ classList }) => !show || (show === "not-passed" ? !classList.contains("passed") : classList.contains(show));
+    const used = new Set();
+    let count = 0;
+    for (const row of rows) {
+      const before = count;
+      row.cells.forEach((cell, index) => {
+        const found = (!tag || row.tags.includes(tag)) && terms.every((term) => row.words.includes(term) || columns[index].words.includes(term));
+        for (const { element } of cell.tiles) {
+          if (!element.classList.toggle("out", !(found && wanted(element)))) {
+            used.add(index);
+            count += 1;
+          }
+        }
+      });
+      row.element.toggleAttribute("hidden", count === before);
+    }
+    columns.forEach((column, index) => {
+      const hidden = count > 0 && !used.has(index);
+      if (column.head.hidden === hidden) return;
+      for (const element of [column.head, ...rows.map((row) => row.cells[index].element)]) element.hidden = hidden;
+    });
+    table.style.setProperty("--columns", columns.reduce((sum, column) => sum + (column.head.hidden ? 0 : column.across), 0));
+    document.querySelector("[data-matrix-count]").value = count === tiles.length ? "" : `${count || "None"} of ${tiles.length} cells`;
+  }
+
+  let shown = { metric: form.elements.metric.options[0].value, sort: "", show: "", tag: "", q: "" };
+  const set = vhsite.bind(form, (state) => {
+    const metric = form.elements.metric.selectedIndex;
+    const changed = (...names) => names.some((name) => (state[name] ?? "") !== (shown[name] ?? ""));
+    if (changed("metric")) showMetric(metric);
+    if (changed("sort") || (state.sort && changed("metric"))) sort(state.sort, metric);
+    if (changed("show", "tag", "q")) filter(state);
+    table.classList.toggle("compact", Boolean(state.compact));
+    shown = state;
+  });
+
+  for (const { head, id } of columns) {
+    const name = head.querySelector(".name");
+    const button = Object.assign(document.createElement("button"), { type: "button", title: "Sort by this condition" });
+    button.append(...name.childNodes);
+    name.append(button);
+    button.addEventListener("click", () => set({ sort: { [`-by:${id}`]: `by:${id}`, [`by:${id}`]: "" }[shown.sort] ?? `-by:${id}` }));
+  }
+
+  // A matrix that fits across scrolls with the page. Only a wider one needs a frame of its own.
+  const watcher = new ResizeObserver(() => {
+    requestAnimationFrame(() => frame.classList.toggle("fits", table.offsetWidth <= frame.offsetWidth));
+  });
+  watcher.observe(table);
+  watcher.observe(frame);
+})();

@@ -1,0 +1,174 @@
+// What every page shares: the theme, links that copy themselves, keys, and controls whose state lives in the URL.
+"use strict";
+
+const vhsite = (() => {
+  const page = document.documentElement;
+  page.classList.add("scripted");
+  try {
+    const theme = localStorage.getItem("vhsite-theme");
+    if (theme) page.dataset.theme = theme;
+  } catch {
+    // Storage is off: the system's theme applies.
+  }
+
+  function switchTheme() {
+    const dark = page.dataset.theme ? page.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    page.dataset.theme = dark ? "light" : "dark";
+    try {
+      localStorage.setItem("vhsite-theme", page.dataset.theme);
+    } catch {
+      // It then lasts for this page only.
+    }
+    dispatchEvent(new Event("themechange"));
+  }
+
+  const parameter = (name) => new URLSearchParams(location.search).get(name);
+
+  /** Changes the address without adding to the history. An empty value takes its parameter away. */
+  function remember(values, hash = location.hash) {
+    const url = new URL(location.href);
+    for (const [name, value] of Object.entries(values)) {
+      if (value) url.searchParams.set(name, value);
+      else url.searchParams.delete(name);
+    }
+    url.search = url.search.replaceAll("%3A", ":");
+    url.hash = hash;
+    if (url.href !== location.href) history.replaceState(null, "", url);
+  }
+
+  /** Fills a form from the URL, keeps the URL in step with it, and calls `apply` now and after each change. */
+  function bind(form, apply) {
+    const fields = [...form.elements].filter((field) => field.name);
+    const read = () => {
+      const state = {};
+      for (const field of fields) {
+        if (field.type === "checkbox") state[field.name] = field.checked ? "1" : "";
+        else if (field.type !== "radio" || field.checked) state[field.name] = field.value;
+      }
+      return state;
+    };
+    const write = (values) => {
+      for (const field of fields) {
+        const value = values[field.name];
+        if (value === undefined || field.matches(":disabled")) continue;
+        if (field.type === "checkbox") field.checked = value === "1";
+        else if (field.type === "radio") field.checked ||= field.value === value;
+        else if (!field.options || [...field.options].some((option) => option.value === value)) field.value = value;
+      }
+    };
+    form.autocomplete = "off";
+    form.reset();
+    const defaults = read();
+    const changed = () => {
+      const state = read();
+      remember(Object.fromEntries(Object.entries(state).map(([name, value]) => [name, value === defaults[name] ? "" : value])));
+      apply(state);
+    };
+    write(Object.fromEntries(new URLSearchParams(location.search)));
+    form.addEventListener("input", changed);
+    form.addEventListener("submit", (event) => event.preventDefault());
+    apply(read());
+    return (values) => {
+      write(values);
+      changed();
+    };
+  }
+
+  const loaded = new Map();
+
+  /** The value in a data file. Data comes as scripts, since `fetch` does not work from `file://`. */
+  function load(path) {
+    if (!loaded.has(path)) {
+      const script = Object.assign(document.createElement("script"), { src: document.body.dataset.root + path });
+      loaded.set(path, new Promise((resolve, reject) => Object.assign(script, { resolve, onerror: reject })));
+      document.head.append(script);
+    }
+    return loaded.get(path);
+  }
+
+  const receive = (value) => document.currentScript.resolve(value);
+
+  let toastTimer;
+
+  function toast(words) {
+    const element = document.querySelector(".toast");
+    element.textContent = words;
+    clearTimeout(toastTimer);
+    toastTimer = setTimeout(() => (element.textContent = ""), 2500);
+  }
+
+  async function copy(link) {
+    const target = link.getAttribute("href");
+    const here = target === "index.html" || target.startsWith("#");
+    if (here) remember({}, target.startsWith("#") ? target : "");
+    const address = here ? location.href : link.href;
+    try {
+      await navigator.clipboard.writeText(address);
+      toast("Link copied");
+    } catch {
+      toast(here ? "The link is in the address bar" : address);
+    }
+  }
+
+  /** The element that the address names. */
+  function target() {
+    try {
+      return document.getElementById(decodeURIComponent(location.hash.slice(1)));
+    } catch {
+      return null;
+    }
+  }
+
+  function unfold(element) {
+    for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  }
+
+  function reveal() {
+    const element = target();
+    if (!element?.closest("details") || element.closest(".inspector")) return;
+    unfold(element);
+    element.scrollIntoView();
+  }
+
+  /** Whether a key is free to be a shortcut: no field or sideways scroller that has the focus would use it. */
+  function isShortcut(event) {
+    const at = event.target;
+    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || event.defaultPrevented) return false;
+    if (at.matches("select, textarea, input:not([type=radio], [type=checkbox], [type=range])")) return false;
+    const scrolls = at !== document.body && at.scrollWidth > at.clientWidth + 1;
+    return !(event.key.startsWith("Arrow") && (scrolls || at.matches("[type=radio], [type=range]")));
+  }
+
+  /** A step to a neighbour keeps the view, but not what belongs to this page alone. */
+  function carryView(link) {
+    const kept = new URLSearchParams(location.search);
+    for (const name of ["epoch", "code", "y"]) if (name !== link.dataset.keep) kept.delete(name);
+    link.search = kept;
+  }
+
+  addEventListener("click", (event) => {
+    const at = event.target.closest(".copy, [data-theme-switch], a[data-key], a[href^='#']");
+    if (!at) return;
+    if (at.matches(".copy")) {
+      event.preventDefault();
+      copy(at);
+    } else if (at.matches("[data-key]")) carryView(at);
+    else if (at.matches("button")) switchTheme();
+    else if (at.hash === location.hash) reveal();
+  });
+  addEventListener("keydown", (event) => {
+    if (!isShortcut(event)) return;
+    const link = [...document.querySelectorAll("a[data-key]")].find((a) => a.dataset.key.split(" ").includes(event.key));
+    link?.click();
+  });
+  addEventListener("hashchange", reveal);
+  addEventListener("DOMContentLoaded", reveal);
+  addEventListener("beforeprint", () => {
+    for (const image of document.querySelectorAll("img[loading]")) image.loading = "eager";
+    const closed = [...document.querySelectorAll(".epoch > details:not([open]), .evidence details:not([open]), .worded:not([open])")];
+    for (const fold of closed) fold.open = true;
+    addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
+  });
+
+  return { bind, isShortcut, load, parameter, receive, remember, target, toast, unfold };
+})();

@@ -1,0 +1,26 @@
+"""`vhsite build`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from vhsite.cli import _options, _site
+
+
+@click.command()
+@_options.runs_dir
+@_site.options
+def command(runs_dir: Path, out: Path, include_private: bool, epoch_images: bool, title: str) -> None:
+    """Write the site of every run. It needs no browser and no model.
+
+    Runs that have not changed since the last build are kept as they are.
+
+    \b
+    Example:
+      vhsite build --out site
+    """
+    from vhsite.report.options import Options
+
+    click.echo(_site.build(runs_dir, out, Options(include_private, epoch_images, title)).index)

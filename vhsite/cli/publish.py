@@ -1,0 +1,49 @@
+"""`vhsite publish`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from vhsite.cli import _options, _site
+
+
+@click.command()
+@_options.runs_dir
+@_site.options
+@click.option("--remote", default="origin", show_default=True, help="The git remote to push to.")
+@click.option("--branch", default="gh-pages", show_default=True, help="The branch that holds the site.")
+@click.option("--message", "-m", default="Publish the site", show_default=True, help="The commit's message.")
+@click.option("--replace", is_flag=True, help="Allow a branch whose files vhsite did not make to lose them.")
+def command(
+    runs_dir: Path,
+    out: Path,
+    include_private: bool,
+    epoch_images: bool,
+    title: str,
+    remote: str,
+    branch: str,
+    message: str,
+    replace: bool,
+) -> None:
+    """Build the site, commit it to a branch of this git repository, and push it.
+
+    Your work tree, index and current branch are left as they are.
+
+    \b
+    Example:
+      vhsite publish
+    """
+    from vhsite.errors import VhsiteError
+    from vhsite.report.options import Options
+    from vhsite.report.publish import Branch
+
+    target = Branch(Path.cwd(), remote, branch)
+    if not _site.build(runs_dir, out, Options(include_private, epoch_images, title)).runs:
+        raise VhsiteError(f"{runs_dir}: there are no runs, so nothing was published.")
+    published = target.publish(out, message, replace=replace)
+    done = f"Pushed {published.commit[:10]} to {remote}/{branch}."
+    click.echo(done if published.changed else f"{remote}/{branch} is already up to date.")
+    if published.address:
+        click.echo(f"With Pages set to deploy from that branch, the site is at {published.address}")

@@ -1,0 +1,55 @@
+"""`vhsite serve`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from vhsite.cli import _options, _site
+
+
+@click.command()
+@_options.runs_dir
+@_site.options
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="The port. 0 takes any free one."
+)
+@click.option("--live", is_flag=True, help="Also start runs from the browser, and watch them. Needs the web extra.")
+@_options.devset
+def command(
+    runs_dir: Path,
+    out: Path,
+    include_private: bool,
+    epoch_images: bool,
+    title: str,
+    port: int,
+    live: bool,
+    devset: Path | None,
+) -> None:
+    """Build the site and serve it to this machine alone, until Ctrl-C.
+
+    \b
+    Example:
+      vhsite serve --port 8000
+    """
+    from vhsite.errors import require_extra
+    from vhsite.report.folder import is_site
+    from vhsite.report.options import Options
+    from vhsite.report.serve import HOST, open_server
+
+    options = Options(include_private, epoch_images, title)
+    if live:
+        if options != Options():
+            raise click.UsageError("--live cannot be used with --include-private, --no-epoch-images or --title.")
+        require_extra("fastapi", "web", "The live view")
+        from vhsite.live.app import serve
+
+        serve(runs_dir=runs_dir, devset=devset, site=out, port=port)
+        return
+    with open_server(out, port) as server:
+        # A site that came without its runs is served as it is.
+        if runs_dir.is_dir() or not is_site(out):
+            _site.build(runs_dir, out, options)
+        click.echo(f"http://{HOST}:{server.server_port}/")
+        server.serve_forever()

@@ -1,0 +1,90 @@
+"""Builds the site: the runs that changed are made again, and the rest are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vhsite.errors import VhsiteError
+from vhsite.report.environment import environment, static_files
+from vhsite.report.folder import SiteFolder, open_site, size_of
+from vhsite.report.manifest import BuiltRun, Manifest, RunCard, fingerprint, generator
+from vhsite.report.options import Options
+from vhsite.report.output import Output
+from vhsite.store.reader import CALIBRATIONS, run_folders
+
+PAGES_LIMIT = 10**9
+"""The most that GitHub Pages publishes, in bytes."""
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Built:
+    index: Path
+    runs: list[RunCard]
+    rebuilt: list[str]
+    """The ids of the runs whose pages were made in this build."""
+    files: int
+    size: int
+
+    @property
+    def near_limit(self) -> bool:
+        return self.size >= 0.8 * PAGES_LIMIT
+
+
+def build_site(
+    runs_dir: Path, out: Path, options: Options | None = None, *, workers: int = 1, progress: Progress | None = None
+) -> Built:
+    """Write the site of every run in `runs_dir`. More than one worker starts processes, for large runs only."""
+    options = options or Options()
+    with open_site(out, runs_dir) as site:
+        previous, runs, rebuilt = site.previous().runs, {}, []
+        salt = f"{generator()} {options.include_private} {options.epoch_images} {fingerprint(runs_dir / CALIBRATIONS)}"
+        for folder in run_folders(runs_dir):
+            # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
+            inputs = fingerprint(folder, salt, skip="private")
+            known = previous.get(folder.name)
+            if known is None or known.inputs != inputs or not _intact(site, known):
+                known = _build_run(site, folder, inputs, options, workers, progress)
+                rebuilt.append(folder.name)
+            runs[folder.name] = known
+        cards = sorted((run.card for run in runs.values()), key=_newest_first)
+        own = {**static_files(), ".nojekyll": b""}
+        own["index.html"] = (
+            environment().get_template("home.html").render(root="", runs=cards, options=options).encode()
+        )
+        output = Output(site)
+        for name, data in own.items():
+            output.write(name, data)
+        site.commit(Manifest(runs=runs), own)
+    return Built(site.path / "index.html", cards, rebuilt, *size_of(site.path))
+
+
+def _newest_first(card: RunCard) -> tuple[float, str]:
+    return -card.created.timestamp() if card.created else 0, card.id
+
+
+def _intact(site: SiteFolder, run: BuiltRun) -> bool:
+    pages = fingerprint(site.path / "runs" / run.card.id, contents=False)
+    return pages == run.outputs and all((site.path / name).is_file() for name in run.shared)
+
+
+def _build_run(
+    site: SiteFolder, folder: Path, inputs: str, options: Options, workers: int, progress: Progress | None
+) -> BuiltRun:
+    from vhsite.report.public import PublicRun, describe
+    from vhsite.report.run_pages import write_run
+
+    output = Output(site)
+    try:
+        run = PublicRun(folder, include_private=options.include_private)
+    except VhsiteError as error:
+        card = RunCard(id=folder.name, title=folder.name, readable=False, problems=[describe(error, folder)])
+        page = environment().get_template("unreadable.html").render(root="../../", card=card)
+        output.write(f"runs/{folder.name}/index.html", page)
+    else:
+        card = write_run(run, folder.name, output, options, workers, progress)
+    outputs = fingerprint(site.staging / "runs" / folder.name, contents=False)
+    return BuiltRun(inputs=inputs, outputs=outputs, shared=sorted(output.shared), card=card)

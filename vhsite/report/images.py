@@ -1,0 +1,35 @@
+"""A published picture, and how several are arranged on a page."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+_PAGE_NUMBER = re.compile(r"[\s,:]*\b(?:page )?\d+(?: of \d+)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Image:
+    """A published picture. Its addresses are relative to the site's root."""
+
+    url: str
+    thumbnail: str
+    width: int
+    height: int
+    label: str
+    full: bool
+    """False when only the thumbnail was published."""
+
+
+def series(images: list[Image], name: str) -> list[tuple[str, list[Image]]]:
+    """Pictures grouped by label, with the pages of one thing together. Those with no label go under `name`."""
+    groups: dict[str, list[Image]] = {}
+    for image in images:
+        groups.setdefault(_PAGE_NUMBER.sub("", image.label) or name, []).append(image)
+    return list(groups.items())
+
+
+def unlike(images: list[Image], shown: list[Image]) -> list[Image]:
+    """Those that are not already shown."""
+    addresses = {image.url for image in shown}
+    return [image for image in images if image.url not in addresses]

@@ -1,0 +1,15 @@
+"""The choices that change what a site holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    include_private: bool = False
+    """Publish the content of private cases."""
+    epoch_images: bool = True
+    """False keeps only the thumbnail of each epoch but the final one."""
+    title: str = "Experiments"
+    """The heading of the home page."""

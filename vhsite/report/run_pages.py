@@ -1,0 +1,87 @@
+"""Writes all the pages of one run, sharing a large run's cells among processes."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import contextmanager
+
+from vhsite.report.manifest import RunCard
+from vhsite.report.options import Options
+from vhsite.report.output import Output
+from vhsite.report.pages.case import write_case
+from vhsite.report.pages.cell import write_cell
+from vhsite.report.pages.context import RunContext
+from vhsite.report.public import PublicRun
+
+CELLS_PER_WORKER = 150
+"""With fewer, starting a process costs more than it saves."""
+_CELLS_PER_JOB = 40
+
+Done = tuple[set[str], list[str]]
+"""The shared files that some pages use, and the damage that was found on the way."""
+
+_worker_context: RunContext
+
+
+def write_run(
+    run: PublicRun,
+    folder_name: str,
+    output: Output,
+    options: Options,
+    workers: int,
+    progress: Callable[[str, int, int], None] | None,
+) -> RunCard:
+    run.id = folder_name  # of a linked folder, the link's own name
+    context = RunContext(run, output, options)
+    cases, cells = run.record.cases, len(run.record.cells)
+    step = max(1, _CELLS_PER_JOB * len(cases) // max(cells, 1))
+    jobs = [cases[start : start + step] for start in range(0, len(cases), step)]
+    problems = list(run.problems)
+    with _started(context, jobs, min(workers, 1 + cells // CELLS_PER_WORKER) - 1) as futures:
+        # Imported here, so that the other processes are already at work while pandas loads.
+        from vhsite.report.pages.statistics import Statistics
+
+        statistics = Statistics(context)
+        statistics.write_details()
+        # This process takes the jobs that no other has begun, from the far end.
+        for count, index in enumerate(reversed(range(len(jobs))), 1):
+            here = not futures or futures[index].cancel()
+            shared, found = _write_cases(context, jobs[index]) if here else futures[index].result()
+            output.shared |= shared
+            problems += found
+            if progress:
+                progress(run.id, count, len(jobs))
+    return statistics.write_overview(list(dict.fromkeys(problems)))
+
+
+@contextmanager
+def _started(context: RunContext, jobs: list[list[str]], helpers: int) -> Iterator[list[Future[Done]]]:
+    if helpers < 1:
+        yield []
+        return
+    pool = ProcessPoolExecutor(helpers, initializer=_adopt, initargs=(context,))
+    try:
+        yield [pool.submit(_work, job) for job in jobs]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _adopt(context: RunContext) -> None:
+    global _worker_context
+    _worker_context = context
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _work(cases: Sequence[str]) -> Done:
+    return _write_cases(_worker_context, cases)
+
+
+def _write_cases(context: RunContext, cases: Sequence[str]) -> Done:
+    context = context.afresh()
+    for case in cases:
+        write_case(context, case)
+        for key in context.grid.of_case[case]:
+            write_cell(context, key)
+    return context.output.shared, context.problems

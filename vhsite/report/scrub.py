@@ -1,0 +1,105 @@
+"""Takes local paths, keys and the ways to a provider out of text that is about to be published."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import overload
+from urllib.parse import urlsplit
+
+from pydantic import JsonValue
+
+from vhsite.store.experiment import Condition, ModelProfile
+
+WITHHELD = "[withheld]"
+
+_CHAR = r"""[^\s/\\"'`<>|:;,()\[\]{}*?=]"""
+_NAME = rf"{_CHAR}+"
+# A folder's name may hold a few spaces, as in /Users/Jane Doe/.
+_FOLDERS = rf"(?:{_NAME}(?: {_NAME}){{0,3}}/)"
+_WINDOWS = rf"(?<!\w)(?:[A-Za-z]:(?:\\+|/(?!/))|\\\\(?={_NAME}\\))(?:{_NAME}(?: {_NAME}){{0,3}}(?:\\+|/))+{_CHAR}*"
+_FILE_URL = rf"file:/+(?:[A-Za-z]:/)?{_FOLDERS}*{_CHAR}*"
+_PATH = re.compile(rf"{_FILE_URL}|{_WINDOWS}|(?<![\w/<.*)\]…])(?:~/{_FOLDERS}*|/(?=[\w.]){_FOLDERS}+){_CHAR}*")
+_LINKED_PATH = re.compile(
+    rf"""{_FILE_URL}|(?:(?<=[=(])|(?<=[=(]["']))"""
+    rf"(?:{_WINDOWS}|/(?:home/{_NAME}|Users|root|tmp|private|var/folders|var/tmp|mnt)/{_FOLDERS}*{_NAME}\.\w+)"
+)
+_FILE_NAME = re.compile(r"[\\/]([^\\/]+\.[A-Za-z0-9]{1,5}\.?)$")
+_HOME = re.compile(r"[\\/](?:home|Users)[\\/]+[^\\/]+$")
+_KEY = re.compile(r"\b(?:sk-(?=[\w-]*\d|ant-)[\w-]{16,}|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|gh[pousr]_\w{30,})")
+_ASSIGNED = re.compile(
+    r"""(?i)((?:api[_-]?key|_token|_secret|access_key|password|_proxy|base_url)["']?\s?[=:]\s?["']?|bearer (?=\S{12})"""
+    r"""|://(?=[^\s/@]+@))[^\s"'@,]+(?:(?<!:)@[^\s"',]+)?"""
+)
+_SECRET_SETTING = re.compile(r"(?i)(?:^|_)(?:api_?key|api_key_env|secret|password|token|base_url|proxy|command)$")
+
+
+def _shortened(match: re.Match[str]) -> str:
+    """A path keeps its file's name, which helps a reader, and loses the folders, which name a person or machine."""
+    name = None if _HOME.search(match[0]) else _FILE_NAME.search(match[0])
+    return f"…/{name[1]}" if name else "…/"
+
+
+def secrets_of(profiles: Iterable[ModelProfile], conditions: Iterable[Condition]) -> set[str]:
+    found: set[str | None] = set()
+    for profile in profiles:
+        found |= {profile.api_key_env, profile.project, profile.region}
+        if profile.base_url:
+            found |= {profile.base_url, profile.base_url.rstrip("/")}
+            try:
+                address = urlsplit(profile.base_url)
+                found |= {address.netloc, address.hostname}
+            except ValueError:
+                pass
+    for condition in conditions:
+        if condition.command:
+            found |= {shlex.join(condition.command), " ".join(condition.command), str(condition.command)}
+            found |= {word for word in condition.command if len(word) >= 12 and "{" not in word}
+    return {secret for secret in found if secret}
+
+
+class Scrubber:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        words = "|".join(re.escape(secret) for secret in sorted(secrets, key=lambda word: (-len(word), word)))
+        self._secrets = re.compile(rf"(?<!\w)(?:{words})(?!\w)") if words else None
+
+    @overload
+    def text(self, text: str) -> str: ...
+    @overload
+    def text(self, text: None) -> None: ...
+    def text(self, text: str | None) -> str | None:
+        """For what the harness, a tool or a user wrote, where any absolute path is a local one."""
+        if not text:
+            return text
+        if self._secrets:
+            text = self._secrets.sub(WITHHELD, text)
+        if "=" in text or ":" in text or "earer " in text:
+            text = _ASSIGNED.sub(rf"\1{WITHHELD}", text)
+        text = _KEY.sub(WITHHELD, text)
+        return _PATH.sub(_shortened, text) if "/" in text or "\\" in text else text
+
+    def content(self, text: str) -> str:
+        """For an artifact, which may rightly show a path: only links to local files, and keys, are taken out."""
+        if any(start in text for start in ("sk-", "AKIA", "AIza", "ghp_", "gho_", "ghs_", "ghu_", "ghr_")):
+            text = _KEY.sub(WITHHELD, text)
+        starts = ("file:", ":\\", "C:/", "/home/", "/Users/", "/root/", "/tmp/", "/private/", "/var/", "/mnt/")
+        return _LINKED_PATH.sub(_shortened, text) if any(start in text for start in starts) else text
+
+    def value(self, value: JsonValue) -> JsonValue:
+        if isinstance(value, dict):
+            return {self.text(key): self.value(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.value(inner) for inner in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def settings(self, settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        """Like `value`, and a setting whose name tells of a secret is withheld whole."""
+        return {
+            self.text(key): WITHHELD
+            if _SECRET_SETTING.search(key)
+            else self.settings(value)
+            if isinstance(value, dict)
+            else self.value(value)
+            for key, value in settings.items()
+        }
