@@ -1,0 +1,167 @@
+"""The tools that change or draw the workspace: render, write, crop, inpaint, snapshot and revert."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from vhsite.errors import suggestion
+from vhsite.harness.protocols import ToolFailure, ToolOutput
+from vhsite.store.base import Box, Files
+from vhsite.store.files import write_atomic
+from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code.assets import MAIN, MAX_PAGE_BYTES, collect
+from vhsite.tasks.image_to_code.extract import extract_html
+from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
+from vhsite.tasks.image_to_code.tools.desk import RENDER, Desk, View, confined, count, observed, show
+from vhsite.tasks.image_to_code.tools.edits import apply_edits
+
+SLICE_HEIGHT = 2000
+"""Clients and providers shrink a taller image, and its text with it."""
+MAX_SLICES = 5
+MAX_INPAINT_PIXELS = 8_000_000
+UNDO = "before-revert"
+_NAME = re.compile(r"\w[\w.-]{0,59}")
+
+
+def render(desk: Desk, _: arguments.Render) -> ToolOutput:
+    view = desk.draw()
+    desk.save(RENDER, view.png)
+    images, notes = slices(view, view.box)
+    drawn = view.capture.render.notes if view.capture else ()
+    text = [f"Drew {MAIN} to {RENDER}: {view.size}. The target is {desk.target.size}.", *drawn, *notes]
+    return ToolOutput("\n".join(text), images, observation=observed("browser", view))
+
+
+def slices(view: View, region: Box) -> tuple[list[bytes], list[str]]:
+    """A region as images that a model sees at full size, and the sentences that explain them."""
+    tops = range(int(region.y), int(region.bottom), SLICE_HEIGHT)
+    parts = [Box(region.x, top, region.width, min(SLICE_HEIGHT, region.bottom - top)) for top in tops[:MAX_SLICES]]
+    notes = [f"It comes in slices that begin at y = {', '.join(str(part.y) for part in parts)}."] * (len(tops) > 1)
+    notes += [f"What lies below y = {parts[-1].bottom} is not shown."] * (len(tops) > MAX_SLICES)
+    return [view.cut_png(part) for part in parts], notes
+
+
+def write(desk: Desk, given: arguments.Write) -> ToolOutput:
+    if given.html is None and not given.edits:
+        raise ToolFailure("Give `html` (the whole document) or `edits` (changes to the present one).")
+    if given.html is not None and not given.html.strip():
+        raise ToolFailure(f"`html` is empty. {MAIN} was not changed.")
+    document = desk.page()[MAIN].decode() if given.html is None else _unfenced(given.html)
+    document, changed = apply_edits(document, given.edits)
+    data = document.encode(errors="replace")
+    if len(data) > MAX_PAGE_BYTES:
+        raise ToolFailure(f"A page may hold at most {MAX_PAGE_BYTES >> 20} MiB. {MAIN} was not changed.")
+    _put(desk, {MAIN: data})
+    edited = f" The edits changed {count(changed, 'place')}." if given.edits else ""
+    return ToolOutput(f"Wrote {MAIN}: {count(len(data), 'byte')}.{edited}")
+
+
+def _unfenced(html: str) -> str:
+    return (extract_html(html) or html) if html.lstrip().startswith(("```", "~~~")) else html
+
+
+def _put(desk: Desk, files: Files) -> None:
+    """Write files that the page may use, and take away the picture of the page as it was."""
+    paths = {name: desk.writable(name) for name in files}
+    for name, data in files.items():
+        write_atomic(paths[name], data)
+    old = desk.workspace / RENDER
+    if old.is_file() and not desk.protects(old):
+        old.unlink()
+
+
+def crop(desk: Desk, given: arguments.Crop) -> ToolOutput:
+    view = desk.view(given.on)
+    region = view.region(given.bbox)
+    return _save_asset(desk, "crop", given, view, view.cut_png(region), [])
+
+
+def inpaint(desk: Desk, given: arguments.Inpaint) -> ToolOutput:
+    view = desk.view(given.on, words=not given.erase)
+    region = view.region(given.bbox)
+    if region.area > MAX_INPAINT_PIXELS:
+        raise ToolFailure(f"The region is too large to inpaint: the limit is {MAX_INPAINT_PIXELS:,} pixels.")
+    text, method = ([], "") if given.erase else lines.read(desk, view)
+    wanted = given.erase or [line.box for line in text]
+    boxes = [box._replace(x=box.x - region.x, y=box.y - region.y) for box in wanted if box.overlap(region)]
+    if not boxes:
+        raise ToolFailure(
+            f"No `erase` box lies in {show(region)}. They are in page pixels, like the bbox."
+            if given.erase
+            else f"No text was found in {show(region)}. Name the parts to paint out in `erase`, or use crop."
+        )
+    cut = view.cut(region)
+    mask = np.zeros(cut.shape[:2], bool)
+    for box in boxes:
+        mask |= pixels.filled(cut, box) if given.erase else pixels.glyphs(cut, box)
+    if mask.all():
+        raise ToolFailure("That would erase the whole region. Widen the bbox, so that there is something to fill from.")
+    png = png_bytes(Image.fromarray(pixels.painted_out(cut, mask)))
+    what = count(len(boxes), "box", "boxes") if given.erase else f"{count(len(boxes), 'line')} of text (by {method})"
+    return _save_asset(desk, "inpaint", given, view, png, [f"Painted out {what} from the pixels around."])
+
+
+def _save_asset(desk: Desk, tool: str, given: arguments.Crop, view: View, png: bytes, notes: list[str]) -> ToolOutput:
+    region = view.region(given.bbox)
+    default = f"{tool}-" + "-".join(str(int(value)) for value in region)
+    bare = re.sub(r"(?i)\A(\./)?assets/|\.(png|jpe?g|webp)\Z", "", given.name or default)
+    path = f"assets/{_plain(bare)}.png"
+    _put(desk, {path: png})
+    saved = f"Saved {show(region)} of the {view.name} as {path} ({region.width} x {region.height} px)."
+    shown = [png] if max(region.width, region.height) <= SLICE_HEIGHT else []
+    text = "\n".join([saved, *notes, *view.cut_note(given.bbox)])
+    return ToolOutput(text, shown, observation=observed("pixels", view))
+
+
+def _plain(name: str) -> str:
+    joined = "-".join(name.split())
+    if not _NAME.fullmatch(joined) or ".." in joined:
+        raise ToolFailure(f"{name[:80]!r} cannot be a name. Use up to 60 letters, digits, dashes and dots; no folders.")
+    return joined
+
+
+def snapshot(desk: Desk, given: arguments.Checkpoint) -> ToolOutput:
+    name, files = _plain(given.name), desk.page()
+    replaced = " It replaces the earlier one of that name." if _checkpoint(desk, name).exists() else ""
+    _keep(desk, name, files)
+    return ToolOutput(f"Saved {MAIN} and {count(len(files) - 1, 'asset')} as '{name}'.{replaced}")
+
+
+def revert(desk: Desk, given: arguments.Checkpoint) -> ToolOutput:
+    name = _plain(given.name)
+    path = _checkpoint(desk, name)
+    if not path.is_file():
+        known = (saved.stem for saved in path.parent.glob("*.zip"))
+        raise ToolFailure(f"There is no snapshot '{name}'. {suggestion(name, known)}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files = {entry: archive.read(entry) for entry in archive.namelist()}
+    except zipfile.BadZipFile as error:
+        raise ToolFailure(f"The snapshot '{name}' is damaged. {MAIN} was not changed.") from error
+    present = collect(desk.workspace) or {}
+    if present:
+        _keep(desk, UNDO, present)
+    _put(desk, {entry: data for entry, data in files.items() if present.get(entry) != data})
+    undo = f" The page as it was a moment ago is the snapshot '{UNDO}'." if present else ""
+    return ToolOutput(f"Restored {MAIN} and {count(len(files) - 1, 'asset')} from '{name}'.{undo}")
+
+
+def _checkpoint(desk: Desk, name: str) -> Path:
+    if desk.state.is_relative_to(desk.workspace):
+        return desk.path(f"{desk.state.relative_to(desk.workspace).as_posix()}/snapshots/{name}.zip")
+    return confined(desk.state, f"snapshots/{name}.zip")
+
+
+def _keep(desk: Desk, name: str, files: Files) -> None:
+    """One archive, written by one rename, so that a checkpoint is never half there."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for entry, data in files.items():
+            archive.writestr(zipfile.ZipInfo(entry), data)
+    write_atomic(_checkpoint(desk, name), buffer.getvalue())

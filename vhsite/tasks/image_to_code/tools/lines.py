@@ -1,0 +1,234 @@
+"""The text of a view as lines of placed words, and searching in it."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from rapidfuzz import fuzz
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code import ocr
+from vhsite.tasks.image_to_code.bank import Line
+from vhsite.tasks.image_to_code.measured import Colour, Word
+from vhsite.tasks.image_to_code.tools.desk import Desk, View, count
+from vhsite.tasks.image_to_code.tools.pixels import extent, ink
+from vhsite.tasks.ocr_engine import Reading
+
+NEAR = 85
+"""The least similarity, of 100, at which text counts as a misreading of the query."""
+MIN_NEAR_LENGTH = 5
+
+_UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_TOKEN = re.compile(rf"\s*(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)")
+_PLAIN = str.maketrans("‘’“”–—−", "''\"\"---")
+
+
+_read: WeakKeyDictionary[Desk, list[TextLine]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A word, with the space before it if there is one."""
+
+    text: str
+    box: Box
+
+
+@dataclass(frozen=True)
+class TextLine:
+    pieces: tuple[Piece, ...]
+    colour: Colour | None = None
+    vertical: bool = False
+
+    @property
+    def text(self) -> str:
+        return "".join(piece.text for piece in self.pieces).strip()
+
+    @property
+    def box(self) -> Box:
+        return Box.around(piece.box for piece in self.pieces)
+
+    def only(self, pieces: Iterable[Piece]) -> TextLine:
+        return TextLine(tuple(pieces), self.colour, self.vertical)
+
+
+@dataclass(frozen=True)
+class Match:
+    parts: tuple[TextLine, ...]
+    """The matching words of each line that it touches."""
+    context: str
+    """Those lines in full."""
+    exact: bool
+
+    @property
+    def box(self) -> Box:
+        return Box.around(part.box for part in self.parts)
+
+    @property
+    def text(self) -> str:
+        return " ".join(part.text for part in self.parts)
+
+
+def read(desk: Desk, view: View) -> tuple[list[TextLine], str]:
+    """A view's lines, and the method that gave them."""
+    if view.capture:
+        return painted_lines(view.capture.words), "browser"
+    return _target_lines(desk), "ocr"
+
+
+def _target_lines(desk: Desk) -> list[TextLine]:
+    if desk not in _read:
+        readings = ocr.readings(desk.target.pixels)
+        _read[desk] = [_split(line, desk.target, readings) for line in desk.target_bank.lines if line.legible]
+    return _read[desk]
+
+
+def unread_note(desk: Desk, view: View, region: Box) -> list[str]:
+    """Says so when a region holds writing that OCR could not read, such as a script that it does not know."""
+    bank = [] if view.capture else desk.target_bank.lines
+    unread = sum(line.required and not line.legible and region.overlap(line.box) > 0 for line in bank)
+    return [f"OCR could not read {count(unread, 'line')} of writing here."] if unread else []
+
+
+def folded(text: str) -> str:
+    """Text without what a reader of pixels cannot be sure of: spacing, letter case, the style of quotes."""
+    plain = unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN)
+    return "".join(char for char in plain if not char.isspace() and unicodedata.category(char) != "Cf")
+
+
+def alike(one: str, other: str) -> bool:
+    """Whether one folded text could be a misreading of the other. Digits must agree."""
+    same_digits = re.findall(r"\d", one) == re.findall(r"\d", other)
+    return same_digits and len(one) >= MIN_NEAR_LENGTH and fuzz.ratio(one, other) >= NEAR
+
+
+def within(lines: Iterable[TextLine], region: Box) -> list[TextLine]:
+    """The words that lie mostly in a region, or that the region lies mostly in."""
+    parts = (
+        line.only(piece for piece in line.pieces if region.overlap(piece.box) >= min(piece.box.area, region.area) / 2)
+        for line in lines
+    )
+    return [part for part in parts if part.pieces]
+
+
+def search(lines: Sequence[TextLine], query: str) -> list[Match]:
+    """Every place that says `query`, even across a line break; failing any, the places that nearly do."""
+    paragraphs = _paragraphs(lines)
+    for exact in (True, False):
+        if folded(query) and (found := [match for chain in paragraphs for match in _search_in(chain, query, exact)]):
+            return sorted(found, key=lambda match: (match.box.y, match.box.x))
+    return []
+
+
+def _search_in(paragraph: Sequence[TextLine], query: str, exact: bool) -> Iterator[Match]:
+    wanted, phrase = folded(query), len(query.split()) > 1
+    pieces = [(number, piece, folded(piece.text)) for number, line in enumerate(paragraph) for piece in line.pieces]
+    text = "".join(word for _, _, word in pieces)
+    owners = [index for index, (_, _, word) in enumerate(pieces) for _ in word]
+    spans = [found.span() for found in re.finditer(re.escape(wanted), text)] if exact else _near_spans(text, wanted)
+
+    def whole(start: int, end: int) -> bool:
+        """Spaces are ignored, but "heat" is not to be found in "the atlas"."""
+        spaced = any(piece.text[0].isspace() for _, piece, _ in pieces[owners[start] + 1 : owners[end - 1] + 1])
+        begins, ends = start == 0 or owners[start - 1] != owners[start], owners[end : end + 1] != [owners[end - 1]]
+        return not spaced or phrase or (begins and ends)
+
+    for first, last in dict.fromkeys((owners[start], owners[end - 1]) for start, end in spans if whole(start, end)):
+        touched = pieces[first : last + 1]
+        numbers = list(dict.fromkeys(number for number, _, _ in touched))
+        parts = (paragraph[number].only(piece for at, piece, _ in touched if at == number) for number in numbers)
+        yield Match(tuple(parts), " ".join(paragraph[number].text for number in numbers), exact)
+
+
+def _near_spans(text: str, wanted: str) -> list[tuple[int, int]]:
+    spans = []
+    while best := fuzz.partial_ratio_alignment(wanted, text, score_cutoff=NEAR):
+        start, end = best.dest_start, best.dest_end
+        if "\0" in text[start:end] or start == end:
+            break
+        if alike(wanted, text[start:end]):
+            spans.append((start, end))
+        text = text[:start] + "\0" * (end - start) + text[end:]
+    return spans
+
+
+def _paragraphs(lines: Sequence[TextLine]) -> list[list[TextLine]]:
+    """Chains of lines, each directly below the one before."""
+    chains: list[list[TextLine]] = []
+    ends: list[Box] = []
+    for line, box in sorted(((line, line.box) for line in lines), key=lambda pair: pair[1].y):
+        for index in reversed(range(len(chains))):
+            above = ends[index]
+            below = above.bottom - box.height / 2 < box.y < above.bottom + 1.2 * max(above.height, box.height)
+            if below and not line.vertical and box.x < above.right and above.x < box.right:
+                chains[index].append(line)
+                ends[index] = box
+                break
+        else:
+            chains.append([line])
+            ends.append(box)
+    return chains
+
+
+def painted_lines(words: Iterable[Word]) -> list[TextLine]:
+    """The words that a reader can see, joined into lines."""
+    lines: list[tuple[Word, list[Piece]]] = []
+    last: Word | None = None
+    for word in words:
+        if word.ink is None:
+            continue
+        gap = _gap(last, word) if last else None
+        if gap is None:
+            lines.append((word, [Piece(word.text, word.ink)]))
+        else:
+            lines[-1][1].append(Piece(" " * (gap > 0.1) + word.text, word.ink))
+        last = word
+    return [TextLine(tuple(pieces), first.colour, first.vertical) for first, pieces in lines]
+
+
+def _gap(one: Word, other: Word) -> float | None:
+    """The space between two words in line heights; None unless they are neighbours on a line."""
+    a, b = (
+        Box(word.box.y, word.box.x, word.box.height, word.box.width) if one.vertical else word.box
+        for word in (one, other)
+    )
+    height = max(min(a.height, b.height), 1)
+    gap = max(b.x - a.right, a.x - b.right) / height
+    level = min(a.bottom, b.bottom) - max(a.y, b.y) > height / 2
+    return gap if one.block == other.block and level and gap < 1.5 else None
+
+
+def _split(line: Line, view: View, readings: Sequence[Reading]) -> TextLine:
+    """OCR boxes whole lines. They are cut into words at the widest gap in the ink between two letters' centres."""
+    tokens = list(_TOKEN.finditer(line.text))
+    reading = next((r for r in readings if r.box.overlap(line.box) > line.box.area / 2 and line.text in r.text), None)
+    if len(tokens) < 2 or reading is None or reading.turn > 1 or view.box.overlap(line.box) < 1:
+        return TextLine((Piece(line.text, line.box),), line.colour, line.vertical)
+    box = view.region(line.box)
+    marks = ink(view.cut(box)).T if line.vertical else ink(view.cut(box))
+    origin, length = (box.y, box.height) if line.vertical else (box.x, box.width)
+    # A reading may hold the same words twice; this line is the occurrence that begins nearest to its box.
+    starts = (found.start() for found in re.finditer(f"(?={re.escape(line.text)})", reading.text))
+    start = min(starts, key=lambda at: abs(reading.centres[at] - origin))
+    centres = [centre - origin for centre in reading.centres[start:]]
+    changes = np.flatnonzero(np.diff([True, *marks.any(axis=0), True])).tolist()
+    gaps = list(zip(changes[::2], changes[1::2], strict=True))
+    cuts = [(0, 0)]
+    for before, after in pairwise(tokens):
+        low, high = centres[before.end() - 1], centres[after.end() - len(after[0].lstrip())]
+        middle = round(min(max((low + high) / 2, 0), length))
+        between = (gap for gap in gaps if gap[1] > low and gap[0] < high)
+        cuts.append(max(between, key=lambda gap: gap[1] - gap[0], default=(middle, middle)))
+    pieces = []
+    for token, (left, right) in zip(tokens, pairwise([*cuts, (int(length), 0)]), strict=True):
+        x, y, width, height = extent(marks[:, left[1] : right[0]]) or (0, 0, 1, len(marks))
+        x += left[1]
+        place = Box(box.x + y, box.y + x, height, width) if line.vertical else Box(box.x + x, box.y + y, width, height)
+        pieces.append(Piece(token[0], place))
+    return TextLine(tuple(pieces), line.colour, line.vertical)

@@ -1,0 +1,140 @@
+"""What pixels alone can tell: colours, patches of one colour, and where two pictures differ."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.ink import common_colour, distance
+from vhsite.tasks.image_to_code.measured import Colour, Pixels
+
+Mask = NDArray[np.bool_]
+
+SAMPLES = 250_000
+SAME_COLOUR = 3
+"""The most that a channel may differ between colours that count as one."""
+EDGE_CHANGE = 28
+"""The least change, after a slight blur, that anti-aliasing does not explain."""
+INK_CONTRAST = 40
+JOIN_PX = 9
+MIN_PATCH = 8
+MIN_CHANGED_PIXELS = 24
+
+
+@dataclass(frozen=True)
+class Difference:
+    box: Box
+    changed: int
+    """How many pixels."""
+    message: str
+
+
+def hex_colour(colour: Colour) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)
+
+
+def palette(pixels: Pixels, most: int = 5) -> list[tuple[Colour, float]]:
+    """The commonest colours with their shares. Each is a colour that really occurs, and stands for those near it."""
+    flat = pixels.reshape(-1, 3)
+    if len(flat) > SAMPLES:
+        flat = flat[np.random.default_rng(0).integers(len(flat), size=SAMPLES)]
+    codes, counts = np.unique(flat.astype(np.int32) @ [1 << 16, 1 << 8, 1], return_counts=True)
+    colours = np.stack([codes >> 16, codes >> 8 & 255, codes & 255], axis=1)
+    found: list[tuple[Colour, float]] = []
+    while len(found) < most and counts.any():
+        red, green, blue = (int(channel) for channel in colours[counts.argmax()])
+        near = np.abs(colours - (red, green, blue)).max(axis=1) <= SAME_COLOUR
+        found.append(((red, green, blue), float(counts[near].sum() / len(flat))))
+        counts = np.where(near, 0, counts)
+    return sorted(found, key=lambda entry: -entry[1])
+
+
+def describe_colours(pixels: Pixels) -> str:
+    colours = palette(pixels)
+    shown = [colours[0], *(entry for entry in colours[1:] if entry[1] >= 0.005)]
+    words = ", ".join(
+        f"{hex_colour(colour)} {share:.0%}" if share >= 0.01 else hex_colour(colour) for colour, share in shown
+    )
+    if sum(share for _, share in colours) < 0.5:
+        red, green, blue = (round(float(channel)) for channel in pixels.mean(axis=(0, 1)))
+        words += f"; no colour dominates, and the mean is {hex_colour((red, green, blue))}"
+    return f"Colours, sampled from pixels: {words}."
+
+
+def ink(pixels: Pixels) -> Mask:
+    """The pixels that stand out from the commonest colour."""
+    return distance(pixels, common_colour(pixels)) > INK_CONTRAST
+
+
+def extent(mask: Mask) -> Box | None:
+    return Box(*cv2.boundingRect(mask.astype(np.uint8))) if mask.any() else None
+
+
+def patches(pixels: Pixels, colour: Colour) -> list[Box]:
+    """The connected areas of one colour, largest first. Strokes as thin as text are left out."""
+    solid = _opened(distance(pixels, colour) <= SAME_COLOUR, 3)
+    _, _, stats, _ = cv2.connectedComponentsWithStats(solid.astype(np.uint8))
+    large = (row for row in stats[1:].tolist() if row[4] >= MIN_PATCH**2)
+    return [Box(*row[:4]) for row in sorted(large, key=lambda row: -row[4])]
+
+
+def differences(target: Pixels, render: Pixels) -> list[Difference]:
+    """The areas that look different, largest first, over the part that both pictures cover."""
+    height, width = min(target.shape[0], render.shape[0]), min(target.shape[1], render.shape[1])
+    target, render = target[:height, :width], render[:height, :width]
+    blurred = [np.asarray(cv2.GaussianBlur(side, (0, 0), 1.0), np.uint8) for side in (target, render)]
+    # A faint change counts where it covers an area, as a wrong background does.
+    changed = (distance(*blurred) > EDGE_CHANGE) | _opened(distance(target, render) > SAME_COLOUR + 1, MIN_PATCH)
+    joined = cv2.dilate(changed.astype(np.uint8), np.ones((JOIN_PX, 2 * JOIN_PX + 1), np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
+    found = []
+    for label, (x, y, across, down, _) in enumerate(stats[1:].tolist(), 1):
+        window = np.s_[y : y + down, x : x + across]
+        mask = changed[window] & (labels[window] == label)
+        if (tight := extent(mask)) and (pixels := int(mask.sum())) >= MIN_CHANGED_PIXELS:
+            message = _describe_change(target[window], render[window], mask)
+            found.append(Difference(tight._replace(x=tight.x + x, y=tight.y + y), pixels, message))
+    return sorted(found, key=lambda difference: -difference.changed)
+
+
+def _describe_change(target: Pixels, render: Pixels, mask: Mask) -> str:
+    (wanted, wanted_share), (drawn, drawn_share) = (palette(side[mask], 1)[0] for side in (target, render))
+    if min(wanted_share, drawn_share) > 0.6 and wanted != drawn:
+        return f"{hex_colour(wanted)} in the target, {hex_colour(drawn)} in the render"
+    if drawn_share > 0.97:
+        return f"the target has detail here; the render is plain {hex_colour(drawn)}"
+    if wanted_share > 0.97:
+        return f"the render has detail here; the target is plain {hex_colour(wanted)}"
+    return "the details differ in shape, place or colour"
+
+
+def _opened(mask: Mask, size: int) -> Mask:
+    return np.asarray(cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((size, size), np.uint8)), bool)
+
+
+def glyphs(pixels: Pixels, box: Box) -> Mask:
+    """The strokes of the text in a box, with a margin: what differs from the backdrop's local median."""
+    reach = min(2 * int(min(box.width, box.height)) + 1, 255)
+    top, left = max(0, int(box.y) - reach), max(0, int(box.x) - reach)
+    around = np.s_[top : int(box.bottom) + reach, left : int(box.right) + reach]
+    backdrop = np.asarray(cv2.medianBlur(np.ascontiguousarray(pixels[around]), max(reach, 3)), np.uint8)
+    strokes = np.zeros(pixels.shape[:2], bool)
+    strokes[around] = distance(pixels[around], backdrop) > INK_CONTRAST // 2
+    strokes &= filled(pixels, Box(box.x - 2, box.y - 2, box.width + 4, box.height + 4))
+    return np.asarray(cv2.dilate(strokes.astype(np.uint8), np.ones((5, 5), np.uint8)), bool)
+
+
+def filled(pixels: Pixels, box: Box) -> Mask:
+    mask = np.zeros(pixels.shape[:2], bool)
+    left, top, right, bottom = (max(0, round(edge)) for edge in (box.x, box.y, box.right, box.bottom))
+    mask[top:bottom, left:right] = True
+    return mask
+
+
+def painted_out(pixels: Pixels, mask: Mask) -> Pixels:
+    """The picture with the masked pixels filled in from those around them."""
+    return np.asarray(cv2.inpaint(np.ascontiguousarray(pixels), mask.astype(np.uint8), 3, cv2.INPAINT_NS), np.uint8)
