@@ -123,7 +123,7 @@ class StandIn:
         total, read_tokens, written = seen.input_tokens, 0, 0
         last = seen.body["messages"][-1]["content"]
         if seen.tools and (seen.api == "openai" or any("cache_control" in block for block in last)):
-            conversation = hash((seen.system, seen.text[:200]))
+            conversation = hash((seen.system, seen.text.partition("\n")[0]))
             read_tokens = min(total - 1, self._cache.get((conversation, seen.turn - 1), 0))
             self._cache[conversation, seen.turn] = total - 1
             written = 0 if seen.api == "openai" else total - 1 - read_tokens

@@ -88,8 +88,7 @@ class ToolServer(MCPServer[None]):
         logging.root.removeHandler(quiet)
         self.tools = {tool.name: tool for tool in tools}
         self.fatal: Exception | None = None
-        """A failure that is not the agent's to handle. MCP can only tell the agent, so a controller looks here."""
-        self.ended = False
+        self._ended = False
         self._log = log
         self._busy = threading.Lock()
         self._closed = False
@@ -101,11 +100,11 @@ class ToolServer(MCPServer[None]):
 
     @asynccontextmanager
     async def _session(self, _: MCPServer[None]) -> AsyncIterator[None]:
-        self.ended = False
+        self._ended = False
         try:
             yield
         finally:
-            self.ended = True
+            self._ended = True
 
     async def list_tools(self) -> list[types.Tool]:
         return [
@@ -114,11 +113,22 @@ class ToolServer(MCPServer[None]):
         ]
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> types.CallToolResult:
-        output, failed = await anyio.to_thread.run_sync(self._call, name, arguments, abandon_on_cancel=True)
+        try:
+            output, failed = await anyio.to_thread.run_sync(self._call, name, arguments, abandon_on_cancel=True)
+        except Exception as error:
+            self.fatal = self.fatal or InfrastructureError(f"The tool server failed ({type(error).__name__}).")
+            raise
         content: list[types.ContentBlock] = [types.TextContent(text=output.text.encode(errors="replace").decode())]
         for png in output.images:
             content.append(types.ImageContent(data=base64.b64encode(png).decode(), mime_type="image/png"))
         return types.CallToolResult(content=content, is_error=failed)
+
+    def check(self) -> None:
+        """Raise a failure that is not the agent's to handle. MCP can only tell the agent, so a controller asks here."""
+        if self.fatal:
+            raise self.fatal
+        if self._ended:
+            raise InfrastructureError("The tool server died while the agent was working.")
 
     def close(self, patience: float) -> None:
         """Start no more calls, and wait for the one under way: after this, no tool changes the workspace."""

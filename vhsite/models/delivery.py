@@ -97,9 +97,8 @@ def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: Parcel[S]) -
             return Delivered(outcome, stream, spent)
         if failure.status in (400, 413, 422):
             _refused[_identity(target, parcel)] = (time.monotonic() + REMEMBER_REFUSAL, failure)
-        pause = min(
-            LONGEST_PAUSE, max(failure.retry_after, FIRST_PAUSE * 2 ** min(number - 1, 8) * random.uniform(0.5, 1))
-        )
+        backoff = min(FIRST_PAUSE * 2 ** min(number - 1, 8) * random.uniform(0.5, 1), parcel.time_left() / 2)
+        pause = min(LONGEST_PAUSE, max(failure.retry_after, backoff))
         # Time lost to a failing provider is our failure, not the agent's timeout.
         if failure.final or number > profile.retries or pause >= parcel.time_left():
             raise _given_up(profile, target, failure, number)

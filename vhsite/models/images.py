@@ -152,7 +152,7 @@ def _fit(within: ImageLimits, image: Image) -> Fitted:
 
 
 def _turned(picture: PIL.Image.Image) -> bool:
-    return picture.getexif().get(_ORIENTATION, 1) != 1
+    return bool(picture.getexif().get(_ORIENTATION, 1) != 1)
 
 
 def _too_heavy(data: bytes, within: ImageLimits) -> bool:

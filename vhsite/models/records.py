@@ -16,6 +16,11 @@ def describe(blocks: Iterable[Block]) -> list[Any]:
     return [_describe(block) for block in blocks]
 
 
+def describe_reply(reply: Reply) -> dict[str, Any]:
+    facts = {"model": reply.model, "outcome": reply.outcome, "usage": reply.usage.model_dump(mode="json")}
+    return {"role": "assistant", **facts, "content": describe(reply.content)}
+
+
 def fingerprint(profile: ModelProfile, request: Request, *, simulated: bool) -> str:
     """A hash of all that bears on the reply."""
     facts = [
@@ -28,7 +33,7 @@ def fingerprint(profile: ModelProfile, request: Request, *, simulated: bool) -> 
 
 
 def keep(reply: Reply) -> str:
-    return json.dumps({"outcome": reply.outcome, "model": reply.model, "content": describe(reply.content)})
+    return json.dumps(describe_reply(reply))
 
 
 def recall(kept: str, images: Sequence[SentImage]) -> Reply | None:

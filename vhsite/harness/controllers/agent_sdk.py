@@ -57,7 +57,7 @@ class AgentSdk:
         with scratch() as folder, context.models.until(turn.deadline):
             log = CallLog(context.workspace, context.event, [*context.forbidden, folder])
             server = toolserver.build_server(self.rig.tools, log=log)
-            with Relay(context, turn, offered) as relay:
+            with Relay(context, turn, offered, server.check) as relay:
                 anyio.run(_Session(context, self.rig, turn, folder, relay, server, log).run)
             server.close(tool_loop.PATIENCE)
         if relay.failure:
@@ -98,14 +98,12 @@ class _Session:
         self.client = sdk.ClaudeSDKClient(self._options())
         self.pending: dict[str, sdk.ToolUseBlock] = {}
         self.last_heard = time.monotonic()
-        self.working = False
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
             group.start_soon(self._watch)
             try:
                 await self.client.connect()
-                self.working = True
                 await self.client.query(self._prompt())
                 async for message in self.client.receive_response():
                     self._hear(message)
@@ -138,10 +136,10 @@ class _Session:
         self.lease.unlink(missing_ok=True)
 
     def _notice_tool_faults(self) -> None:
-        if self.server.fatal:
-            self.relay.stop(self.server.fatal)
-        elif self.working and self.server.ended:
-            self.relay.stop(InfrastructureError("The tool server died while the agent was working."))
+        try:
+            self.server.check()
+        except Exception as error:
+            self.relay.stop(error)
 
     async def _prompt(self) -> AsyncIterator[dict[str, Any]]:
         yield {"type": "user", "message": {"role": "user", "content": self.opening}, "parent_tool_use_id": None}

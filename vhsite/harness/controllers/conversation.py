@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 from vhsite.harness.protocols import CellContext, Rig, Turn
 from vhsite.models.messages import Block, Image, Message, Reply, Request, Text, ToolSpec
-from vhsite.models.records import describe
+from vhsite.models.records import describe, describe_reply
 
 RETRIES = 1
 """How often, in a row, an empty or cut-off reply is followed by another try."""
@@ -47,15 +47,7 @@ class Conversation:
         )
         reply = self._context.models.call(self._context.condition.model or "", request)
         self.turns += reply.outcome != "timeout"
-        self._turn.transcript(
-            {
-                "role": "assistant",
-                "model": reply.model,
-                "outcome": reply.outcome,
-                "content": describe(reply.content),
-                "usage": reply.usage.model_dump(mode="json"),
-            }
-        )
+        self._turn.transcript(describe_reply(reply))
         return reply
 
     def keep(self, content: Sequence[Block]) -> None:

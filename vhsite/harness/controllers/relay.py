@@ -10,7 +10,7 @@ import contextlib
 import json
 import secrets
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -23,13 +23,13 @@ from vhsite.models.messages import Reply
 from vhsite.models.meter import CostLimitReached
 from vhsite.models.providers.claude import ClaudeStream
 from vhsite.models.providers.stream import RequestTooLarge
-from vhsite.models.records import describe
+from vhsite.models.records import describe_reply
 from vhsite.store.cells import Ending
 
 
 class Relay:
-    def __init__(self, context: CellContext, turn: Turn, tools: Collection[str]) -> None:
-        """`tools` must all be on offer in the first request."""
+    def __init__(self, context: CellContext, turn: Turn, tools: Collection[str], check: Callable[[], None]) -> None:
+        """`tools` must all be on offer in the first request. `check` raises when no request should go out."""
         self.token = secrets.token_hex(16)
         self.turns = 0
         self.last: Reply | None = None
@@ -38,7 +38,7 @@ class Relay:
         self.ended: Ending | None = None
         self.failure: Exception | None = None
         self.stopped = threading.Event()
-        self._context, self._turn, self._tools = context, turn, tools
+        self._context, self._turn, self._tools, self._check = context, turn, tools, check
         self._name = context.condition.model or ""
         self._profile = context.models.profiles[self._name]
         self._busy = threading.Lock()
@@ -91,6 +91,7 @@ class Relay:
         news = foreign.read(foreign.newest(body["messages"]))
         for message in news.plain:
             self._turn.transcript(message)
+        self._check()
         if self.turns >= self._context.condition.limits.turns:
             self.stop("turn_limit")
             return None
@@ -108,12 +109,13 @@ class Relay:
         )
         done = deliver(self._name, profile, self._context.models.meter, parcel)
         reply = Reply(done.outcome, done.stream.content(), done.stream.model or profile.model, done.usage)
-        said = {"model": reply.model, "outcome": reply.outcome, "usage": reply.usage.model_dump(mode="json")}
-        self._turn.transcript({"role": "assistant", **said, "content": describe(reply.content)})
+        self._turn.transcript(describe_reply(reply))
         if reply.outcome == "timeout":
             self.stop("timeout")
             return None
         self.turns, self.last, self.outgrown = self.turns + 1, reply, False
+        if reply.outcome == "refused":
+            self.stop("refused")  # The CLI would ask again, which no other controller does.
         return done.stream.events
 
 

@@ -28,6 +28,8 @@ class Single:
                 if not conversation.turns:
                     raise
                 return Outcome("cut_off" if fragment else "cost_limit", conversation.turns, notes=notes)
+            if conversation.turns > 1:
+                notes.append("The request was repeated after an empty or cut-off reply.")
             ended = _ENDINGS.get(reply.outcome, "natural")
             if ended == "natural":
                 self.rig.workbench.take_reply(reply.text)
@@ -39,4 +41,3 @@ class Single:
                 ended = "cut_off"  # What stands in the workspace came from the earlier reply.
             if reply.outcome in ("refused", "timeout") or conversation.turns > RETRIES or conversation.out_of_turns:
                 return Outcome(ended, conversation.turns, notes=notes)
-            notes.append(f"Reply {conversation.turns} was {reply.outcome.replace('_', ' ')}; the request was repeated.")

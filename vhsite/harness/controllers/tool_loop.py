@@ -102,8 +102,7 @@ class _Tools:
         """None when the time ran out first."""
         with _served():
             result = self.portal.call(self._call, use.name, use.arguments)
-        if self.server.fatal:
-            raise self.server.fatal
+        self.server.check()
         if result is None:
             return None
         content: list[Text | Image] = []

@@ -1,0 +1,3 @@
+from tests.standin.fixtures import standin
+
+__all__ = ["standin"]

@@ -1,0 +1,111 @@
+"""The Agent SDK's real CLI: its native tools, its sandbox and its processes."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.standin import KEY, Answer, script
+from tests.standin.cell import TinyCell, eventually, processes_under
+from vhsite.errors import InfrastructureError
+from vhsite.harness.controllers import sandbox
+
+NATIVE = ["Bash", "Write", "Edit", "Read"]
+needs_sandbox = pytest.mark.skipif(bool(sandbox.obstacle()), reason=f"Bash cannot be sandboxed. {sandbox.obstacle()}")
+
+
+def bash(command):
+    return ("Bash", {"command": command})
+
+
+def the_cli(folder):
+    return next(process for process in processes_under(folder) if process.exe() == str(sandbox.cli()))
+
+
+@needs_sandbox
+def test_native_tools_work_in_the_workspace_and_reach_nothing_else(standin, tmp_path, monkeypatch):
+    monkeypatch.setenv("UNRELATED_TOKEN", "hidden-variable")
+    cell = TinyCell(tmp_path, "agent_sdk", standin.profile(effort="low"), native_tools=NATIVE)
+    answer, escaped = str(cell.workspace / "answer.txt"), tmp_path / "escaped"
+    with tempfile.TemporaryDirectory(prefix="vhsite-") as other_cell:
+        hidden = [cell.secrets / "bank", Path(other_cell) / "answer.txt", Path.home() / "notes"]
+        for path in hidden:
+            path.write_text("hidden-file")
+        paths = " ".join(map(str, hidden))
+        standin.responder = script(
+            Answer(tools=[("Write", {"file_path": answer, "content": "one"})]),
+            Answer(tools=[("Edit", {"file_path": answer, "old_string": "one", "new_string": "two"})]),
+            Answer(
+                tools=[bash(f"echo ' three' >> answer.txt; ln -s {hidden[0]} link; echo x > {escaped}; cat {paths}")]
+            ),
+            Answer(tools=[bash("env")]),
+            Answer(tools=[("Bash", {"command": f"cat {paths}", "dangerouslyDisableSandbox": True})]),
+            Answer(tools=[("Read", {"file_path": str(path)}) for path in [*hidden, cell.workspace / "link"]]),
+            Answer(tools=[("Write", {"file_path": str(escaped), "content": "x"})]),
+            "Done.",
+        )
+        outcome = cell.run()
+    assert (outcome.ended, cell.artifact, escaped.exists()) == ("natural", "two three\n", False)
+    last = standin.requests[-1]
+    assert sorted(last.tools) == sorted(NATIVE) and last.body["output_config"] == {"effort": "low"}
+    assert "PATH=" in last.results[3].text and "ANTHROPIC_API_KEY" not in last.results[3].text
+    assert not any(secret in last.text for secret in ("hidden-file", "hidden-variable", KEY, standin.url))
+    assert [call.name for call in outcome.tool_calls] == ["Write", "Edit", *["Bash"] * 3, *["Read"] * 4, "Write"]
+    assert all(call.is_error for call in outcome.tool_calls[4:])
+    published = json.dumps([call.model_dump() for call in outcome.tool_calls])
+    assert str(tmp_path) not in published and other_cell not in published
+
+
+@needs_sandbox
+def test_time_stops_a_command_that_never_ends(standin, tmp_path):
+    standin.responder = script(Answer(tools=[bash("echo begun > answer.txt; setsid sleep 600 & sleep 600")]))
+    cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=NATIVE, limits={"seconds": 8})
+    outcome = cell.run()
+    assert (outcome.ended, cell.artifact, len(standin.requests)) == ("timeout", "begun\n", 1)
+    assert [(call.name, call.is_error) for call in outcome.tool_calls] == [("Bash", True)]
+    assert not processes_under(tmp_path)
+
+
+def test_a_frozen_cli_is_killed_at_the_deadline(standin, tmp_path):
+    standin.responder = lambda seen: the_cli(tmp_path).suspend() or Answer(tools=[("Read", {"file_path": "x"})])
+    cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=["Read"], limits={"seconds": 5})
+    assert cell.run().ended == "timeout" and len(standin.requests) == 1
+    assert not processes_under(tmp_path)
+
+
+def test_a_cli_that_dies_is_our_failure_and_never_held_the_key(standin, tmp_path):
+    environments = []
+
+    def respond(seen):
+        environments.append(the_cli(tmp_path).environ())
+        the_cli(tmp_path).kill()
+        return Answer(fault="hang")
+
+    standin.responder = respond
+    cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=["Read"])
+    with pytest.raises(InfrastructureError, match="CLI"):
+        cell.run()
+    assert KEY not in str(environments) and environments[0]["HOME"] != str(Path.home())
+    assert cell.meter.usage.partial and not cell.meter.reserved and not processes_under(tmp_path)
+
+
+@needs_sandbox
+def test_no_process_outlives_a_killed_vhsite(standin, tmp_path, monkeypatch):
+    standin.responder = script(Answer(tools=[bash("touch begun; sleep 600")]))
+    monkeypatch.setenv("TMPDIR", tempfile.gettempdir())
+    program = (
+        "import pathlib, sys; from tests.standin.cell import TinyCell;"
+        "TinyCell(pathlib.Path(sys.argv[1]), 'agent_sdk', native_tools=['Bash']).run()"
+    )
+    with subprocess.Popen([sys.executable, "-c", program, tmp_path], cwd=Path(__file__).parents[3]) as ours:
+        try:
+            assert eventually((tmp_path / "cell" / "workspace" / "begun").exists, 90)
+            family = psutil.Process(ours.pid).children(recursive=True)
+        finally:
+            ours.kill()
+    assert len(family) >= 3
+    assert eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))

@@ -1,0 +1,17 @@
+"""The stand-in as a pytest fixture. Import it into a conftest."""
+
+import pytest
+
+from tests.standin import StandIn
+from vhsite.models import delivery
+
+
+@pytest.fixture
+def standin(monkeypatch):
+    """A running stand-in that the environment points to. Backoff is short, and no refusal is remembered."""
+    monkeypatch.setattr(delivery, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(delivery, "_refused", {})
+    with StandIn() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        yield server
