@@ -35,6 +35,10 @@ class Placed(BaseModel):
     bottom: float
 
 
+class Sightings(BaseModel):
+    found: list[Placed]
+
+
 @dataclass(frozen=True)
 class Frame:
     """A part of the page that fits in one image."""

@@ -30,10 +30,6 @@ _WHY_NOT = {
 }
 
 
-class Sightings(BaseModel):
-    found: list[sight.Placed]
-
-
 class Ruling(BaseModel):
     verdict: Annotated[Literal["true", "false", "unknown"], BeforeValidator(lambda word: str(word).strip().lower())]
     evidence: str = ""
@@ -83,7 +79,7 @@ class Inquiry:
             def simulated(frame: sight.Frame = frame) -> object:
                 return {"found": [frame.placed(text, box) for box, text in simulate() if frame.owns(box)]}
 
-            sightings, reply = self._ask(shown, words, Sightings, simulated)
+            sightings, reply = self._ask(shown, words, sight.Sightings, simulated)
             self._admit(reply, shown, answered=sightings is not None)
             for seen in sightings.found if sightings else ():
                 if (box := frame.on_page(seen, reply)) and frame.owns(box):
