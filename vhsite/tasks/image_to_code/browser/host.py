@@ -22,11 +22,12 @@ T = TypeVar("T")
 CLOSE_SECONDS = 10
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chromium:
     browser: Browser
     devtools: CDPSession
     process: psutil.Process
+    killed: bool = False
 
     async def renderers(self) -> dict[int, float]:
         """The processor seconds that each page process has used, by process id."""
@@ -34,6 +35,7 @@ class Chromium:
         return {entry["id"]: entry["cpuTime"] for entry in answer["processInfo"] if entry["type"] == "renderer"}
 
     def kill(self) -> None:
+        self.killed = True
         with contextlib.suppress(psutil.Error):
             for process in [*self.process.children(recursive=True), self.process]:
                 with contextlib.suppress(psutil.Error):
@@ -44,7 +46,7 @@ class Chromium:
             running = self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE
         except psutil.Error:
             return False
-        return running and self.browser.is_connected()
+        return running and not self.killed and self.browser.is_connected()
 
 
 class Host:

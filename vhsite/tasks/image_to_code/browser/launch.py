@@ -31,7 +31,9 @@ REPEATABLE = (
     "--force-color-profile=srgb",
     "--hide-scrollbars",
     "--lang=en-US",
-    "--blink-settings=imageAnimationPolicy=2",
+    # Animated images show their first frame, and the device has a mouse.
+    "--blink-settings=imageAnimationPolicy=2,primaryHoverType=2,availableHoverTypes=2,"
+    "primaryPointerType=4,availablePointerTypes=4",
 )
 BOUNDED = ("--js-flags=--max-old-space-size=512",)
 
