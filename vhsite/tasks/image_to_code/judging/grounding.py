@@ -64,7 +64,9 @@ def _line(pixels: Pixels, text: str, box: Box) -> Line | None:
     """A model's box is an estimate; the line's box is that of the ink in and just around it."""
     vertical = box.height > 1.5 * box.width and len(text.strip()) > 2
     ink = find_ink(pixels, box, vertical=vertical, pad=max(2, round(min(box.width, box.height) / 4)))
-    return ink and Line(id="", text=one_line(text, 1000), box=ink.box, vertical=vertical, colour=ink.colour)
+    if ink is None:
+        return None
+    return Line(id="", text=one_line(text, 1000), box=ink.box, vertical=vertical, colour=ink.colour)
 
 
 def _by_ocr(pixels: Pixels, frame: sight.Frame) -> list[Line]:

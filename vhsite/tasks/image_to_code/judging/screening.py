@@ -16,7 +16,7 @@ from vhsite.tasks.image_to_code.measured import Capture, Pixels
 MOST_OVERSIZE = 2
 """A judge sees no more of a page than this many times the source's width and height."""
 ICON_SHAPE = 2.5
-"""Glyphs that are no word of the DOM are an icon or a list marker, unless they run longer than this for their height."""
+"""Glyphs that are no word of the DOM are an icon or a list marker, unless they are wider than this for a height."""
 _LETTER_GAP = 9
 _SAME = 24
 

@@ -217,7 +217,7 @@ def _split(line: Line, view: View, readings: Sequence[Reading]) -> TextLine:
     starts = (found.start() for found in re.finditer(f"(?={re.escape(line.text)})", reading.text))
     start = min(starts, key=lambda at: abs(reading.centres[at] - origin))
     centres = [centre - origin for centre in reading.centres[start:]]
-    changes = np.flatnonzero(np.diff([True, *marks.any(axis=0), True])).tolist()
+    changes = np.flatnonzero(np.diff([True, *np.asarray(marks.any(axis=0)).tolist(), True])).tolist()
     gaps = list(zip(changes[::2], changes[1::2], strict=True))
     cuts = [(0, 0)]
     for before, after in pairwise(tokens):

@@ -105,7 +105,8 @@ def inspect(desk: Desk, given: arguments.Inspect) -> ToolOutput:
     head = [f"{show(region)} of the {view.name} ({view.size}).", *view.cut_note(given.bbox)]
     head.append(pixels.describe_colours(view.cut(region)))
     if given.format == "colour":
-        ink = find_ink(view.pixels, region, pad=0) if min(region.width, region.height) <= 200 else None
+        on_one_ground = min(region.width, region.height) <= 200 and pixels.palette(view.cut(region))[0][1] > 0.55
+        ink = find_ink(view.pixels, region, pad=0) if on_one_ground else None
         marks = [f"Marks of {pixels.hex_colour(ink.colour)} lie within {show(ink.box)}."] if ink else []
         return answer([*head, *marks], "pixels", view)
     if given.format == "image":

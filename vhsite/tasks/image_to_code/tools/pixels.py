@@ -42,7 +42,8 @@ def palette(pixels: Pixels, most: int = 5) -> list[tuple[Colour, float]]:
     flat = pixels.reshape(-1, 3)
     if len(flat) > SAMPLES:
         flat = flat[np.random.default_rng(0).integers(len(flat), size=SAMPLES)]
-    codes, counts = np.unique(flat.astype(np.int32) @ [1 << 16, 1 << 8, 1], return_counts=True)
+    wide = flat.astype(np.int32)
+    codes, counts = np.unique(wide[:, 0] << 16 | wide[:, 1] << 8 | wide[:, 2], return_counts=True)
     colours = np.stack([codes >> 16, codes >> 8 & 255, codes & 255], axis=1)
     found: list[tuple[Colour, float]] = []
     while len(found) < most and counts.any():
