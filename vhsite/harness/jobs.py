@@ -55,7 +55,7 @@ class Transcribed:
 @dataclass(frozen=True)
 class Remembered:
     key: str
-    reply: str
+    reply: str | None
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,10 @@ class _LinkedMemo(UserDict[str, str]):
         self.data[key] = reply
         self.link.tell(Remembered(key, reply))
 
+    def __delitem__(self, key: str) -> None:
+        del self.data[key]
+        self.link.tell(Remembered(key, None))
+
 
 def _evaluator(terms: Terms, memo: Mapping[str, str], link: Link) -> Evaluator:
     return terms.evaluator(LinkMeter(Trace(link), "evaluator"), _LinkedMemo(memo, link))

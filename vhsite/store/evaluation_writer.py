@@ -21,7 +21,8 @@ class MemoEntry(Record):
     """A model's reply, by the hash of its inputs: a line of `private/memo/<case>.jsonl`."""
 
     key: str
-    reply: str
+    reply: str | None
+    """None withdraws a reply that proved useless, so that it is asked for again."""
 
 
 class EvaluationWriter:
@@ -66,7 +67,8 @@ class EvaluationWriter:
         others = [self.run.path / "evaluations" / name for name in self.run.evaluation_ids()]
         folders = [*others, *sorted(self.folder.parent.glob("*")), self.folder] if earlier else [self.folder]
         paths = (folder / "private" / "memo" / f"{case_id}.jsonl" for folder in folders)
-        return {entry.key: entry.reply for path in paths for entry in read_lines(MemoEntry, path)}
+        latest = {entry.key: entry.reply for path in paths for entry in read_lines(MemoEntry, path)}
+        return {key: reply for key, reply in latest.items() if reply is not None}
 
     def next_id(self) -> str:
         taken = {*self.run.evaluation_ids(), *(promotion.evaluation for promotion in self.run.promotions())}

@@ -1,0 +1,79 @@
+"""A scratch folder in which the real command runs the toy task."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.cli import COMMAND, vhsite
+from tests.standin import Answer
+from vhsite.store.reader import Run
+
+TOY = Path(__file__).parent / "toy"
+CALL_USD = 0.01
+"""What each answer of `counts_up` costs. Its worst case is ten times that."""
+
+
+def counts_up(seen):
+    return Answer(seen.text.split()[-1], output_tokens=10)
+
+
+class Lab:
+    def __init__(self, folder, **secrets):
+        self.folder, self.faults, self.path = folder, folder / "faults", folder / "runs" / "r"
+        self.faults.mkdir()
+        (folder / "cases").mkdir()
+        for name, secret in secrets.items():
+            (folder / "cases" / f"{name}.txt").write_text(str(secret))
+        self.env = {"PYTHONPATH": str(TOY), "TOY_FAULTS": str(self.faults)}
+
+    def fault(self, name, times=1):
+        (self.faults / name).write_text(str(times))
+
+    def visits(self, name):
+        return (self.faults / "log").read_text().split().count(name)
+
+    def vhsite(self, *args, code=0):
+        return vhsite(*args, cwd=self.folder, env=self.env, code=code)
+
+    def start(self, condition="counter"):
+        return ["run", "guess", "--run-id", "r", "--devset", "cases", "--condition", condition, "--workers", "1"]
+
+    def resume(self, *args, code=0):
+        return self.vhsite("run", "--run-id", "r", "--resume", "--workers", "1", *args, code=code)
+
+    def spawn(self, *args):
+        env = {**os.environ, **self.env}
+        return subprocess.Popen([*COMMAND, *args], cwd=self.folder, env=env, stderr=subprocess.PIPE, text=True)
+
+    def hanging(self):
+        """The worker process, once it has reached a `hang-` fault."""
+        marker = self.faults / "hanging"
+        until(lambda: marker.exists() and marker.read_text())
+        return psutil.Process(int(marker.read_text()))
+
+    @property
+    def run(self):
+        return Run(self.path)
+
+    def cell(self, case):
+        return next(cell for cell in self.run.cells() if cell.key.case == case)
+
+    def scores(self):
+        return {key.case: score.score for key, score in self.run.evaluation().final_scores.items()}
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

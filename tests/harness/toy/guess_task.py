@@ -1,0 +1,129 @@
+"""A task with no browser, to test the harness alone: count up to a secret number until the gate agrees.
+
+A file in the folder named by TOY_FAULTS is a fault: its name says where it strikes, and its text how many times.
+"""
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+
+from vhsite.errors import InfrastructureError
+from vhsite.harness.evaluator import Evaluator, Graded
+from vhsite.harness.protocols import NewCase, Outcome, Rig, Snapshot
+from vhsite.harness.task import Task
+from vhsite.models.messages import Text
+from vhsite.models.meter import Workload
+from vhsite.store.cells import GateReport
+from vhsite.store.experiment import CaseRecord
+from vhsite.store.files import sha256
+from vhsite.store.scores import Contract, Grade
+
+
+def strikes(name):
+    folder = Path(os.environ["TOY_FAULTS"])
+    with (folder / "log").open("a") as log:
+        log.write(f"{name}\n")
+    left = int((folder / name).read_text()) if (folder / name).exists() else 0
+    if left:
+        (folder / name).write_text(str(left - 1))
+    return left > 0
+
+
+def pause_at(name):
+    if strikes(f"hang-{name}"):
+        (Path(os.environ["TOY_FAULTS"]) / "hanging").write_text(str(os.getpid()))
+        time.sleep(300)
+
+
+class Bench:
+    def __init__(self, context):
+        self.context, self.answer = context, context.workspace / "answer.txt"
+        self.name = context.case.record.name
+
+    def briefing(self, epoch, feedback):
+        return [Text(f"{self.name} r{self.context.replicate} epoch {epoch}")]
+
+    def take_reply(self, text):
+        if text.strip().isdigit():
+            self.answer.write_text(text)
+
+    def snapshot(self):
+        return Snapshot("answer.txt", {"answer.txt": self.answer.read_bytes()}) if self.answer.exists() else None
+
+    def simulate(self, request):
+        return [Text("1")]
+
+    def run_epoch(self, turn):
+        """Counts on from the workspace and from its own state, so that a resume must restore both."""
+        pause_at(f"{self.name}-{turn.epoch}")
+        if strikes(f"die-{self.name}-{turn.epoch}"):
+            os._exit(9)
+        tally = self.context.state / "tally"
+        tally.write_text((tally.read_text() if tally.exists() else "") + "|")
+        count = int(self.answer.read_text()) + 1 if self.answer.exists() else 1
+        assert count == len(tally.read_text()) == turn.epoch
+        assert (turn.previous is None) == (turn.epoch == 1)
+        self.answer.write_text(str(count))
+        return Outcome()
+
+    def check(self, snapshot, epoch, previous):
+        if strikes(f"gate-{self.name}-{epoch}"):
+            raise InfrastructureError("The gate's oracle is down.")
+        secret = (self.context.case.folder / "prepared" / "secret").read_bytes()
+        return GateReport(accepted=bool(snapshot) and snapshot.files["answer.txt"] == secret, feedback="Higher.")
+
+
+class Closeness(Evaluator):
+    def __init__(self, settings):
+        self.maximum = settings.get("maximum", 5)
+
+    def freeze(self, case, previous):
+        return {"secret": ((previous or case.folder) / "secret").read_bytes(), "reused": str(bool(previous)).encode()}
+
+    def contract(self, banks):
+        return Contract(scorer="closeness-1", maximum=self.maximum, pass_mark=4, truth="secret")
+
+    def score(self, subject):
+        pause_at(f"score-{subject.case.record.name}")
+        if strikes(f"score-{subject.case.record.name}"):
+            raise InfrastructureError("The scales are broken.")
+        assert not (subject.case.folder / "prepared").exists()
+        guess = int((subject.work.folder / "answer.txt").read_text()) if subject.work else 0
+        score = self.maximum * guess / int((subject.bank / "secret").read_text())
+        return Graded(Grade(score=score, trusted_score=score, passed=score >= 4, reaches_mark=score >= 4))
+
+
+class Guess(Task):
+    folder = Path(__file__).parent
+    controllers = frozenset({"count"})
+
+    def cases(self, source):
+        def load(path):
+            data = path.read_bytes()
+            return NewCase(
+                CaseRecord(id=path.stem, name=path.stem, sha256=sha256(data), size=len(data)), {"secret": data}
+            )
+
+        return {path.stem: partial(load, path) for path in sorted(source.folder.glob("*.txt"))}
+
+    def open(self, context):
+        assert not (context.case.folder / "secret").exists()
+        bench = Bench(context)
+        return Rig(bench, gate=bench, controller=bench if context.condition.controller == "count" else None)
+
+    def evaluator(self, settings, models):
+        return Closeness(settings)
+
+    def inputs(self, condition, path):
+        return path != "secret"
+
+    def prepare(self, case, experiment, models):
+        return {"secret": (case.folder / "secret").read_bytes()}
+
+    def prompt_variables(self, experiment):
+        return {"most": 9}
+
+    def estimate(self, case, condition, experiment):
+        epochs = condition.limits.epochs
+        return [Workload("agent", (1, epochs), (10, 10 * epochs), (10, 10 * epochs))] if condition.model else []
