@@ -32,6 +32,8 @@ REFERENCE = "reference"
 """The folder of the reference's files."""
 MAIN = "code.html"
 VIEWPORT_HEIGHT = 720
+BOXES_SUFFIX = ".boxes.png"
+"""Of the pictures that `vhsite case show` draws, which are never cases."""
 
 _HTML_SUFFIXES = (".html", ".htm")
 _USES = re.compile(r"""(?:\b(?:src|srcset|poster|data|background|href)\s*=|url\()\s*("[^"]*"|'[^']*'|[^\s>)]+)""", re.I)
@@ -103,9 +105,21 @@ def notes_of(record: CaseRecord) -> list[str]:
     return [str(note) for note in notes] if isinstance(notes, list) else []
 
 
+def reference_of(case: NewCase) -> Files:
+    """The reference's `code.html` and assets; empty when there is none."""
+    prefix = f"{REFERENCE}/"
+    return {name.removeprefix(prefix): data for name, data in case.files.items() if name.startswith(prefix)}
+
+
+def settings_of(found: CaseFiles) -> CaseSettings:
+    return (
+        validate(CaseSettings, textio.read_json(found.settings), found.settings) if found.settings else CaseSettings()
+    )
+
+
 def read_case(found: CaseFiles, name: str, case_id: str, defaults: CaseSettings) -> NewCase:
     """A case's own settings win over `defaults`."""
-    own = validate(CaseSettings, textio.read_json(found.settings), found.settings) if found.settings else defaults
+    own = settings_of(found)
     scale, page = own.scale or defaults.scale or 1.0, own.page or defaults.page
     data = sources.read_source(found.source)
     supplied: Files = {"source": data}
@@ -184,7 +198,8 @@ def _name(text: str) -> str:
 
 
 def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__MACOSX")))
+    names = (path.name for path in folder.iterdir() if not path.name.endswith(BOXES_SUFFIX))
+    return sorted(folder / name for name in names if not name.startswith((".", "~$", "__MACOSX")))
 
 
 def _with_suffix(paths: Iterable[Path], suffixes: Iterable[str]) -> Path | None:

@@ -41,7 +41,7 @@ def find_lines(pixels: Pixels) -> list[Line]:
     """All that looks like writing, including lines that OCR cannot read."""
     lines: list[Line] = []
     for reading in readings(pixels):
-        if ink := find_ink(pixels, reading.box, vertical=reading.turn > 0):
+        if ink := find_ink(pixels, reading.box, vertical=reading.turn > 0, loose=True):
             lines += _lines_of(_Strip(reading, ink))
     return [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]
 
@@ -56,7 +56,18 @@ class _Strip:
         self.centres = {0: centres - ink.box.x, 1: centres - ink.box.y, 3: ink.box.bottom - centres}[reading.turn]
         filled = np.flatnonzero(self.mask.any(axis=0))
         self.gaps = [(int(filled[at]) + 1, int(filled[at + 1])) for at in np.flatnonzero(np.diff(filled) > 1)]
-        self.tokens = [match.span() for match in re.finditer(r"\S+", reading.text)]
+        self.tokens: list[tuple[int, int]] = []
+        for match in re.finditer(r"\S+", reading.text):
+            cuts = [at for at in range(match.start() + 1, match.end()) if self._unread_space(at)]
+            self.tokens += pairwise([match.start(), *cuts, match.end()])
+
+    def _unread_space(self, at: int) -> bool:
+        """OCR often joins a line to an arrow or to the next cell, however far away that is."""
+        thickness = self.mask.shape[0]
+        if self.centres[at] - self.centres[at - 1] < thickness:
+            return False
+        begin, end = self.gap_between(at - 1, at)
+        return end - begin > (COLUMN_GAP if is_unspaced(self.reading.text) else 0.9) * thickness
 
     def gap_between(self, left: int, right: int) -> tuple[int, int]:
         """The widest blank between two characters."""
@@ -94,6 +105,7 @@ def _lines_of(strip: _Strip) -> Iterator[Line]:
     if reading.sureness < LEGIBLE or 3 * thickness * len(reading.text) < length:
         # Only a long, unbroken mark is surely writing; a short one is as likely an icon.
         unsure = length < 3 * thickness or thickness < 5 or strip.mask.mean() > 0.7 or len(strip.gaps) < 2
+        unsure |= bool(strip.mask.any(axis=0).mean() < 0.55)
         text = reading.text.strip()
         yield Line(
             id="", text=text, box=ink.box, vertical=reading.turn > 0, colour=ink.colour, legible=False, optional=unsure
@@ -123,13 +135,15 @@ def _line(strip: _Strip, worded: list[int], box: Box) -> Line:
         cut = strip.gap_between(start + marker.end() - 1, start + marker.end())[1] + strip.ink.box.x
         if reading.turn == 0 and box.x < cut < box.right:
             core = Core(start=marker.end(), stop=len(text), box=Box(cut, box.y, box.right - cut, box.height))
+    # A radio button is read as 0, a person as 8 and a solid shape as 1.
+    doubtful_digit = len(text) == 1 and (reading.confidence[start] < 0.95 or box.width > 0.85 * box.height)
     return Line(
         id="",
         text=text,
         box=box,
         vertical=reading.turn > 0,
         colour=strip.ink.colour,
-        optional=_may_be_drawn(text) or (text in ("0", "8") and min(reading.confidence[start:stop]) < 0.98),
+        optional=all(_may_be_drawn(strip.word(token)) for token in worded) or doubtful_digit,
         doubts=[at for at, sure in enumerate(reading.confidence[start:stop]) if sure < DOUBT and text[at] != " "],
         core=core,
     )

@@ -14,7 +14,7 @@ _PLAIN_LETTERS = str.maketrans("ıłøđ", "ilod")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _BEYOND_OCR = re.compile("[\u0400-\u1dff\uac00-\ud7af\ufb1d-\ufdff\ufe70-\ufefc]")
-MARKER = re.compile(r"\(?(?:\d{1,3}|[A-Za-z]|[ivxIVX]{2,4})[.)]")
+MARKER = re.compile(r"(?:\d{1,2}|\(?[A-Za-z]|\(?[ivxIVX]{2,4})[.)]")
 """What a list draws before an item."""
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.bank import Line
-from vhsite.tasks.image_to_code.ink import common_colour, distance, window
+from vhsite.tasks.image_to_code.ink import border_of, common_colour, distance, window
 from vhsite.tasks.image_to_code.measured import Pixels
 
 CELL = 4
@@ -19,7 +20,8 @@ BACKDROP_WIDTH = 0.6
 MOST_EXEMPT = 0.25
 """If pictures hold more of the source's text than this, none of it is exempt."""
 _EDGE = 14
-_RULE = 33
+_RULE = 13
+_DOT = 3
 
 
 def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
@@ -34,7 +36,7 @@ def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
     for box in text:
         curved[window(box, 3)] = grain[window(box, 3)] = False
     grainy = _per_cell(grain) >= 5
-    detail = _per_cell(curved) >= 2
+    detail = _per_cell(_without_dots(curved)) >= 2
     if grainy.mean() < 0.6:
         detail |= ndimage.binary_opening(grainy, np.ones((3, 3)))
     labels, _ = ndimage.label(ndimage.maximum_filter(detail, 3), np.ones((3, 3)))
@@ -48,7 +50,7 @@ def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
         )
         own = (labels[rows, columns] == number) & detail[rows, columns]
         if min(box.width, box.height) >= MIN_SIDE and own.sum() >= 14 and not _is_frame(own):
-            boxes.append(_grown(pixels, box))
+            boxes.append(_grown(pixels, box) if own.mean() > 0.5 else box)
     return _merged(boxes)
 
 
@@ -56,7 +58,15 @@ def _without_rules(edges: NDArray[np.bool_], axis: int) -> NDArray[np.bool_]:
     from scipy import ndimage
 
     rules = ndimage.maximum_filter1d(ndimage.minimum_filter1d(edges, _RULE, axis), _RULE, axis)
-    return edges & ~rules
+    return edges & ~ndimage.maximum_filter1d(rules, 5, axis)
+
+
+def _without_dots(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Dot leaders and dotted rules would join up into figures."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(marks.view(np.uint8))
+    large = stats[:, 2:4].max(axis=1) > _DOT + 1
+    kept: NDArray[np.bool_] = marks & large[labels]
+    return kept
 
 
 def _per_cell(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -115,7 +125,7 @@ def mark_lines(lines: list[Line], pictures: Sequence[Box], pixels: Pixels) -> li
         if not any(line.box.overlap(box) > 0.8 * line.box.area for box in hosts):
             return False
         around = pixels[window(line.box, 8)]
-        ring = np.concatenate([around[0], around[-1], around[:, 0], around[:, -1]])
+        ring = border_of(around)
         return bool((distance(ring, common_colour(ring)) <= 4).mean() < 0.6)
 
     marks = [belongs(line) for line in lines]

@@ -23,7 +23,7 @@ class Bid(NamedTuple):
 
 
 def assign(bids: Sequence[Bid]) -> list[int]:
-    """The indices of the bids with the greatest total worth. A line's bids span several words, so this is set packing."""
+    """The indices of the bids with the greatest total worth. A bid spans several words, so this is set packing."""
     starts: dict[int, set[int]] = defaultdict(set)
     for bid in bids:
         for piece in bid.pieces:

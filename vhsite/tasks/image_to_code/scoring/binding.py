@@ -23,6 +23,8 @@ from vhsite.tasks.image_to_code.spelling import is_beyond_ocr, is_right_to_left,
 SIMILAR = 0.6
 """Less alike than this, words are some other text rather than a wrong copy of the line."""
 SAME_PIXEL = 48
+UNKNOWN_SCRIPT = 0.2
+"""With more illegible lines than this share, even those that OCR was sure of may be in a script it does not know."""
 _SETTLED = 3.0
 _NEAREST = 4
 _PASS_WORTH = 1000.0
@@ -57,6 +59,7 @@ class _Binder:
         self.read = bank.truth in ("ocr", "model")
         self.stream = Stream(capture.words, read=self.read)
         self.taken: set[int] = set()
+        self.foreign = self.read and sum(not line.legible for line in bank.lines) > UNKNOWN_SCRIPT * len(bank.lines)
 
     def run(self) -> dict[int, _Match]:
         lines, chosen = self.bank.lines, dict[int, _Match]()
@@ -121,7 +124,7 @@ class _Binder:
                 found += self._core_matches(line, nearest)
             if not any(match.passes for match in found):
                 found += [self._judge(line, span) for span in self.stream.similar(letters, line.box, SIMILAR)]
-            if line.doubts and not any(match.passes for match in found):
+            if (self.foreign or line.doubts) and not any(match.passes for match in found):
                 found += [match for match in self._rows_near(line) if match.passes]
         best = {match.span.pieces: match for match in sorted(found, key=lambda match: _worth(line, match))}
         return [match for match in best.values() if _plausible(line, match)]
@@ -167,7 +170,9 @@ class _Binder:
 
     def _excused(self, line: Line, span: Span) -> bool:
         """Whether the bank's text, rather than the page's, is what cannot be trusted."""
-        if not line.legible or (self.read and wording.may_be_misread_script(line.text, line.doubts, span.text)):
+        if not line.legible or (
+            (self.foreign or line.doubts) and wording.may_be_misread_script(line.text, line.doubts, span.text)
+        ):
             return True
         jumbled = self.bank.truth == "pdf" or is_right_to_left(line.text)
         return jumbled and wording.same_in_any_order(line.text, span.text)

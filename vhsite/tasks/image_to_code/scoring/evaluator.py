@@ -118,7 +118,7 @@ class GateScore(Evaluator):
             truth="+".join(sorted({origin.truth for origin in origins})) or self.settings.truth,
             visual_bank=self.settings.visual,
             judge=self.judge.name if self.judge else None,
-            details=details | (self.judge.contract_details() if self.judge else {}),
+            details=details | (self.judge.contract_details(banks.values()) if self.judge else {}),
         )
 
     def metrics(self) -> Sequence[Metric]:
@@ -152,12 +152,16 @@ class GateScore(Evaluator):
         """Score a page that has been measured."""
         source_png = read_stored(case.folder / SOURCE)
         frozen = freezing.load(bank, source_png)
-        judged = self.judge.score(bank, source_png, capture.render.png) if self.judge else None
+        text, source = frozen.text, frozen.source
+        bindings = binding.bind(text, capture, source)
+        judged = None
+        if self.judge:
+            from vhsite.tasks.image_to_code.judging import screened
+
+            judged = self.judge.score(bank, source_png, screened(capture, bindings, source))
         secondary = judged.secondary if judged else {}
         if capture.pixels is None:
             return self._at_fault(frozen, capture.render, secondary)
-        text, source = frozen.text, frozen.source
-        bindings = binding.bind(text, capture, source)
         extra = parts.unbound_runs(capture, bindings, source)
         canvas, questions = parts.canvas(text, capture, bindings)
         geometry, items = parts.text_geometry(bindings, extra)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.bank import TextBank
-from vhsite.tasks.image_to_code.ink import common_colour, distance, find_ink, window
+from vhsite.tasks.image_to_code.ink import border_of, common_colour, distance, find_ink, window
 from vhsite.tasks.image_to_code.measured import Colour, Pixels
 from vhsite.tasks.image_to_code.scoring import probes
 from vhsite.tasks.image_to_code.scoring.probes import STEP, Probe, ProbeBank, hex_of
@@ -37,7 +37,7 @@ def make_probes(source: Pixels, bank: TextBank) -> ProbeBank:
     ]
     offered = [
         *_panels(source, bank, ground),
-        *_edges(source, bank),
+        *_edges(source, bank, ground),
         *_writing(source, bank),
         *_figures(source, bank),
         *_empty_places(grid),
@@ -106,7 +106,7 @@ def _panels(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
         own = labels[rows, columns] == number + 1
         colour = common_colour(grid[rows, columns][own])
         around = source[window(box, 2 * STEP)][::STEP, ::STEP]
-        ring = np.concatenate([around[0], around[-1], around[:, 0], around[:, -1]])
+        ring = border_of(around)
         contrast = max(3, int(np.percentile(distance(ring, colour), 80)) // 2)
         points = _spread_points(own, _POINTS, rows.start, columns.start)
         amount = min(probes.count_edges(around, contrast, colour), int(box.width + box.height) // STEP)
@@ -124,7 +124,7 @@ def _panels(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
             )
 
 
-def _edges(source: Pixels, bank: TextBank) -> Iterator[Probe]:
+def _edges(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
     from scipy import ndimage
 
     avoid = [
@@ -142,13 +142,14 @@ def _edges(source: Pixels, bank: TextBank) -> Iterator[Probe]:
             box = Box(max(0, start) + STEP, rows.start - 1, length - 4 * STEP, 4)
             box = Box(box.y, box.x, box.height, box.width) if upright else box
             if not _inside(box, avoid):
-                question = f"Does a {'vertical' if upright else 'horizontal'} rule or edge run here?"
-                yield Probe(
-                    kind="edge",
-                    question=question,
-                    box=box,
-                    contrast=max(6, int(np.median(steps[rows.start, columns])) // 4),
+                # Of its two sides, the one that stands out from the page's ground names it.
+                sides = [common_colour(pixels[row, ::STEP][columns]) for row in (rows.start, rows.start + 1)]
+                colour = max(sides, key=lambda side: math.dist(side, ground))
+                question = (
+                    f"Does a {'vertical' if upright else 'horizontal'} rule or edge of {hex_of(colour)} run here?"
                 )
+                contrast = max(6, int(np.median(steps[rows.start, columns])) // 4)
+                yield Probe(kind="edge", question=question, box=box, colour=colour, contrast=contrast)
 
 
 def _writing(source: Pixels, bank: TextBank) -> Iterator[Probe]:
@@ -174,7 +175,7 @@ def _writing(source: Pixels, bank: TextBank) -> Iterator[Probe]:
 def _figures(source: Pixels, bank: TextBank) -> Iterator[Probe]:
     for box in sorted(bank.pictures, key=lambda box: -box.area)[:30]:
         around = source[window(box, 2 * STEP)]
-        surround = common_colour(np.concatenate([around[0], around[-1], around[:, 0], around[:, -1]]))
+        surround = common_colour(border_of(around))
         rows, columns = window(Box(*(side / STEP for side in box)))
         drawn = distance(source[::STEP, ::STEP][rows, columns], surround) > 12
         if min(box.width, box.height) >= 48 and drawn.mean() >= 0.5:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vhsite.store.base import Box, Record
 from vhsite.store.scores import Measure, Question
-from vhsite.tasks.image_to_code.ink import common_colour, distance, window
+from vhsite.tasks.image_to_code.ink import border_of, common_colour, distance, window
 from vhsite.tasks.image_to_code.measured import Colour, Pixels
 from vhsite.tasks.image_to_code.scoring.formula import rate
 
@@ -149,8 +149,12 @@ def _edge(probe: Probe, page: Pixels) -> tuple[bool, str]:
         region = page[max(0, int(box.y) - reach) : int(box.bottom) + reach, int(box.x) : int(box.right)]
     length = int(max(box.width, box.height))
     stride = max(1, length // 48)
-    steps = distance(region[1:, ::stride], region[:-1, ::stride]) >= probe.contrast
-    return bool(steps.size and steps.sum(axis=1).max() >= 0.85 * length / stride), "No straight edge runs near here."
+    region = region[:, ::stride]
+    coloured = distance(region, probe.colour) <= 2 * COLOUR
+    steps = (distance(region[1:], region[:-1]) >= probe.contrast) & (coloured[1:] | coloured[:-1])
+    return bool(
+        steps.size and steps.sum(axis=1).max() >= 0.85 * length / stride
+    ), "No straight edge of this colour runs near here."
 
 
 def count_strokes(region: Pixels, colour: Colour, surround: Colour) -> tuple[int, int]:
@@ -176,9 +180,10 @@ def _writing(probe: Probe, page: Pixels) -> tuple[bool, str]:
 
 
 def _figure(probe: Probe, page: Pixels) -> tuple[bool, str]:
+    ground = common_colour(border_of(page[window(probe.box, 2 * STEP)]))
     for moving in (False, True):
         seen = _samples(probe, page[::STEP, ::STEP], np.array(probe.points), moving)
-        if (distance(seen, probe.surround) > 6).mean(axis=1).max() >= 0.75:
+        if ((distance(seen, probe.surround) > 6) & (distance(seen, ground) > 6)).mean(axis=1).max() >= 0.75:
             return sharp_steps(page, _around(probe), 8) >= probe.amount, "There is only a blur."
     return False, "The figure is missing: its place shows the page's ground."
 

@@ -138,27 +138,12 @@ class Stream:
 
     def _reordered_rows(self) -> Iterator[list[int]]:
         rank = {word: at for at, word in enumerate(self.seen)}
-        open_rows: list[list[int]] = []
-        rows: list[list[int]] = []
-        by_height = sorted(
-            (w for w in self.seen if not self.words[w].vertical), key=lambda w: _middle(self.words[w].box)
-        )
-        for word in by_height:
-            box = self.words[word].box
-            if open_rows and _middle(box) - _middle(self.words[open_rows[-1][0]].box) < 0.4 * box.height:
-                open_rows[-1].append(word)
-            else:
-                open_rows.append([word])
-        for band in open_rows:
-            band.sort(key=lambda word: self.inks[word].x)
-            rows.append(band[:1])
-            for before, word in pairwise(band):
-                if self.inks[word].x - self.inks[before].right > 2 * self.words[word].box.height:
-                    rows.append([])
-                rows[-1].append(word)
-        for row in rows:
-            if any(abs(rank[b] - rank[a]) != 1 for a, b in pairwise(row)) or (len(row) > 1 and row[0] > row[1]):
-                yield self.in_reading_order(row)
+        for vertical in (False, True):
+            boxes = {word: self.words[word].box for word in self.seen if self.words[word].vertical == vertical}
+            for row in _visual_rows({word: flipped(box) for word, box in boxes.items()} if vertical else boxes):
+                ordered = self.in_reading_order(row, vertical)
+                if any(rank[second] - rank[first] != 1 for first, second in pairwise(ordered)):
+                    yield ordered
 
     def _find(self, needle: str) -> Iterator[int]:
         at = self._text.find(needle)
@@ -228,6 +213,25 @@ class Stream:
             last = index
         box = boxes[0] if len(boxes) == 1 else Box.around(boxes)
         return Span(tuple(pieces), joined([text for text in texts if text]), box, rows)
+
+
+def _visual_rows(boxes: dict[int, Box]) -> list[list[int]]:
+    """Words at one height, parted at wide gaps."""
+    bands: list[list[int]] = []
+    for word in sorted(boxes, key=lambda word: _middle(boxes[word])):
+        if bands and _middle(boxes[word]) - _middle(boxes[bands[-1][0]]) < 0.4 * boxes[word].height:
+            bands[-1].append(word)
+        else:
+            bands.append([word])
+    rows = []
+    for band in bands:
+        band.sort(key=lambda word: boxes[word].x)
+        rows.append(band[:1])
+        for before, word in pairwise(band):
+            if boxes[word].x - boxes[before].right > 2 * boxes[word].height:
+                rows.append([])
+            rows[-1].append(word)
+    return rows
 
 
 def _parts_at(letters: str, origins: Sequence[int], at: int) -> bool:

@@ -27,7 +27,7 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
     """`read` says that the expected text came from OCR or a model; `doubts` are its uncertain characters."""
     ours, theirs = key_of(expected), key_of(actual)
     a, b = (blurred(ours.letters), blurred(theirs.letters)) if read else (ours.letters, theirs.letters)
-    if a == b:
+    if a == b or (read and a.replace("rn", "m") == b.replace("rn", "m")):
         return Wording(1.0)
     similarity = Indel.normalized_similarity(a, b)
     edits, spare_doubts, number = 0, len(a) // 3, False
@@ -75,8 +75,8 @@ def _numbers(text: str) -> list[str]:
 
 
 def may_be_misread_script(expected: str, doubts: Collection[int], actual: str) -> bool:
-    """OCR makes doubtful Latin of scripts that it does not know, but still reads their numbers."""
-    if not doubts or 2 * sum(map(is_beyond_ocr, actual)) < len(key_of(actual).letters):
+    """OCR makes Latin of scripts that it does not know, but still reads their numbers."""
+    if 2 * sum(map(is_beyond_ocr, actual)) < len(key_of(actual).letters):
         return False
     sure = (run for run in re.finditer(r"\b\d{2,}\b", expected) if not any(at in doubts for at in range(*run.span())))
     return all(run[0] in key_of(actual).letters for run in sure)

@@ -1,0 +1,145 @@
+"""`vhsite calibrate`: measure the evaluator's own error."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from vhsite.cli import _options
+from vhsite.errors import UsageError, VhsiteError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
+
+    from vhsite.harness.protocols import CaseLoaders
+    from vhsite.store.scores import Calibration
+
+SECTIONS = ("ceiling", "floor", "damage", "forgeries")
+
+
+@click.command("calibrate")
+@_options.devset
+@click.option("--case", "names", multiple=True, metavar="NAME", help="Only this case. Repeatable.")
+@click.option(
+    "--truth",
+    type=click.Choice(["ocr", "dom", "pdf", "auto"]),
+    default="ocr",
+    show_default=True,
+    help="The truth to measure. OCR is the one that can be wrong.",
+)
+@click.option(
+    "--only",
+    "sections",
+    multiple=True,
+    type=click.Choice(SECTIONS),
+    help="Measure only this, and the ceiling. Repeatable.  [default: all]",
+)
+@click.option("--tools", is_flag=True, help="Measure the agent's perception tools instead of the evaluator.")
+@click.option("--model", metavar="MODEL", help="With --tools: the model that answers them, instead of OCR and pixels.")
+@_options.confirm
+@_options.max_cost
+@click.option("--json", "as_json", is_flag=True, help="Print the stored record instead of tables.")
+@_options.workers
+@_options.runs_dir
+def command(
+    devset: Path | None,
+    names: tuple[str, ...],
+    truth: str,
+    sections: tuple[str, ...],
+    tools: bool,
+    model: str | None,
+    confirm: bool,
+    max_cost: float | None,
+    as_json: bool,
+    workers: int | None,
+    runs_dir: Path,
+) -> None:
+    """Measure the evaluator on a devset that has reference HTML.
+
+    Scores each reference against its own render, then blank, damaged and forged pages: about 40 pages for each case.
+    The result is stored with the runs, and the site shows it.
+
+    \b
+    Example:
+      vhsite calibrate --case invoice --case slide
+    """
+    from vhsite.cli._console import print_table, progress
+    from vhsite.harness.plan import pick_cases
+    from vhsite.harness.protocols import CaseSource
+    from vhsite.store.files import write_atomic
+    from vhsite.store.reader import CALIBRATIONS
+    from vhsite.tasks.image_to_code import cases
+
+    if model and not tools:
+        raise UsageError("--model goes with --tools.")
+    folder = cases.devset_folder(devset)
+    available = cases.find_cases(CaseSource(folder, {}))
+    referenced = {name: available[name] for name, files in cases.list_cases(folder).items() if files.reference}
+    chosen = pick_cases(available, names) if names else referenced
+    if lacking := [name for name in chosen if name not in referenced] or ([] if chosen else ["any case"]):
+        raise VhsiteError(f"{folder}: calibration needs reference HTML, and there is none for {', '.join(lacking)}.")
+    with progress() as report:
+        if tools:
+            result = _tools(chosen, folder.resolve().name, model, confirm, max_cost, report)
+        else:
+            count = workers or os.cpu_count() or 1
+            result = _evaluator(chosen, referenced, folder.resolve().name, truth, sections or SECTIONS, count, report)
+    path = runs_dir / CALIBRATIONS / f"{result.id}.json"
+    write_atomic(path, result.to_bytes())
+    if as_json:
+        click.echo(result.to_bytes(), nl=False)
+    else:
+        for table in result.tables:
+            words = (
+                next((at for at, value in enumerate(table.rows[0]) if not isinstance(value, str)), 9)
+                if table.rows
+                else 1
+            )
+            print_table(table.title, table.columns, table.rows, left=words)
+    click.echo(f"Stored in {path}", err=True)
+
+
+def _tools(
+    chosen: CaseLoaders,
+    devset: str,
+    model: str | None,
+    confirm: bool,
+    max_cost: float | None,
+    report: Callable[[str, int, int], None],
+) -> Calibration:
+    from vhsite.models import credentials
+    from vhsite.models.client import Models
+    from vhsite.models.meter import MemoryMeter
+    from vhsite.store.experiment import ModelProfile
+    from vhsite.tasks.image_to_code.calibration.tools import calibrate_tools
+
+    models = None
+    if model:
+        if not confirm:
+            raise VhsiteError("This would call a model, which costs money. Add --confirm to allow it.")
+        credentials.check("perception", profile := ModelProfile(model=model))
+        models = Models({"perception": profile}, MemoryMeter(confirmed=confirm, max_cost=max_cost))
+    return calibrate_tools(chosen, devset, models, lambda done: report("Calibrating", done, len(chosen)))
+
+
+def _evaluator(
+    chosen: CaseLoaders,
+    referenced: CaseLoaders,
+    devset: str,
+    truth: str,
+    sections: Collection[str],
+    workers: int,
+    report: Callable[[str, int, int], None],
+) -> Calibration:
+    from vhsite.tasks.image_to_code.calibration import tables, trials
+
+    names = list(referenced)
+    others = dict(zip(names, [*names[1:], names[0]], strict=True))
+    jobs = [
+        trials.Job(load, referenced[others[name]] if len(names) > 1 else None, truth, sections)
+        for name, load in chosen.items()
+    ]
+    return tables.summarise(trials.run_all(jobs, workers, lambda done: report("Calibrating", done, len(jobs))), devset)

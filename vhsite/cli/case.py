@@ -1,0 +1,146 @@
+"""`vhsite case`: add to a devset, and look at what the evaluator sees in it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import click
+
+from vhsite.cli import _options
+from vhsite.errors import UsageError, VhsiteError, suggestion
+
+_scale = click.option(
+    "--scale", type=click.FloatRange(0.25, 8), help="Image pixels to one CSS pixel: 2 for a retina screenshot."
+)
+
+
+@click.group("case")
+def command() -> None:
+    """Add, list and inspect the cases of a devset.
+
+    \b
+    Example:
+      vhsite case show invoice
+    """
+
+
+@command.command("list")
+@_options.devset
+def list_(devset: Path | None) -> None:
+    """List the cases, with what each one holds."""
+    from vhsite.cli._console import print_table
+    from vhsite.tasks.image_to_code import cases
+
+    rows = []
+    for name, files in cases.list_cases(cases.devset_folder(devset)).items():
+        settings = cases.settings_of(files)
+        held = [files.source.name, *(path.name for path in (files.pdf, files.reference) if path)]
+        rows.append(
+            (name, settings.title, " ".join(f"{key}={value}" for key, value in settings.tags.items()), ", ".join(held))
+        )
+    print_table("", ["Case", "Title", "Tags", "Files"], rows, left=4)
+
+
+@command.command("add")
+@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--devset",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="devset",
+    envvar="VHSITE_DEVSET",
+    show_default=True,
+    show_envvar=True,
+    help="The folder to add to.",
+)
+@click.option("--name", help="The case's name.  [default: the file's]")
+@click.option("--page", "--pages", "pages", metavar="PAGES", help="Of a PDF: 3, or 1,4-6, or all. Each becomes a case.")
+@_scale
+@click.option("--title", default="", help="Shown on the site.")
+@click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="The site groups results by tag. Repeatable.")
+@click.option("--reference", type=click.Path(dir_okay=False, path_type=Path), help="The source's own HTML.")
+def add(
+    files: tuple[Path, ...],
+    devset: Path,
+    name: str | None,
+    pages: str | None,
+    scale: float | None,
+    title: str,
+    tags: tuple[str, ...],
+    reference: Path | None,
+) -> None:
+    """Copy images or PDF pages into a devset as new cases.
+
+    \b
+    Example:
+      vhsite case add devset/invoice/src.pdf --name my-invoice --tag family=business --devset mine
+    """
+    from vhsite.tasks.image_to_code import adding
+    from vhsite.tasks.image_to_code.cases import CaseSettings
+
+    if len(files) > 1 and (name or reference):
+        raise UsageError("--name and --reference belong to one file.")
+    if wrong := [tag for tag in tags if not re.fullmatch(r"[^=]+=.+", tag)]:
+        raise UsageError(f"--tag {wrong[0]}: expected KEY=VALUE.")
+    settings = CaseSettings(title=title, tags=dict(tag.split("=", 1) for tag in tags))
+    additions = [addition for path in files for addition in adding.plan(path, name, pages, scale, reference)]
+    for folder in adding.add_cases(devset, additions, settings):
+        click.echo(folder)
+
+
+@command.command("show")
+@click.argument("case")
+@_options.devset
+@click.option(
+    "--truth",
+    type=click.Choice(["auto", "pdf", "dom", "ocr"]),
+    default="auto",
+    show_default=True,
+    help="Where the text comes from.",
+)
+@_scale
+@click.option("--page", type=click.IntRange(min=1), help="The page of a PDF.  [default: 1]")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="The PNG to write.  [default: CASE.boxes.png]"
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the bank as JSON instead of a table.")
+def show(
+    case: str, devset: Path | None, truth: str, scale: float | None, page: int | None, out: Path | None, as_json: bool
+) -> None:
+    """Draw the grounded boxes of a case, or of any image or PDF.
+
+    Red lines count towards text geometry, amber ones are exempt, and blue boxes are figures.
+
+    \b
+    Example:
+      vhsite case show invoice --truth ocr --out boxes.png
+    """
+    from PIL import Image
+
+    from vhsite.cli._console import print_table
+    from vhsite.harness.protocols import CaseSource
+    from vhsite.store.files import write_atomic
+    from vhsite.store.pictures import png_bytes
+    from vhsite.tasks.image_to_code import cases
+    from vhsite.tasks.image_to_code.grounding.drawing import draw_bank
+    from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
+
+    loaders = {} if Path(case).is_file() else cases.find_cases(CaseSource(devset, {"scale": scale, "page": page}))
+    if case not in loaders and not Path(case).exists():
+        raise UsageError(f"There is no case or file named '{case}'. {suggestion(case, loaders)}")
+    new = loaders[case]() if case in loaders else cases.case_from_file(Path(case), scale=scale, page=page)
+    out = out or Path(f"{new.record.id}{cases.BOXES_SUFFIX}")
+    if out.resolve() == Path(case).resolve():
+        raise VhsiteError(f"{out}: that is the source itself. Choose another --out.")
+    with scorer_for(new, truth) as scorer, Image.open(scorer.case.folder / cases.SOURCE) as source:
+        bank = scorer.text
+        write_atomic(out, png_bytes(draw_bank(source, bank)))
+    if as_json:
+        click.echo(bank.model_dump_json(indent=1))
+    else:
+        rows = [(line.id, line.text, "" if line.required else "exempt", *map(round, line.box)) for line in bank.lines]
+        title = f"{new.record.name}: {bank.width} x {bank.height} px, truth from {bank.truth}"
+        print_table(title, ["Line", "Text", "", "x", "y", "Width", "Height"], rows, left=3)
+    for note in (*cases.notes_of(new.record), *bank.notes):
+        click.echo(f"Note: {note}", err=True)
+    click.echo(f"Drew {len(bank.lines)} lines and {len(bank.pictures)} figures in {out}", err=True)

@@ -1,0 +1,50 @@
+"""Makes worse pages from a reference: graded damage, and pages that should earn nothing."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image, ImageFilter
+
+from vhsite.store.base import Files
+from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code.cases import MAIN
+from vhsite.tasks.image_to_code.ink import common_colour
+from vhsite.tasks.image_to_code.measured import Pixels
+
+
+class Damage(NamedTuple):
+    label: str
+    amounts: tuple[float, ...]
+    unit: str
+    """A format for one amount."""
+
+
+DAMAGES = {
+    "shift": Damage("Shift down", (4, 16, 64), "{:g} px"),
+    "delete_text": Damage("Delete text, from the end", (0.1, 0.4, 0.8), "{:.0%}"),
+    "change_digits": Damage("Change digits", (0.3, 1), "{:.0%}"),
+    "recolour": Damage("Invert colours", (0.03, 0.2, 1), "{:.0%}"),
+    "remove_figures": Damage("Remove figures, largest first", (0.25, 1), "{:.0%}"),
+}
+BLUR = 12
+
+
+def damaged(reference: Files, kind: str, amount: float) -> Files:
+    script = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+    call = f"<script>(\n{script})({json.dumps(kind)}, {amount})</script>"
+    return reference | {MAIN: reference[MAIN] + call.encode()}
+
+
+def blank(source: Pixels) -> Files:
+    """Nothing, at the source's size and in the colour of its ground."""
+    style = f"margin:0;height:{source.shape[0]}px;background:rgb{common_colour(source)}"
+    return {MAIN: f'<!doctype html><body style="{style}">'.encode()}
+
+
+def blurred(source: Pixels) -> Files:
+    """The right colours in the right places, and nothing that can be read."""
+    picture = png_bytes(Image.fromarray(source).filter(ImageFilter.GaussianBlur(BLUR)))
+    return {MAIN: b'<!doctype html><body style="margin:0"><img src="a.png" style="display:block">', "a.png": picture}

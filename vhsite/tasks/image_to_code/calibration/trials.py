@@ -1,0 +1,116 @@
+"""Scores each reference, and pages made from it, against that reference's own render."""
+
+from __future__ import annotations
+
+import multiprocessing
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from vhsite.harness.protocols import NewCase
+from vhsite.store.base import Files
+from vhsite.store.files import version_of, write_files
+from vhsite.store.pictures import store_picture
+from vhsite.store.scores import Contract, Grade
+from vhsite.tasks.image_to_code import browser, cases
+from vhsite.tasks.image_to_code.calibration import damage
+from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
+from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.scoring import parts
+from vhsite.tasks.image_to_code.scoring.binding import bind
+from vhsite.tasks.image_to_code.scoring.pairs import Scorer, scorer_for
+from vhsite.tasks.image_to_code.sources import pixels_of
+
+
+class Job(NamedTuple):
+    load: Callable[[], NewCase]
+    load_other: Callable[[], NewCase] | None
+    """The case whose reference serves as the wrong page."""
+    truth: str
+    sections: Collection[str]
+    """Which of floor, damage and forgeries to measure besides the ceiling."""
+
+
+@dataclass
+class Trials:
+    """All that was measured on one case."""
+
+    case: str
+    skipped: str | None = None
+    contract: Contract | None = None
+    ceiling: Grade | None = None
+    by_text_alone: float | None = None
+    """The ceiling's text geometry without the comparison of pixels, which only an exact copy can profit from."""
+    repeats: bool = False
+    """A second load gave the same grade and evidence."""
+    floor: dict[str, Grade] = field(default_factory=dict)
+    damage: dict[str, list[Grade]] = field(default_factory=dict)
+    """Only the kinds that changed the page's look."""
+    forgeries: dict[str, Grade] = field(default_factory=dict)
+
+
+def run_all(jobs: Sequence[Job], workers: int, report: Callable[[int], None]) -> list[Trials]:
+    """`report` is told how many cases are done."""
+    report(0)
+    if min(workers, len(jobs)) == 1:
+        results = []
+        for job in jobs:
+            results.append(run_case(job))
+            report(len(results))
+        return results
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), multiprocessing.get_context("spawn"))
+    try:
+        futures = [pool.submit(run_case, job) for job in jobs]
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            report(done)
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run_case(job: Job) -> Trials:
+    given = job.load()
+    reference, trials = cases.reference_of(given), Trials(given.record.name)
+    with TemporaryDirectory(prefix="vhsite-page-") as folder:
+        write_files(Path(folder), reference, durable=False)
+        render = browser.render(Path(folder), cases.MAIN, cases.viewport_of(given.record))
+    if render.png is None:
+        return Trials(trials.case, skipped=" ".join(render.notes))
+    picture, files = store_picture(cases.SOURCE, render.png, thumbnail=False)
+    digest = version_of({"case": given.record.sha256.encode(), "render": render.png})
+    case = NewCase(given.record.replace(sha256=digest, pictures=[picture]), given.files | files)
+    source = pixels_of(render.png)
+    with scorer_for(case, job.truth) as scorer:
+        capture = scorer.capture(reference)
+        graded = scorer.grade(capture)
+        trials.contract, trials.ceiling = scorer.contract, graded.grade
+        trials.repeats = scorer.score(reference) == graded
+        trials.by_text_alone = _by_text_alone(scorer, capture, source)
+        if "floor" in job.sections:
+            pages = {"Blank page": damage.blank(source), "Blurred source": damage.blurred(source)}
+            pages |= {"Another case's page": cases.reference_of(job.load_other())} if job.load_other else {}
+            trials.floor = {name: scorer.score(page).grade for name, page in pages.items()}
+        if "damage" in job.sections:
+            trials.damage = dict(_damage(scorer, reference, render.png))
+        if "forgeries" in job.sections and any(line.required for line in scorer.text.lines):
+            trials.forgeries = {
+                name: scorer.score(forge(render.png, scorer.text)).grade for name, forge in FORGERIES.items()
+            }
+    return trials
+
+
+def _by_text_alone(scorer: Scorer, capture: Capture, source: Pixels) -> float | None:
+    bindings = bind(scorer.text, capture)
+    return parts.text_geometry(bindings, parts.unbound_runs(capture, bindings, source))[0].value
+
+
+def _damage(scorer: Scorer, reference: Files, intact: bytes) -> Iterator[tuple[str, list[Grade]]]:
+    for kind, (_, amounts, _) in damage.DAMAGES.items():
+        worst = scorer.capture(damage.damaged(reference, kind, amounts[-1]))
+        if worst.render.png != intact:
+            lesser = [scorer.score(damage.damaged(reference, kind, amount)).grade for amount in amounts[:-1]]
+            yield kind, [*lesser, scorer.grade(worst).grade]
