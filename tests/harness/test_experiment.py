@@ -50,7 +50,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
 def test_what_a_file_says_outranks_what_it_inherits(tmp_path):
     experiment = resolved(
         tmp_path,
-        'extends = "ladder"\nreplicates = 2\nlimits = { epochs = 3 }\n[conditions.L3_v_harness]\nlimits.turns = 7\n[conditions.ocr_flow]',
+        'extends = "ladder"\nreplicates = 2\nlimits = { epochs = 3 }\n'
+        "[conditions.L3_v_harness]\nlimits.turns = 7\n[conditions.ocr_flow]",
     )
     assert [(c.replicates, c.limits.epochs, c.limits.turns) for c in experiment.conditions] == [
         (2, 3, 40), (2, 3, 40), (2, 3, 7), (2, 3, 40),
