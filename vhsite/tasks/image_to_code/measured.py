@@ -143,4 +143,4 @@ class Capture:
     elements: list[Element] = field(default_factory=list)
     carriers: list[Carrier] = field(default_factory=list)
     bare: Pixels | None = None
-    """The same state without glyphs and pictures; taken only when pictures cover most of the page."""
+    """The same state without glyphs and the pictures behind them; taken only when those cover most of the page."""

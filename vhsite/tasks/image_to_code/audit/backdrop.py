@@ -27,25 +27,30 @@ def backdrop_marks(
 ) -> Iterator[Mark]:
     if capture.bare is None or capture.textless is None:
         return
-    textless, bare = grey(capture.textless), grey(capture.bare)
-    page = Box(0, 0, capture.render.width, capture.render.height)
-    carriers = [carrier for carrier in capture.carriers if carrier.box.overlap(page) >= 0.1 * page.area]
+    textless = grey(capture.textless)
     photos = np.zeros_like(textless)
     for picture in bank.pictures:
         photos[window(picture, 4)] = 1
-    for carrier in carriers:
-        inside = window(carrier.box, -4)
-        if not _draws_panels(textless[inside], bare[inside], photos[inside]):
-            continue
-        for line in lines:
-            if line.id in live:
-                box = Box.around(capture.words[number].box for number in live[line.id])
-                if box.overlap(carrier.box) > box.area / 2:
-                    yield Mark("backdrop", line, box, carrier.selector, carrier.cause)
+    if not _draws_panels(textless, grey(capture.bare), photos, _outlines(capture, photos)):
+        return
+    for line in lines:
+        if line.id in live:
+            box = Box.around(capture.words[number].box for number in live[line.id])
+            if behind := [carrier for carrier in capture.carriers if carrier.box.overlap(box) > box.area / 2]:
+                yield Mark("backdrop", line, box, behind[-1].selector, behind[-1].cause)
 
 
-def _draws_panels(textless: Pixels, bare: Pixels, photos: Pixels) -> bool:
-    """It is flat, not a pattern, and most of the long, straight edges in its area go when pictures are off."""
+def _outlines(capture: Capture, photos: Pixels) -> Pixels:
+    """Where an edge proves nothing: in the source's photos, and around the page's own pictures."""
+    mask = photos.copy()
+    for carrier in capture.carriers:
+        x, y, width, height = (round(min(side, 1e6)) for side in carrier.box)
+        cv2.rectangle(mask, (x, y), (x + width, y + height), 1, 5)
+    return mask
+
+
+def _draws_panels(textless: Pixels, bare: Pixels, photos: Pixels, ignored: Pixels) -> bool:
+    """It is flat, not a pattern, and most of the long, straight edges go when pictures are off."""
     if min(textless.shape) < RULE or photos.all():
         return False
     busy = cv2.morphologyEx(textless, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 2
@@ -53,7 +58,7 @@ def _draws_panels(textless: Pixels, bare: Pixels, photos: Pixels) -> bool:
         return False
     drawn = lost = edges = 0
     for turn in (np.asarray, np.transpose):
-        shown = _rules(turn(textless)) & (turn(photos)[1:] == 0)
+        shown = _rules(turn(textless)) & (turn(ignored)[1:] == 0)
         gone = shown & ~_rules(turn(bare))
         rows = np.flatnonzero(gone.any(axis=1))
         gaps = [gap for gap in np.diff(rows).tolist() if gap > 3]

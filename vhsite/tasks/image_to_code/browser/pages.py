@@ -85,11 +85,18 @@ async def _capture(tab: Tab) -> Capture:
     carriers = [Carrier(Box(*entry["box"]), entry["selector"], entry["cause"]) for entry in found["pictures"]]
     textless = await _probe(tab, "hideGlyphs", []) if pieces else pixels
     inks = await _find_inks(tab, pieces, elements, pixels, textless)
-    covered = sum(carrier.box.overlap(page) for carrier in carriers) >= page.area / 2
-    bare = await _probe(tab, "hidePictures") if covered and any(inks) else None
+    backdrops = _backdrops(carriers, [ink.box for ink in inks if ink], page)
+    bare = await _probe(tab, "hidePictures", backdrops) if backdrops else None
     elements = with_growth(elements, await tab.call("growLines", GROWTH))
     words = mark_pinned(join(pieces, inks, elements), elements, page)
     return Capture(picture, pixels, textless, words, elements, carriers, bare)
+
+
+def _backdrops(carriers: list[Carrier], text: list[Box], page: Box) -> list[int]:
+    """The pictures that have text on them, if together they cover half the page."""
+    sample = text[:: 1 + len(text) // 200]
+    found = [number for number, carrier in enumerate(carriers) if any(map(carrier.box.overlap, sample))]
+    return found if sum(carriers[number].box.overlap(page) for number in found) >= page.area / 2 else []
 
 
 async def _probe(tab: Tab, change: str, *arguments: object) -> Pixels:

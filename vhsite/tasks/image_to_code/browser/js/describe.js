@@ -152,6 +152,9 @@ function carrier(element) {
   return "";
 }
 
+/** The elements that show pictures, in the order of their descriptions. */
+const carriers = [];
+
 function describePictures() {
   const pictures = [];
   for (const element of everywhere("*")) {
@@ -159,7 +162,9 @@ function describePictures() {
     const whole = element === document.documentElement || element === document.body;
     const rect = whole ? new DOMRect(-origin_x, 0, 1e5, 1e5) : element.getBoundingClientRect();
     const cause = rect.width && rect.height ? carrier(element) : "";
-    if (cause) pictures.push({ box: boxOf(rect), selector: selectorOf(element), cause });
+    if (!cause) continue;
+    carriers.push(element);
+    pictures.push({ box: boxOf(rect), selector: selectorOf(element), cause });
   }
   return pictures;
 }

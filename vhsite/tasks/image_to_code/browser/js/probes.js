@@ -46,12 +46,12 @@ function hideGlyphs(kept) {
   for (const [scope, values] of changes) undo.push(force(scope.element, values));
 }
 
-/** Turns glyph paint and pictures off, which leaves what the page draws with boxes. */
-function hidePictures() {
+/** Turns off glyph paint and the listed pictures. */
+function hidePictures(listed) {
   hideGlyphs([]);
   const bare = { "background-image": "none", "border-image-source": "none" };
   undo.push(addRules(`::before, ::after { ${important(bare)} }`));
-  for (const element of everywhere("*").filter((candidate) => !candidate.ownerSVGElement && carrier(candidate))) {
+  for (const element of listed.map((index) => carriers[index])) {
     undo.push(force(element, PICTURE_TAGS.has(element.localName) ? { opacity: "0" } : bare));
   }
 }
