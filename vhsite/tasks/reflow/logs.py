@@ -69,7 +69,7 @@ def _turns(entry: object) -> Iterator[tuple[Literal["user", "assistant", "tool"]
     """Lines that are no part of the talk, such as summaries and a subagent's asides, give nothing."""
     if not isinstance(entry, dict) or entry.get("isMeta") or entry.get("isSidechain"):
         return
-    message = entry["message"] if isinstance(entry.get("message"), dict) else entry
+    message = inner if isinstance(inner := entry.get("message"), dict) else entry
     role = _ROLES.get(str(message.get("role") or entry.get("type")))
     content = message.get("content")
     for part in (content if isinstance(content, list) else [content]) if role else []:

@@ -95,11 +95,18 @@ def _cases(level: LevelResult) -> Table:
             return [_shown(case.reflow.score, "{:.2f}".format)]
         return [_shown(side.score, percent) for side in (case.baseline, case.reflow)]
 
+    def notes(case: CaseResult) -> str:
+        if level.level == "replay" and case.reflow.notes:
+            return " ".join(case.reflow.notes)
+        lacking = f"Characters that the font lacks: {case.missing_characters}." if case.missing_characters else ""
+        return f"Fell back to the baseline. {lacking}" if case.fallback else lacking
+
     heads = ["Judge score"] if level.level == "replay" else ["Baseline accuracy", "Reflow accuracy"]
     return Table(
         title="Cases",
-        description="Images and tokens are the baseline's / reflow's. Notes on a private corpus are left out.",
-        columns=["Case", "Characters", *heads, "Images", "Image tokens", "Notes on reflow"],
+        description="Images and tokens are the baseline's / reflow's."
+        + ("" if level.synthetic_corpus else " The judge's reasons could quote a private corpus, and are left out."),
+        columns=["Case", "Characters", *heads, "Images", "Image tokens", "Notes"],
         rows=[
             [
                 case.case,
@@ -107,7 +114,7 @@ def _cases(level: LevelResult) -> Table:
                 *scores(case),
                 f"{case.baseline.images} / {case.reflow.images}",
                 f"{case.baseline.image_tokens} / {case.reflow.image_tokens}",
-                " ".join(case.reflow.notes) or None,
+                notes(case) or None,
             ]
             for case in level.cases
         ],
