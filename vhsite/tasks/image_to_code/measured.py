@@ -128,6 +128,8 @@ class Carrier(NamedTuple):
     box: Box
     selector: str
     cause: str
+    broken: bool = False
+    """An image that did not load, and shows its `alt` text."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ SAMPLES = 3
 MAX_SAMPLES = 300
 MIN_LETTERS = 8
 LIKENESS = 55
+MAX_GLYPH = 200
 
 
 def false_fonts(capture: Capture) -> set[str]:
@@ -61,16 +62,23 @@ def _font(capture: Capture, word: Word) -> str | None:
 
 
 def residue(capture: Capture, false: set[str]) -> Pixels:
-    """The page without its honest glyphs. A glyph of its own fonts that is more than a letter stays in."""
+    """The page without its honest glyphs.
+
+    Whatever else went when glyph paint was turned off stays in: a glyph that is more than a letter, text in a closed
+    shadow root, a picture that hides from the probe.
+    """
     assert capture.pixels is not None and capture.textless is not None
-    if not any(element.own_font for element in capture.elements):
-        return capture.textless
-    picture = capture.pixels.copy()
+    boxes = [carrier.box for carrier in capture.carriers if carrier.broken]
     for word in capture.words:
         font = _font(capture, word)
         length, size = sorted((word.box.width, word.box.height), reverse=True)
-        if word.ink and (not font or (font not in false and length <= 2 * size * len(word.text) and size < 200)):
-            picture[window(word.box, 2)] = capture.textless[window(word.box, 2)]
+        is_lettering = not font or (font not in false and length <= 2 * size * len(word.text) and size < MAX_GLYPH)
+        if is_lettering and capture.elements[word.element].can_paint:
+            boxes.append(word.box)
+    picture = capture.pixels.copy()
+    for box in boxes:
+        place = window(box, 3)
+        picture[place] = capture.textless[place]
     return picture
 
 

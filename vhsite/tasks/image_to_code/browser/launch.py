@@ -35,6 +35,31 @@ REPEATABLE = (
     "--blink-settings=imageAnimationPolicy=2,primaryHoverType=2,availableHoverTypes=2,"
     "primaryPointerType=4,availablePointerTypes=4",
 )
+# This list replaces Playwright's, so it repeats those of its entries that matter here. The others each start a
+# process for every context, to preload parts of a browser window that nobody sees.
+FEATURES_OFF = (
+    "DestroyProfileOnBrowserClose",
+    "HttpsUpgrades",
+    "HttpsFirstBalancedModeAutoEnable",
+    "PaintHolding",
+    "MediaRouter",
+    "Translate",
+    "LensOverlay",
+    "OptimizationHints",
+    "NetworkTimeServiceQuerying",
+    "AimEnabled",
+    "PreconnectToSearch",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "ThirdPartyStoragePartitioning",
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxFullPopup",
+    "PreloadTopChromeWebUI",
+    "InitialWebUI",
+    "WebUIReloadButton",
+    "SpareRendererForSitePerProcess",
+)
 BOUNDED = ("--js-flags=--max-old-space-size=512",)
 
 
@@ -67,7 +92,7 @@ def launch_options() -> dict[str, Any]:
     """Keyword arguments for Playwright's `chromium.launch`."""
     return {
         "executable_path": find_chromium(),
-        "args": [*OFFLINE, *REPEATABLE, *BOUNDED],
+        "args": [*OFFLINE, *REPEATABLE, *BOUNDED, f"--disable-features={','.join(FEATURES_OFF)}"],
         "chromium_sandbox": sandboxed(),
         "handle_sigint": False,
     }

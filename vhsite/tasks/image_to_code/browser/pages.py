@@ -82,7 +82,7 @@ async def _capture(tab: Tab) -> Capture:
         raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.words:,} words.")
     page = Box(0, 0, tab.width, tab.height)
     pieces, elements = read_pieces(found["pieces"]), read_elements(found["elements"])
-    carriers = [Carrier(Box(*entry["box"]), entry["selector"], entry["cause"]) for entry in found["pictures"]]
+    carriers = [Carrier(**entry | {"box": Box(*entry["box"])}) for entry in found["pictures"]]
     textless = await _probe(tab, "hideGlyphs", []) if pieces else pixels
     inks = await _find_inks(tab, pieces, elements, pixels, textless)
     backdrops = _backdrops(carriers, [ink.box for ink in inks if ink], page)

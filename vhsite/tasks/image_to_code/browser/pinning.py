@@ -125,6 +125,8 @@ def _hand_set_rows(flow: Flow) -> dict[int, Anchor]:
         index = waiting.pop()
         element = flow.elements[index]
         rigid = element.grown.height - element.box.height < GROWTH / 3 and element.display != "inline"
+        # Vertical text grows sideways, and its height is the length of its lines.
+        rigid &= not any(flow.elements[block].vertical for block in flow.blocks[index])
         if rigid and _has_no_flow(flow, index) and index not in flow.placed:
             rows.append(index)
         else:

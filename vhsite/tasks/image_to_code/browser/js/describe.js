@@ -164,7 +164,7 @@ function describePictures() {
     const cause = rect.width && rect.height ? carrier(element) : "";
     if (!cause) continue;
     carriers.push(element);
-    pictures.push({ box: boxOf(rect), selector: selectorOf(element), cause });
+    pictures.push({ box: boxOf(rect), selector: selectorOf(element), cause, broken: element.naturalWidth === 0 });
   }
   return pictures;
 }

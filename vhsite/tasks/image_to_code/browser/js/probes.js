@@ -22,7 +22,10 @@ function restore() {
   undo = [];
 }
 
-/** INK: turns glyph paint off, but for the listed holders. Text in CSS `content` is not live, so it stays. */
+/**
+ * INK: turns glyph paint off, but for the listed holders. Text in CSS `content` is not live, so it stays.
+ * No rule here may rebuild layout boxes, as one for ::first-letter would: with scripts off, a rebuilt canvas is blank.
+ */
 function hideGlyphs(kept) {
   restore();
   const current = (style, values) => Object.fromEntries(Object.keys(values).map((n) => [n, style.getPropertyValue(n)]));
@@ -31,7 +34,7 @@ function hideGlyphs(kept) {
   undo.push(
     addRules(`
       * { ${important(NO_GLYPHS)} }
-      ::placeholder, ::first-letter, ::first-line { -webkit-text-fill-color: inherit !important }
+      ::placeholder { -webkit-text-fill-color: inherit !important }
       ::before, ::after { -webkit-text-fill-color: currentcolor !important }
       text, tspan, textPath { ${important(NO_SVG_GLYPHS)} }`),
   );

@@ -34,6 +34,8 @@ async function loadEverything(nodeLimit) {
   const nodes = countNodes(nodeLimit);
   if (nodes > nodeLimit) return nodes;
   for (const lazy of everywhere("[loading=lazy]")) lazy.loading = "eager";
+  const skipped = everywhere("*").filter((element) => getComputedStyle(element).contentVisibility === "auto");
+  for (const element of skipped) element.style.setProperty("content-visibility", "visible", "important");
   const pending = everywhere("img").filter((image) => !image.complete);
   await Promise.allSettled(pending.map((image) => image.decode()));
   document.documentElement?.getBoundingClientRect();
@@ -84,13 +86,16 @@ function comeToRest(nodeLimit) {
     video.pause();
     if (video.currentTime) video.currentTime = 0;
   }
-  for (const marquee of everywhere("marquee")) marquee.stop();
+  for (const marquee of everywhere("marquee")) {
+    const unmoved = marquee.cloneNode(true);
+    marquee.replaceWith(unmoved);
+    unmoved.stop();
+  }
   addRules("*, ::before, ::after { caret-color: transparent !important; transition: none !important }");
   endAnimations();
   let heldBack = 0;
   for (const element of everywhere("*")) {
     const style = getComputedStyle(element);
-    if (style.contentVisibility === "auto") element.style.setProperty("content-visibility", "visible", "important");
     if (style.overflowY !== "visible" && element.clientHeight >= innerHeight / 2 && element !== windowScroller()) {
       heldBack = Math.max(heldBack, element.scrollHeight - element.clientHeight);
     }
