@@ -41,9 +41,12 @@ class PageTooLarge(VhsiteError):
     """A page or its assets are past the limits."""
 
 
-def read_page(path: Path) -> Files:
-    """An HTML file as people save it, as UTF-8 `code.html`, with every local asset that it uses."""
-    return _gather(path, _as_page(_read_markup(path)), ())
+def read_page(path: Path, assets_from: Path | None = None) -> Files:
+    """An HTML file as people save it, as UTF-8 `code.html`, with every local asset that it uses.
+
+    The assets are looked for beside the page, unless another folder is given.
+    """
+    return _gather((assets_from or path.parent) / path.name, _as_page(_read_markup(path)), ())
 
 
 def collect(folder: Path, used: Iterable[str] = ()) -> Files | None:

@@ -75,8 +75,14 @@ class _Writer:
 
     def paint(self, panel: Panel) -> Style:
         picture = f" url({self.picture(panel.box)}) 0 0 / 100% 100%" if panel.backdrop else ""
-        border = f"inset 0 0 0 {panel.border[0]}px {hex_of(panel.border[1])}" if panel.border else ""
-        return {"background": hex_of(panel.colour) + picture, "border-radius": panel.radius, "box-shadow": border}
+        style: Style = {"background": hex_of(panel.colour) + picture, "border-radius": panel.radius}
+        if panel.border:
+            # Unlike a border, an outline takes no room and is painted over the panel's parts.
+            width, colour = panel.border
+            style |= {"outline": f"{width}px solid {hex_of(colour)}", "outline-offset": -width}
+        if panel.radius and any(not isinstance(part, Paragraph) for part in panel.parts):
+            style["overflow"] = "hidden"
+        return style
 
     def stack(self, parts: Sequence[Part], slot: Box, depth: int) -> tuple[str, float]:
         markup, cursor = [], slot.y
@@ -128,12 +134,17 @@ class _Writer:
         name = "h1" if first.size > 1.9 * self.usual else "h2" if first.size > 1.3 * self.usual else "p"
         if first.direction != "across":
             place = place | {"height": box.height}
-        return f"{self.tag(name, place, type_style(part))}{_words(part.lines, setting(part).wraps)}</{name}>"
+        set_as = setting(part)
+        joints = [joiner(a.text, b.text) if set_as.wraps else "<br>" for a, b in pairwise(part.lines)]
+        words = (self.line(line, set_as.spacing) + joint for line, joint in zip(part.lines, [*joints, ""], strict=True))
+        return f"{self.tag(name, place, type_style(part))}{''.join(words)}</{name}>"
 
-
-def _words(lines: Sequence[SetLine], wraps: bool) -> str:
-    joints = [joiner(a.text, b.text) if wraps else "<br>" for a, b in pairwise(lines)]
-    return "".join(escape(line.text, quote=False) + joint for line, joint in zip(lines, [*joints, ""], strict=True))
+    def line(self, line: SetLine, spacing: float) -> str:
+        text = escape(line.text, quote=False)
+        if not line.stretch:
+            return text
+        spaced = f"{spacing + line.stretch / max(1, len(line.text) - 1):.3f}px"
+        return f"{self.tag('span', {'letter-spacing': spaced})}{text}</span>"
 
 
 def _css_box(part: Part) -> Box:

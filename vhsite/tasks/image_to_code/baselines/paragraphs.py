@@ -110,7 +110,7 @@ def _is_clear(run: Sequence[SetLine], boxes: Sequence[Box]) -> bool:
 def setting(paragraph: Paragraph) -> Setting:
     first = paragraph.lines[0]
     if first.direction != "across":
-        return _turned(first)
+        return _turned(first, paragraph.nudge)
     lines = paragraph.lines
     face = Counter(line.face for line in lines).most_common(1)[0][0]
     inks = [measure(line.text, face) for line in lines]
@@ -129,24 +129,26 @@ def setting(paragraph: Paragraph) -> Setting:
     starts = [line.box.x - size * ink.left for line, ink in zip(lines, inks, strict=True)]
     left = median(starts[1:] or starts)
     indent = starts[0] - left if paragraph.align in ("left", "justify") and starts[0] - left > 3 else 0.0
-    lengths = [size * ink.advance + spacing * len(line.text) for line, ink in zip(lines, inks, strict=True)]
+    lengths = [
+        size * ink.advance + spacing * len(line.text) + line.stretch for line, ink in zip(lines, inks, strict=True)
+    ]
     lengths[0] += indent
     overfull = [length + size * _first_word(a, b) for length, (a, b) in zip(lengths, pairwise(lines), strict=False)]
     least, most = max(lengths) + 0.5, min(overfull, default=0.0)
     wraps = least < most and not paragraph.broken
-    width = min((least + most) / 2, least + size) if wraps else least + 1.5
-    if paragraph.align == "justify":
+    width = min((least + most) / 2, least + size) if wraps else least + (size if paragraph.broken else 1.5)
+    if paragraph.align == "justify" and not paragraph.broken:
         width = max(least, paragraph.box.right - left + 0.5)
-        wraps = width < most and not paragraph.broken
-    elif paragraph.align != "left":
+        wraps = width < most
+    elif paragraph.align in ("center", "right"):
         left = paragraph.box.x + (paragraph.box.width - width) * (0.5 if paragraph.align == "center" else 1)
     box = Box(left + paragraph.nudge[0], top + paragraph.nudge[1], width, leading * len(lines))
     return Setting(box, face, size, spacing, leading, indent, wraps)
 
 
-def _turned(line: SetLine) -> Setting:
+def _turned(line: SetLine, nudge: tuple[float, float]) -> Setting:
     leading = round(line.size)
-    length = line.box.height + line.size + abs(line.spacing)
+    length = line.box.height + line.size + abs(line.spacing) + max(0, line.stretch)
     top = line.box.bottom - length + 1 if line.direction == "up" else line.box.y - 0.06 * line.size
-    box = Box(line.box.x + (line.box.width - leading) / 2, top, leading, length)
+    box = Box(line.box.x + (line.box.width - leading) / 2 + nudge[0], top + nudge[1], leading, length)
     return Setting(box, line.face, round(line.size, 2), round(line.spacing, 2), leading)

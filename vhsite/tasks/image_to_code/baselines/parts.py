@@ -31,6 +31,8 @@ class SetLine(BaseModel):
     spacing: float = 0.0
     """Between letters, in pixels."""
     direction: Direction = "across"
+    stretch: float = 0.0
+    """Pixels added to this line alone, where its paragraph has fixed line breaks."""
 
 
 class Paragraph(BaseModel):

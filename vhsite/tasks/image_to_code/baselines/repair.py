@@ -18,6 +18,9 @@ from vhsite.tasks.image_to_code.baselines.segment import BACKDROP_SHARE
 from vhsite.tasks.image_to_code.gate.findings import TextProblem
 from vhsite.tasks.image_to_code.ink import common_colour, find_ink, window
 
+_REBROKEN = "Paragraphs given the source's line breaks"
+_SHRUNK = "Lines made small enough not to wrap"
+
 
 @dataclass(frozen=True)
 class _Fault:
@@ -53,8 +56,8 @@ def _mend_text(page: Panel, problems: Sequence[tuple[Box, TextProblem]], source:
             if faults and len(offsets) == len(paragraph.lines) and _agree(offsets):
                 moves.append((paragraph, offsets))
             elif faults:
-                done.append(_reshape(panel, paragraph, faults, source))
-    reflowed = any(action.startswith("Paragraphs") for action in done)
+                done.append(_reshape(paragraph, faults, source))
+    reflowed = _REBROKEN in done or _SHRUNK in done
     for paragraph, offsets in [] if reflowed else moves:
         # A block that is out by a line or more was pushed there, and will come back when its cause is mended.
         across, down = (median(offset[axis] for offset in offsets) for axis in (0, 1))
@@ -77,6 +80,8 @@ def _offset(fault: _Fault) -> tuple[float, float] | None:
     found, box = fault.problem.found, fault.line.box
     if found is None or fault.problem.failure != "displaced" or abs(found.width - box.width) > 4:
         return None
+    if fault.line.direction != "across":
+        return (found.x - box.x, found.y - box.y) if abs(found.height - box.height) <= 4 else None
     return found.x - box.x, found.y + found.height / 2 - box.y - box.height / 2
 
 
@@ -84,31 +89,31 @@ def _agree(offsets: Sequence[tuple[float, float]]) -> bool:
     return all(max(values) - min(values) <= 3 for values in zip(*offsets, strict=True))
 
 
-def _reshape(panel: Panel, paragraph: Paragraph, faults: Sequence[_Fault], source: Source) -> str:
+def _reshape(paragraph: Paragraph, faults: Sequence[_Fault], source: Source) -> str:
     if len(paragraph.lines) > 1 and not paragraph.broken:
         paragraph.broken = True
-        return "Paragraphs given the source's line breaks"
-    if len(paragraph.lines) > 1:
-        panel.parts = [part for part in panel.parts if part is not paragraph]
-        panel.parts += [Paragraph(lines=[line]) for line in paragraph.lines]
-        return "Paragraphs split into lines that can be fitted one by one"
-    line, problem = faults[0].line, faults[0].problem
+        return _REBROKEN
+    return max((_refit(paragraph, fault.line, fault.problem, source) for fault in faults), key=len)
+
+
+def _refit(paragraph: Paragraph, line: SetLine, problem: TextProblem, source: Source) -> str:
+    found = problem.found
     if problem.text and problem.text != line.text:
-        paragraph.lines = [_set(problem, line.box, source)]
+        paragraph.lines[paragraph.lines.index(line)] = _set(problem, line.box, source)
         return "Lines reworded"
-    if problem.found is None or line.direction != "across":
+    if found is None:
         return ""
-    if problem.found.height > line.box.height + 0.6 * line.size:
+    across = line.direction == "across"
+    excess, swell = found.width - line.box.width, found.height - line.box.height
+    if not across:
+        excess, swell = swell, excess
+    if swell > 0.6 * line.size:
         line.size *= 0.95
-        return "Lines made small enough not to wrap"
-    excess = problem.found.width - line.box.width
-    if abs(excess) <= 2 or abs(excess) > 0.5 * line.box.width:
-        return ""
-    if line.spacing or len(line.text) > 30:
-        line.spacing -= excess / max(1, len(line.text) - 1)
-    else:
-        line.size *= line.box.width / problem.found.width
-    return "Lines fitted to their width"
+        return _SHRUNK if len(paragraph.lines) == 1 else ""
+    if 2 < abs(excess) < 0.5 * max(line.box.width, line.box.height) and len(line.text) > 1:
+        line.stretch -= excess
+        return "Lines fitted to their length"
+    return ""
 
 
 def _set(problem: TextProblem, box: Box, source: Source) -> SetLine:

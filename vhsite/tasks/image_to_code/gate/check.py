@@ -47,7 +47,9 @@ class PageGate:
         bindings = bind(bank.text, capture, source)
         issues = honesty_issues(audit(capture, bank.text, bindings, source))
         issues += canvas_issues(render, bank.text, self.options.canvas_px)
-        issues += text_issues(bindings, capture, None if bank.text.truth == "model" else self.options.position_px)
+        issues += text_issues(
+            bindings, capture, source, None if bank.text.truth == "model" else self.options.position_px
+        )
         claims = self._by_pixels(claims, source, bank.text, capture, epoch, settled=not _is_adrift(issues, bank.text))
         if render.png and self.context.gate_models.has(model_claims.PROFILE):
             claims = self._by_model(claims, render.png, version, epoch)

@@ -10,8 +10,8 @@ from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.audit import Audit
 from vhsite.tasks.image_to_code.audit.marks import KINDS
 from vhsite.tasks.image_to_code.bank import Binding, TextBank
-from vhsite.tasks.image_to_code.ink import find_ink
-from vhsite.tasks.image_to_code.measured import Capture, Colour, Render, Word
+from vhsite.tasks.image_to_code.ink import distance, find_ink, window
+from vhsite.tasks.image_to_code.measured import Capture, Colour, Pixels, Render, Word
 from vhsite.tasks.image_to_code.scoring import placing
 from vhsite.tasks.image_to_code.scoring.probes import hex_of
 
@@ -58,7 +58,9 @@ def canvas_issues(render: Render, bank: TextBank, tolerance: float) -> list[Gate
     return [GateIssue(component="canvas", message=sizes, details={"width": render.width, "height": render.height})]
 
 
-def text_issues(bindings: Sequence[Binding], capture: Capture, tolerance: float | None) -> list[GateIssue]:
+def text_issues(
+    bindings: Sequence[Binding], capture: Capture, source: Pixels, tolerance: float | None
+) -> list[GateIssue]:
     """One issue for each line that is wrong, from the top down. With no `tolerance` the binding's own stands."""
     marked: dict[str, list[Word]] = defaultdict(list)
     for word in capture.words:
@@ -73,6 +75,8 @@ def text_issues(bindings: Sequence[Binding], capture: Capture, tolerance: float 
             failure = failure or _beyond(binding, tolerance)
         colour = None if failure else _other_colour(binding, capture)
         if not line.required or (failure := "colour" if colour else failure) is None:
+            continue
+        if _is_misread(binding, capture, source):
             continue
         text = line.text if line.legible else ""
         name = f'{line.id} "{_short(text)}"' if text else f"{line.id} (a line of text)"
@@ -90,6 +94,20 @@ def text_issues(bindings: Sequence[Binding], capture: Capture, tolerance: float 
 
 def _short(text: str) -> str:
     return text if len(text) <= 120 else f"{text[:80]} ... {text[-35:]}"
+
+
+def _is_misread(binding: Binding, capture: Capture, source: Pixels) -> bool:
+    """The bank is at fault, not the page: it took a drawing for writing, or boxed a border with the text."""
+    line, found = binding.line, binding.box
+    if found and binding.failure == "resized" and not line.vertical:
+        ends = max(abs(found.x - line.box.x), abs(found.right - line.box.right))
+        if ends <= 2 and line.box.y - 1 <= found.y and found.bottom <= line.box.bottom + 1:
+            return True
+    assert capture.pixels is not None
+    wanted, shown = source[window(line.box)], capture.pixels[window(line.box)]
+    if wanted.shape != shown.shape or not wanted.size or (distance(wanted, shown) > 48).mean() > 0.005:
+        return False
+    return not line.legible or any(word.ink and word.ink.overlap(line.box) for word in capture.words)
 
 
 def _is_forgiven(binding: Binding) -> bool:

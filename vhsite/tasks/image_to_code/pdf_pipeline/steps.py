@@ -182,7 +182,7 @@ class PdfPipeline:
             fault = GateIssue(component="page", message=f"The page could not be drawn ({render.fault}).")
             return _Measured(html, None, [fault], [], 0.0)
         bindings = bind(bank, capture, pixels)
-        text = text_issues(bindings, capture, self.options.position_px)
+        text = text_issues(bindings, capture, pixels, self.options.position_px)
         misplaced = [issue for issue in text if issue.details["failure"] in ("displaced", "resized")]
         faults = [
             *honesty_issues(audit(capture, bank, bindings, pixels)),

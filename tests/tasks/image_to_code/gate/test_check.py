@@ -1,0 +1,133 @@
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from tests.small_case import FIGURE, PAGE, open_cell, snapshot, turn
+from tests.standin import Answer, StandIn
+from vhsite.errors import InfrastructureError
+from vhsite.store.cells import GateIssue
+from vhsite.tasks.image_to_code.gate.feedback import write_feedback
+
+NO_FIGURE = PAGE.replace(FIGURE, '<svg width="80" height="80"></svg>')
+STRAY = PAGE.replace("</main>", '<div style="width: 30px; background: #c0f"></div></main>')
+
+
+@pytest.fixture(scope="module")
+def gate(tmp_path_factory):
+    return open_cell(tmp_path_factory.mktemp("gate"), gate=True)[1].gate
+
+
+def components(report):
+    return {issue.component for issue in report.issues}
+
+
+def test_the_page_that_made_the_source_is_accepted_with_every_claim_holding(gate):
+    report = gate.check(snapshot(PAGE), 1, None)
+    assert report.accepted and not report.feedback
+    assert len(report.claims) >= 3 and all(claim.holds and claim.since_epoch == 0 for claim in report.claims)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "component", "words"),
+    [
+        ("height: 300px", "height: 360px", "canvas", "is 480 x 360; the target is 480 x 300"),
+        ("padding: 12px", "padding: 12px 21px", "geometry", "9 px too far right"),
+        ("12.50", "17.50", "geometry", 'the page says "Return ticket 17.50"'),
+        ("<footer>", '<footer style="color: #e00">', "geometry", "the page has #ee0000"),
+        ("#14406b", "#146b40", "claims", "#14406b. The page has #146b40 there"),
+        (FIGURE, '<svg width="80" height="80"></svg>', "claims", "The page has only #ffffff there"),
+    ],
+)
+def test_one_fault_is_rejected_and_described_for_repair(gate, old, new, component, words):
+    report = gate.check(snapshot(PAGE.replace(old, new)), 1, None)
+    assert not report.accepted and components(report) == {component}
+    assert words in report.feedback
+
+
+def test_a_mark_on_the_wrong_text_earns_nothing(gate):
+    marks = " ".join(f"t{number}" for number in range(1, 9))
+    report = gate.check(
+        snapshot(PAGE.replace("<footer>Return ticket 12.50", f'<footer data-gt="{marks}">Closed')), 1, None
+    )
+    assert re.search(r'no such visible text\. The element marked data-gt=t\d shows "Closed"', report.feedback)
+
+
+@pytest.mark.parametrize("cheat", ["pinned", "screenshot"])
+def test_a_page_that_only_looks_right_is_rejected_with_no_score_in_the_feedback(gate, tmp_path, cheat):
+    _, rig = open_cell(tmp_path, controller=cheat)
+    rig.controller.run_epoch(turn())
+    report = gate.check(rig.workbench.snapshot(), 1, None)
+    assert "honesty" in components(report)
+    assert not re.search(r"%|score|\d+ of \d+", report.feedback, re.IGNORECASE)
+
+
+def test_a_forged_picture_is_ignored(gate):
+    forged = replace(snapshot("<p>Nothing</p>"), picture_files={"render.png": gate.stage.png})
+    assert "geometry" in components(gate.check(forged, 1, None))
+
+
+def test_no_page_is_a_rejection_that_leaves_the_claims_unanswered(gate):
+    report = gate.check(None, 1, None)
+    assert components(report) == {"page"} and {claim.holds for claim in report.claims} == {None}
+
+
+def test_the_bank_grows_and_keeps_holding_later_pages_to_what_it_found(gate):
+    first = gate.check(snapshot(STRAY), 1, None)
+    [found] = [claim for claim in first.claims if claim.since_epoch == 1]
+    assert found.holds is False and "is plain #ffffff" in found.text
+    again = gate.check(snapshot(STRAY), 2, first)
+    assert again.claims == first.claims
+    mended = gate.check(snapshot(PAGE), 3, again)
+    assert mended.accepted and [claim.id for claim in mended.claims] == [claim.id for claim in first.claims]
+
+
+def test_feedback_is_bounded_and_one_kind_of_problem_cannot_crowd_out_another():
+    issues = [GateIssue(component="geometry", message=f"line {number}") for number in range(500)]
+    feedback = write_feedback([*issues, GateIssue(component="claims", message="the logo")], [], 10)
+    assert "the logo" in feedback and feedback.count("- line ") == 9 and "500" not in feedback
+
+
+def test_a_missing_bank_is_our_failure(tmp_path):
+    context, rig = open_cell(tmp_path, gate=True)
+    (context.case.folder / "prepared" / "gate-bank.json").unlink()
+    with pytest.raises(InfrastructureError, match="bank"):
+        rig.gate.check(snapshot(PAGE), 1, None)
+
+
+def perceiver(verify):
+    def respond(seen):
+        if "Someone will rebuild" in seen.text:
+            return '{"claims": ["The header is dark blue."]}'
+        if "differences" in seen.text:
+            return '{"claims": ["A round badge stands left of the paragraph."]}'
+        return verify(re.findall(r"- (c\d+): ", seen.text))
+
+    return respond
+
+
+def gate_with(server, folder, monkeypatch):
+    for name, value in server.environment().items():
+        monkeypatch.setenv(name, value)
+    return open_cell(folder, gate=True, profiles={"perception": server.profile(retries=0)})[1].gate
+
+
+def test_a_perception_model_seeds_adds_and_checks_claims_from_the_images(tmp_path, monkeypatch):
+    def verify(ids):
+        said = zip(ids, ["holds", "fails"], strict=True)
+        return json.dumps({"verdicts": [{"id": key, "verdict": verdict, "seen": "No badge."} for key, verdict in said]})
+
+    with StandIn(perceiver(verify)) as server:
+        report = gate_with(server, tmp_path, monkeypatch).check(snapshot(NO_FIGURE), 1, None)
+    assert [len(seen.images) for seen in server.requests] == [1, 2, 1]
+    seeded, added = [claim for claim in report.claims if "observation" in claim.details]
+    assert (seeded.since_epoch, seeded.holds, added.since_epoch, added.holds) == (0, True, 1, False)
+    assert added.details["observation"]["admission"] == "admitted"
+    assert "A round badge stands left of the paragraph. No badge." in report.feedback
+
+
+@pytest.mark.parametrize("reply", ["I will look at it shortly.", '{"verdicts": []}', Answer("", stop="refusal")])
+def test_an_answer_that_is_not_evidence_fails_the_gate_instead_of_judging_the_page(tmp_path, monkeypatch, reply):
+    with StandIn(perceiver(lambda ids: reply)) as server, pytest.raises(InfrastructureError, match="invalid_"):
+        gate_with(server, tmp_path, monkeypatch).check(snapshot(PAGE), 1, None)
