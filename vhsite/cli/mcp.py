@@ -68,9 +68,7 @@ def command(**options: Any) -> None:
     \b
       vhsite mcp --target devset/invoice/page_snapshot.png --workspace work
     """
-    from vhsite.harness.toolserver import build_server
     from vhsite.tasks.image_to_code import cases, tools
-    from vhsite.tasks.image_to_code.tools.perception import prompt
 
     given = _Arguments(**options)
     names = tools.expand(name for listed in given.tools for name in listed.replace(",", " ").split())
@@ -78,6 +76,10 @@ def command(**options: Any) -> None:
         raise UsageError("--tools names no tool.")
     models = _models(given)
     case = cases.case_from_file(given.target, scale=given.scale)
+
+    from vhsite.harness.toolserver import build_server
+    from vhsite.tasks.image_to_code.tools.perception import prompt
+
     workspace, viewport = given.workspace.resolve(), cases.viewport_of(case.record)
     workspace.mkdir(parents=True, exist_ok=True)
     served = tools.make_tools(

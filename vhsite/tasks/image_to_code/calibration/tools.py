@@ -42,17 +42,17 @@ _DAMAGE = {
 _ENTRY = re.compile(r"^\[(-?\d+), (-?\d+), (\d+), (\d+)\] (\".*?(?<!\\)\")?", re.MULTILINE)
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")
 
-METHOD = f"""\
-The target is each case's reference HTML as drawn here, and the truth is where the browser painted its words, so no OCR or
-model has a part in it. Up to {LINES} lines of each case are drawn at random, with a fixed seed.
-grep: a word of each line (a run of characters where there are no spaces), and that word spelt backwards; a box is right when
-it and a true one overlap by {LEAST_OVERLAP:.0%} of their union.
-inspect: the words read in each line's box, without regard to letter case.
-align: each line's own text, which should match, and that text with one character changed, which should not.
-diff: the reference itself, then a copy in which up to {PLANTED} lines each are moved {MOVED_PX} px, removed, misspelt and
-recoloured (which spatial mode should ignore); a difference is right when its box touches a damaged line.
-Stability is the share of probes with the same result when all is done again, on a target that differs by one bit so that
-nothing comes from a cache."""
+METHOD = (
+    "The target is each case's reference HTML as drawn here, and the truth is where the browser painted its words, so "
+    f"no OCR or model has a part in it. Up to {LINES} lines of each case are drawn at random, with a fixed seed. "
+    "grep looks for a word of each line, and for that word spelt backwards; a box is right when it and a true one "
+    f"overlap by {LEAST_OVERLAP:.0%} of their union. inspect is counted by the words that it reads in each line's box. "
+    "align is given each line's own text, which should match, and that text with one character changed, which should "
+    f"not. diff sees the reference itself, then a copy in which up to {PLANTED} lines each are moved {MOVED_PX} px, "
+    "removed, misspelt and recoloured (which spatial mode should ignore); a difference is right when its box touches "
+    "a damaged line. Stability is the share of probes with the same result when all is done again, on a target that "
+    "differs by one bit so that OCR reads it anew."
+)
 
 Call = Callable[..., str]
 

@@ -10,6 +10,7 @@ from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.bank import Binding
 from vhsite.tasks.image_to_code.ink import distance, window
 from vhsite.tasks.image_to_code.scoring.binding import bind
+from vhsite.tasks.image_to_code.spelling import blurred, key_of
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
 from vhsite.tasks.image_to_code.tools.desk import Desk, View, answer, count, listing, show
@@ -59,7 +60,7 @@ def _spatial(desk: Desk, page: View) -> Found:
         if binding.box is None and (line.legible or not looks_right):
             found.append((line.box, f"{words} {'shows, but not as live text' if looks_right else 'is missing'}"))
         elif binding.box and not looks_right:
-            if binding.failure == "wrong_text":
+            if _says_otherwise(binding):
                 found.append((line.box, f"{words} reads {_quoted(binding.text or '')} in the render"))
             placed.append(binding)
     found += _misplaced(placed)
@@ -68,6 +69,14 @@ def _spatial(desk: Desk, page: View) -> Found:
         if any(char.isalnum() for char in extra.text) and not _looks_the_same(desk.target, page, extra.box):
             found.append((extra.box, f"{_quoted(extra.text)} is in the render, and was not found in the target"))
     return sorted(found, key=lambda entry: (entry[0].y, entry[0].x))
+
+
+def _says_otherwise(binding: Binding) -> bool:
+    """Binding forgives a letter or two as OCR's. An agent is told of them, where OCR was sure."""
+    line = binding.line
+    readings = (line.text, line.text[line.core.start : line.core.stop] if line.core else line.text)
+    same = blurred(key_of(binding.text or "").letters) in {blurred(key_of(text).letters) for text in readings}
+    return binding.failure == "wrong_text" or (line.legible and not line.doubts and not same)
 
 
 def _looks_the_same(target: View, page: View, box: Box) -> bool:
@@ -108,7 +117,7 @@ def _shift(binding: Binding) -> tuple[int, ...]:
     """Right, down, wider and taller. Other words take other room, so the size of a wrong text says nothing."""
     assert binding.box
     change = [round(drawn - wanted) for drawn, wanted in zip(binding.box, binding.line.box, strict=True)]
-    return (*change[:2], 0, 0) if binding.failure == "wrong_text" else tuple(change)
+    return (*change[:2], 0, 0) if _says_otherwise(binding) else tuple(change)
 
 
 def _quoted(text: str) -> str:

@@ -21,7 +21,7 @@ EDGE_CHANGE = 28
 """The least change, after a slight blur, that anti-aliasing does not explain."""
 INK_CONTRAST = 40
 JOIN_PX = 9
-MIN_PATCH = 8
+MIN_PATCH = 7
 MIN_CHANGED_PIXELS = 24
 
 

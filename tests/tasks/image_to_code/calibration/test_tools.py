@@ -1,0 +1,23 @@
+from tests.toolbench import PAGE, source
+from vhsite.tasks.image_to_code import ocr
+from vhsite.tasks.image_to_code.calibration.tools import calibrate_tools
+from vhsite.tasks.image_to_code.cases import case_from_file
+
+
+def test_an_ocr_that_drops_one_line_of_five_once_loses_just_that_much_recall_and_stability(tmp_path, monkeypatch):
+    (tmp_path / "page_snapshot.png").write_bytes(source().render.png)
+    (tmp_path / "src.html").write_text(PAGE)
+    read = ocr.readings
+
+    def flaky(pixels):
+        repeat = pixels[-1, -1, 0] != 255
+        return [line for line in read(source().pixels) if repeat or "fare" not in line.text]
+
+    monkeypatch.setattr(ocr, "readings", flaky)
+    table = calibrate_tools({"ferry": lambda: case_from_file(tmp_path)}, "mine").tables[0]
+    at = [table.columns.index(name) for name in ("Precision", "Recall", "Stability")]
+    figures = {row[0]: [row[index] for index in at] for row in table.rows}
+    assert figures["grep"] == figures["align"] == [1, 0.8, 0.9]
+    assert figures["inspect"] == [1, 0.8, 0.8]
+    assert figures["diff (visual)"] == [1, 1, 1]
+    assert figures["diff (spatial)"][1] > 0
