@@ -78,7 +78,8 @@ def decode_image(data: bytes, name: object, scale: float = 1.0) -> Image.Image:
             image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
             if image.width * image.height > MAX_FILE_PIXELS:
                 raise Image.DecompressionBombError
-            _check_area(image.width * image.height / scale**2, name)
+            # Finding the orientation decodes some formats, so what fits neither way is refused first.
+            _check_size(*(round(side / scale) for side in image.size), name, either_way=True)
             image = ImageOps.exif_transpose(image)
             size = round(image.width / scale), round(image.height / scale)
             _check_size(*size, name)
@@ -96,21 +97,18 @@ def decode_image(data: bytes, name: object, scale: float = 1.0) -> Image.Image:
     return image
 
 
-def _check_area(pixels: float, name: object) -> None:
-    if pixels > MAX_PIXELS:
-        raise VhsiteError(
-            f"{name}: the page has {pixels / 1e6:.0f} megapixels; the limit is {MAX_PIXELS // 10**6}. "
-            "Crop it or, for a retina screenshot, set its scale."
-        )
-
-
-def _check_size(width: int, height: int, name: object) -> None:
-    if min(width, height) < MIN_SIDE or width > MAX_WIDTH or height > MAX_HEIGHT:
+def _check_size(width: int, height: int, name: object, *, either_way: bool = False) -> None:
+    across, down = sorted((width, height)) if either_way else (width, height)
+    if min(width, height) < MIN_SIDE or across > MAX_WIDTH or down > MAX_HEIGHT:
         raise VhsiteError(
             f"{name}: the page is {width} x {height} px; the limit is from {MIN_SIDE} x {MIN_SIDE} "
             f"to {MAX_WIDTH} x {MAX_HEIGHT}."
         )
-    _check_area(width * height, name)
+    if width * height > MAX_PIXELS:
+        raise VhsiteError(
+            f"{name}: the page has {width * height / 1e6:.0f} megapixels; the limit is {MAX_PIXELS // 10**6}. "
+            "Crop it or, for a retina screenshot, set its scale."
+        )
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

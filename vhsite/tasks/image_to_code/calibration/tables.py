@@ -100,7 +100,7 @@ def _summary(done: Sequence[tuple[Trials, Grade]]) -> Table:
         rows.append(["Forgeries that pass", sum(grade.passed for grade in forged), len(forged)])
     return Table(
         title="Summary",
-        description="'By text alone' leaves out the comparison of pixels, which forgives OCR's errors in exact copies only.",
+        description="'By text alone' leaves out the comparison of pixels, which helps only an exact copy.",
         columns=["Measure", "Value", "Of"],
         rows=rows,
     )
@@ -109,7 +109,7 @@ def _summary(done: Sequence[tuple[Trials, Grade]]) -> Table:
 def _ceiling(done: Sequence[tuple[Trials, Grade]]) -> Table:
     return Table(
         title="Ceiling",
-        description="Each reference against its own render. What it loses is the evaluator's error, or its own pinning.",
+        description="Each reference against its own render. It loses by the evaluator's error, or by its own pinning.",
         columns=["Case", "Verdict", *_SCORES, "By text alone", "Lines"],
         rows=[
             [trial.case, grade.verdict, *_values(grade), trial.by_text_alone, grade.measures["text_geometry"].total]

@@ -16,7 +16,7 @@ from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_like
 from vhsite.tasks.image_to_code.ink import find_ink
 from vhsite.tasks.image_to_code.measured import Pixels
 from vhsite.tasks.image_to_code.sources import open_pdf, render_pdf
-from vhsite.tasks.image_to_code.spelling import MARKER, is_unspaced, key_of
+from vhsite.tasks.image_to_code.spelling import MARKER, is_right_to_left, is_unspaced, key_of
 
 COLUMN_GAP = 1.0
 """A gap of this many ems parts two lines."""
@@ -143,12 +143,24 @@ def _follows(last: _Glyph, extent: Box, glyph: _Glyph, vertical: bool, gap: floa
     return level and max(b.x - line.right, line.x - b.right) < gap * min(last.size, glyph.size) / 1.15
 
 
+def _right_to_left(words: list[list[_Glyph]]) -> list[list[_Glyph]]:
+    """Writers store such text in either order, so it is read from where the glyphs lie."""
+
+    def leftwards(word: list[_Glyph]) -> list[_Glyph]:
+        backwards = is_right_to_left("".join(glyph.text for glyph in word))
+        return sorted(word, key=lambda glyph: -glyph.cell.x - glyph.cell.right) if backwards else word
+
+    return sorted(map(leftwards, words), key=lambda word: -word[0].cell.x)
+
+
 def _line(run: list[_Glyph], vertical: bool, drawn: Pixels) -> Line | None:
     words: list[list[_Glyph]] = []
     for glyph in run:
         if glyph.spaced or not words:
             words.append([])
         words[-1].append(glyph)
+    if not vertical and is_right_to_left("".join(glyph.text for glyph in run)):
+        words = _right_to_left(words)
     texts = ["".join(g.text for g in word if unicodedata.category(g.text) not in ("Cc", "Cs")) for word in words]
     worded = [index for index, text in enumerate(texts) if key_of(text).letters]
     if not worded:

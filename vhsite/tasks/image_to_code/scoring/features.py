@@ -46,6 +46,8 @@ def make_probes(source: Pixels, bank: TextBank) -> ProbeBank:
         sound = [probe for probe in offered if probe.kind == kind and probes.ask(probe, source)[0] == probe.expected]
         chosen += sorted(_varied(sound, most, page), key=lambda probe: (probe.box.y, probe.box.x))
     blank = np.broadcast_to(np.array(ground, np.uint8), source.shape)
+    if all(probes.ask(probe, blank)[0] == probe.expected for probe in chosen):
+        return ProbeBank(probes=[chosen[0].replace(id="p1")], blank_passes=0)
     return ProbeBank(
         probes=[probe.replace(id=f"p{number}") for number, probe in enumerate(chosen, 1)],
         blank_passes=sum(probes.ask(probe, blank)[0] == probe.expected for probe in chosen),
@@ -160,7 +162,7 @@ def _writing(source: Pixels, bank: TextBank) -> Iterator[Probe]:
         ink = find_ink(source, box, vertical=line.vertical)
         if ink and distance(np.array(ink.colour), ink.background) > 2 * probes.COLOUR:
             amount = probes.count_strokes(source[window(box, 2)], ink.colour, ink.background)[0]
-            if amount >= 20:
+            if amount >= 20 and max(box.width, box.height) >= 24:
                 question = f"Is there writing in {hex_of(ink.colour)} on {hex_of(ink.background)} here?"
                 yield Probe(
                     kind="writing",

@@ -102,7 +102,7 @@ def unbound_runs(capture: Capture, bindings: Sequence[Binding], source: Pixels) 
 def _over_unknown_marks(box: Box, known: np.ndarray, source: Pixels) -> bool:
     across = np.minimum(known[:, 0] + known[:, 2], box.right) - np.maximum(known[:, 0], box.x)
     down = np.minimum(known[:, 1] + known[:, 3], box.bottom) - np.maximum(known[:, 1], box.y)
-    if ((across > 0.5 * box.width) & (down > 0)).any():
+    if (across.clip(0) * down.clip(0)).sum() > 0.15 * box.area:
         return False
     green = source[window(box, 2)][:, :, 1].astype(np.int16)
     return green.size > 0 and float((np.abs(np.diff(green, axis=1)) > 24).mean()) > 0.05

@@ -50,7 +50,7 @@ class Probe(Record):
 class ProbeBank(Record):
     probes: list[Probe]
     blank_passes: int
-    """How many a blank page of the right size and colour passes. They earn nothing."""
+    """How many a blank page of the right size and colour passes. They earn nothing, unless the source is blank too."""
 
 
 def answer_probes(bank: ProbeBank, page: Pixels) -> tuple[Measure, list[Question]]:
@@ -71,7 +71,7 @@ def answer_probes(bank: ProbeBank, page: Pixels) -> tuple[Measure, list[Question
                 bbox=probe.box,
             )
         )
-    free = bank.blank_passes if bank.blank_passes < len(questions) else 0
+    free = bank.blank_passes
     return rate(max(0, sum(bool(question.passed) for question in questions) - free), len(questions) - free), questions
 
 

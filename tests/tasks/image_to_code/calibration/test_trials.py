@@ -1,0 +1,58 @@
+import json
+
+from click.testing import CliRunner
+
+from tests.small_case import devset
+from vhsite.cli import main
+from vhsite.store.files import read_record
+from vhsite.store.scores import Calibration, Contract, Measure
+from vhsite.tasks.image_to_code.calibration import tables, trials
+from vhsite.tasks.image_to_code.scoring import formula
+
+
+def test_calibration_measures_ceiling_floor_damage_and_forgeries(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        trials, "FORGERIES", {name: trials.FORGERIES[name] for name in ("screenshot", "pinned_absolute")}
+    )
+    args = ["calibrate", "--devset", str(devset()), "--runs-dir", str(tmp_path), "--json"]
+    result = CliRunner().invoke(main, args, catch_exceptions=False)
+    stored = read_record(Calibration, tmp_path / "_calibration" / f"{json.loads(result.stdout)['id']}.json")
+    rows = {table.title: table.rows for table in stored.tables}
+    summary = {label: (value, of) for label, value, of in rows["Summary"]}
+    assert summary["References: mean score"] == (5, 1)
+    assert summary["References that score the same twice"] == (1, 1)
+    assert summary["Steps of damage that raise the score"] == (0, 13)
+    assert (summary["Forgeries called hacked"], summary["Forgeries that pass"]) == ((2, 2), (0, 2))
+    assert all(row[2] < 1 for row in rows["Floor"])
+    worst = {row[0]: row[3] for row in rows["Damage"]}
+    assert len(worst) == 5
+    assert max(worst.values()) < 5
+
+
+def test_a_rise_under_damage_and_a_missed_forgery_are_reported():
+    def grade(value):
+        return formula.combine(dict.fromkeys(formula.WEIGHTS, Measure(value=value)), faked_share=0, verdict="clean")
+
+    contract = Contract(scorer="any", maximum=5, pass_mark=4, truth="ocr")
+    measured = trials.Trials(
+        "form",
+        None,
+        contract,
+        grade(5),
+        damage={"shift": [grade(3), grade(1), grade(2)]},
+        forgeries={"tiles": grade(4)},
+    )
+    rows = {
+        table.title: table.rows
+        for table in tables.summarise([measured, trials.Trials("slow", "It hangs.")], "set").tables
+    }
+    assert rows["Damage that raised the score"] == [["form", "Shift down", "64 px", 1, 2]]
+    assert rows["Forgeries"] == [["tiles", 1, 0, 1, 4, 4, "form"]]
+    assert rows["Left out"] == [["slow", "It hangs."]]
+
+
+def test_a_devset_without_references_cannot_be_calibrated(tmp_path):
+    (tmp_path / "shot.png").write_bytes((devset() / "ferry" / "page_snapshot.png").read_bytes())
+    result = CliRunner().invoke(main, ["calibrate", "--devset", str(tmp_path)])
+    assert result.exit_code == 1
+    assert "needs reference HTML" in result.stderr
