@@ -37,6 +37,7 @@ S = TypeVar("S", bound=Stream)
 
 _in_flight: Counter[tuple[str, str | None]] = Counter()
 _slot_freed = threading.Condition()
+_making_client = threading.Lock()
 _refused: dict[str, tuple[float, Failure]] = {}
 
 
@@ -110,10 +111,15 @@ def _attempt(
 ) -> Outcome:
     stream.billable = False
     credentials.check(name, profile)
+    try:
+        with _making_client:
+            client = stream.client(target)
+    except Exception as error:
+        raise Failure(f"its client could not be set up: {error}", final=True) from None
     if not parcel.time_left():
         return "timeout"
     stream.billable = True
-    future = start(stream.receive(target, parcel.body, profile.timeout))
+    future = start(stream.receive(client, parcel.body, profile.timeout))
     try:
         while not wait([future], min(_GLANCE, parcel.time_left())).done:
             if not parcel.time_left():

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import psutil
@@ -70,6 +71,18 @@ def test_time_stops_a_command_that_never_ends(standin, tmp_path):
     assert not processes_under(tmp_path)
 
 
+@needs_sandbox
+def test_a_sandbox_that_cannot_start_runs_nothing_and_is_our_failure(standin, tmp_path, monkeypatch):
+    too_long = tmp_path / ("deep" * 30)
+    too_long.mkdir()
+    monkeypatch.setattr(sandbox, "scratch", lambda: nullcontext(too_long))
+    standin.responder = script(Answer(tools=[bash("touch answer.txt")]), "I gave up.")
+    cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=["Bash"])
+    with pytest.raises(InfrastructureError, match="Sandbox"):
+        cell.run()
+    assert cell.artifact is None
+
+
 def test_a_frozen_cli_is_killed_at_the_deadline(standin, tmp_path):
     standin.responder = lambda seen: the_cli(tmp_path).suspend() or Answer(tools=[("Read", {"file_path": "x"})])
     cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=["Read"], limits={"seconds": 5})
@@ -94,9 +107,8 @@ def test_a_cli_that_dies_is_our_failure_and_never_held_the_key(standin, tmp_path
 
 
 @needs_sandbox
-def test_no_process_outlives_a_killed_vhsite(standin, tmp_path, monkeypatch):
+def test_no_process_outlives_a_killed_vhsite(standin, tmp_path):
     standin.responder = script(Answer(tools=[bash("touch begun; sleep 600")]))
-    monkeypatch.setenv("TMPDIR", tempfile.gettempdir())
     program = (
         "import pathlib, sys; from tests.standin.cell import TinyCell;"
         "TinyCell(pathlib.Path(sys.argv[1]), 'agent_sdk', native_tools=['Bash']).run()"

@@ -16,7 +16,7 @@ from vhsite.harness import toolserver
 from vhsite.harness.controllers import sandbox, tool_loop
 from vhsite.harness.controllers.conversation import briefing
 from vhsite.harness.controllers.relay import Relay
-from vhsite.harness.jobs import scratch, without_paths
+from vhsite.harness.jobs import without_paths
 from vhsite.harness.protocols import CellContext, Outcome, Rig, ToolOutput, Turn
 from vhsite.harness.toolserver import CallLog, ToolServer
 from vhsite.models import images
@@ -54,7 +54,7 @@ class AgentSdk:
     def run_epoch(self, turn: Turn) -> Outcome:
         context = self.context
         offered = [*context.condition.native_tools, *(_PREFIX + tool.name for tool in self.rig.tools)]
-        with scratch() as folder, context.models.until(turn.deadline):
+        with sandbox.scratch() as folder, context.models.until(turn.deadline):
             log = CallLog(context.workspace, context.event, [*context.forbidden, folder])
             server = toolserver.build_server(self.rig.tools, log=log)
             with Relay(context, turn, offered, server.check) as relay:
@@ -158,6 +158,8 @@ class _Session:
                 text = block.content or ""
                 if not isinstance(text, str):
                     text = "\n".join(part.get("text") or f"[{part.get('type')}]" for part in text)
+                if block.is_error and text.startswith(sandbox.FAILED):
+                    self.relay.stop(InfrastructureError(without_paths(text)[:200]))
                 seconds = time.monotonic() - self.last_heard
                 self.log.add(use.name, use.input, ToolOutput(text), bool(block.is_error), seconds)
         self.last_heard = time.monotonic()

@@ -8,7 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from claude_agent_sdk import SandboxSettings
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+FAILED = "Sandbox is required but failed"
+"""How the CLI begins its answer to a command that it could not confine, and so did not run."""
+_SHORT_PATH = 24
 _SYSTEM_FOLDERS = {
     *("bin", "dev", "etc", "lib", "lib32", "lib64", "libx32", "proc", "sbin", "sys", "usr"),
     *(("Applications", "Library", "System", "opt", "private") if sys.platform == "darwin" else ()),
@@ -58,6 +62,14 @@ def obstacle() -> str | None:
     if subprocess.run(trial, capture_output=True, check=False).returncode != 0:
         return "This system does not let bubblewrap make namespaces. Allow that, or take Bash out of `native_tools`."
     return None
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """The CLI's own folder. The sandbox keeps sockets in it, whose paths may be only about 100 bytes long."""
+    parent = None if len(os.fsencode(Path(tempfile.gettempdir()).resolve())) <= _SHORT_PATH else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="vhsite-", dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
 
 
 def launcher(folder: Path, lease: Path, variables: Mapping[str, str]) -> Path:

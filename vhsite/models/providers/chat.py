@@ -79,7 +79,7 @@ def _text(blocks: Iterable[Block]) -> str:
 
 @cache
 def _client(target: Endpoint) -> Any:
-    import openai
+    import openai.resources.chat
 
     return openai.AsyncOpenAI(api_key=target.key or "none", base_url=target.base_url, max_retries=0)
 
@@ -112,11 +112,14 @@ class ChatStream(Stream):
         self._open_calls: dict[int | None, _Call] = {}
         self._counts: dict[str, Any] = {}
 
-    async def receive(self, target: Endpoint, body: dict[str, Any], timeout: float) -> None:
+    def client(self, target: Endpoint) -> Any:
+        return _client(target)
+
+    async def receive(self, client: Any, body: dict[str, Any], timeout: float) -> None:
         import openai
 
         try:
-            chunks = await _client(target).chat.completions.create(
+            chunks = await client.chat.completions.create(
                 model=body["model"],
                 messages=[],
                 stream=True,

@@ -80,7 +80,7 @@ def _blocks(outgoing: Outgoing, blocks: Iterable[Block]) -> list[dict[str, Any]]
 
 @cache
 def _client(target: Endpoint) -> Any:
-    import anthropic
+    import anthropic.resources.messages
 
     common: dict[str, Any] = {"base_url": target.base_url, "max_retries": 0}
     if target.provider == "bedrock":
@@ -100,12 +100,15 @@ class ClaudeStream(Stream):
         self._blocks: dict[int, dict[str, Any]] = {}
         self._counts: dict[str, Any] = {}
 
-    async def receive(self, target: Endpoint, body: dict[str, Any], timeout: float) -> None:
+    def client(self, target: Endpoint) -> Any:
+        return _client(target)
+
+    async def receive(self, client: Any, body: dict[str, Any], timeout: float) -> None:
         import anthropic
 
         rest = {key: value for key, value in body.items() if key not in ("model", "max_tokens", "stream")}
         try:
-            events = await _client(target).messages.create(
+            events = await client.messages.create(
                 model=body["model"],
                 max_tokens=body["max_tokens"],
                 messages=[],

@@ -51,7 +51,11 @@ class Stream(ABC):
         self.long_cache_tokens = 0
 
     @abstractmethod
-    async def receive(self, target: Endpoint, body: dict[str, Any], timeout: float) -> None:
+    def client(self, target: Endpoint) -> Any:
+        """The SDK's client, made once. The first takes seconds to import, so never ask on the event loop."""
+
+    @abstractmethod
+    async def receive(self, client: Any, body: dict[str, Any], timeout: float) -> None:
         """Send the request and read the reply to its end, or raise Failure."""
 
     @abstractmethod
