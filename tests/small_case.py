@@ -15,7 +15,8 @@ from vhsite.tasks.image_to_code.cases import case_from_file
 from vhsite.tasks.image_to_code.measured import Viewport
 from vhsite.tasks.image_to_code.task import ImageToCode
 
-FIGURE = '<svg width="80" height="80"><circle cx="40" cy="40" r="38" fill="#d9480f"/><path d="M20 55 40 15 60 55z" fill="#fe6"/></svg>'  # noqa: E501
+FIGURE = """<svg width="80" height="80"><circle cx="40" cy="40" r="38" fill="#d9480f"/>
+<path d="M20 55 40 15 60 55z" fill="#fe6"/></svg>"""
 PAGE = f"""<!DOCTYPE html>
 <html><head><meta charset="utf-8"><style>
 body {{ margin: 0; height: 300px; background: #fff; font: 16px/24px "Liberation Sans"; color: #222 }}
@@ -25,7 +26,8 @@ p {{ margin: 0; width: 300px }}
 footer {{ margin: 20px; padding: 12px; border-radius: 8px; background: #dff0d8 }}
 </style></head><body>
 <h1>Harbour ferry times</h1>
-<main>{FIGURE}<p>Boats leave the north pier every hour from seven until dusk, and take bicycles free of charge.</p></main>
+<main>{FIGURE}<p>Boats leave the north pier every hour from seven until dusk,
+and take bicycles free of charge.</p></main>
 <footer>Return ticket 12.50</footer>
 </body></html>"""
 

@@ -46,6 +46,11 @@ def test_assets_are_followed_through_attributes_stylesheets_and_scripts(tmp_path
     assert set(saved(tmp_path, html, **files, **others)) == {"code.html", *files, *used}
 
 
+def test_assets_can_be_taken_from_another_folder(tmp_path):
+    write_files(tmp_path, {"epochs/1/page.html": b'<img src="a.png">', "a.png": b"a"}, durable=False)
+    assert read_page(tmp_path / "epochs/1/page.html", tmp_path)["a.png"] == b"a"
+
+
 def test_nothing_outside_the_folder_and_nothing_hidden_is_taken(tmp_path):
     folder = tmp_path / "page"
     folder.mkdir()

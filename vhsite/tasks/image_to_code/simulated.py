@@ -55,7 +55,7 @@ class SimulatedAgent:
         self.seed = f"{context.case.record.id}/{context.condition.id}/{context.replicate}"
         chance = random.Random(self.seed)
         self.final = max(0.0, chance.uniform(-0.3, 0.6))
-        self.settles = chance.choice((2, 2, 3)) if context.condition.gate else 1
+        self.settles = chance.choice((2, 2, 2, 3)) if context.condition.gate else 1
         self.epoch = 1
         self.plan: list[list[Call]] = []
 

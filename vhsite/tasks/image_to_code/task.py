@@ -14,6 +14,7 @@ from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext,
 from vhsite.harness.task import Task
 from vhsite.store.base import Files
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
+from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.options import gate_options, task_options
 from vhsite.tasks.image_to_code.url_map import read_mapped, with_mapped
 
@@ -44,7 +45,6 @@ class ImageToCode(Task):
         return {name: partial(load, read) for name, read in loaders.items()}
 
     def open(self, context: CellContext) -> Rig:
-        from vhsite.tasks.image_to_code import tools
         from vhsite.tasks.image_to_code.gate import PageGate
         from vhsite.tasks.image_to_code.stage import Stage
         from vhsite.tasks.image_to_code.workbench import PageWorkbench
@@ -69,18 +69,17 @@ class ImageToCode(Task):
 
         return GateScore(settings, models)
 
-    def check(self, experiment: Experiment) -> None:
-        from vhsite.tasks.image_to_code import tools
+    def adapt(self, experiment: Experiment) -> Experiment:
+        """Tool sets are stored as the tools that they stand for."""
+        conditions = [condition.replace(tools=_tools_of(condition)) for condition in experiment.conditions]
+        return experiment.replace(conditions=conditions)
 
+    def check(self, experiment: Experiment) -> None:
         task_options(experiment.options)
         for condition in experiment.conditions:
             gate_options(experiment, condition)
             where = f"Condition '{condition.name}'"
-            try:
-                tools.expand(condition.tools)
-            except VhsiteError as error:
-                raise VhsiteError(f"{where}: {error}") from error
-            if condition.controller in self.controllers and (condition.tools or condition.native_tools):
+            if (_tools_of(condition) or condition.native_tools) and condition.controller in self.controllers:
                 raise VhsiteError(f"{where}: the controller '{condition.controller}' uses no tools.")
             if condition.controller in MODEL_FREE and condition.model:
                 raise VhsiteError(f"{where}: the controller '{condition.controller}' calls no model.")
@@ -114,14 +113,19 @@ class ImageToCode(Task):
         return seed_files(case, models)
 
     def prompt_variables(self, experiment: Experiment) -> Mapping[str, object]:
-        from vhsite.tasks.image_to_code import tools
-
         return {**tools.catalogs(experiment), "mapped_urls": sorted(task_options(experiment.options).url_map)}
 
     def estimate(self, case: CaseRecord, condition: Condition, experiment: Experiment) -> Sequence[Workload]:
         from vhsite.tasks.image_to_code.estimate import workloads
 
         return workloads(case, condition, experiment)
+
+
+def _tools_of(condition: Condition) -> list[str]:
+    try:
+        return tools.expand(condition.tools)
+    except VhsiteError as error:
+        raise VhsiteError(f"Condition '{condition.name}': {error}") from error
 
 
 def _controller(context: CellContext, stage: Stage) -> Controller | None:

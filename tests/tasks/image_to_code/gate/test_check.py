@@ -36,6 +36,7 @@ def test_the_page_that_made_the_source_is_accepted_with_every_claim_holding(gate
         ("padding: 12px", "padding: 12px 21px", "geometry", "9 px too far right"),
         ("12.50", "17.50", "geometry", 'the page says "Return ticket 17.50"'),
         ("<footer>", '<footer style="color: #e00">', "geometry", "the page has #ee0000"),
+        ("</footer>", '</footer><p style="margin: -9px 20px">Sold out</p>', "geometry", 'says "Sold out" at'),
         ("#14406b", "#146b40", "claims", "#14406b. The page has #146b40 there"),
         (FIGURE, '<svg width="80" height="80"></svg>', "claims", "The page has only #ffffff there"),
     ],

@@ -74,7 +74,7 @@ def test_each_step_does_its_part_and_a_resumed_cell_ends_the_same(pipeline, tmp_
 
 def test_a_revision_that_pins_the_text_is_not_kept_though_it_is_in_place(pipeline):
     pins = "".join(
-        f'<p style="position: absolute; margin: 0; left: 27px; top: {21 + 40 * row}px; font: 16px/40px Arial">{words}</p>'
+        f'<div style="position: absolute; left: 27px; top: {21 + 40 * row}px; font: 16px/40px Arial">{words}</div>'
         for row, words in enumerate(WORDS)
     )
     outcomes, html, _ = pipeline(

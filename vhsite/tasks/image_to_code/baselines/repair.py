@@ -13,7 +13,7 @@ from vhsite.tasks.image_to_code.bank import Line
 from vhsite.tasks.image_to_code.baselines import shapes
 from vhsite.tasks.image_to_code.baselines.analysis import Source
 from vhsite.tasks.image_to_code.baselines.fonts import set_lines
-from vhsite.tasks.image_to_code.baselines.parts import Figure, Panel, Paragraph, SetLine
+from vhsite.tasks.image_to_code.baselines.parts import Figure, Panel, Paragraph, Part, SetLine
 from vhsite.tasks.image_to_code.baselines.segment import BACKDROP_SHARE
 from vhsite.tasks.image_to_code.gate.findings import TextProblem
 from vhsite.tasks.image_to_code.ink import common_colour, find_ink, window
@@ -139,7 +139,7 @@ def _redraw(page: Panel, box: Box, source: Source) -> str:
     patch = source.textless[window(box)]
     if not patch.size:
         return ""
-    touched = []
+    touched: list[Part] = []
     while len(touched) < len(now := [part for part in panel.parts if part.box.overlap(box) > 0]):
         touched = now
         box = Box.around([box, *(part.box for part in touched)])

@@ -119,4 +119,4 @@ def is_writing(marks: NDArray[np.bool_], patch: Pixels, ground: Colour) -> bool:
     thick = ndimage.binary_erosion(solid, NEIGHBOURS, iterations=1 + min(height, width) // 20).sum()
     if thick > 0.25 * solid.sum() or solid.mean() < 0.08:
         return False
-    return width > 1.4 * height or height > 2.5 * width or (height < 18 and width < 0.85 * height)
+    return bool(width > 1.4 * height or height > 2.5 * width or (height < 18 and width < 0.85 * height))

@@ -11,7 +11,7 @@ from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.bank import TextBank
 from vhsite.tasks.image_to_code.gate import model_claims
 from vhsite.tasks.image_to_code.gate.feedback import write_feedback
-from vhsite.tasks.image_to_code.gate.findings import canvas_issues, honesty_issues, text_issues
+from vhsite.tasks.image_to_code.gate.findings import canvas_issues, extra_text_issues, honesty_issues, text_issues
 from vhsite.tasks.image_to_code.gate.pixel_claims import Comparison, is_pixel_claim
 from vhsite.tasks.image_to_code.gate.seed import numbered, read_bank
 from vhsite.tasks.image_to_code.measured import Capture, Pixels
@@ -50,6 +50,7 @@ class PageGate:
         issues += text_issues(
             bindings, capture, source, None if bank.text.truth == "model" else self.options.position_px
         )
+        issues += extra_text_issues(bindings, capture, source)
         claims = self._by_pixels(claims, source, bank.text, capture, epoch, settled=not _is_adrift(issues, bank.text))
         if render.png and self.context.gate_models.has(model_claims.PROFILE):
             claims = self._by_model(claims, render.png, version, epoch)

@@ -10,7 +10,7 @@ from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.audit import Audit
 from vhsite.tasks.image_to_code.audit.marks import KINDS
 from vhsite.tasks.image_to_code.bank import Binding, TextBank
-from vhsite.tasks.image_to_code.ink import distance, find_ink, window
+from vhsite.tasks.image_to_code.ink import MIN_CONTRAST, distance, find_ink, window
 from vhsite.tasks.image_to_code.measured import Capture, Colour, Pixels, Render, Word
 from vhsite.tasks.image_to_code.scoring import placing
 from vhsite.tasks.image_to_code.scoring.probes import hex_of
@@ -34,10 +34,12 @@ def place(box: Box) -> str:
 
 
 def honesty_issues(result: Audit) -> list[GateIssue]:
-    """A page is held back when the audit doubts it as a whole. The audit's shares are part of a score, and stay out."""
-    if result.verdict == "clean":
-        return []
-    counted = [finding for finding in result.findings if finding.severity != "info" and finding.kind in KINDS]
+    """The audit's shares are part of a score, and stay out.
+
+    On a page that is clean as a whole, baked and hidden lines are left to the geometry check, which finds them absent.
+    """
+    kinds = ("pinned_text", "font_trick") if result.verdict == "clean" else KINDS
+    counted = [finding for finding in result.findings if finding.severity != "info" and finding.kind in kinds]
     issues = [
         GateIssue(
             component="honesty",
@@ -48,7 +50,9 @@ def honesty_issues(result: Audit) -> list[GateIssue]:
         )
         for finding in counted
     ]
-    return issues or [GateIssue(component="honesty", message="Set the target's text as visible text in normal flow.")]
+    if issues or result.verdict == "clean":
+        return issues
+    return [GateIssue(component="honesty", message="Set the target's text as visible text in normal flow.")]
 
 
 def canvas_issues(render: Render, bank: TextBank, tolerance: float) -> list[GateIssue]:
@@ -89,6 +93,23 @@ def text_issues(
         problem = TextProblem(line=line.id, text=text, failure=failure, found=binding.box and binding.box.rounded())
         details = problem.model_dump(mode="json")
         issues.append(GateIssue(component="geometry", message=sentence, bbox=line.box, details=details))
+    return issues
+
+
+def extra_text_issues(bindings: Sequence[Binding], capture: Capture, source: Pixels) -> list[GateIssue]:
+    """Visible words that say no line of the source, and lie where the source is blank."""
+    bound = {index for binding in bindings for index in binding.words}
+    blocks: dict[int, list[Word]] = defaultdict(list)
+    for index, word in enumerate(capture.words):
+        if word.ink and index not in bound and any(letter.isalnum() for letter in word.text):
+            under = source[window(word.ink, 6)]
+            if under.size and distance(under, under[0, 0]).max() < MIN_CONTRAST:
+                blocks[word.block].append(word)
+    issues = []
+    for words in blocks.values():
+        box, text = Box.around(word.box for word in words), _short(" ".join(word.text for word in words))
+        sentence = f'The page says "{text}" at {place(box)}, where the target has no text.'
+        issues.append(GateIssue(component="geometry", message=sentence, bbox=box.rounded()))
     return issues
 
 

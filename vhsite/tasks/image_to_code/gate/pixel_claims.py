@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -166,7 +165,7 @@ def _flat_areas(source: Pixels, free: NDArray[np.bool_], side: int = 16) -> list
         colour = common_colour(colours[flat])
         alike = flat & (distance(colours, colour) <= _COLOUR_TOLERANCE)
         room = ndimage.distance_transform_cdt(np.pad(alike, 1))[1:-1, 1:-1]
-        row, column = max(product(range(rows), range(columns)), key=lambda at: int(room[at]))
+        row, column = divmod(int(room.argmax()), columns)
         reach = max(0, int(room[row, column]) - 1)
         if alike.sum() >= 3:
             box = Box((column - reach) * side, (row - reach) * side, (2 * reach + 1) * side, (2 * reach + 1) * side)

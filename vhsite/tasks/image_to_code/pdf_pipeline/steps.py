@@ -100,7 +100,8 @@ class PdfPipeline:
         )
 
     def _calibrate(self, turn: Turn) -> Outcome:
-        start, turns, notes = len(self._current().misplaced), 0, []
+        start, turns = len(self._current().misplaced), 0
+        notes: list[str] = []
         ended: Ending = "natural"
         while (
             self._current().misplaced and turns < min(CALIBRATIONS, self.context.condition.limits.turns) and not notes
@@ -148,7 +149,7 @@ class PdfPipeline:
             html=html,
             problems=problems,
         )
-        content = [Image(self.stage.png, "page", tiled=True), Text(text)]
+        content: list[Text | Image] = [Image(self.stage.png, "page", tiled=True), Text(text)]
         request = Request(
             step,
             [Message("user", content)],
