@@ -141,6 +141,13 @@ def test_a_server_that_is_down_costs_nothing(standin):
     assert client.meter.usage == Usage()
 
 
+def test_a_request_that_the_sdk_will_not_make_is_explained_and_free(standin):
+    client = models(standin.profile("vertex", project=None))
+    with pytest.raises(InfrastructureError, match=r"could not be made: .*project"):
+        client.call("m", question())
+    assert client.meter.calls[0][0] == Usage() and len(client.meter.calls) == 1
+
+
 @BOTH
 def test_the_deadline_ends_a_stalled_stream_and_keeps_what_came(standin, provider):
     standin.responder = lambda seen: "word " * 400

@@ -1,5 +1,7 @@
 """The stand-in as a pytest fixture. Import it into a conftest."""
 
+from importlib import import_module
+
 import pytest
 
 from tests.standin import StandIn
@@ -9,6 +11,7 @@ from vhsite.models import delivery
 @pytest.fixture
 def standin(monkeypatch):
     """A running stand-in that the environment points to. Backoff is short, and no refusal is remembered."""
+    import_module("anthropic.resources.messages")  # Seconds that no test's deadline should include.
     monkeypatch.setattr(delivery, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(delivery, "_refused", {})
     with StandIn() as server:

@@ -23,7 +23,7 @@ _URL_VARIABLES = {
     "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
     "vertex": "ANTHROPIC_VERTEX_BASE_URL",
 }
-_EXTRA_MODULES = {"openai": "openai", "bedrock": "botocore", "vertex": "google"}
+_EXTRA_MODULES = {"openai": ["openai"], "bedrock": ["boto3"], "vertex": ["google", "google.auth"]}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _PRIVATE = re.compile(r"\b(?:https?://|arn:aws|projects/|sk-|AIza)[^\s'\"]+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?")
 
@@ -55,7 +55,7 @@ def endpoint(profile: ModelProfile) -> Endpoint:
 def check(name: str, profile: ModelProfile) -> None:
     """Refuse a profile that cannot be called from here. Nothing is sent."""
     who = f"The model profile '{name}'"
-    if module := _EXTRA_MODULES.get(profile.provider):
+    for module in _EXTRA_MODULES.get(profile.provider, []):
         require_extra(module, profile.provider, who)
     if profile.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", profile.api_key_env):
         raise VhsiteError(f"{who}: api_key_env must be the name of an environment variable, not the key itself.")

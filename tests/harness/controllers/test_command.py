@@ -59,6 +59,13 @@ def test_no_child_is_left_however_the_program_ends(tmp_path, rest, ended):
     assert not processes_under(tmp_path)
 
 
+def test_a_program_that_prints_without_end_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr("vhsite.harness.controllers.command.MAX_PRINTED", 1 << 20)
+    cell = shell(tmp_path, "while :; do printf %01000d 0; done")
+    outcome = cell.run()
+    assert (outcome.ended, outcome.notes, cell.artifact) == ("error", ["The program printed more than 1 MiB."], None)
+
+
 def test_a_dry_run_does_not_start_the_program(tmp_path):
     cell = shell(tmp_path, "touch ran", simulated=True)
     cell.bench.simulated = [[Text("Pretend.")]]

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +34,8 @@ PLACEHOLDERS = (
     "replicate",
     "python",
 )
-MAX_PRINTED = 16 << 20
+MAX_PRINTED = 64 << 20
+_GLANCE = 0.1
 _KEPT_LOG = 64 << 10
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -67,12 +69,13 @@ class Command:
             status = self._run(folder, values, turn.deadline)
             stdout, stderr = _tail(folder / "stdout", _KEPT_LOG), _tail(folder / "stderr", _KEPT_LOG)
             turn.transcript({"role": "program", "status": status, "stdout": stdout, "stderr": stderr})
+            if _flooded(folder):
+                return _error(f"The program printed more than {MAX_PRINTED >> 20} MiB.")
             if status is None:
                 return Outcome("timeout", foreign=True)
             if status != 0:
                 # What it printed may hold paths or keys, and notes are published.
-                note = f"The program exited with status {status}. Its output is in the cell's private transcript."
-                return Outcome("error", notes=[note], foreign=True, unavailable=note)
+                return _error(f"The program exited with status {status}. Its output is in the private transcript.")
             if stdout.strip() and not self._wrote_artifact(before):
                 return self._take_printed(folder / "stdout")
         return Outcome(foreign=True)
@@ -107,7 +110,7 @@ class Command:
         }
 
     def _run(self, folder: Path, values: dict[str, str], deadline: float) -> int | None:
-        """The program's exit status; None if the deadline ended it."""
+        """The program's exit status; None if we ended it."""
         words = _anchored(self.context.condition.command)
         program = [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]
         variables = {f"VHSITE_CELL_{name.upper()}": value for name, value in values.items()}
@@ -125,8 +128,9 @@ class Command:
             ) as process,
         ):
             try:
-                return process.wait(max(0.0, deadline - time.monotonic()))
-            except subprocess.TimeoutExpired:
+                while (left := deadline - time.monotonic()) > 0 and not _flooded(folder):
+                    with suppress(subprocess.TimeoutExpired):
+                        return process.wait(min(left, _GLANCE))
                 return None
             finally:
                 lease.unlink(missing_ok=True)
@@ -138,13 +142,19 @@ class Command:
 
     def _take_printed(self, path: Path) -> Outcome:
         try:
-            if path.stat().st_size > MAX_PRINTED:
-                raise VhsiteError(f"The program printed more than {MAX_PRINTED >> 20} MiB.")
             text = decode(path.read_bytes(), "The program's output")
         except VhsiteError as error:
-            return Outcome("error", notes=[str(error)], foreign=True, unavailable=str(error))
+            return _error(str(error))
         self.rig.workbench.take_reply(text)
         return Outcome(foreign=True)
+
+
+def _error(note: str) -> Outcome:
+    return Outcome("error", notes=[note], foreign=True)
+
+
+def _flooded(folder: Path) -> bool:
+    return any((folder / name).stat().st_size > MAX_PRINTED for name in ("stdout", "stderr"))
 
 
 def _anchored(command: list[str]) -> list[str]:

@@ -127,6 +127,7 @@ class ChatStream(Stream):
                 extra_body=body,
                 timeout=openai.Timeout(timeout, connect=CONNECT_SECONDS),
             )
+            self.opened = True
             async with chunks:
                 async for chunk in chunks:
                     self._take(chunk.to_dict(mode="json", warnings=False))

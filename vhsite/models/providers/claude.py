@@ -118,6 +118,7 @@ class ClaudeStream(Stream):
                 extra_headers=self._headers,
                 timeout=anthropic.Timeout(timeout, connect=CONNECT_SECONDS),
             )
+            self.opened = True
             async with events:
                 async for event in events:
                     self._take(event.to_dict(mode="json", warnings=False))

@@ -47,6 +47,8 @@ class Stream(ABC):
         self.stop: str | None = None
         self.billable = True
         """False once it is certain that the provider did no work."""
+        self.opened = False
+        """The provider has begun to answer."""
         self.received_bytes = 0
         self.long_cache_tokens = 0
 
@@ -82,15 +84,17 @@ class Stream(ABC):
             )
         if (body := getattr(error, "body", None)) is not None:
             return Failure(f"the stream ended in an error: {_words(body)}")
-        if isinstance(error, ValueError | LookupError | AttributeError | TypeError):
+        root = error.__cause__ or error
+        cause = type(root).__name__
+        if not self.opened:
+            if not hasattr(error, "request") or type(root).__module__.startswith(("google.auth", "botocore")):
+                self.billable = False
+                return Failure(f"the request could not be made: {_words(str(root))}", final=True)
+            if cause.startswith(("Connect", "Proxy", "Unsupported", "Pool")):
+                self.billable = False
+                return Failure(f"no connection could be made ({cause})")
+        elif isinstance(error, ValueError | LookupError | AttributeError | TypeError):
             return Failure("the reply was malformed")
-        cause = type(error.__cause__ or error).__name__
-        if cause.startswith(("Connect", "Proxy", "Unsupported")) and not self.received_bytes:
-            self.billable = False
-            return Failure(f"no connection could be made ({cause})")
-        if type(error).__module__.startswith(("google.auth", "botocore.exceptions")) or "credentials" in str(error):
-            self.billable = False
-            return Failure(f"signing in failed ({type(error).__name__})", final=True)
         return Failure(f"the connection {'went silent' if 'Timeout' in cause else 'was dropped'} ({cause})")
 
 
