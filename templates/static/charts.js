@@ -43,7 +43,7 @@
       margin: { t: 8, r: 12, b: 44, l: 12 },
       hovermode: "closest",
       showlegend: true,
-      legend: { orientation: "h", x: 0, xref: "container", y: 1, yanchor: "bottom", traceorder: "normal" },
+      legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", traceorder: "normal" },
     });
     return Plotly.react(holder, data, layout, { displayModeBar: false, responsive: true });
   }

@@ -8,7 +8,7 @@ vhsite.offline = (() => {
   const BLANK = "data:,";
   const REMOVED = "script, meta[http-equiv], base, link, source[src], track, set, animate[attributeName$=href]";
   const DROPPED = /^(on|ping$|action$|formaction$|srcdoc$|autofocus$|autoplay$|attributionsrc$|manifest$|crossorigin$|integrity$)/i;
-  const CSS_URL = /@import\s+(?:url\(\s*)?(["']?)([^"');]+)\1\s*\)?|url\(\s*(?:"([^"]*)"|'([^']*)'|([^)]*?))\s*\)/gi;
+  const CSS_URL = /@import\s*(["'])(.+?)\1|url\(\s*(?:"([^"]*)"|'([^']*)'|([^)]*?))\s*\)/gi;
 
   const decode = (base64) => new TextDecoder().decode(Uint8Array.from(atob(base64), (character) => character.charCodeAt(0)));
 
@@ -93,6 +93,9 @@ vhsite.offline = (() => {
         page.body.append(holder);
       }
     }
+
+    // The parser reports a handler on the body as a breach of the site's policy, even though it would never run.
+    html = html.replace(/<(?:body|frameset|svg)\b(?:"[^"]*"|'[^']*'|[^<>"'])*>/gi, (tag) => tag.replace(/(?<=[\s"'])on(?=\w+\s*=)/gi, "data-on"));
 
     // Odd markup can parse differently the second time, so clean it until a pass finds nothing that could ask for a file.
     for (let pass = 0; pass < 5; pass += 1) {

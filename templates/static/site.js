@@ -166,7 +166,7 @@ const vhsite = (() => {
   addEventListener("beforeprint", () => {
     for (const image of document.querySelectorAll("img[loading]")) image.loading = "eager";
     const closed = [...document.querySelectorAll(".epoch > details:not([open]), .evidence details:not([open]), .worded:not([open])")];
-    for (const fold of closed) fold.open = true;
+    for (const fold of closed) Object.assign(fold, { name: "", open: true });
     addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
   });
 

@@ -55,7 +55,8 @@
 
   function showRow(row) {
     vhsite.unfold(row);
-    evidence.scrollTop = row.offsetTop - evidence.clientHeight / 3;
+    const list = row.closest("details");
+    list.scrollTop = row.offsetTop - list.clientHeight / 3;
   }
 
   function choose(row) {

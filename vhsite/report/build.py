@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,11 +81,14 @@ def _build_run(
     output = Output(site)
     try:
         run = PublicRun(folder, include_private=options.include_private)
-    except VhsiteError as error:
-        card = RunCard(id=folder.name, title=folder.name, readable=False, problems=[describe(error, folder)])
+        card = write_run(run, folder.name, output, options, workers, progress)
+    except (VhsiteError, LookupError, ValueError, ArithmeticError) as error:
+        # Records can each be valid and still not fit together. One such run must not cost the others their pages.
+        cause = "" if isinstance(error, VhsiteError) else f"its records could not be used: {type(error).__name__}: "
+        card = RunCard(id=folder.name, title=folder.name, readable=False, problems=[cause + describe(error, folder)])
+        shutil.rmtree(site.staging / "runs" / folder.name, ignore_errors=True)
+        output = Output(site)
         page = environment().get_template("unreadable.html").render(root="../../", card=card)
         output.write(f"runs/{folder.name}/index.html", page)
-    else:
-        card = write_run(run, folder.name, output, options, workers, progress)
     outputs = fingerprint(site.staging / "runs" / folder.name, contents=False)
     return BuiltRun(inputs=inputs, outputs=outputs, shared=sorted(output.shared), card=card)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Literal, NamedTuple
 
-from rapidfuzz.distance import Indel, Levenshtein
+from rapidfuzz.distance import Indel, Levenshtein, Postfix, Prefix
 
 CONTEXT = 2
 MAX_LINES = 400
@@ -47,8 +46,8 @@ def _lines(text: str) -> list[str]:
 
 
 def _marked(kind: Literal["added", "removed"], line: str, other: str) -> Line:
-    start = len(commonprefix([line, other]))
-    end = len(line) - len(commonprefix([line[start:][::-1], other[start:][::-1]]))
+    start = Prefix.similarity(line, other)
+    end = len(line) - Postfix.similarity(line[start:], other[start:])
     return Line(kind, line[:start], line[start:end], line[end:])
 
 

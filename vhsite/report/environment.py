@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from vhsite import __version__
 from vhsite.errors import VhsiteError
 from vhsite.report import formats
 from vhsite.report.images import series, unlike
 from vhsite.resources import bundled
+
+_COLOUR = re.compile(r"(?<![&\w])#[0-9a-fA-F]{6}\b")
 
 
 def _markdown(text: str, level: int = 3) -> Markup:
@@ -26,6 +29,11 @@ def _markdown(text: str, level: int = 3) -> Markup:
 def _breakable(name: str) -> Markup:
     """Lets a long name wrap after an underscore, as it does after a dash."""
     return Markup("_<wbr>").join(name.split("_"))
+
+
+def _swatches(text: str) -> Markup:
+    """Shows each colour that the text names in hexadecimal."""
+    return Markup(_COLOUR.sub(r'<i class="swatch" style="background:\g<0>"></i>\g<0>', escape(text)))
 
 
 @cache
@@ -59,6 +67,7 @@ def environment() -> Environment:
         "series": series,
         "signed": formats.signed,
         "size": formats.size,
+        "swatches": _swatches,
         "unlike": unlike,
         "whole": formats.whole,
         "words": formats.words,

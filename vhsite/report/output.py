@@ -59,9 +59,6 @@ class Output:
             return None
         return Image(url, small or url, picture.width, picture.height, picture.label, large is not None)
 
-    def images(self, folder: Path, pictures: list[Picture], *, full: bool = True) -> list[Image]:
-        return [image for picture in pictures if (image := self.image(folder, picture, full=full))]
-
     def data(self, value: object) -> str:
         """Publish a value as a script that hands it over: the one way to load data that works from `file://`."""
         text = json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")

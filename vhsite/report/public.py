@@ -75,14 +75,16 @@ class PublicRun(Run):
         report = None if key.case in self.withheld else super().gate_report(key, number)
         if report is None:
             return None
-        issues = [issue.replace(message=self.scrub.text(issue.message)) for issue in report.issues]
-        return report.replace(feedback=self.scrub.text(report.feedback), issues=issues)
+        issues = [issue.replace(message=self.scrub.quoting(issue.message)) for issue in report.issues]
+        return report.replace(feedback=self.scrub.quoting(report.feedback), issues=issues)
 
     def _check_plan(self) -> None:
         """Ids become paths and addresses, so a manifest that was edited by hand must not choose them freely."""
         cases, conditions = set(self.record.cases), {condition.id for condition in self.record.experiment.conditions}
         if unsafe := sorted(name for name in cases | conditions if not is_safe(name)):
             raise DamagedRun(f"run.json: damaged: {unsafe[0]!r} is not a valid id.")
+        if not self.record.cells:
+            raise DamagedRun("run.json: damaged: it plans no cell.")
         if any(key.case not in cases or key.condition not in conditions for key in self.record.cells):
             raise DamagedRun("run.json: damaged: it plans a cell whose case or condition it does not list.")
 
@@ -161,7 +163,11 @@ class PublicRun(Run):
 
     def _call(self, key: CellKey, call: ToolCall) -> ToolCall:
         arguments = {} if key.case in self.withheld else self.scrub.value(call.arguments)
-        return call.replace(arguments=arguments, result=self.words(key, call.result))
+        seen = call.observation and call.observation.replace(
+            answered_by=self.scrub.text(call.observation.answered_by),
+            inputs={self.scrub.text(name): digest for name, digest in call.observation.inputs.items()},
+        )
+        return call.replace(arguments=arguments, result=self.words(key, call.result), observation=seen)
 
 
 class PublicEvaluation(Evaluation):
@@ -183,7 +189,7 @@ class PublicEvaluation(Evaluation):
             return Evidence()
         evidence, scrub = super().evidence(score), self._run.scrub
         return evidence.replace(
-            questions=[question.replace(reason=scrub.text(question.reason)) for question in evidence.questions],
+            questions=[question.replace(reason=scrub.quoting(question.reason)) for question in evidence.questions],
             texts=[p.replace(left=scrub.content(p.left), right=scrub.content(p.right)) for p in evidence.texts],
         )
 
@@ -203,4 +209,4 @@ class PublicEvaluation(Evaluation):
         if key.case in self._run.withheld:
             return finding.replace(message=PRIVATE, cause="", selector=None, crop=None, bbox=None)
         scrub = self._run.scrub
-        return finding.replace(message=scrub.text(finding.message), cause=scrub.content(finding.cause))
+        return finding.replace(message=scrub.quoting(finding.message), cause=scrub.content(finding.cause))

@@ -16,8 +16,8 @@ WITHHELD = "[withheld]"
 
 _CHAR = r"""[^\s/\\"'`<>|:;,()\[\]{}*?=]"""
 _NAME = rf"{_CHAR}+"
-# A folder's name may hold a few spaces, as in /Users/Jane Doe/.
-_FOLDERS = rf"(?:{_NAME}(?: {_NAME}){{0,3}}/)"
+# A folder's name may hold a few spaces, as in /Users/Jane Doe/. A space after a file's name ends the path.
+_FOLDERS = rf"(?:{_NAME}(?:(?<!\.\w\w)(?<!\.\w\w\w)(?<!\.\w{{4}}) {_NAME}){{0,3}}/)"
 _WINDOWS = rf"(?<!\w)(?:[A-Za-z]:(?:\\+|/(?!/))|\\\\(?={_NAME}\\))(?:{_NAME}(?: {_NAME}){{0,3}}(?:\\+|/))+{_CHAR}*"
 _FILE_URL = rf"file:/+(?:[A-Za-z]:/)?{_FOLDERS}*{_CHAR}*"
 _PATH = re.compile(rf"{_FILE_URL}|{_WINDOWS}|(?<![\w/<.*)\]…])(?:~/{_FOLDERS}*|/(?=[\w.]){_FOLDERS}+){_CHAR}*")
@@ -26,10 +26,12 @@ _LINKED_PATH = re.compile(
     rf"(?:{_WINDOWS}|/(?:home/{_NAME}|Users|root|tmp|private|var/folders|var/tmp|mnt)/{_FOLDERS}*{_NAME}\.\w+)"
 )
 _FILE_NAME = re.compile(r"[\\/]([^\\/]+\.[A-Za-z0-9]{1,5}\.?)$")
+_ON_DISK = re.compile(r"^[^/]|^/(?:home|Users|root|tmp|var|private|opt|mnt|media|srv|scratch|Volumes)/|\.\w{2,4}\.?$")
 _HOME = re.compile(r"[\\/](?:home|Users)[\\/]+[^\\/]+$")
 _KEY = re.compile(r"\b(?:sk-(?=[\w-]*\d|ant-)[\w-]{16,}|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|gh[pousr]_\w{30,})")
 _ASSIGNED = re.compile(
-    r"""(?i)((?:api[_-]?key|_token|_secret|access_key|password|_proxy|base_url)["']?\s?[=:]\s?["']?|bearer (?=\S{12})"""
+    r"""(?i)((?:api[_-]?key|_token|_secret|access_key|password(?=[="'])|_proxy|base_url)"""
+    r"""["']?\s?[=:]\s?["']?|bearer (?=\S{12})"""
     r"""|://(?=[^\s/@]+@))[^\s"'@,]+(?:(?<!:)@[^\s"',]+)?"""
 )
 _SECRET_SETTING = re.compile(r"(?i)(?:^|_)(?:api_?key|api_key_env|secret|password|token|base_url|proxy|command)$")
@@ -70,14 +72,20 @@ class Scrubber:
     def text(self, text: None) -> None: ...
     def text(self, text: str | None) -> str | None:
         """For what the harness, a tool or a user wrote, where any absolute path is a local one."""
-        if not text:
-            return text
+        return text and _PATH.sub(_shortened, self._without_secrets(text))
+
+    def quoting(self, text: str) -> str:
+        """For words that quote a page, where `/v1/orders` is the page's own text and no place on a disk."""
+        return _PATH.sub(
+            lambda path: _shortened(path) if _ON_DISK.search(path[0]) else path[0], self._without_secrets(text)
+        )
+
+    def _without_secrets(self, text: str) -> str:
         if self._secrets:
             text = self._secrets.sub(WITHHELD, text)
         if "=" in text or ":" in text or "earer " in text:
             text = _ASSIGNED.sub(rf"\1{WITHHELD}", text)
-        text = _KEY.sub(WITHHELD, text)
-        return _PATH.sub(_shortened, text) if "/" in text or "\\" in text else text
+        return _KEY.sub(WITHHELD, text)
 
     def content(self, text: str) -> str:
         """For an artifact, which may rightly show a path: only links to local files, and keys, are taken out."""

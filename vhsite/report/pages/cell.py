@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from vhsite.report import formats
 from vhsite.report.artifacts import MAX_SHOWN
 from vhsite.report.diffs import Span, character_diff
 from vhsite.report.images import Image
@@ -14,7 +15,8 @@ from vhsite.report.pages.timeline import timeline
 from vhsite.store.base import CellKey
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import DamagedRun
-from vhsite.store.scores import Evidence, TextPair
+from vhsite.store.scores import Evidence, Question, TextPair
+from vhsite.store.slugs import slug
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,24 @@ class Compared:
     left: list[Span]
     right: list[Span]
     marked: bool
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Those that count towards one measure."""
+
+    label: str
+    anchor: str
+    numbered: list[tuple[int, Question]]
+
+
+def _grouped(context: RunContext, questions: list[Question]) -> list[Questions]:
+    labels, groups = {metric.id: metric.label for metric in context.metrics}, dict[str, Questions]()
+    for number, question in enumerate(questions, 1):
+        if (name := question.metric) not in groups:
+            groups[name] = Questions(labels.get(name, formats.sentence(name)), f"questions-{slug(name)}", [])
+        groups[name].numbered.append((number, question))
+    return list(groups.values())
 
 
 def _compared(pair: TextPair) -> Compared:
@@ -53,7 +73,7 @@ def write_cell(context: RunContext, key: CellKey) -> None:
         except DamagedRun as error:
             damage = context.note(error)
         if evidence.pictures:
-            redrawn = context.output.images(evaluation.evidence_dir(result.score), evidence.pictures)
+            redrawn = context.images(evaluation.evidence_dir(result.score), evidence.pictures)
     sources = context.sources(key.case)
     context.write(
         "cell.html",
@@ -73,7 +93,7 @@ def write_cell(context: RunContext, key: CellKey) -> None:
         timeline=epochs,
         findings=shown_findings(context, result.score),
         items=sorted(enumerate(evidence.items, 1), key=lambda numbered: numbered[1].passed),
-        questions=evidence.questions,
+        questions=_grouped(context, evidence.questions),
         texts=[_compared(pair) for pair in evidence.texts],
         damage=damage,
         viewport=_viewport(case, sources),

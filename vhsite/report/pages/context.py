@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from vhsite.report import formats
 from vhsite.report.environment import environment
 from vhsite.report.images import Image
 from vhsite.report.options import Options
-from vhsite.report.output import Output
+from vhsite.report.output import Output, stored_file
 from vhsite.report.pages.grid import Grid
 from vhsite.report.public import PublicRun, describe
-from vhsite.store.base import CellKey
+from vhsite.store.base import CellKey, Picture
 from vhsite.store.cells import Cell, Epoch
+from vhsite.store.reader import PENDING
 from vhsite.store.rows import cell_status, hack_counts
 from vhsite.store.scores import Score
 
@@ -56,7 +58,7 @@ class RunContext:
         self.evaluation = run.headline()
         self.grid = Grid(run.record)
         self.problems: list[str] = []
-        self.title = run.record.experiment.title or run.id
+        self.title = run.scrub.text(run.record.experiment.title) or run.id
         self.scores = self.evaluation.final_scores if self.evaluation else {}
         record = self.evaluation.record if self.evaluation else None
         self.contract = record.contract if record else None
@@ -87,6 +89,19 @@ class RunContext:
         self.problems.append(describe(error, self.run.path))
         return self.problems[-1]
 
+    def missing(self, folder: Path, name: str) -> None:
+        """Note a file that a record lists and that is not there. A pending cell's may just have been moved."""
+        path = folder.relative_to(self.run.path).as_posix()
+        if not path.startswith(f"{PENDING}/") and stored_file(folder, name) is None:
+            self.problems.append(f"{path}/{self.run.scrub.text(name)}: the file is missing.")
+
+    def images(self, folder: Path, pictures: list[Picture], *, full: bool = True) -> list[Image]:
+        found = [(picture, self.output.image(folder, picture, full=full)) for picture in pictures]
+        for picture, image in found:
+            if image is None or (full and not image.full):
+                self.missing(folder, picture.path)
+        return [image for _, image in found if image]
+
     def result(self, key: CellKey) -> Result:
         cell, score = self.run.cell(key), self.scores.get(key)
         status = cell_status(cell, score)
@@ -105,13 +120,13 @@ class RunContext:
         return Result(cell, score, state, label, reason, hack_counts(score).total() if score and score.findings else 0)
 
     def sources(self, case: str) -> list[Image]:
-        return self.output.images(self.run.case_dir(case), self.run.cases[case].pictures)
+        return self.images(self.run.case_dir(case), self.run.cases[case].pictures)
 
     def renders(self, cell: Cell, epoch: Epoch | None) -> list[Image]:
         if epoch is None or epoch.artifact is None or cell.key.case in self.run.withheld:
             return []
         full = self.options.epoch_images or epoch is cell.final
-        return self.output.images(self.run.epoch_dir(cell.key, epoch.number), epoch.artifact.pictures, full=full)
+        return self.images(self.run.epoch_dir(cell.key, epoch.number), epoch.artifact.pictures, full=full)
 
     def name(self, key: CellKey) -> str:
         """A cell's condition, with its replicate where there are several."""

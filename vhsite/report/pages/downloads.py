@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-from vhsite.analysis import exports
+from vhsite.analysis import exports, markup
 from vhsite.analysis.frames import RunFrames
 from vhsite.report.artifacts import read_text
 from vhsite.report.pages.context import RunContext
@@ -35,9 +35,18 @@ def write_downloads(context: RunContext, frames: RunFrames) -> list[Download]:
             if text := read_text(context.evaluation.path, stored, context.run.scrub):
                 name = slug(stored.replace("/", "-") + ("" if stored.endswith(_INERT) else ".txt"))
                 files[f"task-{name}" if name in files else name] = ("From the task", _scrubbed(context, text.text))
+    # A local model is often named by its folder.
+    if (judge := context.contract and context.contract.judge) and (shown := context.run.scrub.text(judge)) != judge:
+        files = {name: (about, _renamed(content, judge, shown)) for name, (about, content) in files.items()}
     for name, (_, content) in files.items():
         context.output.write(f"runs/{context.run.id}/downloads/{name}", content)
     return [Download(name, about, len(content.encode())) for name, (about, content) in files.items()]
+
+
+def _renamed(content: str, old: str, new: str) -> str:
+    for written in (str, json.dumps, markup.markdown, markup.latex):
+        content = content.replace(written(old), written(new))
+    return content
 
 
 def _scrubbed(context: RunContext, text: str) -> str:

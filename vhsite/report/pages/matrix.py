@@ -32,6 +32,8 @@ class Tile:
 class Row:
     case: CaseRecord
     thumbnail: str | None
+    shape: float
+    """The width of its thumbnails over their height."""
     cells: list[list[Tile]]
     """The replicates under each condition. None at all where the condition does not apply."""
 
@@ -56,7 +58,8 @@ def matrix(context: RunContext) -> Matrix:
         keys = (context.grid.replicates.get((case.id, condition.id), []) for condition in context.grid.conditions)
         sources = context.sources(case.id)
         cells = [[_tile(context, key, choices) for key in replicates] for replicates in keys]
-        rows.append(Row(case, sources[0].thumbnail if sources else None, cells))
+        shape = min(max(sources[0].width / sources[0].height if sources else 0, 4 / 3), 2)
+        rows.append(Row(case, sources[0].thumbnail if sources else None, round(shape, 3), cells))
         for tag, value in case.tags.items():
             tags.setdefault(tag, set()).add(value)
     return Matrix(choices, rows, {tag: sorted(values) for tag, values in sorted(tags.items()) if len(values) > 1})

@@ -46,7 +46,8 @@ class Statistics:
 
     def write_details(self) -> None:
         self._write_analysis()
-        write_findings(self.context)
+        if self.context.audited:
+            write_findings(self.context)
         write_evaluations(self.context, self.frames)
         write_method(self.context, self.tables["axes"])
 

@@ -57,7 +57,9 @@ def timeline(context: RunContext, cell: Cell) -> Timeline:
     for epoch in cell.epochs:
         text = gate = None
         if epoch.artifact and key.case not in run.withheld:
-            text = publish_artifact(context.output, run.epoch_dir(key, epoch.number), epoch.artifact, run.scrub)
+            folder = run.epoch_dir(key, epoch.number)
+            if not (text := publish_artifact(context.output, folder, epoch.artifact, run.scrub)):
+                context.missing(folder, epoch.artifact.main)
         try:
             gate = run.gate_report(key, epoch.number) if epoch.gate else None
         except DamagedRun as error:

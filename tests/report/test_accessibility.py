@@ -1,0 +1,45 @@
+"""Each kind of page passes axe-core in both themes, and fits a phone."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.report.sample import CELL, HACKED, TEXT_CELL
+
+PAGES = [
+    "index.html",
+    "runs/main/index.html",
+    "runs/main/cases/case-1/index.html",
+    CELL,
+    HACKED,
+    "runs/main/findings.html",
+    "runs/dry/index.html",
+    "runs/dry/analysis.html",
+    "runs/main/evaluations.html",
+    "runs/main/method.html",
+    "runs/text/index.html",
+    TEXT_CELL,
+    "runs/broken/index.html",
+]
+
+
+@pytest.fixture(scope="module")
+def one_page(watched, host):
+    with watched(f"{host}project/") as page:
+        yield page
+
+
+@pytest.mark.parametrize("path", PAGES)
+def test_a_page_has_no_serious_violation_and_fits_a_phone(one_page, path):
+    page, options = one_page, {"iframes": False, "resultTypes": ["violations"], "preload": False}
+    page.emulate_media(color_scheme="light")
+    page.set_viewport_size({"width": 1440, "height": 900})
+    page.goto(path)
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    found = Axe().run(page, options=options).response["violations"]
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 390, "height": 800})
+    again = {**options, "runOnly": ["color-contrast", "scrollable-region-focusable"]}
+    found += page.evaluate("options => axe.run(options)", again)["violations"]
+    serious = [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
+    assert serious == []
+    assert page.evaluate("[document.documentElement.scrollWidth, window.ran]") == [390, None]

@@ -1,0 +1,128 @@
+"""Nothing that is private, secret or local reaches the site."""
+
+import pytest
+
+from tests import factory
+from tests.report.sample import KEY, contents, edit, plain_run, replace_artifact, text_run
+from vhsite.report.build import build_site
+from vhsite.report.options import Options
+from vhsite.report.scrub import Scrubber
+from vhsite.store.cells import ToolCall
+
+SECRETS = (
+    "jane",
+    "proxy.invalid",
+    "LAB_KEY",
+    "lab-project-7",
+    "mars-north1",
+    "sk-ant-",
+    "hunter2",
+    "PRIVATE-TRANSCRIPT",
+)
+LEAK = "See /home/jane/w/a.png via http://proxy.invalid:4141/v1, LAB_KEY, lab-project-7, mars-north1, sk-ant-api03-abcdefghijkl"  # noqa: E501
+
+
+def leaks(folder, words):
+    published = {name: data for name, data in contents(folder).items() if not name.startswith("static/")}
+    return sorted({(word, name) for name, data in published.items() for word in words if word.encode() in data})
+
+
+def test_paths_keys_and_provider_settings_are_in_no_published_file(tmp_path):
+    call = ToolCall(number=1, name="Bash", arguments={"command": LEAK, "more": [LEAK]}, result=LEAK)
+    own = factory.condition(
+        "A", command=["gen", "--token=hunter2"], prompts=["/home/jane/own.md"], options={"x": LEAK}, description=LEAK
+    )
+    made = factory.write_run(
+        tmp_path / "runs",
+        "plain",
+        cases=["page"],
+        conditions=[own],
+        story=lambda *_: factory.Story([3.0], calls=[[call]]),
+        notes=LEAK,
+    )
+    made.evaluate(settings={"rubrics": "C:\\Users\\jane\\r.json", "api_key": "hunter2"})
+    made.evaluate(contract=factory.CONTRACT.replace(judge="/home/jane/my_model", details={"file": "/home/jane/r.json"}))
+
+    def add_secrets(record):
+        record["experiment"]["models"]["agent"].update(
+            api_key_env="LAB_KEY", project="lab-project-7", region="mars-north1"
+        )
+        record["experiment"]["options"] = {"url_map": {"https://cdn.invalid/a.js": "/Users/jane doe/a.js"}}
+        record["prompts"]["/home/jane/own.md"] = {"text": LEAK}
+        record["environment"]["python"] = "/home/jane/venv/bin/python"
+
+    edit(made.path / "run.json", add_secrets)
+    edit(made.path / "cells" / KEY.path / "cell.json", lambda cell: cell.update(reason=f"gen --token=hunter2: {LEAK}"))
+    scores = made.path / "evaluations/e2/scores.jsonl"
+    scores.write_text(scores.read_text().replace('"notes":[]', f'"notes":["{LEAK}"]'))
+    page = b'<img src="/home/jane/w/a.png"><a href="file:///home/jane/b.html">/usr/bin is shown</a>'
+    replace_artifact(factory.Run(made.path), KEY, {"code.html": page})
+    build_site(tmp_path / "runs", tmp_path / "site")
+    assert leaks(tmp_path / "site", [*SECRETS, str(tmp_path)]) == []
+    shown = (tmp_path / "site" / KEY.link("plain")).read_text()
+    assert "See …/a.png" in shown and "/usr/bin is shown" in shown
+
+
+def test_a_private_case_is_withheld_until_asked_for_and_goes_again_afterwards(tmp_path):
+    runs, out = tmp_path / "runs", tmp_path / "site"
+    text_run(runs, private=True)
+    call = ToolCall(number=1, name="grep", arguments={"query": "QUICK"}, result="QUICK")
+    story = factory.Story([2.0], faked=1.0, calls=[[call]])
+    plain_run(runs, private=True, conditions=[factory.condition("A", gate=True)], story=lambda *_: story)
+    words = ["QUICK", "Page 1", "Total", "does not flow", "position: absolute", "Claim 0", "window.ran"]
+    build_site(runs, out, Options(include_private=True))
+    assert {word for word, _ in leaks(out, words)} == set(words) and (out / "images").exists()
+    build_site(runs, out)
+    assert leaks(out, words) == [] and not (out / "images").exists() and not (out / "data").exists()
+    assert "0.987" in (out / "runs/text/index.html").read_text()
+
+
+def test_feedback_keeps_a_path_that_it_quotes_from_the_page():
+    said = "'GET /v1/orders' is missing from /work/cell/code.html in /home/jane/w"
+    assert Scrubber().quoting(said) == "'GET /v1/orders' is missing from …/code.html in …/"
+
+
+def test_a_record_cannot_name_a_file_outside_its_folder(tmp_path):
+    run = plain_run(tmp_path / "runs")
+    edit(
+        run.cell_dir(KEY) / "cell.json",
+        lambda cell: cell["epochs"][0]["artifact"].update(main="../../private/transcript.jsonl"),
+    )
+    linked = run.epoch_dir(KEY, 1) / "render.png"
+    linked.unlink()
+    linked.symlink_to(run.cell_dir(KEY) / "private/transcript.jsonl")
+    build_site(tmp_path / "runs", tmp_path / "site")
+    assert leaks(tmp_path / "site", ["PRIVATE-TRANSCRIPT"]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Cannot read /home/jane/runs/a.png: gone", "Cannot read …/a.png: gone"),
+        ("in '/Users/Jane Doe/My Runs/x.html'", "in '…/x.html'"),
+        ("cd /home/jane.doe", "cd …/"),
+        (r"C:\Users\Jane Doe\a.png", "…/a.png"),
+        ("~/work/a.md and file:///tmp/x/b.html", "…/a.md and …/b.html"),
+        ("copy /tmp/a.png to assets/b.png", "copy …/a.png to assets/b.png"),
+        ("https://jane:pw@host.invalid/a/b", "https://[withheld]"),
+        ("HTTPS_PROXY=http://gateway:3128 set", "HTTPS_PROXY=[withheld] set"),
+        ("Authorization: Bearer abcdef1234567890", "Authorization: Bearer [withheld]"),
+    ],
+)
+def test_a_path_keeps_only_its_file_name(text, wanted):
+    assert Scrubber().text(text) == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3/4 pass, and/or 12 / 24, on 2026/01/02",
+        "https://cdn.example.com/a/b.js was blocked",
+        "<p>a</p><br/><img src='assets/a/b.png'/></div>",
+        "font: 12px/1.5 serif; /* a/b */ max_tokens: 100",
+        "the task-0123456789abcdefgh of ../a/b.html",
+        "Forgot password: click here",
+    ],
+)
+def test_text_that_is_no_local_path_is_left_alone(text):
+    assert Scrubber().text(text) == Scrubber().content(text) == text

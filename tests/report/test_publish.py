@@ -1,0 +1,84 @@
+"""Publishing, against a local bare repository."""
+
+import subprocess
+
+import pytest
+
+from tests.report.sample import KEY, contents, plain_run, vhsite
+from vhsite.report.publish import pages_address
+
+
+def git(*words):
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    return subprocess.run(["git", *identity, *words], check=True, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture
+def remote(tmp_path, monkeypatch):
+    """The work tree is the current folder. It has a run, a staged file, and no committer configured."""
+    git("init", "--bare", tmp_path / "remote.git")
+    git("init", "-b", "main", tmp_path / "my work")
+    monkeypatch.chdir(tmp_path / "my work")
+    git("remote", "add", "origin", tmp_path / "remote.git")
+    for name in ("README.md", "draft.md"):
+        (tmp_path / "my work" / name).write_text(name)
+    git("add", "README.md")
+    git("commit", "-m", "Begin")
+    git("add", "draft.md")
+    plain_run(tmp_path / "my work" / "runs")
+    return lambda *words: git("--git-dir", tmp_path / "remote.git", *words)
+
+
+def test_the_site_is_pushed_once_and_the_work_tree_is_left_alone(remote, tmp_path):
+    assert "Pushed" in vhsite("publish").stdout
+    assert set(remote("ls-tree", "-r", "--name-only", "gh-pages").splitlines()) == set(
+        contents(tmp_path / "my work/site")
+    )
+    assert remote("show", "gh-pages:.nojekyll") == "" and "Source" in remote("show", f"gh-pages:{KEY.link('plain')}")
+    assert git("status", "--short", "--branch", "--untracked-files=no") == "## main\nA  draft.md"
+    assert "already up to date" in vhsite("publish").stdout
+    assert remote("rev-list", "--count", "gh-pages") == "1"
+
+
+def test_what_was_pushed_from_elsewhere_stays_in_the_history_and_its_domain_is_kept(remote, tmp_path):
+    vhsite("publish")
+    git("clone", "-b", "gh-pages", tmp_path / "remote.git", tmp_path / "other")
+    (tmp_path / "other/CNAME").write_text("example.org")
+    for words in (("add", "CNAME"), ("commit", "-m", "Add a domain"), ("push",)):
+        git("-C", tmp_path / "other", *words)
+    assert vhsite("publish", "--title", "Ours", "-m", "Rename").exit_code == 0
+    assert remote("log", "--format=%s", "gh-pages").splitlines() == ["Rename", "Add a domain", "Publish the site"]
+    assert remote("show", "gh-pages:CNAME") == "example.org"
+
+
+def test_a_branch_with_other_files_is_replaced_only_when_asked(remote):
+    git("push", "origin", "main:gh-pages")
+    assert "did not make" in vhsite("publish").stderr
+    assert remote("ls-tree", "--name-only", "gh-pages") == "README.md"
+    assert vhsite("publish", "--replace").exit_code == 0
+    assert "index.html" in remote("ls-tree", "--name-only", "gh-pages")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("--remote", "nowhere"), "no remote"),
+        (("--branch", "main"), "checked out"),
+        (("--branch", "a..b"), "cannot be"),
+    ],
+)
+def test_a_wrong_target_is_refused_with_its_cause(remote, words, cause):
+    result = vhsite("publish", *words)
+    assert result.exit_code == 1 and cause in result.stderr and remote("branch") == ""
+
+
+def test_a_remote_that_cannot_be_reached_is_an_error(remote, tmp_path):
+    git("remote", "set-url", "origin", tmp_path / "absent.git")
+    result = vhsite("publish")
+    assert result.exit_code == 1 and "git ls-remote failed" in result.stderr
+
+
+def test_the_address_follows_from_a_github_remote():
+    assert pages_address("git@github.com:Lab/study.git") == "https://lab.github.io/study/"
+    assert pages_address("https://github.com/lab/lab.github.io") == "https://lab.github.io/"
+    assert pages_address("/srv/study.git") is None
