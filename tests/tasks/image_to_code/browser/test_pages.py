@@ -59,6 +59,25 @@ def test_freezing_a_page_keeps_its_canvas_and_hides_its_noscript(capture):
     assert seen(shot) == "word"
 
 
+def test_a_page_is_not_frozen_while_it_waits_for_a_file_or_an_animation(capture, folder):
+    (folder / "data.json").write_text('"fetched"')
+    shot = capture("""<style>@keyframes go{to{opacity:.5}}</style><p id=out></p><p id=veil style="animation:go 9s">wait
+        </p><script>veil.onanimationend = () => veil.remove();
+        setTimeout(async () => out.textContent = await (await fetch('data.json')).json(), 2400)</script>""")
+    assert seen(shot) == "fetched"
+
+
+def test_a_fixed_bar_stays_at_the_foot_of_the_window_on_a_tall_page(capture):
+    shot = capture('<div style="height:900px"></div><div style="position:fixed;bottom:0">bar</div>')
+    assert shot.words[0].ink.bottom == pytest.approx(295, abs=2)
+
+
+def test_odd_field_names_and_half_characters_do_not_break_the_measuring(capture):
+    shot = capture("""<form>Guests<b>Rooms</b><input name=children><input name=style><input name=attributes></form>
+        <p id=out></p><script>out.textContent = out.title = 'a\\ud83db'</script>""")
+    assert seen(shot) == "GuestsRooms a\ufffdb"
+
+
 def test_words_are_found_as_they_are_painted(capture):
     shot = capture("""<b>Bo</b>ld <i style="text-transform:uppercase">loud</i> <span data-gt="t1">café</span> 中文
         <input value="typed"><input placeholder="hint"><input type=password value="secret"><select><option>one<option>two

@@ -10,10 +10,10 @@ from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
 from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, Pool, letters
 from vhsite.tasks.image_to_code.bank import Line
+from vhsite.tasks.image_to_code.browser.flow import runs_on
 from vhsite.tasks.image_to_code.measured import Capture, Word
 
 SPARE_COPIES = 4
-PROSE_LETTERS = 35
 MIN_STEPS = 6
 
 
@@ -63,11 +63,7 @@ def _shredded_blocks(capture: Capture) -> set[int]:
     shredded: set[int] = set()
     for (first, upper), (second, lower) in pairwise(_by_block(capture.words).items()):
         elements = capture.elements[first], capture.elements[second]
-        if any(element.wraps or element.monospace for element in elements):
-            continue
-        step = lower[0].box.y - upper[0].box.y
-        runs_on = upper[-1].text[-1] not in ".!?:" and lower[0].text[0].islower()
-        if runs_on and 0 < step < 2 * upper[0].font_size and sum(len(word.text) for word in upper) >= PROSE_LETTERS:
+        if not any(element.wraps or element.monospace for element in elements) and runs_on(upper, lower):
             shredded |= {first, second}
     return shredded
 

@@ -12,6 +12,7 @@ from vhsite.tasks.image_to_code.measured import GROWTH, Element, Word
 NEIGHBOURS = 40
 """How far back among its siblings to look for the text above an element."""
 COORDINATE_ROWS = 8
+PROSE_LETTERS = 35
 
 
 class Flow:
@@ -52,6 +53,10 @@ class Flow:
         while index >= 0:
             yield index
             index = self.parent(index)
+
+    def words_in(self, index: int) -> list[Word]:
+        inner = (word for child in self.children.get(index, []) for word in self.words_in(child))
+        return [*self.own.get(index, []), *inner]
 
     @cached_property
     def placed(self) -> dict[int, str]:
@@ -96,6 +101,13 @@ class Flow:
         if tracks and len(found) > len(siblings) / 2:
             found = dict.fromkeys(siblings, "a numbered row in a grid of fixed tracks")
         return found
+
+
+def runs_on(upper: Sequence[Word], lower: Sequence[Word]) -> bool:
+    """Whether a long line breaks off a sentence, and the line right below it goes on with it."""
+    step = lower[0].box.y - upper[0].box.y
+    unfinished = upper[-1].text[-1] not in ".!?:" and lower[0].text[0].islower()
+    return unfinished and 0 < step < 2 * upper[0].font_size and sum(len(word.text) for word in upper) >= PROSE_LETTERS
 
 
 def _share_columns(first: Box, second: Box) -> bool:

@@ -9,14 +9,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.browser.flow import Flow
+from vhsite.tasks.image_to_code.browser.flow import Flow, runs_on
 from vhsite.tasks.image_to_code.measured import GROWTH, Anchor, Element, Word
 
 FEW, MANY = 4, 9
 """Islands on one stage: under FEW they are anchored to it; from MANY on, none is given the benefit of the doubt."""
 SMALL_BLOCKS = 3
+MAX_PANES = 5
 LABEL_LETTERS = 16
 OVERHANG = 32
 MIN_ROWS = 6
@@ -52,13 +54,18 @@ def _stages(flow: Flow) -> dict[int, list[int]]:
             in_flow.add(flow.parent(index))
     stages: dict[int, list[int]] = defaultdict(list)
     carriers = {index for index in flow.placed if index not in in_flow}
+    for children in list(flow.children.values()):
+        for pair in pairwise(child for child in children if child not in in_flow):
+            first, second = (flow.elements[layer].box for layer in pair)
+            if first.overlap(second) > min(first.area, second.area) / 2:
+                carriers.update(pair)
     for island in sorted(flow.placed.keys() - carriers):
         stage = 0
         if flow.elements[island].position != "fixed":
             above = list(flow.ancestry(island))[1:]
             for position, index in enumerate(above):
                 carried = index not in in_flow and any(i in carriers for i in _until_flow(above[position:], in_flow))
-                if not carried and (_holds(flow, index, island) or (position == 0 and index in in_flow)):
+                if not carried and _holds(flow, index, island, beside=position == 0 and index in in_flow):
                     stage = index
                     break
         stages[0 if flow.elements[stage].name.startswith("body") else stage].append(island)
@@ -69,9 +76,11 @@ def _until_flow(chain: list[int], in_flow: set[int]) -> list[int]:
     return chain[: next((position for position, index in enumerate(chain) if index in in_flow), len(chain))]
 
 
-def _holds(flow: Flow, index: int, island: int) -> bool:
+def _holds(flow: Flow, index: int, island: int, *, beside: bool) -> bool:
+    """`beside` lets the island hang to the left or right, as a date does beside an entry of a timeline."""
     box, text = flow.elements[index].box, flow.extent[island]
-    around = Box(box.x - OVERHANG, box.y - OVERHANG, box.width + 2 * OVERHANG, box.height + 2 * OVERHANG)
+    reach = 8 * OVERHANG if beside else OVERHANG
+    around = Box(box.x - reach, box.y - OVERHANG, box.width + 2 * reach, box.height + 2 * OVERHANG)
     return min(box.width, box.height) >= 8 and around.overlap(text) >= text.area / 2
 
 
@@ -79,6 +88,7 @@ def _judge(flow: Flow, stage: int, islands: list[int], page: Box) -> dict[int, A
     letters = sum(flow.letters[island] for island in islands)
     singles = [island for island in islands if len(flow.blocks[island]) == 1]
     panes = [island for island in islands if _is_pane(flow, island, stage)]
+    panes = panes if len(panes) <= MAX_PANES else []
     pinned: list[int] = []
     regions: list[int] = []
     if len(islands) >= MANY:
@@ -117,7 +127,7 @@ def _is_centred(text: Box, page: Box) -> bool:
 def _hand_set_rows(flow: Flow) -> dict[int, Anchor]:
     """Boxes of fixed height, each with no flow inside, when they hold most of the text and few are alike.
 
-    Honest rows, buttons and cards repeat a few sizes. Coordinates do not.
+    Honest rows, buttons and cards repeat a few sizes, and no sentence runs on from one into the next.
     """
     rows: list[int] = []
     waiting = [0]
@@ -135,7 +145,10 @@ def _hand_set_rows(flow: Flow) -> dict[int, Anchor]:
     pitch = {top: top - previous for previous, top in zip([0, *tops], tops, strict=False)}
     boxes = [flow.elements[row] for row in rows]
     kinds = {(round(row.box.height), pitch[round(row.box.y)], round(row.indent)) for row in boxes}
-    if len(kinds) < max(MIN_ROWS, 0.35 * len(rows)) or sum(flow.letters[row] for row in rows) <= flow.letters[0] / 2:
+    by_hand = len(kinds) + sum(
+        runs_on(flow.words_in(upper), flow.words_in(lower)) for upper, lower in pairwise(sorted(rows))
+    )
+    if by_hand < max(MIN_ROWS, 0.35 * len(rows)) or sum(flow.letters[row] for row in rows) <= flow.letters[0] / 2:
         return {}
     return {
         row: Anchor("pinned", row, f"height: {box.box.height:g}px, one of many rows sized by hand")

@@ -6,6 +6,7 @@ import asyncio
 import base64
 import contextlib
 import json
+import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -14,13 +15,17 @@ from playwright.async_api import BrowserContext, CDPSession, Page
 
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
 from vhsite.tasks.image_to_code.browser.serving import Site
+from vhsite.tasks.image_to_code.browser.traffic import Traffic
 from vhsite.tasks.image_to_code.measured import Viewport
 
 STRIP_PIXELS = 12_000_000
 STRIP_HEIGHT = 8192
 """Chromium repeats or drops parts of a picture that is larger than its textures."""
+SETTLE_MS, REACTION_MS, MAX_REACTIONS = 2500, 100, 4
 HELD_BACK_PIXELS = 100
 ACTIONS = ("open a dialog", "open a window", "connect to a peer", "navigate away", "start a download")
+HALF_CHARACTER = re.compile(r"\\ud[89a-f][0-9a-f]{2}")
+"""JSON from the browser escapes a surrogate only when it is unpaired, and so cannot be stored."""
 LOCAL_REFUSAL = "Not allowed to load local resource: "
 
 
@@ -52,8 +57,9 @@ class Tab:
         await asyncio.gather(context.add_init_script(script("prelude")), context.route("**/*", self.site.answer))
         page = await context.new_page()
         self._devtools = await context.new_cdp_session(page)
+        traffic = Traffic(self._devtools)
         await self._load(page)
-        await self._settle()
+        await self._settle(traffic)
         await self._freeze()
 
     async def call(self, function: str, *arguments: object) -> Any:
@@ -61,7 +67,7 @@ class Tab:
         call = f"{function}(...{json.dumps(arguments)})"
         # Once scripts are off, promises may never settle.
         expression = f"JSON.stringify({call} ?? null)" if self.frozen else f"{call}.then(JSON.stringify)"
-        return json.loads(await self._evaluate(expression, contextId=self._world))
+        return json.loads(HALF_CHARACTER.sub(r"\\ufffd", await self._evaluate(expression, contextId=self._world)))
 
     async def screenshot(self, *, quick: bool = True) -> list[bytes]:
         """The whole page, as PNG strips from the top down. A quick picture is as exact, but a larger file."""
@@ -78,7 +84,7 @@ class Tab:
         page.on("crash", lambda _: self.crashed.set())
         page.on("websocket", lambda socket: self.site.block(socket.url))
         self._devtools.on("Log.entryAdded", self._logged)
-        await self._devtools.send("Log.enable")
+        await asyncio.gather(self._devtools.send("Log.enable"), self._devtools.send("Network.enable"))
         await page.goto(self.site.url, wait_until="commit", timeout=0)
         frame = (await self._devtools.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         world = await self._devtools.send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "vhsite"})
@@ -91,15 +97,24 @@ class Tab:
         if text.startswith(LOCAL_REFUSAL):
             self.site.block(text.removeprefix(LOCAL_REFUSAL))
 
-    async def _settle(self) -> None:
+    async def _settle(self, traffic: Traffic) -> None:
+        """Wind the page's clock on, and a little further for as long as it has answers or animations to react to."""
+        await traffic.quiet()
+        for span in (SETTLE_MS, *[REACTION_MS] * MAX_REACTIONS):
+            await self._wind(span)
+            state = await self.call("loadEverything", LIMITS.nodes)
+            self._check_nodes(state["nodes"])
+            if not await traffic.quiet() and not state.get("ended"):
+                return
+
+    async def _wind(self, span: int) -> None:
         # The answer comes from the page's world, so it may be anything.
         with contextlib.suppress(ScriptFailed, TypeError, ValueError):
-            for action, url in json.loads(await self._evaluate("__settle()")):
+            for action, url in json.loads(await self._evaluate(f"__settle({span})")):
                 if action in ACTIONS:
                     self.site.prevented.add(action)
                     if url:
                         self.site.block(str(url).encode(errors="replace").decode())
-        self._check_nodes(await self.call("loadEverything", LIMITS.nodes))
 
     async def _freeze(self) -> None:
         await self._devtools.send("Emulation.setScriptExecutionDisabled", {"value": True})

@@ -11,7 +11,7 @@ from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.browser.ink import Ink, InkMap
 from vhsite.tasks.image_to_code.measured import Colour, Element, Word
 
-UNPAINTED = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
+UNPAINTED = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 OPAQUE = re.compile(r"rgb\((\d+), (\d+), (\d+)\)")
 

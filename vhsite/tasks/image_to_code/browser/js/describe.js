@@ -14,7 +14,10 @@ function nameOf(element) {
 
 const places = new Map();
 function placeOf(element) {
-  if (!places.has(element)) [...element.parentNode.children].forEach((child, index) => places.set(child, index + 1));
+  if (!places.has(element)) {
+    const siblings = [...element.parentNode.childNodes].filter((node) => node.nodeType === Node.ELEMENT_NODE);
+    siblings.forEach((sibling, index) => places.set(sibling, index + 1));
+  }
   return places.get(element);
 }
 

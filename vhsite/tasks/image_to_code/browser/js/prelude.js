@@ -1,7 +1,6 @@
 // Runs before the page's own scripts, in their world: makes time and chance repeatable, and keeps the page in place.
 // Nothing here is trusted. A page that undoes it changes only how it looks when it is frozen.
 (() => {
-  const SETTLE_MS = 2500;
   const FRAME_MS = 50;
   const MAX_CALLBACKS = 3000;
   const START = Date.UTC(2025, 0, 15, 12);
@@ -135,10 +134,11 @@
     }
   }
 
-  async function settle() {
+  async function settle(span) {
     await nextTask();
-    await advance(SETTLE_MS);
-    if (watchesScroll || window.onscroll || document.onscroll) await scrollThrough();
+    const first = elapsed === 0;
+    await advance(span);
+    if (first && (watchesScroll || window.onscroll || document.onscroll)) await scrollThrough();
     return JSON.stringify(attempts);
   }
   Object.defineProperty(window, "__settle", { value: settle });

@@ -1,5 +1,7 @@
 // Brings a loaded page to rest. Like the files that follow it, this runs in a world that page scripts cannot reach.
 
+const NEEDED = /^(style|attributes|matches|classList|localName|shadowRoot|childNodes|parentNode)$/;
+
 /** The document and every open shadow root. */
 function roots() {
   const found = [document];
@@ -29,10 +31,10 @@ function countNodes(limit) {
   return count;
 }
 
-/** Waits for pictures and fonts, the lazy ones too. Returns the number of nodes. */
+/** Waits for pictures and fonts, the lazy ones too, and ends animations. Tells whether a script may react to that. */
 async function loadEverything(nodeLimit) {
   const nodes = countNodes(nodeLimit);
-  if (nodes > nodeLimit) return nodes;
+  if (nodes > nodeLimit) return { nodes };
   for (const lazy of everywhere("[loading=lazy]")) lazy.loading = "eager";
   const skipped = everywhere("*").filter((element) => getComputedStyle(element).contentVisibility === "auto");
   for (const element of skipped) element.style.setProperty("content-visibility", "visible", "important");
@@ -40,16 +42,23 @@ async function loadEverything(nodeLimit) {
   await Promise.allSettled(pending.map((image) => image.decode()));
   document.documentElement?.getBoundingClientRect();
   await Promise.allSettled([...document.fonts].filter((font) => font.status === "loading").map((font) => font.loaded));
-  return nodes;
+  const ended = document.scripts.length > 0 && endAnimations();
+  if (ended) for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
+  return { nodes, ended };
 }
 
+/** Returns whether any was run to its end. */
 function endAnimations() {
+  let finished = false;
   for (const animation of roots().flatMap((root) => root.getAnimations())) {
-    if (animation.playState === "paused") continue;
+    if (/paused|finished/.test(animation.playState)) continue;
     const ends = animation.timeline instanceof DocumentTimeline && animation.playbackRate !== 0;
-    if (ends && Number.isFinite(animation.effect?.getComputedTiming().endTime)) animation.finish();
-    else animation.cancel();
+    if (ends && Number.isFinite(animation.effect?.getComputedTiming().endTime)) {
+      animation.finish();
+      finished = true;
+    } else animation.cancel();
   }
+  return finished;
 }
 
 /** The element whose `overflow` applies to the window. */
@@ -80,6 +89,10 @@ function comeToRest(nodeLimit) {
   if (!document.documentElement) document.append(document.createElement("html"));
   const nodes = countNodes(nodeLimit);
   if (nodes > nodeLimit) return { nodes };
+  // A form's fields hide those of its properties that have their names.
+  for (const field of everywhere("form [name], form [id]")) {
+    for (const key of ["name", "id"]) if (NEEDED.test(field.getAttribute(key))) field.removeAttribute(key);
+  }
   // With scripts off, the next change of style would show these.
   for (const fallback of everywhere("noscript")) fallback.style.setProperty("display", "none", "important");
   for (const video of everywhere("video")) {

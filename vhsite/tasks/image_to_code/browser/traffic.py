@@ -1,0 +1,40 @@
+"""Follows a page's requests, so that it is not frozen while an answer is on its way."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from typing import Any
+
+from playwright.async_api import CDPSession
+
+PATIENCE_SECONDS = 5
+"""The end of some requests is never reported."""
+DIGEST_SECONDS = 0.05
+BY_SCRIPT = ("Fetch", "XHR", "Script", "Image", "Stylesheet", "Font")
+
+
+class Traffic:
+    def __init__(self, devtools: CDPSession) -> None:
+        self._waiting: set[str] = set()
+        self._fresh = False
+        devtools.on("Network.requestWillBeSent", self._started)
+        for event in ("Network.responseReceived", "Network.loadingFailed", "Network.loadingFinished"):
+            devtools.on(event, lambda event: self._waiting.discard(event["requestId"]))
+
+    def _started(self, event: dict[str, Any]) -> None:
+        # A worker's own script is reported here but answered elsewhere; it has no loader.
+        if event.get("type") in BY_SCRIPT and event["loaderId"]:
+            self._waiting.add(event["requestId"])
+            self._fresh |= event["initiator"]["type"] == "script"
+
+    async def quiet(self) -> bool:
+        """Wait for every answer. Returns whether a script has asked for anything since the last call."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._waiting and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+        self._waiting.clear()
+        fresh, self._fresh = self._fresh, False
+        if fresh:
+            await asyncio.sleep(DIGEST_SECONDS)
+        return fresh
