@@ -49,18 +49,20 @@ def command(
       vhsite score devset/invoice/page_snapshot.png devset/invoice/src.html
     """
     from vhsite.tasks.image_to_code.assets import read_page
+    from vhsite.tasks.image_to_code.browser import missing_fonts
     from vhsite.tasks.image_to_code.cases import case_from_file
     from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
     case, files = case_from_file(source, scale=scale, page=page, reference=reference), read_page(candidate)
     with scorer_for(case, truth) as scorer:
         graded, contract = scorer.score(files), scorer.contract
+        lacking = missing_fonts("".join(line.text for line in scorer.text.lines if line.required and line.legible))
         labels = {metric.id: metric.label for metric in scorer.evaluator.metrics()}
     if as_json:
         click.echo(json.dumps(_fields(graded, contract), indent=1, allow_nan=False))
     else:
         _print(graded, contract, labels)
-    for note in graded.grade.notes:
+    for note in (*graded.grade.notes, *(f"The source's text needs a font that is missing: {font}" for font in lacking)):
         click.echo(f"Note: {note}", err=True)
 
 

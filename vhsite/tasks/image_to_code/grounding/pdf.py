@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,9 @@ def pdf_lines(pdf: bytes, name: str, source: Pixels) -> list[Line]:
         glyphs
     ):
         raise Unusable("its fonts do not say which characters they draw")
-    lines = [line for run, vertical in _runs(glyphs) if (line := _line(run, vertical, drawn))]
+    lines = [
+        line for run, vertical in _with_right_to_left_joined(_runs(glyphs)) if (line := _line(run, vertical, drawn))
+    ]
     if not lines:
         raise Unusable("none of its text layer is visible")
     require_likeness(drawn, source, lines)
@@ -143,14 +146,37 @@ def _follows(last: _Glyph, extent: Box, glyph: _Glyph, vertical: bool, gap: floa
     return level and max(b.x - line.right, line.x - b.right) < gap * min(last.size, glyph.size) / 1.15
 
 
-def _right_to_left(words: list[list[_Glyph]]) -> list[list[_Glyph]]:
-    """Writers store such text in either order, so it is read from where the glyphs lie."""
+def _with_right_to_left_joined(runs: Iterable[tuple[list[_Glyph], bool]]) -> list[tuple[list[_Glyph], bool]]:
+    """Writers store such text in any order and in scraps, so its lines are put together from where the glyphs lie."""
+    done, rows = [], list[tuple[Box, list[_Glyph]]]()
+    for run, vertical in runs:
+        if vertical or not any(is_right_to_left(glyph.text) for glyph in run):
+            done.append((run, vertical))
+            continue
+        box = Box.around(glyph.cell for glyph in run)
+        for other in [other for other in rows if _adjoin(box, other[0])]:
+            rows.remove(other)
+            box, run = Box.around([box, other[0]]), [*other[1], *run]
+        rows.append((box, run))
+    return [*done, *((_leftwards(run, box.height), False) for box, run in rows)]
 
-    def leftwards(word: list[_Glyph]) -> list[_Glyph]:
-        backwards = is_right_to_left("".join(glyph.text for glyph in word))
-        return sorted(word, key=lambda glyph: -glyph.cell.x - glyph.cell.right) if backwards else word
 
-    return sorted(map(leftwards, words), key=lambda word: -word[0].cell.x)
+def _adjoin(a: Box, b: Box) -> bool:
+    level = min(a.bottom, b.bottom) - max(a.y, b.y) > 0.6 * min(a.height, b.height)
+    return level and max(a.x - b.right, b.x - a.right) < 0.5 * max(a.height, b.height)
+
+
+def _leftwards(run: list[_Glyph], height: float) -> list[_Glyph]:
+    """From right to left, but for numbers and Latin words."""
+    ordered = sorted(run, key=lambda glyph: -glyph.ink.x - glyph.ink.right)
+    glyphs: list[_Glyph] = []
+    edge = ordered[0].cell.right
+    for backwards, group in groupby(ordered, key=lambda glyph: unicodedata.bidirectional(glyph.text) in ("R", "AL")):
+        for part in [[glyph] for glyph in group] if backwards else [list(group)[::-1]]:
+            box = Box.around(glyph.cell for glyph in part)
+            glyphs += [replace(part[0], spaced=edge - box.right > 0.12 * height), *part[1:]]
+            edge = box.x
+    return glyphs
 
 
 def _line(run: list[_Glyph], vertical: bool, drawn: Pixels) -> Line | None:
@@ -159,8 +185,6 @@ def _line(run: list[_Glyph], vertical: bool, drawn: Pixels) -> Line | None:
         if glyph.spaced or not words:
             words.append([])
         words[-1].append(glyph)
-    if not vertical and is_right_to_left("".join(glyph.text for glyph in run)):
-        words = _right_to_left(words)
     texts = ["".join(g.text for g in word if unicodedata.category(g.text) not in ("Cc", "Cs")) for word in words]
     worded = [index for index, text in enumerate(texts) if key_of(text).letters]
     if not worded:

@@ -82,9 +82,9 @@ class _Binder:
                 if self._free(match)
             ]
             bids = [Bid(index, match.span.pieces, _worth(lines[index], match)) for index, match in offers]
-            for won in assign(bids):
+            for won in (winners := assign(bids)):
                 self._take(chosen, *offers[won])
-            waiting = sorted({index for index, _ in offers} - set(chosen))
+            waiting = sorted({index for index, _ in offers} - set(chosen)) if winners else []
             nearest *= 3
         return chosen
 

@@ -144,14 +144,17 @@ def _edges(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
             box = Box(max(0, start) + STEP, rows.start - 1, length - 4 * STEP, 4)
             box = Box(box.y, box.x, box.height, box.width) if upright else box
             if not _inside(box, avoid):
+                across = (rows.start + np.array([-probes.SIDE, 0, 1, 1 + probes.SIDE])).clip(0, len(pixels) - 1)
+                first, *sides, second = (common_colour(pixels[row, ::STEP][columns]) for row in across)
                 # Of its two sides, the one that stands out from the page's ground names it.
-                sides = [common_colour(pixels[row, ::STEP][columns]) for row in (rows.start, rows.start + 1)]
                 colour = max(sides, key=lambda side: math.dist(side, ground))
                 question = (
                     f"Does a {'vertical' if upright else 'horizontal'} rule or edge of {hex_of(colour)} run here?"
                 )
                 contrast = max(6, int(np.median(steps[rows.start, columns])) // 4)
-                yield Probe(kind="edge", question=question, box=box, colour=colour, contrast=contrast)
+                yield Probe(
+                    kind="edge", question=question, box=box, colour=colour, colours=[first, second], contrast=contrast
+                )
 
 
 def _writing(source: Pixels, bank: TextBank) -> Iterator[Probe]:
@@ -161,17 +164,11 @@ def _writing(source: Pixels, bank: TextBank) -> Iterator[Probe]:
         box = Box(line.box.x, line.box.y, min(line.box.width, 320), min(line.box.height, 320))
         ink = find_ink(source, box, vertical=line.vertical)
         if ink and distance(np.array(ink.colour), ink.background) > 2 * probes.COLOUR:
-            amount = probes.count_strokes(source[window(box, 2)], ink.colour, ink.background)[0]
+            question = f"Is there writing in {hex_of(ink.colour)} on {hex_of(ink.background)} here?"
+            probe = Probe(kind="writing", question=question, box=box, colour=ink.colour, surround=ink.background)
+            amount = probes.count_strokes(source[window(box, 2)], probe)[0]
             if amount >= 20 and max(box.width, box.height) >= 24:
-                question = f"Is there writing in {hex_of(ink.colour)} on {hex_of(ink.background)} here?"
-                yield Probe(
-                    kind="writing",
-                    question=question,
-                    box=box,
-                    colour=ink.colour,
-                    surround=ink.background,
-                    amount=amount,
-                )
+                yield probe.replace(amount=amount)
 
 
 def _figures(source: Pixels, bank: TextBank) -> Iterator[Probe]:

@@ -35,6 +35,7 @@ class Request(Record):
     case: str
     truth: TruthSetting
     model: str | None = None
+    simulated: bool = False
     mapped: str | None = None
 
 
@@ -61,6 +62,7 @@ def request_for(case: Case, truth: TruthSetting, models: Models, url_map: Mappin
         case=case.record.sha256,
         truth=truth,
         model=models.profiles["grounding"].model if truth == "model" else None,
+        simulated=truth == "model" and models.simulated,
         mapped=version_of(url_map) if url_map and truth in ("auto", "dom") else None,
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +23,8 @@ DRIFT = 0.04
 MOST_DRIFT = 64
 """A feature may be SLACK px from its place, and up or down by a further DRIFT of its depth, up to MOST_DRIFT px."""
 THUMBNAIL = 6
+SIDE = 3
+"""How far from an edge the ground on either side is read."""
 
 Kind = Literal["background", "panel", "edge", "writing", "figure", "likeness", "empty"]
 
@@ -36,7 +39,7 @@ class Probe(Record):
     points: list[tuple[int, int]] = []
     """Row and column, in units of STEP."""
     colours: list[Colour] = []
-    """The source's at each point, or in each cell of a figure's thumbnail."""
+    """The source's at each point, in each cell of a figure's thumbnail, or on both sides of an edge."""
     contrast: int = 0
     """The least difference between neighbours that is one of this feature's edges."""
     amount: int = 0
@@ -149,22 +152,26 @@ def _edge(probe: Probe, page: Pixels) -> tuple[bool, str]:
         region = page[max(0, int(box.y) - reach) : int(box.bottom) + reach, int(box.x) : int(box.right)]
     length = int(max(box.width, box.height))
     stride = max(1, length // 48)
-    region = region[:, ::stride]
-    coloured = distance(region, probe.colour) <= 2 * COLOUR
-    steps = (distance(region[1:], region[:-1]) >= probe.contrast) & (coloured[1:] | coloured[:-1])
-    return bool(
-        steps.size and steps.sum(axis=1).max() >= 0.85 * length / stride
-    ), "No straight edge of this colour runs near here."
+    region = np.pad(region[:, ::stride], ((SIDE, SIDE), (0, 0), (0, 0)), mode="edge")
+    before, after = region[SIDE : -SIDE - 1], region[SIDE + 1 : -SIDE]
+    steps = distance(after, before) >= probe.contrast
+    steps &= np.minimum(distance(before, probe.colour), distance(after, probe.colour)) <= 2 * COLOUR
+    # The ground further out must be right too, or a white rule on dark would pass for a dark rule on white.
+    first, second = probe.colours
+    steps &= distance(region[: -2 * SIDE - 1], first) + distance(region[2 * SIDE + 1 :], second) <= 3 * COLOUR
+    longest = int(steps.sum(axis=1).max(initial=0))
+    return longest >= 0.85 * length / stride, "No straight edge of this colour runs near here."
 
 
-def count_strokes(region: Pixels, colour: Colour, surround: Colour) -> tuple[int, int]:
-    """Pixels of thin strokes on this ground: those of this colour, and those that stand out further."""
-    axis = np.array(colour, np.float32) - surround
-    off = distance(region, surround)
-    ground = off <= max(COLOUR, 0.3 * float(np.abs(axis).max()))
-    beside = np.zeros_like(ground)
-    beside[:, 2:] = ground[:, :-2]
-    beside[:, :-2] |= ground[:, 2:]
+def count_strokes(region: Pixels, probe: Probe) -> tuple[int, int]:
+    """Pixels of sharp strokes on the probe's ground: those of its colour, and those that stand out further."""
+    surround = probe.surround
+    axis = np.array(probe.colour, np.float32) - surround
+    ground = distance(region, surround) <= max(COLOUR, 0.15 * float(np.abs(axis).max()))
+    # Ground is wider than any stroke; otherwise the letters of an inverted page would pass for it.
+    side = max(3, int(0.3 * min(probe.box.width, probe.box.height))) | 1
+    wide = cv2.morphologyEx(ground.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
+    beside = cv2.dilate(wide, np.ones((3, 5), np.uint8)) > 0
     marks = region[beside & ~ground].astype(np.float32) - np.array(surround, np.float32)
     along = marks @ axis / float(axis @ axis)
     in_hue = np.abs(marks - along[:, None] * axis).max(axis=1, initial=0) <= COLOUR
@@ -173,7 +180,7 @@ def count_strokes(region: Pixels, colour: Colour, surround: Colour) -> tuple[int
 
 def _writing(probe: Probe, page: Pixels) -> tuple[bool, str]:
     for area in (window(probe.box, 2), _around(probe)):
-        right, stronger = count_strokes(page[area], probe.colour, probe.surround)
+        right, stronger = count_strokes(page[area], probe)
         if right >= 0.25 * probe.amount and right > 2 * stronger:
             return True, ""
     return False, "There are no sharp strokes of this colour on this ground near here."
