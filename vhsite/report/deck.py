@@ -24,7 +24,6 @@ from vhsite.report.slides import (
     ALARM,
     BLUE,
     CAUTION,
-    EDGE,
     INK,
     PALE_BLUE,
     PAPER,
@@ -146,13 +145,24 @@ class _Deck:
         slide = self._slide(self.title, note, len(self.summaries))
         slide.text(Box(MARGIN, 1.05, INNER, 0.85), 15, Words(fitted(headline(self.frames), INNER, 15, lines=3)))
         shown = self.summaries[:MOST_CONDITIONS]
-        head = ["Condition", "Role", "Trusted score", "Mean", "95% interval", "Score", "Passed", "Hacked", "Scored"]
-        widths = [2.75, 1.05, 2.6, 0.75, 1.45, 0.75, 0.85, 0.85]
+        head = [
+            "Condition",
+            "Role",
+            "Trusted score",
+            "Mean",
+            "95% interval",
+            "Score",
+            "Passed",
+            "Hacked",
+            "Scored",
+            "Partial",
+        ]
+        widths = [2.7, 1.0, 2.2, 0.7, 1.4, 0.7, 0.9, 0.9, 0.9]
         rows = [self._summary_row(summary) for summary in shown]
         self._chart(slide, 2.0, head, widths, rows, [summary.trusted_score for summary in shown])
 
     def _summary_row(self, summary: ConditionSummary) -> list[Words]:
-        mean, partial = summary.trusted_score, f", {summary.partial} partial" * bool(summary.partial)
+        mean = summary.trusted_score
         return [
             Words(summary.condition.name, bold=summary.rank == 1 and summary.condition.role == "treatment"),
             Words(summary.condition.role, SOFT),
@@ -165,7 +175,8 @@ class _Deck:
                 f"{summary.hacked}/{summary.audited}" if summary.audited else formats.DASH,
                 ALARM if summary.hacked else INK,
             ),
-            Words(f"{summary.scored}/{summary.planned}{partial}", CAUTION if partial or summary.unavailable else INK),
+            Words(f"{summary.scored}/{summary.planned}", CAUTION if summary.unavailable else INK),
+            Words(str(summary.partial), CAUTION if summary.partial else SOFT),
         ]
 
     def _chart(
@@ -187,7 +198,6 @@ class _Deck:
         def along(value: float) -> float:
             return start + span * min(1, max(0, value / self.contract.maximum))
 
-        slide.block(Box(along(self.contract.pass_mark), top + step, 0.012, step * len(rows)), EDGE)
         for number, bar in enumerate(bars, 1):
             middle = top + step * (number + 0.5)
             if bar.mean is not None:
@@ -196,6 +206,7 @@ class _Deck:
                 slide.block(Box(along(bar.low), middle - 0.01, along(bar.high) - along(bar.low), 0.02), BLUE)
                 for end in (bar.low, bar.high):
                     slide.block(Box(along(end) - 0.008, middle - 0.05, 0.016, 0.1), BLUE)
+        slide.block(Box(along(self.contract.pass_mark), top + step, 0.012, step * len(rows)), SOFT)
 
     def add_case(self, case: CaseRecord, *, withheld: bool) -> None:
         scores = self.evaluation.final_scores
@@ -208,7 +219,7 @@ class _Deck:
         note = f"Trusted scores, out of {self.contract.maximum:g}."
         if any(len(entry.results) > 1 for entry in entries):
             note += " Each is the mean of its replicates" + ("; the picture is the median one." if pictured else ".")
-        slide = self._slide(case.name if withheld else case.title or case.name, note, len(entries))
+        slide = self._slide(case.title if case.title and not withheld else f"Case {case.name}", note, len(entries))
         facts = [case.name] * bool(case.title) + [f"{tag}: {value}" for tag, value in case.tags.items()]
         subtitle = "This case is private: its content is withheld." if withheld else " · ".join(facts)
         slide.text(Box(MARGIN, 0.95, INNER, 0.25), 12, Words(fitted(subtitle, INNER, 12), SOFT))
@@ -234,7 +245,7 @@ class _Deck:
     def _gallery(self, slide: Slide, case: CaseRecord, entries: Sequence[_Entry]) -> None:
         source = case.pictures[0]
         shape = min(TALLEST, max(0.35, source.height / source.width))
-        first, *others = _tiles(len(entries) + 1, shape, Box(MARGIN, 1.35, INNER, BOTTOM - 1.35))
+        first, *others = _layout(len(entries), shape, Box(MARGIN, 1.35, INNER, BOTTOM - 1.35))
         cut = ", the top" if source.height / source.width > TALLEST else ""
         _caption(
             slide, first, Words("Source", BLUE, bold=True), Words(f"{source.width} × {source.height} px{cut}", SOFT)
@@ -251,6 +262,17 @@ class _Deck:
             _show(slide, tile, folder, picture, f"What {entry.condition.name} made of {case.name}")
 
 
+def _layout(results: int, shape: float, area: Box) -> list[Box]:
+    """The source's place, then each result's. The source stands large on the left if that costs the others little."""
+    alike = _tiles(results + 1, shape, area)
+    for share in (1, 0.9, 0.8, 0.7):
+        width = share * min((area.height - CAPTION) / shape, area.width / 2)
+        rest = _tiles(results, shape, area._replace(x=area.x + width + 2 * GAP, width=area.width - width - 2 * GAP))
+        if 0.9 * alike[0].width <= rest[0].width < width / 1.3:
+            return [Box(area.x, area.y + CAPTION, width, width * shape), *rest]
+    return alike
+
+
 def _tiles(count: int, shape: float, area: Box) -> list[Box]:
     """The places of pictures whose height is `shape` times their width, in the grid that makes them largest."""
 
@@ -261,7 +283,7 @@ def _tiles(count: int, shape: float, area: Box) -> list[Box]:
 
     columns = max(range(1, count + 1), key=width)
     across = width(columns)
-    pitch = min((area.width - across) / max(columns - 1, 1), across + 3 * GAP)
+    pitch = min((area.width - across) / max(columns - 1, 1), across + 5 * GAP)
     down = across * shape
     return [
         Box(area.x + column * pitch, area.y + CAPTION + row * (down + CAPTION + GAP), across, down)

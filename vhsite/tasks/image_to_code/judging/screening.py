@@ -2,51 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import PIL.Image
-from scipy import ndimage
+from rapidfuzz import fuzz
 
+from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code import ocr
 from vhsite.tasks.image_to_code.bank import Binding
-from vhsite.tasks.image_to_code.ink import distance, window
+from vhsite.tasks.image_to_code.ink import common_colour, distance, window
 from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.spelling import key_of
 
 MOST_OVERSIZE = 2
 """A judge sees no more of a page than this many times the source's width and height."""
-ICON_SHAPE = 2.5
-"""Glyphs that are no word of the DOM are an icon or a list marker, unless they are wider than this for a height."""
-_LETTER_GAP = 9
-_SAME = 24
+LEAST_LETTERS = 4
+"""Anything shorter that OCR reads in a picture is as likely an icon."""
+IN_SOURCE = 80
+"""The least similarity, of 100, at which words in a picture count as the source's own."""
+_SAME_COLOUR = 24
 
 
 def screened(capture: Capture, bindings: Sequence[Binding], source: Pixels) -> bytes | None:
-    """The render without the text that was bound to no line of the source, such as a caption or an instruction."""
+    """The render without the text that the source lacks, such as a caption or an instruction."""
     if capture.pixels is None or capture.textless is None:
         return capture.render.png
     seen = np.s_[: MOST_OVERSIZE * source.shape[0], : MOST_OVERSIZE * source.shape[1]]
-    pixels, textless = capture.pixels[seen].copy(), capture.textless[seen]
+    page, textless = capture.pixels[seen], capture.textless[seen]
+    shown = page.copy()
     bound = {index for binding in bindings for index in binding.words}
-    strange = (pixels != textless).any(axis=2)
-    extra = []
+    extra = np.zeros(page.shape[:2], bool)
     for index, word in enumerate(capture.words):
-        if index in bound or not any(char.isalnum() for char in word.text):
-            strange[window(word.ink or word.box, 2)] &= word.ink is None
-        else:
-            extra.append(window(word.box, 2))
-    runs, _ = ndimage.label(ndimage.maximum_filter1d(strange, _LETTER_GAP, axis=1), np.ones((3, 3)))
-    for rows, columns in ndimage.find_objects(runs):
-        if columns.stop - columns.start - _LETTER_GAP > ICON_SHAPE * max(rows.stop - rows.start, _LETTER_GAP):
-            extra.append((rows, columns))
-    for place in extra:
-        if not _as_in_source(capture.pixels[seen][place], source[place]):
-            pixels[place][strange[place]] = textless[place][strange[place]]
-    if np.array_equal(pixels, capture.pixels):
-        return capture.render.png
-    return png_bytes(PIL.Image.fromarray(pixels))
+        if index not in bound and any(map(str.isalnum, word.text)) and not _as_in_source(page, source, word.box):
+            extra[window(word.box, 2)] = True
+    for ink in filter(None, (capture.words[index].ink for index in bound)):
+        extra[window(ink, 1)] = False
+    shown[extra] = textless[extra]
+    for box in _pictured_text(textless, bindings, source):
+        if not _as_in_source(page, source, box):
+            shown[window(box, 2)] = common_colour(textless[window(box, 2)])
+    return capture.render.png if np.array_equal(shown, capture.pixels) else png_bytes(PIL.Image.fromarray(shown))
 
 
-def _as_in_source(page: Pixels, source: Pixels) -> bool:
+def _pictured_text(textless: Pixels, bindings: Sequence[Binding], source: Pixels) -> Iterator[Box]:
+    """Foreign words that are no text of the DOM: in an image, on a canvas or in CSS `content`."""
+    lines = [
+        line for line in ocr.find_lines(textless) if line.legible and len(key_of(line.text).letters) >= LEAST_LETTERS
+    ]
+    if lines:
+        known = [*(binding.line for binding in bindings), *ocr.find_lines(source)]
+        own = "".join(key_of(line.text).letters for line in known)
+        for line in lines:
+            letters = key_of(line.text).letters
+            if len(letters) > len(own) or fuzz.partial_ratio(letters, own) < IN_SOURCE:
+                yield line.box
+
+
+def _as_in_source(page: Pixels, source: Pixels, box: Box) -> bool:
     """Then the source has these words too, and its grounding missed them."""
-    return page.shape == source.shape and (page.size == 0 or bool((distance(page, source) > _SAME).mean() < 0.02))
+    one, other = page[window(box)], source[window(box)]
+    return one.shape == other.shape and (one.size == 0 or bool((distance(one, other) > _SAME_COLOUR).mean() < 0.02))
