@@ -71,12 +71,22 @@ def test_a_change_of_contract_is_shown_only_when_asked_for(runs):
 def test_runs_under_unlike_contracts_are_refused_with_the_fix(runs, tmp_path):
     elsewhere = tmp_path / "my runs"
     scored_run(elsewhere, {"A": [1]}, "a")
-    scored_run(elsewhere, {"A": [1]}, "b", contract=CONTRACT.replace(truth="ocr"))
+    other = write_run(elsewhere, "b", cases=1, size=None)
+    other.evaluate(contract=CONTRACT.replace(truth="ocr"), settings={"truth": "ocr"})
     refusal = compare("a", "b", "--runs-dir", elsewhere, code=1)
     assert refusal.stdout == "" and "truth: pdf -> ocr" in refusal.stderr
     fix = ["vhsite", "reevaluate", "--run", "b", "--like", "a:e1", "--promote", "--runs-dir", str(elsewhere)]
     assert remedy(refusal) == fix
     compare("a", "b", "--across-contracts", "--runs-dir", elsewhere, code=2)
+
+
+def test_truth_that_differs_only_in_cases_that_are_not_shared_is_no_obstacle(runs):
+    scored_run(runs, {"A": [1]}, "few")
+    more = scored_run(runs, {"A": [2, 2]}, "more").evaluation().path
+    rewrite(more / "evaluation.json", '"pdf"', '"ocr+pdf"')
+    assert json.loads(compare("few", "more", "--json").stdout)["comparisons"][0]["difference"]["mean"] == 1
+    rewrite(more / "evaluation.json", '"probes"', "null")
+    assert "Their settings agree, but not their cases" in compare("few", "more", code=1).stderr
 
 
 def test_cases_that_differ_in_source_or_truth_are_refused_with_the_fix(runs):

@@ -86,7 +86,7 @@ def between(
         means={b.name: (old.estimate(a, old_rows), new.estimate(b, new_rows)) for a, b in matched},
         moved=_moves(before, after, metric, set(cases), matched, TIE * maximum),
         contract_changes=differences,
-        notes=list(_notes(before, after, cases, matched, bool(differences))),
+        notes=list(_notes(before, after, cases, matched, across_contracts and bool(differences))),
     )
 
 
@@ -144,17 +144,30 @@ def _check_alike(before: RunFrames, after: RunFrames, differences: list[str], sa
             f"{_name(dry)} is simulated and {_name(real)} is real, so their scores cannot be compared. "
             f"Make real ones with:\n  {command(dry, *fix)}"
         )
-    if not differences:
+    earlier, later = _evaluation(before).record, _evaluation(after).record
+    old, new = earlier.contract, later.contract
+    # A contract's truth lists that of all its cases, so it may differ only by cases that the runs do not share.
+    if old == new or (earlier.settings == later.settings and old == new.replace(truth=old.truth)):
         return
-    old, new = (_evaluation(frames).record.contract for frames in (before, after))
     message = f"{_name(before)} and {_name(after)} were scored under different contracts ({'; '.join(differences)}). "
     if same_run:
         view = command(after, "compare", _name(before), _name(after), "--across-contracts")
         raise NotComparable(f"{message}To see how that change moved the same artifacts, run:\n  {view}")
+    if (earlier.settings, earlier.models, old.scorer) == (later.settings, later.models, new.scorer) and (
+        before.run.cases.keys() != after.run.cases.keys()
+    ):
+        raise NotComparable(f"{message}Their settings agree, but not their cases. {_again(before, after)}")
     # Only the installed scorer can be run, and either evaluation may be by an older one.
     stale = [after, before] if old.scorer != new.scorer else [after]
     fixes = [command(f, "reevaluate", "--run", f.run.id, "--like", _name(before), "--promote") for f in stale]
     raise NotComparable(f"{message}Score them alike with:\n  " + "\n  ".join(fixes))
+
+
+def _again(before: RunFrames, after: RunFrames) -> str:
+    record = after.run.record
+    start = ("import", "DIR") if record.origin == "import" else ("run", record.experiment.name)
+    again = command(after, *start, "--run-id", f"{after.run.id}-again")
+    return f"Make '{after.run.id}' again, from the cases that '{before.run.id}' had:\n  {again}"
 
 
 def _check_cases(before: RunFrames, after: RunFrames, cases: list[str]) -> None:
@@ -170,8 +183,7 @@ def _check_cases(before: RunFrames, after: RunFrames, cases: list[str]) -> None:
     listed = "; ".join(f"'{after.run.cases[case].name}': {fault}" for case, fault in list(faults.items())[:5])
     message = f"{_name(before)} and {_name(after)} disagree on {counted(len(faults), 'case')} ({listed}). "
     if len(faults) == len(cases):
-        again = command(after, "run", after.run.record.experiment.name, "--run-id", f"{after.run.id}-again")
-        raise NotComparable(f"{message}Run the experiment again on the cases that '{before.run.id}' had:\n  {again}")
+        raise NotComparable(message + _again(before, after))
     left_out = [case for case in after.run.cases if case in before.run.cases and (case in faults or case not in cases)]
     skips = [word for case in left_out for word in ("--skip-case", after.run.cases[case].name)]
     rest = command(after, "compare", _name(before), _name(after), *skips)
