@@ -16,7 +16,7 @@ from vhsite.tasks.reflow.corpus import Passage, read_corpus, synthetic_corpus
 from vhsite.tasks.reflow.font import find_font
 from vhsite.tasks.reflow.logs import clean
 from vhsite.tasks.reflow.options import Level, Options, options_of
-from vhsite.tasks.reflow.pages import Layout, render
+from vhsite.tasks.reflow.pages import Layout, corner, render
 from vhsite.tasks.reflow.transform import MARKER, RENDERINGS, Rendering, normalise
 
 SOURCE = "source.txt"
@@ -71,9 +71,10 @@ def new_case(name: str, level: Level, passage: Passage, options: Options, *, pri
             raise VhsiteError(f"Case '{name}': {error}") from error
         for number, png in enumerate(pages, 1):
             label = f"{rendering.capitalize()}, page {number}"
-            picture, stored = store_picture(f"{rendering}-{number}.png", png, label)
-            pictures.append(picture)
-            files |= stored
+            picture, stored = store_picture(f"{rendering}-{number}.png", png, label, thumbnail=False)
+            preview, previews = store_picture(picture.path, corner(png))
+            pictures.append(picture.replace(thumbnail=preview.thumbnail))
+            files |= previews | stored
     facts = Facts(
         level=level, characters=len(text), fallback=MARKER in text, missing_characters=len(missing), layout=layout
     )

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from vhsite.errors import VhsiteError
 from vhsite.harness.evaluator import Evaluator, Graded, Subject, Work
 from vhsite.harness.protocols import Case
+from vhsite.harness.settings import validate
 from vhsite.models.client import Models
 from vhsite.models.meter import Workload
 from vhsite.store.base import Files
@@ -21,7 +22,7 @@ from vhsite.store.scores import Contract, Evidence, Grade, Measure, Metric, Ques
 from vhsite.store.slugs import slug
 from vhsite.tasks.reflow import accuracy, judge
 from vhsite.tasks.reflow.cases import facts_of, image_tokens, notes_of, pages_of, text_of
-from vhsite.tasks.reflow.options import AGENT, OCR, arm_of
+from vhsite.tasks.reflow.options import AGENT, OCR, Settings, arm_of
 from vhsite.tasks.reflow.shipping import FAITHFUL, JUDGE_PASS
 
 TRUTH = "text"
@@ -36,8 +37,7 @@ class ReflowScore(Evaluator):
     """A cell's score is its character accuracy or its judge's score, by level. Both run from 0 to 1."""
 
     def __init__(self, settings: Mapping[str, JsonValue], models: Models) -> None:
-        if settings:
-            raise VhsiteError(f"[evaluation]: unknown key '{min(settings)}'. The reflow task has none; see --judge.")
+        self._mark = validate(Settings, settings, "[evaluation]").pass_mark
         self._models = models
         self._judge = next((name for name in ("judge", AGENT) if models.has(name)), None)
 
@@ -50,8 +50,8 @@ class ReflowScore(Evaluator):
         return Contract(
             scorer="reflow-1",
             maximum=1,
-            pass_mark=JUDGE_PASS,
-            tolerances={"accuracy_to_pass": FAITHFUL},
+            pass_mark=self._mark,
+            tolerances={"accuracy_to_pass": FAITHFUL, "judgment_to_pass": JUDGE_PASS},
             truth=TRUTH,
             judge=self._models.profiles[judged].model if judged else None,
             details={"rubric": sha256(judge.RUBRIC.encode())[:12]} if judged else {},
@@ -77,6 +77,7 @@ class ReflowScore(Evaluator):
             graded = self._replayed(case, _reply(next(iter(subject.peers.values()), None)), reply)
         reader = ["Read by the embedded OCR, not by a model."] if subject.condition.controller == OCR else []
         grade = graded.grade.replace(
+            reaches_mark=(graded.grade.score or 0) >= self._mark,
             notes=[*reader, *graded.grade.notes, *notes_of(case, quote=not case.record.private)],
             measures={
                 "images": Measure(value=len(pages_of(case.record, arm.rendering))),
@@ -135,14 +136,7 @@ def _reply(work: Work | None) -> str | None:
 
 
 def _grade(value: float, passes_at: float, *notes: str) -> Grade:
-    return Grade(
-        score=value,
-        trusted_score=value,
-        reaches_mark=value >= JUDGE_PASS,
-        passed=value >= passes_at,
-        truth=TRUTH,
-        notes=list(notes),
-    )
+    return Grade(score=value, trusted_score=value, passed=value >= passes_at, truth=TRUTH, notes=list(notes))
 
 
 def _unavailable(reason: str) -> Grade:

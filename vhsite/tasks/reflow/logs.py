@@ -69,7 +69,10 @@ def _turns(entry: object) -> Iterator[tuple[Literal["user", "assistant", "tool"]
     """Lines that are no part of the talk, such as summaries and a subagent's asides, give nothing."""
     if not isinstance(entry, dict) or entry.get("isMeta") or entry.get("isSidechain"):
         return
-    message = inner if isinstance(inner := entry.get("message"), dict) else entry
+    inner = entry.get("message")
+    message = entry
+    if isinstance(inner, dict):
+        message = inner
     role = _ROLES.get(str(message.get("role") or entry.get("type")))
     content = message.get("content")
     for part in (content if isinstance(content, list) else [content]) if role else []:

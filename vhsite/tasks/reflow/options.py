@@ -12,6 +12,7 @@ from vhsite.harness.settings import validate
 from vhsite.models import images
 from vhsite.store.base import Record
 from vhsite.store.experiment import Condition, Experiment
+from vhsite.tasks.reflow.shipping import JUDGE_PASS
 from vhsite.tasks.reflow.transform import Rendering
 
 Level = Literal["transcribe", "replay"]
@@ -27,6 +28,13 @@ class Options(Record):
     font_size: int = Field(15, ge=6, le=48)
     page_width: int = Field(1092, ge=200, le=2576)
     page_height: int = Field(1092, ge=200, le=2576)
+
+
+class Settings(Record):
+    """`[evaluation]`."""
+
+    pass_mark: float = Field(JUDGE_PASS, gt=0, le=1)
+    """The one line that charts draw and `pass_at_...` uses. Whether a cell `passed` goes by its level's own mark."""
 
 
 class Arm(Record):

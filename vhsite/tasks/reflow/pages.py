@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+
 from PIL import Image
 
 from vhsite.errors import VhsiteError
@@ -11,6 +13,7 @@ from vhsite.tasks.reflow.font import Font
 from vhsite.tasks.reflow.transform import Rendering, rows_of
 
 MARGIN = 6
+_CORNER = (360, 270)
 MAX_PAGES = 100
 """The most images that every model takes in one request."""
 
@@ -42,6 +45,14 @@ def render(text: str, rendering: Rendering, font: Font, layout: Layout) -> list[
     if len(starts) > MAX_PAGES:
         raise VhsiteError(f"it would take {len(starts)} pages; the limit is {MAX_PAGES}.")
     return [_page(rows[start : start + layout.rows], font) for start in starts]
+
+
+def corner(png: bytes) -> bytes:
+    """The top left of a page, for its thumbnail: a whole page of small print would be a blur."""
+    paper = Image.new("L", _CORNER, 255)
+    with Image.open(io.BytesIO(png)) as page:
+        paper.paste(page)
+    return png_bytes(paper)
 
 
 def _page(rows: list[str], font: Font) -> bytes:
