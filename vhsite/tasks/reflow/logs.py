@@ -70,15 +70,17 @@ def _turns(entry: object) -> Iterator[tuple[Literal["user", "assistant", "tool"]
     if not isinstance(entry, dict) or entry.get("isMeta") or entry.get("isSidechain"):
         return
     inner = entry.get("message")
-    message = entry
-    if isinstance(inner, dict):
-        message = inner
+    message = inner if isinstance(inner, dict) else entry
     role = _ROLES.get(str(message.get("role") or entry.get("type")))
+    if role is None:
+        return
     content = message.get("content")
-    for part in (content if isinstance(content, list) else [content]) if role else []:
-        result = isinstance(part, dict) and part.get("type") == "tool_result"
-        if role and (text := clean(_text(part.get("content") if result else part))):
-            yield "tool" if result else role, text
+    for part in content if isinstance(content, list) else [content]:
+        if isinstance(part, dict) and part.get("type") == "tool_result":
+            if text := clean(_text(part.get("content"))):
+                yield "tool", text
+        elif text := clean(_text(part)):
+            yield role, text
 
 
 def _text(part: object) -> str:
