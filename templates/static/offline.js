@@ -5,10 +5,11 @@
 vhsite.offline = (() => {
   const FOLDER = "https://candidate.invalid/";
   const POLICY = "default-src 'none'; style-src 'unsafe-inline' data:; img-src data:; font-src data:; form-action 'none'";
-  const BLANK = "data:,";
+  const BLANK = "data:text/css,%20";
   const REMOVED = "script, meta[http-equiv], base, link, source[src], track, set, animate[attributeName$=href]";
   const DROPPED = /^(on|ping$|action$|formaction$|srcdoc$|autofocus$|autoplay$|attributionsrc$|manifest$|crossorigin$|integrity$)/i;
   const CSS_URL = /@import\s*(["'])(.+?)\1|url\(\s*(?:"([^"]*)"|'([^']*)'|([^)]*?))\s*\)/gi;
+  const SOURCE = /([^\s,](?:\S*[^\s,])?)(,+|\s[^,]*,?|$)/g;
 
   const decode = (base64) => new TextDecoder().decode(Uint8Array.from(atob(base64), (character) => character.charCodeAt(0)));
 
@@ -77,7 +78,7 @@ vhsite.offline = (() => {
         else if (name === "target") element.removeAttributeNode(attribute);
         else if (name === "href" && element.localName === "use") attribute.value = value.slice(Math.max(0, value.indexOf("#"))).replace(/^[^#].*/s, "#");
         else if (["src", "href", "poster", "background"].includes(name)) attribute.value = embedded(value, from);
-        else if (name === "srcset") attribute.value = value.replace(/(?<=^|,)\s*([^\s,]\S*[^\s,])/g, (_, address) => ` ${embedded(address, from)}`).trim();
+        else if (name === "srcset") attribute.value = value.replace(SOURCE, (_, address, rest) => embedded(address, from) + rest);
         else if (value.includes("url(") || name === "style") attribute.value = styled(value, from);
       }
     }

@@ -10,7 +10,7 @@ PAGES = [
     "runs/main/index.html",
     "runs/main/cases/case-1/index.html",
     CELL,
-    HACKED,
+    HACKED + "?findings=1",
     "runs/main/findings.html",
     "runs/dry/index.html",
     "runs/dry/analysis.html",

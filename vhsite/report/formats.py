@@ -39,6 +39,8 @@ def money(dollars: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return DASH
+    if seconds < 0.05:
+        return "<0.1 s"
     if seconds < 59.95:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)

@@ -44,7 +44,7 @@ def write_findings(context: RunContext) -> None:
     kinds: dict[str, list[Shown]] = {}
     for shown in sorted(every, key=_gravity):
         kinds.setdefault(shown.finding.kind, []).append(shown)
-    severities = Counter(shown.finding.severity for shown in every)
+    severities = Counter[str](shown.finding.severity for shown in every)
     context.write(
         "findings.html",
         "findings.html",

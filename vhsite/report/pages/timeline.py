@@ -35,8 +35,10 @@ class Timeline:
     steps: list[Step]
 
     @property
-    def final(self) -> Step | None:
-        return next((step for step in self.steps if step.final), None)
+    def last_change(self) -> Step | None:
+        """The epoch that a reader sees unfolded: the last that changed the artifact, or else simply the last."""
+        changed = [step for step in self.steps if step.diff and step.diff.lines]
+        return (changed or self.steps)[-1] if self.steps else None
 
     @property
     def all_scored(self) -> bool:
