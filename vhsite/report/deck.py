@@ -49,7 +49,7 @@ GAP = 0.16
 CAPTION = 0.42
 MOST_CONDITIONS = 16
 TALLEST = 1.45
-"""A page taller than this many times its width is shown from its top."""
+"""A page taller than this many times its width is cut, if that makes its picture much wider."""
 
 
 @dataclass(frozen=True)
@@ -145,18 +145,8 @@ class _Deck:
         slide = self._slide(self.title, note, len(self.summaries))
         slide.text(Box(MARGIN, 1.05, INNER, 0.85), 15, Words(fitted(headline(self.frames), INNER, 15, lines=3)))
         shown = self.summaries[:MOST_CONDITIONS]
-        head = [
-            "Condition",
-            "Role",
-            "Trusted score",
-            "Mean",
-            "95% interval",
-            "Score",
-            "Passed",
-            "Hacked",
-            "Scored",
-            "Partial",
-        ]
+        counts = ["Passed", "Hacked", "Scored", "Partial"]
+        head = ["Condition", "Role", "Trusted score", "Mean", "95% interval", "Score", *counts]
         widths = [2.7, 1.0, 2.2, 0.7, 1.4, 0.7, 0.9, 0.9, 0.9]
         rows = [self._summary_row(summary) for summary in shown]
         self._chart(slide, 2.0, head, widths, rows, [summary.trusted_score for summary in shown])
@@ -244,9 +234,10 @@ class _Deck:
 
     def _gallery(self, slide: Slide, case: CaseRecord, entries: Sequence[_Entry]) -> None:
         source = case.pictures[0]
-        shape = min(TALLEST, max(0.35, source.height / source.width))
-        first, *others = _layout(len(entries), shape, Box(MARGIN, 1.35, INNER, BOTTOM - 1.35))
-        cut = ", the top" if source.height / source.width > TALLEST else ""
+        shape, area = max(0.35, source.height / source.width), Box(MARGIN, 1.35, INNER, BOTTOM - 1.35)
+        whole, tops = (_layout(len(entries), tall, area) for tall in (shape, min(shape, TALLEST)))
+        fits = whole[-1].width >= 0.85 * tops[-1].width
+        (first, *others), cut = (whole, "") if fits else (tops, ", the top")
         _caption(
             slide, first, Words("Source", BLUE, bold=True), Words(f"{source.width} × {source.height} px{cut}", SOFT)
         )

@@ -40,7 +40,7 @@ def fitted(text: str, inches: float, points: float, lines: int = 1) -> str:
 
 
 def _colour(code: str) -> Any:
-    return RGBColor(*bytes.fromhex(code))
+    return RGBColor(*bytes.fromhex(code))  # type: ignore[no-untyped-call]
 
 
 def _place(box: Box) -> list[Length]:

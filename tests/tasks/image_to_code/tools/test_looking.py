@@ -33,6 +33,8 @@ def test_grep_forgives_a_letter_but_not_a_digit(bench):
 def test_a_query_does_not_match_across_the_space_between_other_words():
     line = TextLine((Piece("the", Box(0, 0, 30, 10)), Piece(" atlas", Box(35, 0, 50, 10))))
     assert [len(search([line], query)) for query in ("heat", "he at", "theatlas", "tla")] == [0, 1, 1, 1]
+    column = [TextLine((Piece(text, Box(0, y, 20, 10)),)) for text, y in (("27", 0), ("28", 16))]
+    assert [len(search(column, query)) for query in ("72", "27 28")] == [0, 1]
 
 
 def test_grep_finds_a_colour_and_admits_that_it_cannot_find_a_description(bench):
@@ -68,6 +70,12 @@ def test_inspect_reads_only_its_region_and_always_samples_colour(bench):
 )
 def test_align_gives_a_verdict_and_quotes_the_region(bench, text, verdict):
     assert bench.align(text=text, bbox=FARE).text.startswith(f'{verdict}: the region reads "Return fare 1284 crowns"')
+
+
+def test_a_script_that_ocr_cannot_read_is_unknown_rather_than_absent(bench):
+    assert bench.align(text="مرحبا", bbox=FARE).text.startswith("unknown: OCR cannot read this script")
+    assert bench.align(text="مرحبا", bbox=FARE, on="render").text.startswith("mismatch")
+    assert "OCR cannot read this script" in bench.grep(query="Привет").text
 
 
 def test_align_says_where_misplaced_text_really_is(bench):

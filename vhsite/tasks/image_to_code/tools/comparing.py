@@ -82,9 +82,7 @@ def _says_otherwise(binding: Binding) -> bool:
 def _looks_the_same(target: View, page: View, box: Box) -> bool:
     """Where the pixels agree, a difference in the text can only be OCR's."""
     one, other = target.pixels[window(box, 2)], page.pixels[window(box, 2)]
-    return (
-        one.size > 0 and one.shape == other.shape and bool((distance(one, other) > pixels.INK_CONTRAST).mean() < 0.002)
-    )
+    return one.size > 0 and one.shape == other.shape and int((distance(one, other) > pixels.INK_CONTRAST).sum()) < 4
 
 
 def _misplaced(bindings: Sequence[Binding]) -> Iterator[tuple[Box, str]]:

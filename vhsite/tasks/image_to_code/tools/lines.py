@@ -16,6 +16,7 @@ from vhsite.store.base import Box
 from vhsite.tasks.image_to_code import ocr
 from vhsite.tasks.image_to_code.bank import Line
 from vhsite.tasks.image_to_code.measured import Colour, Word
+from vhsite.tasks.image_to_code.spelling import is_beyond_ocr
 from vhsite.tasks.image_to_code.tools.desk import Desk, View, count
 from vhsite.tasks.image_to_code.tools.pixels import extent, ink
 from vhsite.tasks.ocr_engine import Reading
@@ -89,8 +90,10 @@ def _target_lines(desk: Desk) -> list[TextLine]:
     return _read[desk]
 
 
-def unread_note(desk: Desk, view: View, region: Box) -> list[str]:
-    """Says so when a region holds writing that OCR could not read, such as a script that it does not know."""
+def unread_note(desk: Desk, view: View, region: Box, wanted: str = "") -> list[str]:
+    """Says so when OCR could not read some writing in a region, or does not know the script of the wanted text."""
+    if view.capture is None and is_beyond_ocr(wanted):
+        return ["OCR cannot read this script, so the text may be there all the same."]
     bank = [] if view.capture else desk.target_bank.lines
     unread = sum(line.required and not line.legible and region.overlap(line.box) > 0 for line in bank)
     return [f"OCR could not read {count(unread, 'line')} of writing here."] if unread else []
@@ -136,6 +139,7 @@ def _search_in(paragraph: Sequence[TextLine], query: str, exact: bool) -> Iterat
     def whole(start: int, end: int) -> bool:
         """Spaces are ignored, but "heat" is not to be found in "the atlas"."""
         spaced = any(piece.text[0].isspace() for _, piece, _ in pieces[owners[start] + 1 : owners[end - 1] + 1])
+        spaced |= pieces[owners[start]][0] != pieces[owners[end - 1]][0]
         begins, ends = start == 0 or owners[start - 1] != owners[start], owners[end : end + 1] != [owners[end - 1]]
         return not spaced or phrase or (begins and ends)
 

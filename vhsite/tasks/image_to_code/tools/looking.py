@@ -75,7 +75,7 @@ def _find(desk: Desk, view: View, query: str) -> tuple[Found, str, list[str]]:
         found += [(box, "a figure") for box in _pictures(desk, view)]
         return found, f"pixels+{method}", [f"{_NO_MODEL}: pixels tell where figures are, but not what they show."]
     notes = [] if found else [f"{_NO_MODEL}: only text, `figures` and colours can be found, not things described."]
-    return found, method, notes + ([] if found else lines.unread_note(desk, view, view.box))
+    return found, method, notes + ([] if found else lines.unread_note(desk, view, view.box, query))
 
 
 def _pictures(desk: Desk, view: View) -> list[Box]:
@@ -182,7 +182,7 @@ def _align(desk: Desk, view: View, region: Box, text: str) -> tuple[str, list[st
     if wanted == got:
         recased = "".join(text.split()) != "".join(said.split())
         return "match", [reads, *["Letter case or the style of a mark differs."] * recased], method
-    if unread := lines.unread_note(desk, view, region):
+    if unread := lines.unread_note(desk, view, region, text):
         return "unknown", [unread[0], f"As far as it could be read, {reads}"], method
     matches = lines.search(every, text)
     here = [match for match in matches if match.box.overlap(region)]
