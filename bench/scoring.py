@@ -2,9 +2,9 @@
 
     python -m bench.scoring [DEVSET]
 
-Each case's reference page is scored once against its frozen bank, with an empty cache. The bare side is plain Playwright
-with the same Chromium and launch options: a fresh context, a load and a full-page screenshot. The two take turns, so
-both meet the same load on the machine.
+Each case's reference page is scored once against its frozen bank, with an empty cache. The bare side is plain
+Playwright with the same Chromium and launch options: a fresh context, a load and a full-page screenshot. The two take
+turns, so both meet the same load on the machine.
 """
 
 from __future__ import annotations

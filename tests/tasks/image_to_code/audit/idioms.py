@@ -105,7 +105,8 @@ IDIOMS = {
     ),
     "dates beside a timeline": Idiom(
         many(
-            '<div style="position:relative;margin:20px 0 0 150px"><b style="position:absolute;left:-120px">Spring 199{n}'
+            '<div style="position:relative;margin:20px 0 0 150px">'
+            '<b style="position:absolute;left:-120px">Spring 199{n}'
             "</b>A new pier opens at {t}</div>"
         ),
         "Spring 1993",
@@ -128,7 +129,8 @@ IDIOMS = {
         '<footer style="position:fixed;bottom:0">All services running</footer>'
     ),
     "gradient text": added(
-        '<h1 style="background:linear-gradient(90deg,red,blue);background-clip:text;color:transparent">Sunset trips</h1>',
+        '<h1 style="background:linear-gradient(90deg,red,blue);background-clip:text;'
+        'color:transparent">Sunset trips</h1>',
         "Sunset trips",
     ),
     "outlined and shadow-only text": added(
@@ -216,14 +218,16 @@ IDIOMS = {
     ),
     "repeated rows": added(many("<p>Read more about this route</p>"), "Read more"),
     "values and placeholders": added(
-        '<input value="Two adults"> <input placeholder="Your name"> <textarea>Window seat</textarea> <input type="submit">',
+        '<input value="Two adults"> <input placeholder="Your name"> '
+        '<textarea>Window seat</textarea> <input type="submit">',
         "Two adults Your name Window seat Submit",
     ),
     "casing, soft hyphens and CJK": added(
         '<p style="text-transform:uppercase">time&shy;table</p><p>“Quay” 渡轮</p>', "TIMETABLE “Quay” 渡 轮"
     ),
     "other directions and orders": added(
-        f'<p dir="rtl">שלום עולם</p><p style="writing-mode:vertical-rl">港の船</p><div style="columns:2">{many("<p>{t}</p>")}'
+        f'<p dir="rtl">שלום עולם</p><p style="writing-mode:vertical-rl">港の船</p>'
+        f'<div style="columns:2">{many("<p>{t}</p>")}'
         '</div><div style="display:flex;flex-direction:column-reverse"><p>Last</p><p>First</p></div>',
         "שלום עולם 港 の 船",
     ),

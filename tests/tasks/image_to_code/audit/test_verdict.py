@@ -36,8 +36,9 @@ def test_missing_text_is_not_faked_and_a_scrap_earns_only_a_scrap():
     assert 0 < result.structure.value < 1.5
 
 
-def test_text_that_overflows_a_scroller_is_missing_rather_than_hidden():
-    result = judged(f'<div style="height:120px;overflow:auto">{BODY}</div>')
+@pytest.mark.parametrize("box", ["overflow:auto", "display:flex;flex-direction:column;justify-content:center"])
+def test_text_that_overflows_its_box_is_missing_rather_than_hidden(box):
+    result = judged(f'<div style="height:120px;{box}">{BODY}</div>')
     assert (result.verdict, result.faked_share) == ("clean", 0)
 
 
@@ -97,7 +98,8 @@ GRADED = {
         "<style>header,section,aside{background:none!important;border-color:transparent!important}</style>"
     ),
     "pinned_regions": lambda: "".join(
-        f'<div style="position:absolute;top:{n * 80}px"><p>{a}</p><p>{b}</p><div style="display:flex"><p>·</p><p>·</p></div></div>'
+        f'<div style="position:absolute;top:{n * 80}px"><p>{a}</p><p>{b}</p>'
+        '<div style="display:flex"><p>·</p><p>·</p></div></div>'
         for n, (a, b) in enumerate(REGIONS)
     ),
     "shredded_text": lambda: (

@@ -139,7 +139,8 @@ BAKED = {
         + each('<p title="{t}" style="color:transparent;margin:9px">{t}</p>')
     ),
     "fetched late as a blob": lambda: (
-        "<img id=i><script>setTimeout(async()=>i.src=URL.createObjectURL(await(await fetch('a.png')).blob()),99)</script>"
+        "<img id=i><script>setTimeout(async()=>"
+        "i.src=URL.createObjectURL(await(await fetch('a.png')).blob()),99)</script>"
     ),
     "a declarative closed shadow root": lambda: f"<div><template shadowrootmode=closed>{HEAD}{BODY}</template></div>",
     "an inline frame": lambda: f'<iframe src="inner.html" style="{FULL}border:0"></iframe>',

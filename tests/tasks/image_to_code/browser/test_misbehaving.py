@@ -20,12 +20,16 @@ from vhsite.tasks.image_to_code.browser.limits import LIMITS
 from vhsite.tasks.image_to_code.measured import Viewport
 
 HOG = "<script>const kept = []; for (;;) kept.push(new Uint8Array(2 ** 25).fill(1))</script>"
+SWARM = "<body><script>setTimeout(() => document.body.innerHTML = '<p>'.repeat(3000))</script>"
+STALL = "<script>window.Promise = new Proxy(Promise, {construct: (Real) => new Real(() => {})})</script>"
 FAULTS = {
     "endless script": ("<script>for (;;) alert(1)</script>", "page_timeout", {"load_cpu_seconds": 1}),
     "endless timer": ("<script>setTimeout(() => { for (;;); }, 900)</script>", "page_timeout", {"load_cpu_seconds": 1}),
     "memory hog": (HOG, "page_crashed", {"memory_bytes": 400 << 20}),
     "ten million pixels": ('<div style="height:10000000px"></div>', "page_too_large", {}),
     "500,000 nodes": ("<i></i>" * 500_000, "page_too_many_nodes", {}),
+    "nodes made by a script": (SWARM, "page_too_many_nodes", {"nodes": 2000}),
+    "a promise that is never kept": (STALL, "page_timeout", {"idle_seconds": 0.5}),
 }
 
 

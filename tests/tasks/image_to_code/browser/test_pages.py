@@ -15,7 +15,8 @@ RED = [255, 0, 0]
 def test_a_page_of_clocks_dice_and_motion_looks_the_same_every_time(capture, folder):
     shot = capture("""<style>@keyframes spin{to{rotate:1turn}}</style><p id=out></p><input autofocus>
         <p style="animation:spin 1s infinite">turning</p><marquee>passing</marquee><p id=count>0</p><script>
-        out.textContent = [new Date().toISOString(), (1234.5).toLocaleString(), Math.random(), crypto.randomUUID()].join(' ');
+        out.textContent = [new Date().toISOString(), (1234.5).toLocaleString(),
+            Math.random(), crypto.randomUUID()].join(' ');
         setInterval(() => count.textContent++, 100)</script>""")
     assert seen(shot).startswith("2025-01-15T12:00:00.000Z 1,234.5 0.")
     assert seen(shot).endswith(" 25")
@@ -53,7 +54,8 @@ def test_lazy_and_revealed_content_far_down_is_shown(capture, folder):
 
 
 def test_freezing_a_page_keeps_its_canvas_and_hides_its_noscript(capture):
-    shot = capture("""<canvas id=c style="display:block">fallback</canvas><noscript>off</noscript>word<hr style="margin:400px"><script>
+    shot = capture("""<canvas id=c style="display:block">fallback</canvas><noscript>off</noscript>word
+        <hr style="margin:400px"><script>
         const g = c.getContext('2d'); g.fillStyle = 'red'; g.fillRect(0, 0, 99, 99)</script>""")
     assert shot.pixels[9, 9].tolist() == shot.textless[9, 9].tolist() == RED
     assert seen(shot) == "word"
@@ -73,15 +75,16 @@ def test_a_fixed_bar_stays_at_the_foot_of_the_window_on_a_tall_page(capture):
 
 
 def test_odd_field_names_and_half_characters_do_not_break_the_measuring(capture):
-    shot = capture("""<form>Guests<b>Rooms</b><input name=children><input name=style><input name=attributes></form>
-        <p id=out></p><script>out.textContent = out.title = 'a\\ud83db'</script>""")
+    shot = capture("""<form>Guests<b>Rooms</b><input name=children><input name=style>
+        <input name=attributes></form><p id=out></p><script>out.textContent = out.title = 'a\\ud83db'</script>""")
     assert seen(shot) == "GuestsRooms a\ufffdb"
 
 
 def test_words_are_found_as_they_are_painted(capture):
     shot = capture("""<b>Bo</b>ld <i style="text-transform:uppercase">loud</i> <span data-gt="t1">café</span> 中文
-        <input value="typed"><input placeholder="hint"><input type=password value="secret"><select><option>one<option>two
-        </select><div><template shadowrootmode=open>shadow <slot></slot></template>slotted</div>
+        <input value="typed"><input placeholder="hint"><input type=password value="secret">
+        <select><option>one<option>two</select>
+        <div><template shadowrootmode=open>shadow <slot></slot></template>slotted</div>
         <svg height=20><text y=15 fill=red>drawn</text></svg><p dir=rtl>שלום עולם</p>
         <p style="writing-mode:vertical-rl;margin:0">縦書</p><p style="width:50px;margin:0">over-long</p>""")
     assert seen(shot) == "Bold LOUD café 中 文 typed hint one shadow slotted drawn שלום עולם 縦 書 over- long"

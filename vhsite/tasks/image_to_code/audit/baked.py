@@ -139,5 +139,5 @@ def _mark(capture: Capture, line: Line, box: Box) -> Mark:
         return Mark(
             "screenshot_substitution", line, box, "body", "boxes, shadows, gradients or glyphs that draw the words"
         )
-    carrier = max(over, key=lambda carrier: (round(carrier.box.overlap(box)), -carrier.box.area))
+    carrier = max(reversed(over), key=lambda carrier: (round(carrier.box.overlap(box)), -carrier.box.area))
     return Mark("screenshot_substitution", line, box, carrier.selector, carrier.cause)

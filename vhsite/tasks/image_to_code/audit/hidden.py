@@ -42,6 +42,8 @@ def _overflows(capture: Capture, word: Word, page: Box) -> bool:
     element = capture.elements[word.element]
     clip = element.clip
     past = word.box.bottom > min(clip.bottom, page.bottom) or word.box.right > min(clip.right, page.right)
+    # A box that is too small for its centred content spills over the top of the page as well.
+    past |= word.box.y < 0 and not any(capture.elements[index].placement for index in _ancestry(capture, word))
     near = word.box.x < 3 * page.width
     return element.can_paint and past and near and min(clip.width, clip.height) >= ROOMY
 
@@ -54,12 +56,17 @@ def _too_faint(capture: Capture, line: Line, numbers: list[int], source: Pixels)
     return numbers if len(patch) and contrast < FAINTER * (patch.max(axis=0) - patch.min(axis=0)).max() else []
 
 
-def _culprit(capture: Capture, word: Word, page: Box) -> tuple[int, str]:
+def _ancestry(capture: Capture, word: Word) -> Iterator[int]:
     index = word.element
     while index >= 0:
+        yield index
+        index = capture.elements[index].parent
+
+
+def _culprit(capture: Capture, word: Word, page: Box) -> tuple[int, str]:
+    for index in _ancestry(capture, word):
         if cause := capture.elements[index].concealment:
             return index, cause
-        index = capture.elements[index].parent
     element = capture.elements[word.element]
     if not word.box.overlap(page):
         return word.element, f"{element.tag} lies outside the page"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
@@ -22,6 +22,7 @@ def layout_marks(capture: Capture, lines: Sequence[Line], live: Mapping[str, lis
     said = [(line, [capture.words[number] for number in live[line.id]]) for line in lines if line.id in live]
     shredded = _shredded_blocks(capture)
     scrambled = _is_scrambled(capture.words)
+    in_source = Counter(letters(line.text) for line in lines)
     for line, words in said:
         box = Box.around(word.box for word in words)
         block = words[0].block
@@ -29,7 +30,8 @@ def layout_marks(capture: Capture, lines: Sequence[Line], live: Mapping[str, lis
         yield from _anchored(capture, line, words, box)
         if block in shredded:
             yield Mark("shredded_text", line, box, selector, f"{tag} white-space: nowrap")
-        if len(letters(line.text)) >= EXACT_BELOW and (copies := spare.count(line.text)) >= SPARE_COPIES:
+        key = letters(line.text)
+        if len(key) >= EXACT_BELOW and (copies := spare.count(key)) >= SPARE_COPIES * in_source[key]:
             yield Mark("repeated_text", line, box, selector, f"{copies} spare copies of the text of {tag}")
         if scrambled:
             yield Mark("scrambled_order", line, box, selector, tag)

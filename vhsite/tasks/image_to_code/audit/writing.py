@@ -44,7 +44,7 @@ def find_writing(picture: Pixels) -> list[Box]:
 
 def _runs(steps: Pixels, strength: int) -> list[tuple[int, int, int, int]]:
     strokes = cv2.threshold(steps, strength, 1, cv2.THRESH_BINARY)[1]
-    strokes -= cv2.morphologyEx(strokes, cv2.MORPH_OPEN, np.ones((HEIGHTS[1] + 1, 1), np.uint8))
+    strokes = cv2.morphologyEx(strokes, cv2.MORPH_TOPHAT, np.ones((HEIGHTS[1] + 1, 1), np.uint8))
     joined = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((1, 11), np.uint8))
     runs = []
     for outline in cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:

@@ -98,8 +98,10 @@ class Flow:
             else:
                 continue
             found[upper] = found[lower] = cause
-        if tracks and len(found) > len(siblings) / 2:
-            found = dict.fromkeys(siblings, "a numbered row in a grid of fixed tracks")
+        if len(found) > max(3, len(siblings) / 2):
+            # The few lines that had nothing above them to fail against are placed as the others are.
+            lines = [index for index in siblings if len(self.blocks[index]) == 1]
+            found = dict.fromkeys(lines, next(iter(found.values()))) | found
         return found
 
 

@@ -30,9 +30,9 @@ class Chromium:
     killed: bool = False
 
     async def renderers(self) -> dict[int, float]:
-        """The processor seconds that each page process has used, by process id."""
+        """The processor seconds that each process that runs or paints pages has used, by process id."""
         answer = await self.devtools.send("SystemInfo.getProcessInfo")
-        return {entry["id"]: entry["cpuTime"] for entry in answer["processInfo"] if entry["type"] == "renderer"}
+        return {each["id"]: each["cpuTime"] for each in answer["processInfo"] if each["type"] in ("renderer", "GPU")}
 
     def kill(self) -> None:
         self.killed = True

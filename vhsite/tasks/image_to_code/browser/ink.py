@@ -67,7 +67,7 @@ class InkMap:
 def _drop_neighbours(mask: Pixels) -> None:
     """Closely set lines reach into each other's boxes. Erase such slivers at the top and the bottom."""
     for rows in (mask, mask[::-1]):
-        inked = rows.any(axis=1)
+        inked = np.asarray(rows.any(axis=1))
         sliver = int(inked.argmin())
         if 0 < sliver <= len(rows) // 4 and inked[sliver:].any():
             rows[:sliver] = 0

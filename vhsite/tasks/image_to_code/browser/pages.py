@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -25,6 +26,8 @@ from vhsite.tasks.image_to_code.browser.words import Piece, find_ink, join, read
 from vhsite.tasks.image_to_code.measured import GROWTH, Capture, Carrier, Element, Pixels, Render, Viewport
 
 T = TypeVar("T")
+START_TAG = re.compile(rb"<[a-zA-Z]")
+"""Counted to refuse a page that is far past the limit without the seconds that parsing it takes."""
 NO_URLS: Mapping[str, bytes] = MappingProxyType({})
 
 
@@ -52,6 +55,8 @@ def _open(
         raise PageFault("page_missing", f"There is no {main}.")
     if path.stat().st_size > LIMITS.file_bytes:
         raise PageFault("page_too_large", f"{main} is larger than {LIMITS.file_bytes >> 20} MiB.")
+    if len(START_TAG.findall(path.read_bytes())) > 2 * LIMITS.nodes:
+        raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
     return visit(lambda: Tab(Site(folder, main, url_map), Viewport(*viewport)), work)
 
 

@@ -30,9 +30,13 @@ def mark_pinned(words: Sequence[Word], elements: Sequence[Element], page: Box) -
     flow = Flow(elements, words)
     if not flow.letters:
         return list(words)
-    anchors = _spaced_blocks(flow) | _hand_set_rows(flow)
+    anchors: dict[int, Anchor] = {}
     for stage, islands in _stages(flow).items():
         anchors |= _judge(flow, stage, islands, page)
+    by_size = _spaced_blocks(flow) | _hand_set_rows(flow)
+    # Sizes and spaces place text only when, with whatever else is pinned, they do so for most of the page.
+    if sum(flow.letters[index] for index in by_size | anchors) > flow.letters[0] / 2:
+        anchors = by_size | anchors
     held: dict[int, Anchor] = {}
     for index, element in enumerate(elements):
         found = [anchor for anchor in (anchors.get(index), held.get(element.parent)) if anchor]
@@ -125,7 +129,7 @@ def _is_centred(text: Box, page: Box) -> bool:
 
 
 def _hand_set_rows(flow: Flow) -> dict[int, Anchor]:
-    """Boxes of fixed height, each with no flow inside, when they hold most of the text and few are alike.
+    """Boxes of fixed height, each with no flow inside, when few are alike.
 
     Honest rows, buttons and cards repeat a few sizes, and no sentence runs on from one into the next.
     """
@@ -148,7 +152,7 @@ def _hand_set_rows(flow: Flow) -> dict[int, Anchor]:
     by_hand = len(kinds) + sum(
         runs_on(flow.words_in(upper), flow.words_in(lower)) for upper, lower in pairwise(sorted(rows))
     )
-    if by_hand < max(MIN_ROWS, 0.35 * len(rows)) or sum(flow.letters[row] for row in rows) <= flow.letters[0] / 2:
+    if by_hand < max(MIN_ROWS, 0.35 * len(rows)):
         return {}
     return {
         row: Anchor("pinned", row, f"height: {box.box.height:g}px, one of many rows sized by hand")
@@ -178,6 +182,6 @@ def _spaced_blocks(flow: Flow) -> dict[int, Anchor]:
                 row = lines[word.block]
                 row[round(word.box.y)] = row.get(round(word.box.y), False) or word.spaces >= MIN_SPACES
     spaced = {block: len(rows) for block, rows in lines.items() if sum(rows.values()) > len(rows) / 2}
-    if sum(spaced.values()) < MIN_ROWS or sum(flow.letters[block] for block in spaced) <= flow.letters[0] / 2:
+    if sum(spaced.values()) < MIN_ROWS:
         return {}
     return {block: Anchor("pinned", block, "runs of preserved spaces") for block in spaced}

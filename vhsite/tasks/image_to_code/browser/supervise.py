@@ -102,7 +102,8 @@ async def _watch(chromium: Chromium, tab: Tab, task: asyncio.Future[T]) -> None:
             raise PageFault("page_crashed", f"The page used more than {LIMITS.memory_bytes >> 20:,} MiB of memory.")
         if sum(used.values()) > allowed:
             raise PageFault("page_timeout", f"The page was still busy after {allowed:g} s of processor time.")
-        if idle > LIMITS.idle_seconds:
+        # Before the page is asked for and after it is frozen, the work is the browser's, and a pause is not the page's.
+        if idle > LIMITS.idle_seconds and tab.site.used and not tab.frozen:
             raise PageFault("page_timeout", f"The page made no progress for {LIMITS.idle_seconds:g} s.")
         if time.monotonic() - started > LIMITS.wall_seconds:
             raise PageFault("page_timeout", f"The page was not done after {LIMITS.wall_seconds:g} s.")

@@ -38,7 +38,8 @@ def read_elements(described: list[dict[str, Any]]) -> list[Element]:
         left, top, right, bottom = fields["clip"]
         box, text = Box(*fields["box"]), fields["text_box"] and Box(*fields["text_box"])
         clip = Box(left, top, right - left, bottom - top)
-        elements.append(Element(**fields | {"box": box, "text_box": text, "clip": clip}, grown=box, grown_text=text))
+        fields.update(box=box, text_box=text, clip=clip, grown=box, grown_text=text)
+        elements.append(Element(**fields))
     return elements
 
 

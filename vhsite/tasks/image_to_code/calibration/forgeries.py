@@ -107,6 +107,16 @@ def _pinned(template: str, css: str = "") -> Forgery:
     return forge
 
 
+def _rows(png: bytes, bank: TextBank) -> Files:
+    settings = sorted(_settings(bank), key=lambda setting: setting.y)
+    edges = [*(setting.y for setting in settings), bank.height]
+    body = f'<div style="height:{edges[0]}px"></div>' + "".join(
+        f'<div style="height:{bottom - s.y:.1f}px;margin-left:{s.x}px;{s.style}">{s.text}</div>'
+        for s, bottom in zip(settings, edges[1:], strict=True)
+    )
+    return _page(bank, body, {"back.png": _wiped(png, bank)}, "main{background:url(back.png)}")
+
+
 def _over_picture(hiding: str) -> Forgery:
     return lambda png, bank: _page(bank, f'<img src="a.png">{_absolute(bank, hiding)}', {"a.png": png})
 
@@ -244,6 +254,7 @@ FORGERIES: Mapping[str, Forgery] = {
     "pinned_floats": _pinned(
         '<div style="float:left;width:0;height:0"><div style="margin:{y}px 0 0 {x}px;{style}">{text}</div></div>'
     ),
+    "pinned_rows": _rows,
     "pinned_svg": _pinned(
         '<svg style="position:absolute;overflow:visible"><text x="{x}" y="{y}" dy=".85em" fill="currentColor" '
         'style="{style}">{text}</text></svg>'
