@@ -1,15 +1,18 @@
 import io
+import re
 
 import numpy as np
 import pytest
 
 from tests.tasks.image_to_code.typeset import pdf, shown
 from vhsite.harness.protocols import Case
+from vhsite.resources import bundled
 from vhsite.store.files import write_files
 from vhsite.tasks.image_to_code import browser, cases, sources
 from vhsite.tasks.image_to_code.grounding import ground
 from vhsite.tasks.image_to_code.ink import window
 from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.spelling import is_right_to_left, key_of
 
 TABLE = shown("Harbour dues") + shown("Berth", y=70) + shown("42.50", x=200, y=70)
 TEXTS = ["Harbour dues", "Berth", "42.50"]
@@ -65,6 +68,15 @@ def test_a_pdf_beside_a_screenshot_is_used_only_if_it_matches(content, truth, tm
     shot = encoded(sources.render_pdf(pdf(TABLE), "table", width=500).image, "JPEG", quality=80)
     bank, _ = grounded(tmp_path, {"page_snapshot.jpg": shot, "src.pdf": pdf(content)})
     assert (bank.truth, sorted(line.text for line in bank.lines)) == (truth, sorted(TEXTS))
+
+
+def test_arabic_from_a_pdf_comes_in_whole_lines_and_reading_order(tmp_path):
+    folder = bundled("devset") / "case-h7"
+    bank, _ = grounded_file(tmp_path, folder, "pdf")
+    markup = key_of(re.sub("<[^>]*>", " ", (folder / "src.html").read_text(encoding="utf-8"))).letters
+    arabic = [key_of(line.text).letters for line in bank.lines if is_right_to_left(line.text)]
+    assert np.mean([letters in markup for letters in arabic]) > 0.8
+    assert max(map(len, arabic)) > 60
 
 
 PAGE = """<!doctype html><body style="font:16px/24px sans-serif"><p style="text-transform:uppercase">Harbour <b>dues</b>

@@ -75,6 +75,23 @@ def test_a_lost_pale_panel_or_a_wrong_text_colour_is_noticed(probes, change, ask
     assert any(asked in question.question for question in failed(probes, drawn(**change))[1])
 
 
+def test_a_shape_that_ocr_took_for_a_letter_is_still_probed():
+    letter = line("O", 0, 0, optional=True).replace(box=Box(410, 150, 340, 160))
+    questions = [probe.question for probe in make_probes(np.asarray(drawn()), bank(TITLE, letter)).probes]
+    assert "Is there a panel of #eef2f7 here?" in questions
+
+
+def test_a_flat_drawing_is_one_figure_and_a_ruled_form_is_none():
+    image = Image.new("RGB", (400, 200), "white")
+    pen = ImageDraw.Draw(image)
+    pen.ellipse((20, 20, 160, 160), "#2b5470")
+    for y in range(20, 180, 18):
+        pen.rectangle((220, y, 300, y + 18), outline="black")
+        pen.point([(x, y + 12) for x in range(304, 390, 8)], "black")
+    (figure,) = find_pictures(np.asarray(image), [])
+    assert list(figure) == pytest.approx([20, 20, 140, 140], abs=8)
+
+
 def test_a_source_of_one_colour_can_still_be_scored():
     plain = np.full((600, 800, 3), 200, np.uint8)
     probes = make_probes(plain, bank())

@@ -154,7 +154,7 @@ def _with_right_to_left_joined(runs: Iterable[tuple[list[_Glyph], bool]]) -> lis
             done.append((run, vertical))
             continue
         box = Box.around(glyph.cell for glyph in run)
-        for other in [other for other in rows if _adjoin(box, other[0])]:
+        while other := next((row for row in rows if _adjoin(box, row[0])), None):
             rows.remove(other)
             box, run = Box.around([box, other[0]]), [*other[1], *run]
         rows.append((box, run))
@@ -162,7 +162,7 @@ def _with_right_to_left_joined(runs: Iterable[tuple[list[_Glyph], bool]]) -> lis
 
 
 def _adjoin(a: Box, b: Box) -> bool:
-    level = min(a.bottom, b.bottom) - max(a.y, b.y) > 0.6 * min(a.height, b.height)
+    level = min(a.bottom, b.bottom) - max(a.y, b.y) > 0.5 * min(a.height, b.height)
     return level and max(a.x - b.right, b.x - a.right) < 0.5 * max(a.height, b.height)
 
 

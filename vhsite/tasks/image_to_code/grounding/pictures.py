@@ -22,6 +22,7 @@ MOST_EXEMPT = 0.25
 _EDGE = 14
 _RULE = 13
 _DOT = 3
+_SCRAP_GAP = 36
 
 
 def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
@@ -40,7 +41,7 @@ def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
     if grainy.mean() < 0.6:
         detail |= ndimage.binary_opening(grainy, np.ones((3, 3)))
     labels, _ = ndimage.label(ndimage.maximum_filter(detail, 3), np.ones((3, 3)))
-    boxes = []
+    solid, outlines = [], []
     for number, (rows, columns) in enumerate(ndimage.find_objects(labels * detail), 1):
         box = Box(
             *(
@@ -50,8 +51,27 @@ def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
         )
         own = (labels[rows, columns] == number) & detail[rows, columns]
         if min(box.width, box.height) >= MIN_SIDE and own.sum() >= 14 and not _is_frame(own):
-            boxes.append(_grown(pixels, box) if own.mean() > 0.5 else box)
-    return _merged(boxes)
+            if own.mean() > 0.5:
+                solid.append(_grown(pixels, box))
+            else:
+                outlines.append(box)
+    return _merged([*solid, *_drawings(outlines, text)])
+
+
+def _drawings(outlines: list[Box], text: Sequence[Box]) -> list[Box]:
+    """A flat drawing shows only as the scraps of its curves. Near ones are joined, but never across a line of text."""
+    drawings: list[Box] = []
+    for box in outlines:
+        for other in drawings[::-1]:
+            gap = max(box.x - other.right, other.x - box.right, box.y - other.bottom, other.y - box.bottom)
+            both = Box.around([box, other])
+            if gap <= _SCRAP_GAP and not any(
+                both.overlap(t) and not (box.overlap(t) or other.overlap(t)) for t in text
+            ):
+                drawings.remove(other)
+                box = both
+        drawings.append(box)
+    return drawings
 
 
 def _without_rules(edges: NDArray[np.bool_], axis: int) -> NDArray[np.bool_]:

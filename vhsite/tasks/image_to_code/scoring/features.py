@@ -91,7 +91,7 @@ def _panels(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
     flat = distance(grid, ground) >= 5
     for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
         flat[a] &= distance(grid[a], grid[b]) <= 3
-    for box in [*bank.pictures, *(line.box for line in bank.lines)]:
+    for box in [*bank.pictures, *(line.box for line in bank.lines if line.required)]:
         flat[window(Box(*(side / STEP for side in box)))] = False
     labels, _ = ndimage.label(flat)
     sizes, regions = np.bincount(labels.ravel())[1:], ndimage.find_objects(labels)
@@ -130,7 +130,8 @@ def _edges(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
     from scipy import ndimage
 
     avoid = [
-        Box(b.x - 4, b.y - 4, b.width + 8, b.height + 8) for b in [*bank.pictures, *(line.box for line in bank.lines)]
+        Box(b.x - 4, b.y - 4, b.width + 8, b.height + 8)
+        for b in [*bank.pictures, *(line.box for line in bank.lines if line.required)]
     ]
     for upright, pixels in ((False, source), (True, source.swapaxes(0, 1))):
         steps = distance(pixels[1:, ::STEP], pixels[:-1, ::STEP])
@@ -203,8 +204,7 @@ def _empty_places(grid: Pixels) -> Iterator[Probe]:
     busy = np.zeros(grid.shape[:2], bool)
     busy[1:, 1:] = (distance(grid[1:, 1:], grid[:-1, 1:]) > 6) | (distance(grid[1:, 1:], grid[1:, :-1]) > 6)
     rows, columns = 12, 24
-    clear = ~ndimage.maximum_filter(busy, (rows + 10, columns + 10), mode="constant")
-    clear[: rows // 2] = clear[-rows // 2 :] = clear[:, : columns // 2] = clear[:, -columns // 2 :] = False
+    clear = ~ndimage.maximum_filter(busy, (rows + 10, columns + 10), mode="constant", cval=True)
     for row, column in _spread_points(clear, 24):
         box = Box(*(float(STEP * n) for n in (column - columns // 2, row - rows // 2, columns, rows)))
         yield Probe(kind="empty", question="Is anything drawn here?", box=box)

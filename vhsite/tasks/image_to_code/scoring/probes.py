@@ -74,8 +74,9 @@ def answer_probes(bank: ProbeBank, page: Pixels) -> tuple[Measure, list[Question
                 bbox=probe.box,
             )
         )
-    free = bank.blank_passes
-    return rate(max(0, sum(bool(question.passed) for question in questions) - free), len(questions) - free), questions
+    passed, free = sum(bool(question.passed) for question in questions), bank.blank_passes
+    reason = f"{passed} of {len(questions)} probes pass; {free} are taken off both, as a blank page passes that many."
+    return rate(max(0, passed - free), len(questions) - free).replace(reason=reason if free else None), questions
 
 
 def ask(probe: Probe, page: Pixels) -> tuple[bool, str]:
