@@ -134,17 +134,17 @@ def _hand_set_rows(flow: Flow) -> dict[int, Anchor]:
     Honest rows, buttons and cards repeat a few sizes, and no sentence runs on from one into the next.
     """
     rows: list[int] = []
-    waiting = [0]
+    waiting = list(flow.children[0])
     while waiting:
         index = waiting.pop()
         element = flow.elements[index]
         rigid = element.grown.height - element.box.height < GROWTH / 3 and element.display != "inline"
         # Vertical text grows sideways, and its height is the length of its lines.
         rigid &= not any(flow.elements[block].vertical for block in flow.blocks[index])
-        if rigid and _has_no_flow(flow, index) and index not in flow.placed:
+        if rigid and _has_no_flow(flow, index):
             rows.append(index)
-        else:
-            waiting += [child for child in flow.children.get(index, []) if child not in flow.placed]
+        elif index not in flow.placed:
+            waiting += [child for child in flow.children.get(index, []) if not flow.elements[child].placement]
     tops = sorted({round(flow.elements[row].box.y) for row in rows})
     pitch = {top: top - previous for previous, top in zip([0, *tops], tops, strict=False)}
     boxes = [flow.elements[row] for row in rows]
