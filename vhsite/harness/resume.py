@@ -33,7 +33,7 @@ def check_resumable(run: Run, experiment: str | None, choices: Choices) -> None:
     refuse_altered(run.path)
     if origin := read_origin(run):
         refuse_altered(run.path, origin.digests)
-    changes = []
+    changes: list[str] = []
     if run.record.origin == "run":
         recipe = read_recipe(*find_experiment(experiment, run.record.experiment.task)) if experiment else None
         changes += _changed_experiment(run, recipe, choices)

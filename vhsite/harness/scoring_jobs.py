@@ -104,7 +104,7 @@ class ScoreJob:
         by_version: dict[str, Graded] = {}
         with scratch() as folder:
             case, bank = self.case.unpack(folder / "case"), unpack(self.bank, folder / "bank")
-            peers = {name: work and work.unpack(folder / "peers" / name) for name, work in self.peers.items()}
+            peers = {name: peer.unpack(folder / "peers" / name) if peer else None for name, peer in self.peers.items()}
             for number, packed in self.works.items():
                 version = packed.artifact.version if packed else ""
                 if version not in by_version:
