@@ -53,7 +53,7 @@ def watched(browser):
     """Opens a page under a base address. Any console error, failed request or request from elsewhere fails the test."""
 
     @contextmanager
-    def open_page(base, **options):
+    def open_page(base, ignored=(), **options):
         context = browser.new_context(**{"base_url": base, "viewport": {"width": 1440, "height": 900}, **options})
         page, faults = context.new_page(), []
         page.set_default_timeout(60_000)
@@ -65,6 +65,7 @@ def watched(browser):
             yield page
         finally:
             context.close()
+        faults[:] = [fault for fault in faults if not fault.startswith(ignored)]
         assert not faults, "\n".join(faults)
 
     return open_page

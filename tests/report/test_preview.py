@@ -1,5 +1,6 @@
 """A candidate's page shows with its own files, and can neither run nor ask for anything else."""
 
+import re
 import socket
 
 import pytest
@@ -53,7 +54,9 @@ def folder(site, outside, tmp_path_factory):
 
 @pytest.mark.parametrize("served", [False, True])
 def test_a_preview_uses_its_own_files_and_reaches_nothing_else(watched, folder, host, outside, served):
-    with watched(f"{host}preview/" if served else f"{folder.as_uri()}/") as page:
+    base = f"{host}preview/" if served else f"{folder.as_uri()}/"
+    # The sandbox also blocks the listeners that Playwright puts into the frame to watch its own click.
+    with watched(base, ignored="Blocked script execution in 'about:srcdoc'") as page:
         page.goto(KEY.link("plain") + "#artifact")
         frame = page.frame_locator("iframe")
         expect(frame.locator("h1")).to_have_css("color", "rgb(1, 2, 3)")
@@ -67,6 +70,7 @@ def test_a_preview_uses_its_own_files_and_reaches_nothing_else(watched, folder, 
         page.wait_for_timeout(300)
         expect(frame.locator("h1")).to_have_text("Hello")
         assert page.locator("iframe").get_attribute("sandbox") == ""
+        assert not re.search(r"<script|\son\w+=|127\.0\.0\.1", page.locator("iframe").get_attribute("srcdoc"))
         assert page.evaluate("[window.ran, document.querySelector('iframe').contentDocument]") == [None, None]
     with pytest.raises(BlockingIOError):
         outside.accept()
