@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -17,9 +18,16 @@ NATIVE_TOOLS = ("Bash", "Edit", "Read", "Write")
 """Those of the Agent SDK's own tools that can be held to the workspace."""
 
 _USED_BY = {"tools": ("tool_loop", "agent_sdk"), "native_tools": ("agent_sdk",), "command": ("command",)}
+# The mcp package imports itself in a circle: two threads that enter it at different modules deadlock.
+_importing = threading.Lock()
 
 
 def create(context: CellContext, rig: Rig) -> Controller:
+    with _importing:
+        return _create(context, rig)
+
+
+def _create(context: CellContext, rig: Rig) -> Controller:
     name = context.condition.controller
     if name == "single":
         from vhsite.harness.controllers.single import Single

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import anyio
-import mcp
 from anyio.from_thread import BlockingPortal, start_blocking_portal
-from mcp import types
+from mcp import Client, types
 
 from vhsite.errors import InfrastructureError
 from vhsite.harness import toolserver
@@ -90,7 +89,7 @@ class _Tools:
 
     server: ToolServer
     portal: BlockingPortal
-    client: mcp.Client
+    client: Client
     deadline: float
 
     def specs(self) -> Sequence[ToolSpec]:
@@ -122,7 +121,7 @@ class _Tools:
 @contextmanager
 def _connect(server: ToolServer, deadline: float) -> Iterator[_Tools]:
     with start_blocking_portal() as portal:
-        connection = portal.wrap_async_context_manager(mcp.Client(server))
+        connection = portal.wrap_async_context_manager(Client(server))
         with _served():
             client = connection.__enter__()
         try:
