@@ -1,19 +1,28 @@
-"""Fills in the messages that this task sends to models, which are kept in `prompts/messages/`."""
+"""Fills in the Markdown templates of the messages that this task sends to models."""
 
 from __future__ import annotations
 
+import json
 from functools import cache
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 
 def message(name: str, **values: object) -> str:
-    return _template(name).render(values).strip()
+    """A message for an agent or the gate, from `prompts/messages/`."""
+    return fill(Path(__file__).parent / "prompts" / "messages", name, **values)
+
+
+def fill(folder: Path, name: str, /, **values: object) -> str:
+    """The prompt `<folder>/<name>.md`."""
+    return _templates(folder).get_template(f"{name}.md").render(values).strip()
 
 
 @cache
-def _template(name: str) -> Template:
-    text = (Path(__file__).parent / "prompts" / "messages" / f"{name}.md").read_text(encoding="utf-8")
-    template: Template = Template(text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    return template
+def _templates(folder: Path) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(folder), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
+    return environment

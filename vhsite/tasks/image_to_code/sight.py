@@ -5,11 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import PIL.Image
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic import BaseModel, ConfigDict
 
 from vhsite.models import images
@@ -111,17 +108,3 @@ def request(
 
     most = min(MAX_OUTPUT_TOKENS, profile.max_tokens)
     return Request(purpose, [Message("user", [*content, Text(words)])], system, max_tokens=most, simulate=simulated)
-
-
-def fill(folder: Path, name: str, /, **values: object) -> str:
-    """The prompt `<folder>/<name>.md`."""
-    return _templates(folder).get_template(f"{name}.md").render(values).strip()
-
-
-@cache
-def _templates(folder: Path) -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(folder), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
-    return environment

@@ -20,6 +20,7 @@ from vhsite.models.meter import Workload
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import read_files, version_of
 from vhsite.tasks.image_to_code import sight
+from vhsite.tasks.image_to_code.messages import fill
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -57,7 +58,7 @@ class Asker:
         return self.send(self.request(name, pictures, simulate, **values), kind)[0]
 
     def request(self, name: str, shown: list[Image], simulate: Callable[[], object], /, **values: object) -> Request:
-        words, system = sight.fill(_PROMPTS, name, **values), sight.fill(_PROMPTS, "system")
+        words, system = fill(_PROMPTS, name, **values), fill(_PROMPTS, "system")
         return sight.request(name, self.profile, shown, words, simulate, system)
 
     def send(self, request: Request, kind: type[M]) -> tuple[M, Reply]:

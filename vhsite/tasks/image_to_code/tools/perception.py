@@ -16,6 +16,7 @@ from vhsite.models.messages import Image, Reply
 from vhsite.store.base import Box
 from vhsite.store.cells import Observation
 from vhsite.tasks.image_to_code import sight
+from vhsite.tasks.image_to_code.messages import fill
 from vhsite.tasks.image_to_code.tools.desk import View, observed
 
 M = TypeVar("M", bound=BaseModel)
@@ -36,7 +37,7 @@ class Ruling(BaseModel):
 
 
 def prompt(name: str, /, **values: object) -> str:
-    return sight.fill(Path(__file__).parent / "prompts", name, **values)
+    return fill(Path(__file__).parent / "prompts", name, **values)
 
 
 class Inquiry:
