@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -49,6 +50,9 @@ def build(runs_dir: Path, out: Path, chosen: Options) -> Built:
             f"{runs_dir}: there is no such folder of runs. Make a run with `vhsite run`, or give --runs-dir."
         )
     with ExitStack() as stack:
+        # A run's records live for the whole build, so frequent searches for cycles would only go over them again.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(100_000)
         bars: list[Callable[[str, int, int], None]] = []
 
         def report(stage: str, done: int, total: int) -> None:
