@@ -5,16 +5,18 @@ import select
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 from PIL import Image
+from playwright.async_api import Error as PlaywrightError
 
 from tests.tasks.image_to_code.audit.target import seen
 from vhsite.errors import InfrastructureError
 from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.browser import serving, supervise
+from vhsite.tasks.image_to_code.browser import pages, serving, supervise
 from vhsite.tasks.image_to_code.browser.host import host
 from vhsite.tasks.image_to_code.browser.limits import LIMITS
 from vhsite.tasks.image_to_code.measured import Viewport
@@ -141,14 +143,27 @@ def test_a_browser_that_dies_under_a_page_is_replaced(capture, monkeypatch):
 
 def test_a_browser_that_fails_on_every_page_is_our_fault(capture, monkeypatch):
     async def failing(chromium, viewport):
-        raise RuntimeError("no contexts today")
+        raise PlaywrightError("no contexts today")
 
     monkeypatch.setattr(supervise, "_new_context", failing)
     with pytest.raises(InfrastructureError, match="no contexts today"):
         capture("honest")
 
 
+def test_an_error_in_our_own_measuring_is_not_blamed_on_the_page(capture, monkeypatch):
+    monkeypatch.setattr(pages, "read_pieces", lambda rows: 1 / 0)
+    with pytest.raises(InfrastructureError, match="could not be measured"):
+        capture("honest")
+
+
 START = "from vhsite.tasks.image_to_code.browser import environment; environment(); print(flush=True); input()"
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_no_chromium_outlives_a_killed_python():
@@ -157,8 +172,10 @@ def test_no_chromium_outlives_a_killed_python():
         family = psutil.Process(python.pid).children(recursive=True)
         python.kill()
     assert len(family) > 2
-    _, left = psutil.wait_procs(family, timeout=60, callback=None)
-    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
+    deadline = time.monotonic() + 60
+    while any(map(is_running, family)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert list(filter(is_running, family)) == []
 
 
 def test_without_a_chromium_the_message_gives_the_command(tmp_path):

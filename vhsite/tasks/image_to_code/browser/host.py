@@ -71,7 +71,7 @@ class Host:
     def close(self) -> None:
         if self.owner == os.getpid():
             with contextlib.suppress(TimeoutError):
-                asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result(CLOSE_SECONDS)
+                asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result(2 * CLOSE_SECONDS)
 
     async def _in_turn(self, job: Callable[[Chromium], Awaitable[T]]) -> T:
         async with self._turn:
@@ -96,7 +96,10 @@ class Host:
         chromium, playwright = self._chromium, self._playwright
         self._chromium = self._playwright = None
         if chromium:
-            # It holds nothing worth saving, and a page may be keeping it too busy to close.
+            if chromium.alive():
+                # Only a browser that closes by itself removes its temporary files.
+                with contextlib.suppress(Exception):
+                    await asyncio.wait_for(chromium.browser.close(), CLOSE_SECONDS)
             chromium.kill()
         if playwright:
             # A driver that has died raises a bare Exception.

@@ -10,11 +10,12 @@ from typing import TypeVar
 
 import psutil
 from playwright.async_api import BrowserContext
+from playwright.async_api import Error as PlaywrightError
 
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.tasks.image_to_code.browser.host import CLOSE_SECONDS, Chromium, host
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
-from vhsite.tasks.image_to_code.browser.tab import Tab
+from vhsite.tasks.image_to_code.browser.tab import ScriptFailed, Tab
 from vhsite.tasks.image_to_code.measured import Viewport
 
 T = TypeVar("T")
@@ -70,9 +71,13 @@ async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable
         return task.result()
     except PageFault:
         raise
-    except Exception as error:  # Playwright reports a lost driver as a bare Exception.
+    except Exception as error:
         chromium.kill()
-        raise Broke((str(error) or type(error).__name__).splitlines()[0]) from error
+        cause = (str(error) or type(error).__name__).splitlines()[0]
+        # Playwright reports a lost driver as a bare Exception.
+        if isinstance(error, Broke | PlaywrightError | ScriptFailed | TimeoutError) or type(error) is Exception:
+            raise Broke(cause) from error
+        raise InfrastructureError(f"The page could not be measured: {cause}") from error
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
