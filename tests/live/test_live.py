@@ -15,7 +15,7 @@ from vhsite.live.guard import MAX_UPLOAD_BYTES
 from vhsite.store.reader import run_folders
 from vhsite.tasks.image_to_code.browser.launch import find_chromium, sandboxed
 
-PATIENCE = 240_000
+PATIENCE = 120_000
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def page(live):
         page.set_default_timeout(PATIENCE)
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
-        page.goto(live.url)
+        assert page.goto(live.url).ok
         yield page
         browser.close()
     assert errors == []

@@ -82,16 +82,15 @@ def _fonts() -> Iterator[_Finding]:
 
 
 def _extras() -> Iterator[_Finding]:
-    import shutil
+    from vhsite.harness.controllers.sandbox import obstacle
 
     for extra, (module, purpose) in _EXTRAS.items():
         if find_spec(module):
             yield _Finding(f"Extra: {extra}", "ok", f"For {purpose}")
         else:
             yield _Finding(f"Extra: {extra}", "absent", f"For {purpose}: pip install '.[{extra}]'")
-    missing = [program for program in ("bwrap", "socat") if not shutil.which(program)]
-    detail = "An agent's Bash needs the packages bubblewrap and socat" if missing else "bubblewrap and socat are found"
-    yield _Finding("Bash sandbox", "absent" if missing else "ok", detail)
+    trouble = obstacle()
+    yield _Finding("Bash sandbox", "absent" if trouble else "ok", trouble or "An agent's shell can be confined")
 
 
 def _keys() -> Iterator[_Finding]:
