@@ -70,7 +70,7 @@ def _models() -> tuple[Any, Any]:
     paths = {part: sorted(folder.glob(f"*_{part.lower()}_*.onnx")) for part in ("Det", "Rec")}
     if not all(paths.values()):
         raise VhsiteError("RapidOCR's models are missing. Run: pip install --force-reinstall rapidocr")
-    engine = rapidocr.RapidOCR(
+    engine: Any = rapidocr.RapidOCR(
         params={
             "Global.log_level": "critical",
             "EngineConfig.onnxruntime.intra_op_num_threads": _THREADS,

@@ -67,7 +67,7 @@ class _Strip:
         if self.centres[at] - self.centres[at - 1] < thickness:
             return False
         begin, end = self.gap_between(at - 1, at)
-        return end - begin > (COLUMN_GAP if is_unspaced(self.reading.text) else 0.9) * thickness
+        return bool(end - begin > (COLUMN_GAP if is_unspaced(self.reading.text) else 0.9) * thickness)
 
     def gap_between(self, left: int, right: int) -> tuple[int, int]:
         """The widest blank between two characters."""

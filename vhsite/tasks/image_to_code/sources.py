@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from vhsite.errors import VhsiteError
 from vhsite.tasks.image_to_code.measured import Pixels
@@ -79,14 +79,14 @@ def decode_image(data: bytes, name: object, scale: float = 1.0) -> Image.Image:
             if image.width * image.height > MAX_FILE_PIXELS:
                 raise Image.DecompressionBombError
             # Finding the orientation decodes some formats, so what fits neither way is refused first.
-            _check_size(*(round(side / scale) for side in image.size), name, either_way=True)
+            _check_size(round(image.width / scale), round(image.height / scale), name, either_way=True)
             image = ImageOps.exif_transpose(image)
             size = round(image.width / scale), round(image.height / scale)
             _check_size(*size, name)
             image = _to_rgb(image)
     except Image.DecompressionBombError as error:
         raise VhsiteError(f"{name}: the image is past the limit of {MAX_FILE_PIXELS // 10**6} megapixels.") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise VhsiteError(f"{name}: not a PDF or an image in one of these formats: {', '.join(_FORMATS)}.") from error
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise VhsiteError(f"{name}: the image is damaged: {error}.") from error

@@ -39,7 +39,7 @@ def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
     grainy = _per_cell(grain) >= 5
     detail = _per_cell(_without_dots(curved)) >= 2
     if grainy.mean() < 0.6:
-        detail |= ndimage.binary_opening(grainy, np.ones((3, 3)))
+        detail |= ndimage.binary_opening(grainy, np.ones((3, 3), bool))
     labels, _ = ndimage.label(ndimage.maximum_filter(detail, 3), np.ones((3, 3)))
     solid, outlines = [], []
     for number, (rows, columns) in enumerate(ndimage.find_objects(labels * detail), 1):

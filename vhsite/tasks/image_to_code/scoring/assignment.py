@@ -33,7 +33,7 @@ def assign(bids: Sequence[Bid]) -> list[int]:
         [bid.line, *((word, at) for word, start, stop in bid.pieces for at in starts[word] if start <= at < stop)]
         for bid in bids
     ]
-    chosen = []
+    chosen: list[int] = []
     for group in _rival_groups(needs):
         best = {bids[index].line: index for index in sorted(group, key=lambda index: (bids[index].worth, -index))}
         wanted = [need for index in best.values() for need in needs[index]]
@@ -90,7 +90,7 @@ def _solve(group: list[int], bids: Sequence[Bid], needs: list[list[Hashable]]) -
                 costs,
                 constraints=limits,
                 bounds=bounds,
-                integrality=1,
+                integrality=np.ones(len(group), int),
                 options={"node_limit": _NODES, "mip_rel_gap": 0},
             ).x
             shares = shares if whole is None else whole

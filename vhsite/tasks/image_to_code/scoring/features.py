@@ -72,7 +72,7 @@ def _varied(offered: Sequence[Probe], most: int, page: Box) -> list[Probe]:
 def _spread_points(mask: NDArray[np.bool_], count: int, top: int = 0, left: int = 0) -> list[tuple[int, int]]:
     rows, columns = mask.nonzero()
     # Steps of the golden ratio cover the region evenly and never fall into step with its rows.
-    picks = np.unique((np.arange(count) * 0.6180339887 % 1 * len(rows)).astype(int)) if len(rows) else []
+    picks = sorted({int(step * 0.6180339887 % 1 * len(rows)) for step in range(count if len(rows) else 0)})
     return [(int(rows[at]) + top, int(columns[at]) + left) for at in picks]
 
 

@@ -91,7 +91,7 @@ def draw(case: Case, request: Request, models: Models, url_map: Mapping[str, byt
     else:
         text = ground(case, request.truth, url_map=url_map)
     truth: Truth = "model" if unavailable else text.truth
-    reader = engine_version() if truth == "ocr" else request.model
+    reader = engine_version() if truth == "ocr" else "simulated" if request.simulated else request.model
     origin = Origin(request=request, truth=truth, reader=reader, unavailable=unavailable)
     probes = make_probes(pixels_of((case.folder / SOURCE).read_bytes()), text)
     return {TEXT: _compact(text), PROBES: _compact(probes), ORIGIN: origin.to_bytes()}

@@ -31,7 +31,8 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
         return Wording(1.0)
     similarity = Indel.normalized_similarity(a, b)
     edits, spare_doubts, number = 0, len(a) // 3, False
-    for tag, here, there in Levenshtein.editops(a, b).as_list():
+    for edit in Levenshtein.editops(a, b):
+        tag, here, there = edit.tag, edit.src_pos, edit.dest_pos
         old = "" if tag == "insert" else ours.letters[here]
         new = "" if tag == "delete" else theirs.letters[there]
         if old and spare_doubts and ours.origins[here] in doubts:
