@@ -1,4 +1,4 @@
-"""One small sealed run per format version lies in `formats/`. They are never regenerated: they stand for users' runs."""
+"""`formats/` has a small sealed run of each format version. They stand for users' runs: never regenerate one."""
 
 import json
 import shutil
