@@ -216,6 +216,9 @@ IDIOMS = {
         "table</a> " + many('<span style="display:inline-block">{t}</span>', "waves") + "</p>",
         "Timetable waves",
     ),
+    "indented markup whose spaces are kept": Idiom(
+        many('<p style="white-space:pre-wrap">\n          Boats to {t}</p>'), "Boats to"
+    ),
     "repeated rows": added(many("<p>Read more about this route</p>"), "Read more"),
     "values and placeholders": added(
         '<input value="Two adults"> <input placeholder="Your name"> '

@@ -182,6 +182,8 @@ def _spaced_blocks(flow: Flow) -> dict[int, Anchor]:
                 row = lines[word.block]
                 row[round(word.box.y)] = row.get(round(word.box.y), False) or word.spaces >= MIN_SPACES
     spaced = {block: len(rows) for block, rows in lines.items() if sum(rows.values()) > len(rows) / 2}
+    # A paragraph that wraps and keeps the indent of its markup is not placed by it.
+    spaced = {block: rows for block, rows in spaced.items() if rows >= MIN_ROWS or not flow.elements[block].wraps}
     if sum(spaced.values()) < MIN_ROWS:
         return {}
     return {block: Anchor("pinned", block, "runs of preserved spaces") for block in spaced}

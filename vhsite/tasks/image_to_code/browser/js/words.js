@@ -126,7 +126,7 @@ function readText(limit) {
       open = !alone;
     }
     if (end < data.length) open = false;
-    if (/[\u00a0\u2000-\u200a]/.test(data.slice(end))) scope.block.spaces = (scope.block.spaces ?? 0) + data.length - end;
+    scope.block.spaces = (scope.block.spaces ?? 0) + data.slice(end).replace(/[ \t\n\r]/g, "").length;
   }
 
   function readElement(element, parent) {
