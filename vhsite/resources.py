@@ -1,10 +1,13 @@
-"""Where vhsite's own files live: the bundled folders and the user's cache."""
+"""Where vhsite's own files live: the bundled folders, the user's cache and temporary files."""
 
 from __future__ import annotations
 
 import os
+import tempfile
 from pathlib import Path
 from typing import Literal
+
+SOCKET_PATH_BYTES = 103
 
 
 def bundled(name: Literal["templates", "devset"]) -> Path:
@@ -18,3 +21,9 @@ def cache_dir() -> Path:
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("VHSITE_CACHE_DIR") or user_cache_path("vhsite"))
+
+
+def temp_dir_for_sockets(needed: int) -> str:
+    """The temporary folder, or `/tmp` if its path leaves fewer than `needed` bytes for a socket's path below it."""
+    folder = os.path.realpath(tempfile.gettempdir())
+    return folder if len(os.fsencode(folder)) + needed <= SOCKET_PATH_BYTES else "/tmp"

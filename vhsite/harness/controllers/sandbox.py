@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from vhsite.errors import VhsiteError, require_extra
 from vhsite.harness.controllers import warden
-from vhsite.resources import bundled, cache_dir
+from vhsite.resources import bundled, cache_dir, temp_dir_for_sockets
 from vhsite.store.experiment import Condition
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 FAILED = "Sandbox is required but failed"
 """How the CLI begins its answer to a command that it could not confine, and so did not run."""
-_SHORT_PATH = 24
+_SOCKET_BYTES = 79
 _SYSTEM_FOLDERS = {
     *("bin", "dev", "etc", "lib", "lib32", "lib64", "libx32", "proc", "sbin", "sys", "usr"),
     *(("Applications", "Library", "System", "opt", "private") if sys.platform == "darwin" else ()),
@@ -66,8 +66,8 @@ def obstacle() -> str | None:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """The CLI's own folder. The sandbox keeps sockets in it, whose paths may be only about 100 bytes long."""
-    parent = None if len(os.fsencode(Path(tempfile.gettempdir()).resolve())) <= _SHORT_PATH else "/tmp"
+    """The CLI's own folder. The sandbox keeps sockets in it."""
+    parent = temp_dir_for_sockets(_SOCKET_BYTES)
     with tempfile.TemporaryDirectory(prefix="vhsite-", dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder).resolve()
 

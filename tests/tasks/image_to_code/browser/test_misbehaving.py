@@ -118,6 +118,29 @@ def test_a_mapped_url_is_answered_with_the_given_bytes(capture):
     assert (seen(shot), shot.render.blocked) == ("styled", ("https://cdn.invalid/other",))
 
 
+def test_a_style_s_picture_is_listed_only_if_the_page_still_wants_it(capture):
+    shot = capture("""<style>
+        .a { background: url(https://cdn.invalid/overridden.png) } .b { background: url(overridden.png) }
+        .c { background: url(https://cdn.invalid/wanted.png) } .d::before { content: url(wanted.png) }
+        </style><p class=a>one<p class=b>two<p class=c>three<p class=d>four<img src="https://cdn.invalid/tag.png">
+        <script>document.body.offsetHeight</script><style>.a, .b { background: none }</style>""")
+    assert shot.render.blocked == ("https://cdn.invalid/tag.png", "https://cdn.invalid/wanted.png")
+    assert "The page asked for files that its folder lacks: wanted.png." in shot.render.notes
+
+
+def test_every_blocked_request_is_counted(capture):
+    shot = capture("".join(f'<img src="https://cdn.invalid/{number:02}">' for number in range(60)))
+    assert shot.render.notes[0].endswith("https://cdn.invalid/04 and 55 more.")
+
+
+def test_chromium_starts_under_a_long_temporary_folder(folder):
+    deep = folder / ("t" * 100)
+    deep.mkdir()
+    ask = "from vhsite.tasks.image_to_code import browser; print(browser.environment()['browser'])"
+    done = subprocess.run([sys.executable, "-c", ask], env=os.environ | {"TMPDIR": str(deep)}, capture_output=True)
+    assert done.stdout.startswith(b"Chromium 1"), done.stderr
+
+
 def test_threads_each_get_their_own_page(folder):
     def height_of(height):
         (folder / f"{height}.html").write_text(f'<body style="margin:0;height:{height}px">')

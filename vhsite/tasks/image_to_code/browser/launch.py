@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
+from vhsite.resources import temp_dir_for_sockets
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome-stable", "google-chrome", "chrome")
 
@@ -61,6 +62,8 @@ FEATURES_OFF = (
     "SpareRendererForSitePerProcess",
 )
 BOUNDED = ("--js-flags=--max-old-space-size=512",)
+SOCKET = "/.org.chromium.Chromium.XXXXXX/SingletonSocket"
+"""Chromium makes this in the temporary folder, and does not start if the path is too long."""
 
 
 def install_command() -> str:
@@ -94,5 +97,6 @@ def launch_options() -> dict[str, Any]:
         "executable_path": find_chromium(),
         "args": [*OFFLINE, *REPEATABLE, *BOUNDED, f"--disable-features={','.join(FEATURES_OFF)}"],
         "chromium_sandbox": sandboxed(),
+        "env": {**os.environ, "TMPDIR": temp_dir_for_sockets(len(SOCKET))},
         "handle_sigint": False,
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import mimetypes
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -14,7 +14,7 @@ from playwright.async_api import Request, Route
 from vhsite.tasks.image_to_code.browser.limits import LIMITS
 
 HOST = "page.invalid"
-MAX_LISTED = 50
+MAX_LISTED = 2000
 # Without the other permissions a page can open no window, dialog or download.
 SANDBOX = "sandbox allow-scripts allow-same-origin"
 BY_USE = {"stylesheet": "text/css", "script": "text/javascript", "document": "text/html"}
@@ -46,6 +46,7 @@ class Site:
         self.blocked: set[str] = set()
         self.absent: set[str] = set()
         self.prevented: set[str] = set()
+        self.refused_pictures: set[str] = set()
         self._folder = folder
         self._main = main
         self._mapped = {_address(url): body for url, body in url_map.items()}
@@ -55,6 +56,15 @@ class Site:
         if len(self.blocked) < MAX_LISTED:
             self.blocked.add(url.removeprefix(f"http://{HOST}/")[:300])
 
+    def forget(self, urls: Iterable[str]) -> None:
+        """Take refused requests off the lists."""
+        for url in urls:
+            parts = urlsplit(url)
+            if parts.netloc == HOST:
+                self.absent.discard(unquote(parts.path).lstrip("/")[:300])
+            else:
+                self.blocked.discard(url[:300])
+
     async def answer(self, route: Route, request: Request) -> None:
         with contextlib.suppress(PlaywrightError):  # The page may be gone by now.
             if request.is_navigation_request() and request.frame.parent_frame is None:
@@ -63,10 +73,8 @@ class Site:
                 guessed = TYPES.guess_type(urlsplit(request.url).path)[0]
                 framed = request.resource_type == "document" and guessed
                 await _send(route, body, framed or BY_USE.get(request.resource_type) or guessed)
-            elif urlsplit(request.url).netloc == HOST:
-                await route.fulfill(status=404, body="")
             else:
-                await route.abort("aborted" if request.is_navigation_request() else "blockedbyclient")
+                await self._refuse(route, request)
 
     def notes(self) -> list[str]:
         notes = [f"The page tried to {action}; that was prevented." for action in sorted(self.prevented)]
@@ -75,6 +83,14 @@ class Site:
         if self.absent:
             notes.append(f"The page asked for files that its folder lacks: {_some(self.absent)}.")
         return notes
+
+    async def _refuse(self, route: Route, request: Request) -> None:
+        if request.resource_type == "image" and len(self.refused_pictures) < MAX_LISTED:
+            self.refused_pictures.add(request.url)
+        if urlsplit(request.url).netloc == HOST:
+            await route.fulfill(status=404, body="")
+        else:
+            await route.abort("aborted" if request.is_navigation_request() else "blockedbyclient")
 
     async def _navigate(self, route: Route, request: Request) -> None:
         if self._opened:

@@ -128,6 +128,8 @@ class Tab:
                 f"The page is {self.width:,} x {self.height:,} px; the limits are {LIMITS.side:,} px a side and "
                 f"{LIMITS.pixels // 10**6} million pixels.",
             )
+        if self.site.refused_pictures:
+            self.site.forget(await self.call("overriddenPictures", sorted(self.site.refused_pictures)))
         if state["heldBack"] >= HELD_BACK_PIXELS:
             self.notes.append(
                 f"{state['heldBack']:,} px of content lies in an inner scroller or is cut off by `overflow`. "

@@ -185,10 +185,11 @@ class PdfPipeline:
         bindings = bind(bank, capture, pixels)
         text = text_issues(bindings, capture, pixels, self.options.position_px)
         misplaced = [issue for issue in text if issue.details["failure"] in ("displaced", "resized")]
+        blocked = render.blocked[:20]
         faults = [
             *honesty_issues(audit(capture, bank, bindings, pixels)),
             *canvas_issues(render, bank, self.options.canvas_px),
-            *(GateIssue(component="page", message=f"A request was blocked: {url[:200]}") for url in render.blocked),
+            *(GateIssue(component="page", message=f"A request was blocked: {url[:200]}") for url in blocked),
             *(issue for issue in text if issue.details["failure"] in ("absent", "wrong_text")),
         ]
         distance = sum(abs(b.box.x - b.line.box.x) + abs(b.box.y - b.line.box.y) for b in bindings if b.box)

@@ -1,6 +1,7 @@
 // Brings a loaded page to rest. Like the files that follow it, this runs in a world that page scripts cannot reach.
 
 const NEEDED = /^(style|attributes|matches|classList|localName|shadowRoot|childNodes|parentNode)$/;
+const PICTURE_STYLES = ["backgroundImage", "borderImageSource", "listStyleImage", "maskImage", "content"];
 
 /** The document and every open shadow root. */
 function roots() {
@@ -117,6 +118,25 @@ function comeToRest(nodeLimit) {
   heldBack = Math.max(heldBack, (document.scrollingElement?.scrollHeight ?? 0) - size.height);
   globalThis.origin_x = size.shown;
   return { nodes, heldBack, width: size.width, height: size.height, left: size.overhang - size.shown };
+}
+
+/**
+ * Those of the pictures that a style asked for and that nothing now shows. Whether Chromium asks for one before it
+ * has read the rule that overrides it is a matter of timing, so they must stay out of the evidence.
+ */
+function overriddenPictures(urls) {
+  const byStyle = performance.getEntriesByType("resource").filter((entry) => entry.initiatorType === "css");
+  const pictures = urls.filter((url) => byStyle.some((entry) => entry.name.split("#")[0] === url));
+  if (!pictures.length) return [];
+  const shown = new Set(everywhere("img").map((image) => image.currentSrc));
+  for (const element of everywhere("*").filter((each) => Element.prototype.checkVisibility.call(each))) {
+    for (const part of [null, "::before", "::after"]) {
+      const style = getComputedStyle(element, part);
+      if (!part || style.content !== "none") for (const name of PICTURE_STYLES) shown.add(style[name]);
+    }
+  }
+  const all = [...shown].join(" ");
+  return pictures.filter((url) => !all.includes(url));
 }
 
 /** Waits until the document has loaded or has given up loading. Returns the number of nodes. */
