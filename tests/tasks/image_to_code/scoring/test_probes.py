@@ -63,6 +63,19 @@ def test_blank_blurred_inverted_and_tiny_pages_earn_little(probes):
     assert failed(probes, ImageOps.invert(drawn()))[0] <= 1
 
 
+def test_an_inverted_page_earns_nothing_from_a_heading_or_another_edge_nearby():
+    small = line("Small print under a heavy heading", 40, 440, advance=6)
+    image = Image.new("RGB", (800, 600), "white")
+    pen = ImageDraw.Draw(image)
+    pen.text((40, 396), "Heavy heading", "black", ImageFont.load_default(30), stroke_width=1)
+    pen.text((40, 438), small.text, "black", ImageFont.load_default(14))
+    pen.rectangle((0, 520, 800, 544), "#1e1e1e")
+    probes = make_probes(np.asarray(image), bank(small))
+    assert {"writing", "edge"} <= {probe.kind for probe in probes.probes}
+    questions = answer_probes(probes, np.asarray(ImageOps.invert(image)))[1]
+    assert [question.question for question in questions if question.passed and question.expected == "yes"] == []
+
+
 def test_a_deleted_hero_is_pointed_to(probes):
     value, questions = failed(probes, drawn(hero=False))
     assert value < 4.5

@@ -159,7 +159,7 @@ def _edge(probe: Probe, page: Pixels) -> tuple[bool, str]:
     steps &= np.minimum(distance(before, probe.colour), distance(after, probe.colour)) <= 2 * COLOUR
     # The ground further out must be right too, or a white rule on dark would pass for a dark rule on white.
     first, second = probe.colours
-    steps &= distance(region[: -2 * SIDE - 1], first) + distance(region[2 * SIDE + 1 :], second) <= 3 * COLOUR
+    steps &= distance(region[: -2 * SIDE - 1], first) + distance(region[2 * SIDE + 1 :], second) <= 2 * COLOUR
     longest = int(steps.sum(axis=1).max(initial=0))
     return longest >= 0.85 * length / stride, "No straight edge of this colour runs near here."
 
@@ -169,10 +169,12 @@ def count_strokes(region: Pixels, probe: Probe) -> tuple[int, int]:
     surround = probe.surround
     axis = np.array(probe.colour, np.float32) - surround
     ground = distance(region, surround) <= max(COLOUR, 0.15 * float(np.abs(axis).max()))
-    # Ground is wider than any stroke; otherwise the letters of an inverted page would pass for it.
+    # Ground is wider than any stroke and runs along the line; otherwise an inverted page's letters would pass for it.
     side = max(3, int(0.3 * min(probe.box.width, probe.box.height))) | 1
     wide = cv2.morphologyEx(ground.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
-    beside = cv2.dilate(wide, np.ones((3, 5), np.uint8)) > 0
+    _, shapes, sizes, _ = cv2.connectedComponentsWithStats(ground.view(np.uint8), connectivity=4)
+    long = sizes[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) >= 0.6 * max(probe.box.width, probe.box.height)
+    beside = cv2.dilate(wide & long[shapes], np.ones((3, 5), np.uint8)) > 0
     marks = region[beside & ~ground].astype(np.float32) - np.array(surround, np.float32)
     along = marks @ axis / float(axis @ axis)
     in_hue = np.abs(marks - along[:, None] * axis).max(axis=1, initial=0) <= COLOUR
