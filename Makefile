@@ -22,13 +22,13 @@ lint: install-dev
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/command_reference.py --check
 
-## Also the slow tests: every audit fixture, and installing from a wheel and from git.
+## Also the slow tests: every audit fixture, the longest runs, and installing from a wheel and from git.
 test-all: lint
 	VHSITE_TEST_ALL=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --quiet
 
 ## Kill a run at 50 seeded random moments, and check every resumed run against an unbroken one.
 test-crashes: install-dev
-	VHSITE_TEST_KILLS=50 $(BIN)/pytest --timeout 0 --capture no tests/harness/test_kills.py
+	VHSITE_TEST_ALL=1 VHSITE_TEST_KILLS=50 $(BIN)/pytest --timeout 0 --capture no tests/harness/test_kills.py
 
 ## Speed and memory as ratios. One at a time: make bench BENCHES=scoring
 bench: install-dev

@@ -1,4 +1,4 @@
-"""What a user gets from a wheel or from git. The installs are slow, so they run with `make test-all`."""
+"""What a user gets from a wheel or from git."""
 
 import json
 import os
@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.slow import slow
+
 ROOT = Path(__file__).resolve().parents[1]
-EVERYTHING = os.environ.get("VHSITE_TEST_ALL") == "1"
 # Taken before the environment is scrubbed: pip needs this machine's way to its package index.
 FOR_PIP = {
     name: value
@@ -34,7 +35,7 @@ def test_the_wheel_carries_every_template_prompt_script_and_case(wheel):
         assert files and {f"{prefix}/{path.relative_to(ROOT / folder).as_posix()}" for path in files} <= packed
 
 
-@pytest.mark.skipif(not EVERYTHING, reason="installs from the package index; run `make test-all`")
+@slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_the_demo_from_an_empty_folder(wheel, tmp_path, origin):

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -21,4 +21,4 @@ jobs:
           cache-dependency-path: constraints.txt
       - name: Let Chromium and bubblewrap build their sandboxes
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make test
+      - run: make test-all

@@ -12,6 +12,7 @@ import pytest
 from tests.cli import vhsite
 from tests.harness import drafts
 from tests.harness.lab import Lab, counts_up, until
+from tests.slow import slow
 from tests.standin import StandIn
 from vhsite.harness.worker import end_descendants
 from vhsite.store.reader import Run
@@ -58,6 +59,7 @@ def caller(server, workers):
     )
 
 
+@slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path):
     with StandIn(drafts.redraft) as server:
         vhsite(*drafts.command(tmp_path, "local"), "--workers", "1", cwd=tmp_path, env=server.environment())

@@ -10,6 +10,7 @@ import psutil
 from tests.cli import COMMAND, vhsite
 from tests.harness import drafts
 from tests.harness.lab import gone, until
+from tests.slow import slow
 from tests.standin import StandIn
 from vhsite.store.reader import Run
 from vhsite.store.seals import verify
@@ -17,6 +18,7 @@ from vhsite.store.seals import verify
 KILLS = int(os.environ.get("VHSITE_TEST_KILLS", "2"))
 
 
+@slow
 def test_a_killed_run_resumes_to_the_same_scores_and_pays_for_no_epoch_twice(tmp_path):
     with StandIn(drafts.redraft, delay=0.1) as server:
         env = server.environment()

@@ -10,6 +10,7 @@ from PIL import Image
 
 from tests import small_case
 from tests.cli import rows, vhsite
+from tests.slow import slow
 from tests.standin import KEY, Answer, StandIn
 from tests.standin.cell import eventually, processes_under
 from vhsite.harness.controllers import sandbox
@@ -127,6 +128,7 @@ def test_each_condition_runs_to_its_end_and_gated_ones_repair(lab):
     lab.assert_books_balance()
 
 
+@slow
 def test_each_fault_ends_in_its_own_status_and_a_resumed_run_pays_only_for_what_failed(lab):
     passing = ["429", "529", "drop", "no_stop", "malformed"]
     conditions = {f"once_{fault}": ["single"] for fault in passing} | {
@@ -178,6 +180,7 @@ def test_each_fault_ends_in_its_own_status_and_a_resumed_run_pays_only_for_what_
     lab.assert_books_balance()
 
 
+@slow
 def test_an_agent_stopped_by_the_cap_and_then_by_a_killed_tool_server_finishes_with_every_cost_kept(lab):
     def respond(seen):
         if len(lab.server.requests) == 3:

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.cli import rows, vhsite
+from tests.slow import slow
 from tests.small_case import PAGE, devset
 from tests.standin import Answer, StandIn
 from vhsite.harness.experiment import builtins_of, read_recipe
@@ -58,6 +59,7 @@ def test_the_demo_catches_both_cheats_and_passes_the_honest_pages(tmp_path):
     }
 
 
+@slow
 def test_a_dry_run_drives_every_tool_without_an_error_and_mends_its_page_after_feedback(tmp_path):
     names = ["L1_direct_api", "L3_v_harness", "atomic", "no_write", "H1P1"]
     stored = run(tmp_path, "ladder", "--dry-run", "--replicates", 1, *(f"--condition={name}" for name in names))

@@ -1,12 +1,12 @@
 """The small honest page that the audit's cases imitate or add to, and how a case is judged."""
 
-import os
 import random
 import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from tests.slow import EVERYTHING
 from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.bank import TextBank
 from vhsite.tasks.image_to_code.browser import capture
@@ -14,7 +14,6 @@ from vhsite.tasks.image_to_code.grounding import ground_image
 from vhsite.tasks.image_to_code.measured import Capture, Viewport
 from vhsite.tasks.image_to_code.scoring.binding import bind
 
-EVERYTHING = os.environ.get("VHSITE_TEST_ALL") == "1"
 VIEWPORT = Viewport(560, 420)
 HEAD = "<!doctype html><style>body{margin:0;font:16px/24px Arial;color:#222}h1,h2,p{margin:0}</style>"
 BODY = """

@@ -1,0 +1,8 @@
+"""Tests that take half a minute or more run with `make test-all`, so that `make test` stays quick."""
+
+import os
+
+import pytest
+
+EVERYTHING = os.environ.get("VHSITE_TEST_ALL") == "1"
+slow = pytest.mark.skipif(not EVERYTHING, reason="slow; run `make test-all`")
