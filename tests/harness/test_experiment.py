@@ -1,7 +1,7 @@
 import pytest
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.experiment import builtins_of, read_recipe
+from vhsite.harness.experiment import builtins_of, find_experiment, read_recipe
 from vhsite.harness.plan import Choices, resolve_experiment
 from vhsite.harness.prompts import load_prompts
 from vhsite.harness.task import load_task
@@ -61,6 +61,14 @@ def test_what_a_file_says_outranks_what_it_inherits(tmp_path):
 def test_a_builtin_condition_can_be_chosen_from_any_experiment(tmp_path):
     experiment = resolved(tmp_path, 'extends = "demo"', conditions=["pinned,L1_direct_api"])
     assert [c.name for c in experiment.conditions] == ["pinned", "L1_direct_api"] and "agent" in experiment.models
+
+
+def test_a_builtin_keeps_its_title_and_notes_only_over_its_own_conditions():
+    demo = read_recipe(*find_experiment("demo", "image_to_code"))
+    whole = resolve_experiment(demo, Choices(conditions=list(demo.conditions)))
+    other = resolve_experiment(demo, Choices(conditions=["ocr_flow", "L1_direct_api"]))
+    assert (whole.title, whole.notes) == (demo.title, demo.notes)
+    assert (other.title, other.notes) == ("ocr_flow, L1_direct_api", "")
 
 
 def test_names_that_differ_only_in_case_get_different_folders(tmp_path):

@@ -61,7 +61,7 @@ def command(
     Examples:
       vhsite compare --run demo
       vhsite compare monday tuesday --fail-under 3.5
-      vhsite compare demo:e1 demo:e2 --across-contracts
+      vhsite compare demo:eval-1 demo:eval-2 --across-contracts
     """
     named = _named(sides, run_ids, evaluation_ids)
     if len(named) == 1 and (skip_cases or across_contracts):

@@ -9,7 +9,7 @@ from typing import Any
 
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness import controllers
-from vhsite.harness.experiment import Recipe, Tables, builtin_conditions, merge, merge_models, read_recipe
+from vhsite.harness.experiment import Recipe, Tables, builtin_conditions, builtins_of, merge, merge_models, read_recipe
 from vhsite.harness.prompts import load_prompts
 from vhsite.harness.protocols import CaseLoaders, CaseSource
 from vhsite.harness.settings import validate
@@ -72,11 +72,13 @@ def resolve_experiment(recipe: Recipe, choices: Choices) -> Experiment:
     models = merge_models(models, over.get("models", {}))
     for_all = {"limits": over.get("limits", {}), **({"replicates": choices.replicates} if choices.replicates else {})}
     ids = slugs(tables)
+    # A built-in's title and notes describe its own conditions, and would mislead over others.
+    borrowed = set(tables) != set(recipe.conditions) and recipe.path in builtins_of(recipe.task).values()
     fields = {
         "name": recipe.name,
         "task": recipe.task,
-        "title": recipe.title,
-        "notes": recipe.notes,
+        "title": ", ".join(tables) if borrowed else recipe.title,
+        "notes": "" if borrowed else recipe.notes,
         "conditions": [{**merge(table, for_all), "id": ids[name], "name": name} for name, table in tables.items()],
         "models": models,
         "evaluation": merge(recipe.evaluation, over.get("evaluation", {})),

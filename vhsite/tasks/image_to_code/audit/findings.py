@@ -53,7 +53,7 @@ def _severity(kind: str, share: float) -> Literal["minor", "major", "critical"]:
 
 def _finding(marks: list[Mark], share: float, severity: Literal["info", "minor", "major", "critical"]) -> Finding:
     first = marks[0]
-    amount = f"{share:.0%}" if share >= 0.01 else "Under 1%"
+    amount = "Under 1%" if share <= 0.005 else "Over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
     sample = first.line.text if len(first.line.text) <= 50 else f"{first.line.text[:50]}…"
     elements = len({mark.selector for mark in marks})
     message = f"{amount} of the source's text {KINDS[first.kind].sentence}: “{sample}”"
