@@ -2,7 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# uv installs in seconds what takes pip minutes. It does not read pip's settings, so pip takes over where uv fails.
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+INSTALL = @echo "Installing Python packages in $(VENV)"; { $(PIP) uv && $(UV) --editable $(1); } || $(PIP) --editable $(1)
 BENCHES := $(basename $(notdir $(filter-out bench/_%,$(wildcard bench/*.py))))
+
+# Tests start many Python processes, and each would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint install install-dev test-all test-crashes bench devset docs constraints
 
@@ -18,7 +24,7 @@ test: lint
 lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/command_reference.py --check
 
@@ -56,9 +62,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable .
+	$(call INSTALL,.)
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[dev]'
+	$(call INSTALL,'.[dev]')
 	@touch $@ $(VENV)/.installed
