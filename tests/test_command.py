@@ -1,9 +1,11 @@
+import json
 import re
 import subprocess
 import sys
 
 from tests.cli import vhsite
 from tests.standin import KEY
+from tests.tasks.image_to_code.typeset import pdf, shown
 
 HEAVY = {"playwright", "rapidocr", "onnxruntime", "pandas", "numpy", "anthropic", "openai", "claude_agent_sdk", "mcp"}
 
@@ -26,3 +28,11 @@ def test_doctor_finds_the_browser_and_never_prints_a_key():
 def test_doctor_fails_with_the_remedy():
     done = vhsite("doctor", "ladder", env={"VHSITE_CHROMIUM": "no-such-browser"}, code=1)
     assert "VHSITE_CHROMIUM is 'no-such-browser'" in done.stderr and "ANTHROPIC_API_KEY" in done.stdout
+
+
+def test_an_ascii_terminal_gets_escapes_in_tables_and_whole_text_in_json(tmp_path):
+    (tmp_path / "note.pdf").write_bytes(pdf(shown("It's open")))  # the PDF's standard encoding curls the quote
+    plain = {"cwd": tmp_path, "env": {"PYTHONIOENCODING": "ascii"}}
+    vhsite("case", "add", "note.pdf", "--title", "Café", **plain)
+    assert r"Caf\xe9" in vhsite("case", "list", **plain).stdout
+    assert json.loads(vhsite("case", "show", "note", "--json", **plain).stdout)["lines"][0]["text"] == "It’s open"

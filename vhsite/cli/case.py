@@ -136,7 +136,7 @@ def show(
         bank = scorer.text
         write_atomic(out, png_bytes(draw_bank(source, bank)))
     if as_json:
-        click.echo(bank.model_dump_json(indent=1))
+        click.echo(bank.model_dump_json(indent=1).encode())
     else:
         rows = [(line.id, line.text, "" if line.required else "exempt", *map(round, line.box)) for line in bank.lines]
         title = f"{new.record.name}: {bank.width} x {bank.height} px, truth from {bank.truth}"

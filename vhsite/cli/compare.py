@@ -83,7 +83,7 @@ def command(
     below = {} if fail_under is None else _below(frames[-1], metric, fail_under)
     if as_json:
         verdict = {} if fail_under is None else {"fail_under": {"mark": fail_under, "below": below}}
-        click.echo(json.dumps(output.data | verdict, indent=1, ensure_ascii=False, allow_nan=False))
+        click.echo(json.dumps(output.data | verdict, indent=1, ensure_ascii=False, allow_nan=False).encode())
     else:
         _show(output)
     if below:

@@ -31,7 +31,7 @@ def command(run_id: str | None, as_json: bool, runs_dir: Path) -> None:
 
     rows = _evaluations(open_run(runs_dir, run_id)) if run_id else [_run(path) for path in run_folders(runs_dir)]
     if as_json:
-        click.echo(to_json(rows), nl=False)
+        click.echo(to_json(rows).encode(), nl=False)
     elif rows:
         columns = list(dict.fromkeys(name for row in rows for name in row))
         print_table("", columns, ([row.get(name) for name in columns] for row in rows), left=len(columns))

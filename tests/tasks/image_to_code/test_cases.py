@@ -36,6 +36,12 @@ def test_a_case_folder_brings_its_pdf_reference_and_settings(tmp_path):
     assert list(find(folder)) == ["form"]
 
 
+def test_spaces_around_a_tag_make_no_group_of_its_own(tmp_path):
+    picture(tmp_path / "form" / "page_snapshot.png")
+    (tmp_path / "form" / "case.json").write_text(json.dumps({"tags": {"family ": " fine print "}}))
+    assert find(tmp_path)["form"]().record.tags == {"family": "fine print"}
+
+
 def test_a_flat_folder_lists_in_natural_order_without_strays_or_assets(tmp_path):
     for name in ("shot10.png", "shot2.JPG", "no extension", "my logo.png", "._shot2.JPG", "shot2.boxes.png"):
         picture(tmp_path / name)

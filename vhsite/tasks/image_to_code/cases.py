@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import unquote
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, StringConstraints
 
 from vhsite import resources, textio
 from vhsite.errors import VhsiteError
@@ -37,6 +38,8 @@ BOXES_SUFFIX = ".boxes.png"
 
 _HTML_SUFFIXES = (".html", ".htm")
 _USES = re.compile(r"""(?:\b(?:src|srcset|poster|data|background|href)\s*=|url\()\s*("[^"]*"|'[^']*'|[^\s>)]+)""", re.I)
+# A stray space would split one group of the analysis in two.
+_Tag = Annotated[str, StringConstraints(strip_whitespace=True)]
 
 
 class ViewportSetting(Record):
@@ -48,7 +51,7 @@ class CaseSettings(Record):
     """A case's `case.json`."""
 
     title: str = ""
-    tags: dict[str, str] = {}
+    tags: dict[_Tag, _Tag] = {}
     viewport: ViewportSetting = ViewportSetting()
     scale: float | None = Field(None, ge=0.25, le=8)
     """Image pixels to one CSS pixel: 2 for a retina screenshot."""
