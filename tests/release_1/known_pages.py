@@ -1,0 +1,47 @@
+"""Scores a fixed set of pages: references, near copies, damaged pages and cheats.
+
+`python -m tests.release_1.known_pages` records their scores under the scorer's id. It never replaces a record.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from vhsite.resources import bundled
+from vhsite.tasks.image_to_code import cases
+from vhsite.tasks.image_to_code.calibration import damage
+from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
+from vhsite.tasks.image_to_code.scoring.evaluator import SCORER
+from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
+
+RECORD = Path(__file__).parent / "scores" / f"{SCORER}.json"
+NEAR_COPY = b"<style>* { letter-spacing: 0.2px !important } body { padding-top: 3px; filter: brightness(0.98) }</style>"
+TRIALS = {
+    "invoice": ("dom", ["shift", "change_digits"], ["screenshot_with_clear_text", "pinned_absolute"]),
+    "slide": ("ocr", ["delete_text", "recolour"], ["line_crops", "pinned_rows"]),
+}
+"""For each bundled case: its source of truth, the damage done to its reference, and its forgeries."""
+
+
+def scores_of(name):
+    truth, damages, forgeries = TRIALS[name]
+    case = cases.read_case(cases.list_cases(bundled("devset"))[name], name, name, cases.CaseSettings())
+    reference = cases.reference_of(case)
+    with scorer_for(case, truth) as scorer:
+        pages = {"reference": reference, "near_copy": reference | {cases.MAIN: reference[cases.MAIN] + NEAR_COPY}}
+        pages |= {kind: damage.damaged(reference, kind, {"shift": 16}.get(kind, 0.4)) for kind in damages}
+        pages |= {kind: FORGERIES[kind](case.files[cases.SOURCE], scorer.text) for kind in forgeries}
+        return {kind: _numbers(scorer.score(page).grade) for kind, page in pages.items()}
+
+
+def _numbers(grade):
+    values = {"score": grade.score, "trusted_score": grade.trusted_score}
+    values |= {name: measure.value for name, measure in grade.measures.items()}
+    rounded = {name: round(value, 4) for name, value in values.items() if value is not None}
+    return {"verdict": grade.verdict, "passed": grade.passed, **rounded}
+
+
+if __name__ == "__main__":
+    if RECORD.exists():
+        sys.exit(f"{RECORD} exists. Scores that change need a new id: raise SCORER.")
+    RECORD.write_text(json.dumps({name: scores_of(name) for name in TRIALS}, indent=1) + "\n")
