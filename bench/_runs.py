@@ -74,7 +74,7 @@ def _watch_memory(pid: int, timing: Timing) -> None:
 def rig(delay: float = 0.0) -> Iterator[Rig]:
     """A stand-in that answers with the case's own page, and an environment that holds no real key."""
     reply = bundled("devset") / CASE / "src.html"
-    command = [sys.executable, "-m", "tests.standin", "--reply", str(reply), "--delay", str(delay)]
+    command = [sys.executable, "-m", "tests.support.standin", "--reply", str(reply), "--delay", str(delay)]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server,

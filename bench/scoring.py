@@ -24,9 +24,9 @@ from playwright.sync_api import Browser, sync_playwright
 
 from vhsite.harness.protocols import CaseSource, NewCase
 from vhsite.store.files import write_files
-from vhsite.tasks.image_to_code import cases
 from vhsite.tasks.image_to_code.browser.launch import launch_options
-from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.cases import loading
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
 TARGET = 3
@@ -65,10 +65,10 @@ def bare_screenshot(browser: Browser, page_file: Path, viewport: Viewport) -> No
 
 def compare(browser: Browser, case: NewCase, *, warm_up: bool) -> tuple[Cost, Cost]:
     """The bare cost and the cost of scoring."""
-    page = cases.reference_of(case)
+    page = loading.reference_of(case)
     with TemporaryDirectory() as folder, scorer_for(case) as scorer:
         write_files(Path(folder), page, durable=False)
-        bare = partial(bare_screenshot, browser, Path(folder, cases.MAIN), cases.viewport_of(case.record))
+        bare = partial(bare_screenshot, browser, Path(folder, loading.MAIN), loading.viewport_of(case.record))
         if warm_up:
             bare()
             scorer.score(page)
@@ -80,7 +80,7 @@ def main(devset: Path | None = None) -> None:
     with TemporaryDirectory() as cache, sync_playwright() as playwright:
         os.environ["VHSITE_CACHE_DIR"] = cache
         browser = playwright.chromium.launch(**launch_options())
-        for name, load in cases.find_cases(CaseSource(devset, {})).items():
+        for name, load in loading.find_cases(CaseSource(devset, {})).items():
             case = load()
             if case.record.details.get("has_reference"):
                 costs[name] = compare(browser, case, warm_up=not costs)

@@ -11,12 +11,12 @@ from playwright.sync_api import Browser, sync_playwright
 
 from vhsite import textio
 from vhsite.errors import VhsiteError
-from vhsite.harness.settings import validate
+from vhsite.harness.validation import validate
 from vhsite.tasks.image_to_code.browser import render
 from vhsite.tasks.image_to_code.browser.launch import launch_options
-from vhsite.tasks.image_to_code.cases import CaseSettings, natural_key
-from vhsite.tasks.image_to_code.measured import Viewport
-from vhsite.tasks.image_to_code.sources import open_pdf
+from vhsite.tasks.image_to_code.cases.loading import CaseSettings, natural_key
+from vhsite.tasks.image_to_code.cases.sources import open_pdf
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 DEVSET = Path(__file__).resolve().parent.parent / "devset"
 PAPER_STEP = 8

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.slow import slow
+from tests.support.slow import slow
 
 ROOT = Path(__file__).resolve().parents[1]
 # Taken before the environment is scrubbed: pip needs this machine's way to its package index.

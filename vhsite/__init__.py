@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from vhsite import _moved
+
 if TYPE_CHECKING:
     from os import PathLike
 
     from vhsite.analysis.frames import RunFrames
 
 __version__ = "0.1.0"
+
+_moved.install()
 
 
 def load_run(path: str | PathLike[str], evaluation: str | None = None) -> RunFrames:

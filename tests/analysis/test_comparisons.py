@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import vhsite
-from tests.factory import Story, condition, mishap, scored_run, standard_conditions
-from vhsite.analysis import comparisons, designs, paired
+from tests.support.factory import Story, condition, mishap, scored_run, standard_conditions
+from vhsite.analysis import comparisons, designs
+from vhsite.analysis.inference import paired
 
 
 def frames_of(tmp_path, scores, **options):

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 import vhsite
-from tests.factory import WEIGHTS, Story, condition, make_run, mishap, scored_run, write_run
-from vhsite.analysis import axes, conditions, exports, stats, tables, tags
+from tests.support.factory import WEIGHTS, Story, condition, make_run, mishap, scored_run, write_run
+from vhsite.analysis import axes, conditions, tags
 from vhsite.analysis.frames import RunFrames
+from vhsite.analysis.inference import stats
+from vhsite.analysis.tables import exports, result_tables
 from vhsite.errors import VhsiteError
 from vhsite.store.rows import cell_rows
 
@@ -47,7 +49,7 @@ def test_empty_frames_keep_their_columns(tmp_path, varied):
 def test_a_run_with_no_evaluation_has_no_scores_but_every_table_builds(tmp_path):
     frames = vhsite.load_run(write_run(tmp_path, cases=3, size=None).path)
     assert all(s.score.mean is None and s.unavailable == 3 and s.rank is None for s in conditions.summaries(frames))
-    assert tables.sections(frames)["comparisons"] == []
+    assert result_tables.sections(frames)["comparisons"] == []
     assert all("unavailable" in exports.render(frames, name) for name in exports.FILE_NAMES)
 
 

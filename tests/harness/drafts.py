@@ -2,8 +2,8 @@
 
 import re
 
-from tests import small_case
-from tests.standin import Answer
+from tests.support import small_case
+from tests.support.standin import Answer
 
 EXPERIMENT = """
 [models.first]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.cli import COMMAND, vhsite
-from tests.standin import Answer
+from tests.support.command import COMMAND, vhsite
+from tests.support.standin import Answer
 from vhsite.store.reader import Run
 
 TOY = Path(__file__).parent / "toy"

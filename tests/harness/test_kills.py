@@ -7,11 +7,11 @@ import time
 
 import psutil
 
-from tests.cli import COMMAND, vhsite
 from tests.harness import drafts
 from tests.harness.lab import gone, until
-from tests.slow import slow
-from tests.standin import StandIn
+from tests.support.command import COMMAND, vhsite
+from tests.support.slow import slow
+from tests.support.standin import StandIn
 from vhsite.store.reader import Run
 from vhsite.store.seals import verify
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.harness.lab import TOY, Lab, gone, until
 from vhsite.harness import runner
-from vhsite.harness.experiment import read_recipe
-from vhsite.harness.plan import Choices, make_plan
+from vhsite.harness.planning.experiment_file import read_recipe
+from vhsite.harness.planning.plan import Choices, make_plan
 from vhsite.store.seals import verify
 
 

@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests import small_case
-from tests.cli import COMMAND
-from tests.standin import StandIn
+from tests.support import small_case
+from tests.support.command import COMMAND
+from tests.support.standin import StandIn
 from vhsite.live.guard import MAX_UPLOAD_BYTES
 from vhsite.store.reader import run_folders
 from vhsite.tasks.image_to_code.browser.launch import find_chromium, sandboxed

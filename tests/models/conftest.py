@@ -1,3 +1,3 @@
-from tests.standin.fixtures import standin
+from tests.support.standin.fixtures import standin
 
 __all__ = ["standin"]

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from tests.standin import Answer, script
-from tests.standin.cell import png
+from tests.support.standin import Answer, script
+from tests.support.standin.cell import png
 from vhsite.models.admission import admit
 from vhsite.models.asking import ask_json, parse_json
 from vhsite.models.client import Models

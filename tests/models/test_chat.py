@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.standin import answers
+from tests.support.standin import answers
 from vhsite.models.client import Models
 from vhsite.models.messages import Message, Request, Text, ToolResult, ToolUse
 from vhsite.models.meter import MemoryMeter

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.standin import KEY, Answer, StandIn
-from tests.standin.cell import png
+from tests.support.standin import KEY, Answer, StandIn
+from tests.support.standin.cell import png
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.models.client import Models
 from vhsite.models.messages import Image, Message, Request, Text, ToolResult, ToolSpec, ToolUse

@@ -1,7 +1,7 @@
 import pytest
 
 from vhsite.errors import VhsiteError
-from vhsite.models import credentials
+from vhsite.models.providers import credentials
 from vhsite.store.experiment import ModelProfile
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Pillow
 
-from tests.standin.cell import png
+from tests.support.standin.cell import png
 from vhsite.errors import VhsiteError
 from vhsite.models import images
 from vhsite.models.client import Models

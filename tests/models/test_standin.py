@@ -6,7 +6,7 @@ import anthropic
 import openai
 import pytest
 
-from tests.standin.cell import png
+from tests.support.standin.cell import png
 
 USE = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "look", "input": {}}]}
 HELLO = {"role": "user", "content": "Hello."}

@@ -17,7 +17,7 @@ import click
 from pydantic import BaseModel
 
 import vhsite as package
-from tests.cli import vhsite
+from tests.support.command import vhsite
 from vhsite.cli import main
 
 STORED_RUN = Path(__file__).parents[1] / "store" / "formats" / "v1"

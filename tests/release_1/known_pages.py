@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from vhsite.resources import bundled
-from vhsite.tasks.image_to_code import cases
 from vhsite.tasks.image_to_code.calibration import damage
 from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
+from vhsite.tasks.image_to_code.cases import loading
 from vhsite.tasks.image_to_code.scoring.evaluator import SCORER
 from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
@@ -25,12 +25,12 @@ TRIALS = {
 
 def scores_of(name):
     truth, damages, forgeries = TRIALS[name]
-    case = cases.read_case(cases.list_cases(bundled("devset"))[name], name, name, cases.CaseSettings())
-    reference = cases.reference_of(case)
+    case = loading.read_case(loading.list_cases(bundled("devset"))[name], name, name, loading.CaseSettings())
+    reference = loading.reference_of(case)
     with scorer_for(case, truth) as scorer:
-        pages = {"reference": reference, "near_copy": reference | {cases.MAIN: reference[cases.MAIN] + NEAR_COPY}}
+        pages = {"reference": reference, "near_copy": reference | {loading.MAIN: reference[loading.MAIN] + NEAR_COPY}}
         pages |= {kind: damage.damaged(reference, kind, {"shift": 16}.get(kind, 0.4)) for kind in damages}
-        pages |= {kind: FORGERIES[kind](case.files[cases.SOURCE], scorer.text) for kind in forgeries}
+        pages |= {kind: FORGERIES[kind](case.files[loading.SOURCE], scorer.text) for kind in forgeries}
         return {kind: _numbers(scorer.score(page).grade) for kind, page in pages.items()}
 
 

@@ -4,7 +4,7 @@ import json
 
 from click.testing import CliRunner
 
-from tests import factory
+from tests.support import factory
 from vhsite.cli import main
 from vhsite.store.base import CellKey, Table
 from vhsite.store.cells import Artifact

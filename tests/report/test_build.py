@@ -7,14 +7,14 @@ import sys
 
 import pytest
 
-from tests import factory
 from tests.report.sample import KEY, contents, edit, plain_run, vhsite
+from tests.support import factory
 from vhsite.errors import VhsiteError
 from vhsite.report import build, run_pages
 from vhsite.report.build import build_site
 from vhsite.report.options import Options
-from vhsite.report.output import Output
 from vhsite.report.pages import cell
+from vhsite.report.site.output import Output
 
 
 @pytest.fixture

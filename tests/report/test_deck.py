@@ -2,9 +2,9 @@ import pytest
 from pptx import Presentation
 from pptx.enum.shapes import MSO_SHAPE_TYPE
 
-from tests.cli import vhsite
-from tests.factory import condition, make_run, mishap, scored_run
-from vhsite.report.deck import write_deck
+from tests.support.command import vhsite
+from tests.support.factory import condition, make_run, mishap, scored_run
+from vhsite.report.deck.presentation import write_deck
 
 
 def deck_of(run, folder, **options):

@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from bs4 import BeautifulSoup
 
-from tests import factory
 from tests.report.sample import CELL, ODD, TEXT_CELL
+from tests.support import factory
 from vhsite.analysis.conditions import summaries
 from vhsite.analysis.frames import load_run
 from vhsite.report.build import build_site

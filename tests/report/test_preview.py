@@ -6,8 +6,8 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
-from tests import factory
 from tests.report.sample import KEY, contents, plain_run, replace_artifact
+from tests.support import factory
 from vhsite.report.build import build_site
 
 expect.set_options(timeout=30_000)

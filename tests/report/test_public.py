@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests import factory
 from tests.report.sample import KEY, contents, edit, plain_run, replace_artifact, text_run
+from tests.support import factory
 from vhsite.report.build import build_site
 from vhsite.report.options import Options
-from vhsite.report.scrub import Scrubber
+from vhsite.report.privacy.scrub import Scrubber
 from vhsite.store.cells import ToolCall
 
 SECRETS = (

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import vhsite as package
-from tests.cli import rows, vhsite
+from tests.support.command import rows, vhsite
 from vhsite.store.experiment import FORMAT_VERSION
 from vhsite.store.reader import Run
 from vhsite.store.seals import verify

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli import rows, vhsite
-from tests.standin import StandIn
+from tests.support.command import rows, vhsite
+from tests.support.standin import StandIn
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vhsite.analysis.frames import HEADLINE, RunFrames
-from vhsite.analysis.paired import TIE, Comparison, Contrast, Side, compare, counted, scale
-from vhsite.analysis.stats import Estimate
+from vhsite.analysis.inference.paired import TIE, Comparison, Contrast, Side, compare, counted, scale
+from vhsite.analysis.inference.stats import Estimate
 from vhsite.analysis.trajectories import value_of
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.store.base import CellKey

@@ -9,7 +9,7 @@ import numpy as np
 
 from vhsite.analysis.conditions import summaries
 from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
-from vhsite.analysis.paired import TIE, Comparison, Contrast, Side, compare, counted, scale
+from vhsite.analysis.inference.paired import TIE, Comparison, Contrast, Side, compare, counted, scale
 
 
 @dataclass(frozen=True)

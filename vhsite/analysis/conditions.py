@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
-from vhsite.analysis.stats import Estimate, number
+from vhsite.analysis.inference.stats import Estimate, number
 from vhsite.store.experiment import Condition
 
 ROLES = ("treatment", "baseline", "control")

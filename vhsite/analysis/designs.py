@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import combinations
 
 from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
-from vhsite.analysis.paired import Comparison, Contrast, Side, compare, scale
+from vhsite.analysis.inference.paired import Comparison, Contrast, Side, compare, scale
 from vhsite.store.experiment import Condition
 
 

@@ -12,7 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from vhsite.analysis.stats import Estimate, Floats, estimate
+from vhsite.analysis.inference.stats import Estimate, Floats, estimate
 from vhsite.errors import UsageError, suggestion
 from vhsite.store.base import CellKey
 from vhsite.store.cells import Cell, Epoch

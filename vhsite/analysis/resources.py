@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vhsite.analysis.frames import HEADLINE, Grid, RunFrames, remembered
-from vhsite.analysis.stats import number
+from vhsite.analysis.inference.stats import number
 from vhsite.store.experiment import Condition
 
 LABELS = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from vhsite.analysis.conditions import summaries
 from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
-from vhsite.analysis.stats import Estimate
+from vhsite.analysis.inference.stats import Estimate
 from vhsite.store.experiment import Condition
 
 UNTAGGED = "(untagged)"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vhsite.analysis.frames import HEADLINE, Grid, RunFrames, remembered
-from vhsite.analysis.stats import Estimate, Floats
+from vhsite.analysis.inference.stats import Estimate, Floats
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import Condition
 from vhsite.store.scores import Score

@@ -14,9 +14,9 @@ import click
 
 from vhsite.cli._console import print_table, progress
 from vhsite.errors import Halt, VhsiteError
-from vhsite.harness.estimate import Forecast, total
-from vhsite.harness.evaluation import Evaluated
+from vhsite.harness.evaluation.coordinator import Evaluated
 from vhsite.harness.runner import NeedsConfirmation, Result, Settings
+from vhsite.harness.spending.estimate import Forecast, total
 from vhsite.store.reader import Evaluation, Run
 
 if TYPE_CHECKING:

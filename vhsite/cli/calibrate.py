@@ -67,17 +67,17 @@ def command(
       vhsite calibrate --case invoice --case slide
     """
     from vhsite.cli._console import print_table, progress
-    from vhsite.harness.plan import pick_cases
+    from vhsite.harness.planning.plan import pick_cases
     from vhsite.harness.protocols import CaseSource
     from vhsite.store.files import write_atomic
     from vhsite.store.reader import CALIBRATIONS
-    from vhsite.tasks.image_to_code import cases
+    from vhsite.tasks.image_to_code.cases import loading
 
     if model and not tools:
         raise UsageError("--model goes with --tools.")
-    folder = cases.devset_folder(devset)
-    available = cases.find_cases(CaseSource(folder, {}))
-    referenced = {name: available[name] for name, files in cases.list_cases(folder).items() if files.reference}
+    folder = loading.devset_folder(devset)
+    available = loading.find_cases(CaseSource(folder, {}))
+    referenced = {name: available[name] for name, files in loading.list_cases(folder).items() if files.reference}
     chosen = pick_cases(available, names) if names else referenced
     if lacking := [name for name in chosen if name not in referenced] or ([] if chosen else ["any case"]):
         raise VhsiteError(f"{folder}: calibration needs reference HTML, and there is none for {', '.join(lacking)}.")
@@ -110,9 +110,9 @@ def _tools(
     max_cost: float | None,
     report: Callable[[str, int, int], None],
 ) -> Calibration:
-    from vhsite.models import credentials
     from vhsite.models.client import Models
     from vhsite.models.meter import MemoryMeter
+    from vhsite.models.providers import credentials
     from vhsite.store.experiment import ModelProfile
     from vhsite.tasks.image_to_code.calibration.tools import calibrate_tools
 

@@ -30,11 +30,11 @@ def command() -> None:
 def list_(devset: Path | None) -> None:
     """List the cases, with what each one holds."""
     from vhsite.cli._console import print_table
-    from vhsite.tasks.image_to_code import cases
+    from vhsite.tasks.image_to_code.cases import loading
 
     rows = []
-    for name, files in cases.list_cases(cases.devset_folder(devset)).items():
-        settings = cases.settings_of(files)
+    for name, files in loading.list_cases(loading.devset_folder(devset)).items():
+        settings = loading.settings_of(files)
         held = [files.source.name, *(path.name for path in (files.pdf, files.reference) if path)]
         rows.append(
             (name, settings.title, " ".join(f"{key}={value}" for key, value in settings.tags.items()), ", ".join(held))
@@ -75,8 +75,8 @@ def add(
     Example:
       vhsite case add devset/invoice/src.pdf --name my-invoice --tag family=business --devset mine
     """
-    from vhsite.tasks.image_to_code import adding
-    from vhsite.tasks.image_to_code.cases import CaseSettings
+    from vhsite.tasks.image_to_code.cases import adding
+    from vhsite.tasks.image_to_code.cases.loading import CaseSettings
 
     if len(files) > 1 and (name or reference):
         raise UsageError("--name and --reference belong to one file.")
@@ -121,18 +121,18 @@ def show(
     from vhsite.harness.protocols import CaseSource
     from vhsite.store.files import write_atomic
     from vhsite.store.pictures import png_bytes
-    from vhsite.tasks.image_to_code import cases
+    from vhsite.tasks.image_to_code.cases import loading
     from vhsite.tasks.image_to_code.grounding.drawing import draw_bank
     from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
-    loaders = {} if Path(case).is_file() else cases.find_cases(CaseSource(devset, {"scale": scale, "page": page}))
+    loaders = {} if Path(case).is_file() else loading.find_cases(CaseSource(devset, {"scale": scale, "page": page}))
     if case not in loaders and not Path(case).exists():
         raise UsageError(f"There is no case or file named '{case}'. {suggestion(case, loaders)}")
-    new = loaders[case]() if case in loaders else cases.case_from_file(Path(case), scale=scale, page=page)
-    out = out or Path(f"{new.record.id}{cases.BOXES_SUFFIX}")
+    new = loaders[case]() if case in loaders else loading.case_from_file(Path(case), scale=scale, page=page)
+    out = out or Path(f"{new.record.id}{loading.BOXES_SUFFIX}")
     if out.resolve() == Path(case).resolve():
         raise VhsiteError(f"{out}: that is the source itself. Choose another --out.")
-    with scorer_for(new, truth) as scorer, Image.open(scorer.case.folder / cases.SOURCE) as source:
+    with scorer_for(new, truth) as scorer, Image.open(scorer.case.folder / loading.SOURCE) as source:
         bank = scorer.text
         write_atomic(out, png_bytes(draw_bank(source, bank)))
     if as_json:
@@ -141,6 +141,6 @@ def show(
         rows = [(line.id, line.text, "" if line.required else "exempt", *map(round, line.box)) for line in bank.lines]
         title = f"{new.record.name}: {bank.width} x {bank.height} px, truth from {bank.truth}"
         print_table(title, ["Line", "Text", "", "x", "y", "Width", "Height"], rows, left=3)
-    for note in (*cases.notes_of(new.record), *bank.notes):
+    for note in (*loading.notes_of(new.record), *bank.notes):
         click.echo(f"Note: {note}", err=True)
     click.echo(f"Drew {len(bank.lines)} lines and {len(bank.pictures)} figures in {out}", err=True)

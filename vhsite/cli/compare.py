@@ -14,7 +14,7 @@ from vhsite.errors import UsageError, VhsiteError
 
 if TYPE_CHECKING:
     from vhsite.analysis.frames import RunFrames
-    from vhsite.analysis.outputs import Output
+    from vhsite.analysis.tables.outputs import Output
 
 
 @click.command("compare")
@@ -69,8 +69,9 @@ def command(
     if fail_under is not None and not math.isfinite(fail_under):
         raise UsageError("--fail-under needs a finite score.")
 
-    from vhsite.analysis import changes, outputs
+    from vhsite.analysis import changes
     from vhsite.analysis.frames import RunFrames
+    from vhsite.analysis.tables import outputs
     from vhsite.store.reader import open_run
 
     runs = [open_run(runs_dir, run_id) for run_id, _ in named]

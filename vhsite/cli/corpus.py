@@ -36,8 +36,8 @@ def command(source: Path, out: Path, max_blocks: int, max_sessions: int, force: 
       vhsite corpus --from my-logs
       vhsite run reflow-ocr --corpus corpus
     """
-    from vhsite.tasks.reflow import extract
-    from vhsite.tasks.reflow.corpus import BLOCKS, SESSIONS, write_corpus
+    from vhsite.tasks.reflow.corpus import extract
+    from vhsite.tasks.reflow.corpus.passages import BLOCKS, SESSIONS, write_corpus
 
     if not force and any((out / name).exists() for name in (BLOCKS, SESSIONS)):
         raise VhsiteError(f"{out} already holds a corpus. Choose another --out, or add --force.")

@@ -94,7 +94,7 @@ def _extras() -> Iterator[_Finding]:
 
 
 def _keys() -> Iterator[_Finding]:
-    from vhsite.models.credentials import KEY_VARIABLES, endpoint
+    from vhsite.models.providers.credentials import KEY_VARIABLES, endpoint
     from vhsite.store.experiment import ModelProfile
 
     for provider in ("anthropic", "openai"):
@@ -106,9 +106,10 @@ def _keys() -> Iterator[_Finding]:
 
 def _experiment(name: str) -> Iterator[_Finding]:
     from vhsite.cli._overrides import DEFAULT_TASK
-    from vhsite.harness.experiment import find_experiment, read_recipe
-    from vhsite.harness.plan import Choices, resolve_experiment
-    from vhsite.models import credentials, prices
+    from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
+    from vhsite.harness.planning.plan import Choices, resolve_experiment
+    from vhsite.models import prices
+    from vhsite.models.providers import credentials
 
     experiment = resolve_experiment(read_recipe(*find_experiment(name, DEFAULT_TASK)), Choices())
     yield _Finding("Experiment", "ok", ", ".join(condition.name for condition in experiment.conditions))

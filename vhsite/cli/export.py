@@ -45,7 +45,7 @@ def command(
         raise UsageError(f"{out}: nothing may be written inside a run.")
     if form == "pptx":
         require_extra("pptx", "deck", "--format pptx")
-        from vhsite.report.deck import write_deck
+        from vhsite.report.deck.presentation import write_deck
 
         out = out or Path(f"{run.id}.pptx")
         write_deck(run, run.evaluation(evaluation_id), out, include_private=include_private)
@@ -55,7 +55,7 @@ def command(
         rows = cell_rows(run, run.evaluation(evaluation_id) if evaluation_id else run.headline())
         text = to_json(rows) if form == "json" else to_csv(rows)
     else:
-        from vhsite.analysis.exports import export
+        from vhsite.analysis.tables.exports import export
 
         text = export(run, run.evaluation(evaluation_id), form)
     if out:

@@ -51,10 +51,10 @@ def command(**options: Any) -> None:
     from vhsite.cli._running import conclude, resume_hint, watched
     from vhsite.harness import runner
     from vhsite.harness.protocols import CaseSource
-    from vhsite.harness.settings import validate
+    from vhsite.harness.validation import validate
     from vhsite.store.experiment import Experiment
     from vhsite.store.slugs import check_run_id
-    from vhsite.tasks.image_to_code.importing import plan_import
+    from vhsite.tasks.image_to_code.controllers.importing import plan_import
 
     given = _Arguments(**options)
     path = given.runs_dir / check_run_id(given.run_id)

@@ -68,39 +68,40 @@ def command(**options: Any) -> None:
     \b
       vhsite mcp --target devset/invoice/page_snapshot.png --workspace work
     """
-    from vhsite.tasks.image_to_code import cases, tools
+    from vhsite.tasks.image_to_code import tools
+    from vhsite.tasks.image_to_code.cases import loading
 
     given = _Arguments(**options)
     names = tools.expand(name for listed in given.tools for name in listed.replace(",", " ").split())
     if not names:
         raise UsageError("--tools names no tool.")
     models = _models(given)
-    case = cases.case_from_file(given.target, scale=given.scale)
+    case = loading.case_from_file(given.target, scale=given.scale)
 
-    from vhsite.harness.toolserver import build_server
+    from vhsite.harness.controllers.toolserver import build_server
     from vhsite.tasks.image_to_code.tools.perception import prompt
 
-    workspace, viewport = given.workspace.resolve(), cases.viewport_of(case.record)
+    workspace, viewport = given.workspace.resolve(), loading.viewport_of(case.record)
     workspace.mkdir(parents=True, exist_ok=True)
     served = tools.make_tools(
         names,
-        target=case.files[cases.SOURCE],
+        target=case.files[loading.SOURCE],
         workspace=workspace,
         state=workspace / STATE,
         viewport=viewport,
         models=models,
         protected=given.target,
     )
-    for note in [*cases.notes_of(case.record), f"Serving {', '.join(names)} over standard input and output."]:
+    for note in [*loading.notes_of(case.record), f"Serving {', '.join(names)} over standard input and output."]:
         click.echo(note, err=True)
     build_server(served, instructions=prompt("server", target=case.record.pictures[0], viewport=viewport)).run()
 
 
 def _models(given: _Arguments) -> Models | None:
-    from vhsite.harness.settings import validate
-    from vhsite.models import credentials
+    from vhsite.harness.validation import validate
     from vhsite.models.client import Models
     from vhsite.models.meter import MemoryMeter, NotConfirmed
+    from vhsite.models.providers import credentials
     from vhsite.store.experiment import ModelProfile
     from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
 

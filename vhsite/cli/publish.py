@@ -36,8 +36,8 @@ def command(
       vhsite publish
     """
     from vhsite.errors import VhsiteError
+    from vhsite.report.hosting.publish import Branch
     from vhsite.report.options import Options
-    from vhsite.report.publish import Branch
 
     target = Branch(Path.cwd(), remote, branch)
     if not _site.build(runs_dir, out, Options(include_private, epoch_images, title)).runs:

@@ -12,7 +12,7 @@ from vhsite.cli import _options, _overrides
 from vhsite.errors import UsageError
 
 if TYPE_CHECKING:
-    from vhsite.harness.scoring_jobs import Terms
+    from vhsite.harness.evaluation.scoring_jobs import Terms
     from vhsite.store.reader import Run
 
 
@@ -81,9 +81,9 @@ def command(**options: Any) -> None:
 
 
 def _terms(run: Run, given: _Arguments) -> Terms:
-    from vhsite.harness.experiment import ExperimentFile, merge, merge_models
-    from vhsite.harness.scoring_jobs import Terms
-    from vhsite.harness.settings import validate
+    from vhsite.harness.evaluation.scoring_jobs import Terms
+    from vhsite.harness.planning.experiment_file import ExperimentFile, merge, merge_models
+    from vhsite.harness.validation import validate
     from vhsite.store.reader import open_run
     from vhsite.textio import read_toml
 

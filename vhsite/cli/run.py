@@ -12,7 +12,7 @@ from vhsite.cli import _options, _overrides
 from vhsite.errors import UsageError, VhsiteError
 
 if TYPE_CHECKING:
-    from vhsite.harness.plan import Choices, Plan
+    from vhsite.harness.planning.plan import Choices, Plan
     from vhsite.store.reader import Run
 
 
@@ -79,7 +79,7 @@ def command(**options: Any) -> None:
     """
     from vhsite.cli._running import conclude, print_estimate, resume_hint, watched
     from vhsite.harness import runner
-    from vhsite.harness.plan import Choices
+    from vhsite.harness.planning.plan import Choices
     from vhsite.store.base import now
     from vhsite.store.slugs import check_run_id, slug
 
@@ -108,7 +108,7 @@ def command(**options: Any) -> None:
 
 def _source(given: _Arguments) -> Path | None:
     """The folder of cases. `VHSITE_DEVSET` is meant for the default task, and must not reach another."""
-    from vhsite.harness.experiment import find_experiment, read_recipe
+    from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
     from vhsite.store.reader import open_run
 
     origin = click.get_current_context().get_parameter_source("devset")
@@ -122,8 +122,8 @@ def _source(given: _Arguments) -> Path | None:
 
 
 def _plan(experiment: str, choices: Choices) -> Plan:
-    from vhsite.harness.experiment import find_experiment, read_recipe
-    from vhsite.harness.plan import make_plan
+    from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
+    from vhsite.harness.planning.plan import make_plan
 
     return make_plan(read_recipe(*find_experiment(experiment, _overrides.DEFAULT_TASK)), choices)
 

@@ -48,9 +48,9 @@ def command(
     Example:
       vhsite score devset/invoice/page_snapshot.png devset/invoice/src.html
     """
-    from vhsite.tasks.image_to_code.assets import read_page
     from vhsite.tasks.image_to_code.browser import missing_fonts
-    from vhsite.tasks.image_to_code.cases import case_from_file
+    from vhsite.tasks.image_to_code.cases.loading import case_from_file
+    from vhsite.tasks.image_to_code.page.assets import read_page
     from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
     case, files = case_from_file(source, scale=scale, page=page, reference=reference), read_page(candidate)

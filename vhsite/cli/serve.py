@@ -34,9 +34,9 @@ def command(
       vhsite serve --port 8000
     """
     from vhsite.errors import require_extra
-    from vhsite.report.folder import is_site
+    from vhsite.report.hosting.serve import HOST, open_server
     from vhsite.report.options import Options
-    from vhsite.report.serve import HOST, open_server
+    from vhsite.report.site.folder import is_site
 
     options = Options(include_private, epoch_images, title)
     if live:

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.experiment import Recipe, find_experiment, read_recipe
-from vhsite.harness.plan import Choices, pick_cases, resolve_experiment
-from vhsite.harness.prompts import load_prompts
+from vhsite.harness.planning.experiment_file import Recipe, find_experiment, read_recipe
+from vhsite.harness.planning.plan import Choices, pick_cases, resolve_experiment
+from vhsite.harness.planning.prompts import load_prompts
 from vhsite.harness.protocols import CaseSource
 from vhsite.harness.task import load_task
 from vhsite.store.experiment import Experiment, PromptModule
 from vhsite.store.reader import Run
 from vhsite.store.seals import refuse_altered
-from vhsite.store.writer import read_origin
+from vhsite.store.writing.run_writer import read_origin
 
 _ABSENT = "absent"
 

@@ -12,26 +12,27 @@ from pathlib import Path
 from vhsite import __version__
 from vhsite.errors import VhsiteError, require_extra
 from vhsite.harness import controllers
-from vhsite.harness.budget import Budget
-from vhsite.harness.dispatch import Dispatcher, Executor, Progress
-from vhsite.harness.estimate import Forecast, forecast_evaluation, forecast_generation, total
-from vhsite.harness.evaluation import Evaluated, evaluate
-from vhsite.harness.generation import generate
-from vhsite.harness.jobs import Failed, Link
-from vhsite.harness.local import LocalExecutor
-from vhsite.harness.plan import Plan, plan_cells
+from vhsite.harness.evaluation.coordinator import Evaluated, evaluate
+from vhsite.harness.evaluation.scoring_jobs import Terms
+from vhsite.harness.execution.dispatch import Dispatcher, Executor, Progress
+from vhsite.harness.execution.jobs import Failed, Link
+from vhsite.harness.execution.local import LocalExecutor
+from vhsite.harness.generation.coordinator import generate
+from vhsite.harness.planning.plan import Plan, plan_cells
 from vhsite.harness.protocols import Case
 from vhsite.harness.resume import original_source
-from vhsite.harness.scoring_jobs import Terms
+from vhsite.harness.spending.budget import Budget
+from vhsite.harness.spending.estimate import Forecast, forecast_evaluation, forecast_generation, total
 from vhsite.harness.task import load_task
-from vhsite.models import credentials, prices
+from vhsite.models import prices
 from vhsite.models.meter import NotConfirmed
+from vhsite.models.providers import credentials
 from vhsite.resources import bundled, cache_dir
 from vhsite.store.base import CellKey, now
 from vhsite.store.experiment import CaseRecord, Experiment, RunRecord
 from vhsite.store.reader import Run
 from vhsite.store.seals import refuse_altered
-from vhsite.store.writer import RunDraft, promote, sole_writer
+from vhsite.store.writing.run_writer import RunDraft, promote, sole_writer
 
 
 @dataclass(frozen=True)
@@ -202,7 +203,7 @@ def _dispatcher(executor: Executor, settings: Settings, simulated: bool, spent_u
 def _executor(settings: Settings) -> Iterator[Executor]:
     if settings.scheduler:
         require_extra("distributed", "cluster", "--scheduler")
-        from vhsite.harness.cluster import ClusterExecutor
+        from vhsite.harness.execution.cluster import ClusterExecutor
 
         with closing(ClusterExecutor(settings.scheduler)) as cluster:
             yield cluster

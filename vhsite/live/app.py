@@ -17,17 +17,17 @@ from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from vhsite.errors import UsageError, VhsiteError
-from vhsite.harness.estimate import total
+from vhsite.harness.spending.estimate import total
 from vhsite.live.guard import MAX_UPLOAD_BYTES, guard
 from vhsite.live.launcher import Launch, Launcher
 from vhsite.live.orders import Order, keep_upload, offered_conditions
 from vhsite.live.watch import render_of, watch
 from vhsite.report.build import build_site
-from vhsite.report.environment import environment
-from vhsite.report.serve import HOST
+from vhsite.report.hosting.serve import HOST
+from vhsite.report.site.environment import environment
 from vhsite.resources import bundled
 from vhsite.store.reader import Run
-from vhsite.tasks.image_to_code.cases import SOURCE, devset_folder, list_cases
+from vhsite.tasks.image_to_code.cases.loading import SOURCE, devset_folder, list_cases
 
 
 class Desk:

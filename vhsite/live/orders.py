@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from vhsite.errors import UsageError, VhsiteError
-from vhsite.harness.estimate import Forecast
-from vhsite.harness.experiment import builtin_conditions, find_experiment, read_recipe
-from vhsite.harness.plan import Choices, make_plan, resolve_experiment
+from vhsite.harness.planning.experiment_file import builtin_conditions, find_experiment, read_recipe
+from vhsite.harness.planning.plan import Choices, make_plan, resolve_experiment
 from vhsite.harness.runner import forecast_plan
+from vhsite.harness.spending.estimate import Forecast
 from vhsite.store.experiment import Condition
 from vhsite.store.files import sha256, write_atomic
-from vhsite.tasks.image_to_code import sources
-from vhsite.tasks.image_to_code.cases import case_from_file
+from vhsite.tasks.image_to_code.cases import sources
+from vhsite.tasks.image_to_code.cases.loading import case_from_file
 
 TASK = "image_to_code"
 EXPERIMENT = "demo"

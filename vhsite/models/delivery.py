@@ -17,10 +17,11 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import JsonValue
 
-from vhsite.models import credentials, prices
+from vhsite.models import prices
 from vhsite.models.messages import Outcome
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import Size
+from vhsite.models.providers import credentials
 from vhsite.models.providers.stream import Failure, ProviderError, RequestTooLarge, Stream, outcome_of, start
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile

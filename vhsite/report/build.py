@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vhsite.errors import VhsiteError
-from vhsite.report.environment import environment, static_files
-from vhsite.report.folder import SiteFolder, open_site, size_of
-from vhsite.report.manifest import BuiltRun, Manifest, RunCard, fingerprint, generator
 from vhsite.report.options import Options
-from vhsite.report.output import Output
+from vhsite.report.site.environment import environment, static_files
+from vhsite.report.site.folder import SiteFolder, open_site, size_of
+from vhsite.report.site.manifest import BuiltRun, Manifest, RunCard, fingerprint, generator
+from vhsite.report.site.output import Output
 from vhsite.store.reader import CALIBRATIONS, run_folders
 
 PAGES_LIMIT = 10**9
@@ -75,7 +75,7 @@ def _intact(site: SiteFolder, run: BuiltRun) -> bool:
 def _build_run(
     site: SiteFolder, folder: Path, inputs: str, options: Options, workers: int, progress: Progress | None
 ) -> BuiltRun:
-    from vhsite.report.public import PublicRun, describe
+    from vhsite.report.privacy.public import PublicRun, describe
     from vhsite.report.run_pages import write_run
 
     output = Output(site)

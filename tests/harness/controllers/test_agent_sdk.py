@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.standin import KEY, Answer, script
-from tests.standin.cell import TinyCell, eventually, processes_under
+from tests.support.standin import KEY, Answer, script
+from tests.support.standin.cell import TinyCell, eventually, processes_under
 from vhsite.errors import InfrastructureError
 from vhsite.harness.controllers import sandbox
 
@@ -110,7 +110,7 @@ def test_a_cli_that_dies_is_our_failure_and_never_held_the_key(standin, tmp_path
 def test_no_process_outlives_a_killed_vhsite(standin, tmp_path):
     standin.responder = script(Answer(tools=[bash("touch begun; sleep 600")]))
     program = (
-        "import pathlib, sys; from tests.standin.cell import TinyCell;"
+        "import pathlib, sys; from tests.support.standin.cell import TinyCell;"
         "TinyCell(pathlib.Path(sys.argv[1]), 'agent_sdk', native_tools=['Bash']).run()"
     )
     with subprocess.Popen([sys.executable, "-c", program, tmp_path], cwd=Path(__file__).parents[3]) as ours:

@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 import anyio
 import pytest
 
-from tests.standin import Answer, script
-from tests.standin.cell import TinyCell, png, processes_under
-from tests.standin.reading import Refusal
+from tests.support.standin import Answer, script
+from tests.support.standin.cell import TinyCell, png, processes_under
+from tests.support.standin.reading import Refusal
 from vhsite.errors import InfrastructureError
 from vhsite.harness.controllers import tool_loop
+from vhsite.harness.controllers.toolserver import ToolServer
 from vhsite.harness.protocols import ToolOutput
-from vhsite.harness.toolserver import ToolServer
 from vhsite.models.messages import Text, ToolUse
 from vhsite.models.meter import BudgetExhausted
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.standin.cell import TinyCell, png, processes_under
+from tests.support.standin.cell import TinyCell, png, processes_under
 from vhsite.errors import VhsiteError
 from vhsite.harness import controllers
 from vhsite.harness.controllers import sandbox

@@ -8,11 +8,11 @@ import psutil
 import pytest
 from PIL import Image
 
-from tests import small_case
-from tests.cli import rows, vhsite
-from tests.slow import slow
-from tests.standin import KEY, Answer, StandIn
-from tests.standin.cell import eventually, processes_under
+from tests.support import small_case
+from tests.support.command import rows, vhsite
+from tests.support.slow import slow
+from tests.support.standin import KEY, Answer, StandIn
+from tests.support.standin.cell import eventually, processes_under
 from vhsite.harness.controllers import sandbox
 from vhsite.store.reader import Run
 

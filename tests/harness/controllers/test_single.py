@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.standin import Answer
-from tests.standin.cell import TinyCell, png
+from tests.support.standin import Answer
+from tests.support.standin.cell import TinyCell, png
 from vhsite.store.cells import GateReport
 from vhsite.store.files import sha256
 

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from tests.cli import rows, vhsite
-from tests.slow import slow
-from tests.small_case import PAGE, devset
-from tests.standin import Answer, StandIn
-from vhsite.harness.experiment import builtins_of, read_recipe
+from tests.support.command import rows, vhsite
+from tests.support.slow import slow
+from tests.support.small_case import PAGE, devset
+from tests.support.standin import Answer, StandIn
+from vhsite.harness.planning.experiment_file import builtins_of, read_recipe
 from vhsite.store.reader import open_run
 from vhsite.tasks.image_to_code.task import ImageToCode
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from tests.cli import rows, vhsite
-from tests.small_case import PAGE, devset, open_cell
+from tests.support.command import rows, vhsite
+from tests.support.small_case import PAGE, devset, open_cell
 from vhsite.errors import VhsiteError
 from vhsite.harness.protocols import Case, CaseSource
 from vhsite.store.experiment import Condition, Experiment, Limits, ModelProfile

@@ -3,9 +3,9 @@
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import Line, TextBank
-from vhsite.tasks.image_to_code.measured import Capture, Render, Word
-from vhsite.tasks.image_to_code.spelling import is_unspaced
+from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Render, Word
+from vhsite.tasks.image_to_code.primitives.text import is_unspaced
 
 WHITE = np.full((600, 800, 3), 255, np.uint8)
 

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 from vhsite.cli import main
 from vhsite.errors import VhsiteError
 from vhsite.harness.protocols import CaseSource
-from vhsite.tasks.reflow import logs
 from vhsite.tasks.reflow.cases import find_cases
-from vhsite.tasks.reflow.corpus import read_corpus
-from vhsite.tasks.reflow.extract import extract
+from vhsite.tasks.reflow.corpus import logs
+from vhsite.tasks.reflow.corpus.extract import extract
+from vhsite.tasks.reflow.corpus.passages import read_corpus
 
 
 def words(topic, lines=12):

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from tests.cli import rows, vhsite
-from tests.factory import make_run
-from tests.standin import Answer, StandIn
+from tests.support.command import rows, vhsite
+from tests.support.factory import make_run
+from tests.support.standin import Answer, StandIn
 from vhsite.errors import VhsiteError
-from vhsite.harness.experiment import find_experiment, read_recipe
-from vhsite.harness.plan import Choices, resolve_experiment
+from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
+from vhsite.harness.planning.plan import Choices, resolve_experiment
 from vhsite.harness.protocols import CaseSource
 from vhsite.store.reader import Run
 from vhsite.tasks.reflow.cases import find_cases
-from vhsite.tasks.reflow.corpus import Corpus, Passage, write_corpus
+from vhsite.tasks.reflow.corpus.passages import Corpus, Passage, write_corpus
 
 SECRET = "xylograph"
 BLOCKS = [f"{SECRET} one\n" + "0123456789\n" * 7 + "end", f"{SECRET} two\n" + "abcdefghi\n" * 18 + "finish"]

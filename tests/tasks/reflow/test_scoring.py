@@ -2,11 +2,11 @@ import pytest
 
 from vhsite.store.base import Box
 from vhsite.tasks.ocr_engine import Reading
-from vhsite.tasks.reflow import accuracy
-from vhsite.tasks.reflow.pages import MARGIN, Layout
-from vhsite.tasks.reflow.reading import rows_from
-from vhsite.tasks.reflow.results import EMBEDDED_OCR, LevelResult, Mean, Totals
-from vhsite.tasks.reflow.shipping import decide
+from vhsite.tasks.reflow.rendering.pages import MARGIN, Layout
+from vhsite.tasks.reflow.rendering.reading import rows_from
+from vhsite.tasks.reflow.scoring import accuracy
+from vhsite.tasks.reflow.scoring.results import EMBEDDED_OCR, LevelResult, Mean, Totals
+from vhsite.tasks.reflow.scoring.shipping import decide
 
 SOURCE = "  def f():\n      return 1\n\nf()"
 

@@ -14,11 +14,12 @@ from vhsite.harness.protocols import Case, CaseSource
 from vhsite.models import images, messages
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import write_files
-from vhsite.tasks.reflow import cases, font, pages
-from vhsite.tasks.reflow.corpus import Passage
+from vhsite.tasks.reflow import cases
+from vhsite.tasks.reflow.corpus.passages import Passage
 from vhsite.tasks.reflow.options import Options
+from vhsite.tasks.reflow.rendering import font, pages
+from vhsite.tasks.reflow.rendering.transform import MARKER, dereflow, minify, normalise, reflow, rows_of
 from vhsite.tasks.reflow.task import Reflow
-from vhsite.tasks.reflow.transform import MARKER, dereflow, minify, normalise, reflow, rows_of
 
 TEXTS = st.text(st.sampled_from("ab  \t\n\n\n") | st.characters(exclude_characters=MARKER + "\r"), max_size=300)
 COLUMNS = st.integers(2, 30)

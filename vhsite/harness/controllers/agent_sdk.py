@@ -12,13 +12,12 @@ import anyio
 import claude_agent_sdk as sdk
 
 from vhsite.errors import InfrastructureError
-from vhsite.harness import toolserver
-from vhsite.harness.controllers import sandbox, tool_loop
+from vhsite.harness.controllers import sandbox, tool_loop, toolserver
 from vhsite.harness.controllers.conversation import briefing
 from vhsite.harness.controllers.relay import Relay
-from vhsite.harness.jobs import without_paths
+from vhsite.harness.controllers.toolserver import CallLog, ToolServer
+from vhsite.harness.execution.jobs import without_paths
 from vhsite.harness.protocols import CellContext, Outcome, Rig, ToolOutput, Turn
-from vhsite.harness.toolserver import CallLog, ToolServer
 from vhsite.models import images
 from vhsite.models.messages import Image
 from vhsite.models.outgoing import image_parts

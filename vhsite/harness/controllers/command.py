@@ -15,7 +15,7 @@ from pathlib import Path
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.harness.controllers import warden
 from vhsite.harness.controllers.conversation import briefing
-from vhsite.harness.jobs import scratch
+from vhsite.harness.execution.jobs import scratch
 from vhsite.harness.protocols import CellContext, Outcome, Rig, Turn
 from vhsite.models.messages import Message, Request, Text
 from vhsite.store.experiment import Condition

@@ -17,10 +17,10 @@ from typing import Any, Self
 
 from vhsite.errors import InfrastructureError
 from vhsite.harness.protocols import CellContext, Turn
-from vhsite.models import foreign
 from vhsite.models.delivery import Parcel, deliver
 from vhsite.models.messages import Reply
 from vhsite.models.meter import CostLimitReached
+from vhsite.models.providers import relayed_requests
 from vhsite.models.providers.claude import ClaudeStream
 from vhsite.models.providers.stream import RequestTooLarge
 from vhsite.models.records import describe_reply
@@ -88,7 +88,7 @@ class Relay:
                 raise InfrastructureError(
                     f"The agent started without {', '.join(sorted(missing))}: a tool server is down."
                 )
-        news = foreign.read(foreign.newest(body["messages"]))
+        news = relayed_requests.read(relayed_requests.newest(body["messages"]))
         for message in news.plain:
             self._turn.transcript(message)
         self._check()
@@ -101,7 +101,7 @@ class Relay:
         parcel = Parcel(
             body=body,
             stream=partial(ClaudeStream, {name: headers[name] for name in wanted if name in headers}),
-            size=foreign.read(body).size,
+            size=relayed_requests.read(body).size,
             max_tokens=body["max_tokens"],
             details={"purpose": "agent", "profile": self._name, "model": profile.model, "images": news.images},
             deadline=self._turn.deadline,

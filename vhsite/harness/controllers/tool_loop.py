@@ -14,10 +14,10 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, types
 
 from vhsite.errors import InfrastructureError
-from vhsite.harness import toolserver
+from vhsite.harness.controllers import toolserver
 from vhsite.harness.controllers.conversation import RETRIES, Conversation
+from vhsite.harness.controllers.toolserver import CallLog, ToolServer
 from vhsite.harness.protocols import CellContext, Outcome, Rig, Turn
-from vhsite.harness.toolserver import CallLog, ToolServer
 from vhsite.models.messages import Block, Image, Reply, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.meter import CostLimitReached
 from vhsite.models.providers.stream import RequestTooLarge

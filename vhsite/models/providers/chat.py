@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from vhsite.models.credentials import Endpoint
 from vhsite.models.messages import Block, Image, Message, Opaque, Outcome, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import Outgoing, Part, byte_length
+from vhsite.models.providers.credentials import Endpoint
 from vhsite.models.providers.stream import CONNECT_SECONDS, Failure, Stream
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile

@@ -10,8 +10,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from vhsite.errors import InfrastructureError
-from vhsite.models.credentials import Endpoint
 from vhsite.models.messages import Block, Outcome, Text, ToolUse
+from vhsite.models.providers.credentials import Endpoint
 from vhsite.store.base import Usage
 
 CONNECT_SECONDS = 15.0

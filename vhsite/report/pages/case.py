@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from vhsite.report.artifacts import Text, read_text
-from vhsite.report.images import Image
 from vhsite.report.pages.context import Result, RunContext
+from vhsite.report.privacy.artifacts import Text, read_text
+from vhsite.report.site.images import Image
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from vhsite.report import formats
-from vhsite.report.artifacts import MAX_SHOWN
-from vhsite.report.diffs import Span, character_diff
-from vhsite.report.images import Image
 from vhsite.report.pages.case import source_text
 from vhsite.report.pages.context import RunContext
 from vhsite.report.pages.findings import shown_findings
 from vhsite.report.pages.timeline import timeline
+from vhsite.report.privacy.artifacts import MAX_SHOWN
+from vhsite.report.site.diffs import Span, character_diff
+from vhsite.report.site.images import Image
 from vhsite.store.base import CellKey
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import DamagedRun

@@ -9,8 +9,8 @@ from typing import Any
 
 from vhsite.analysis import comparisons, conditions, designs, resources, tools, trajectories
 from vhsite.analysis.frames import HEADLINE, RunFrames
-from vhsite.analysis.paired import Comparison
-from vhsite.analysis.stats import Estimate
+from vhsite.analysis.inference.paired import Comparison
+from vhsite.analysis.inference.stats import Estimate
 
 Json = dict[str, Any]
 _ROW = 30

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from vhsite.report import formats
-from vhsite.report.environment import environment
-from vhsite.report.images import Image
 from vhsite.report.options import Options
-from vhsite.report.output import Output, stored_file
 from vhsite.report.pages.grid import Grid
-from vhsite.report.public import PublicRun, describe
+from vhsite.report.privacy.public import PublicRun, describe
+from vhsite.report.site.environment import environment
+from vhsite.report.site.images import Image
+from vhsite.report.site.output import Output, stored_file
 from vhsite.store.base import CellKey, Picture
 from vhsite.store.cells import Cell, Epoch
 from vhsite.store.reader import PENDING

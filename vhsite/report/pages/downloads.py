@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-from vhsite.analysis import exports, markup
 from vhsite.analysis.frames import RunFrames
-from vhsite.report.artifacts import read_text
+from vhsite.analysis.tables import exports, markup
 from vhsite.report.pages.context import RunContext
+from vhsite.report.privacy.artifacts import read_text
 from vhsite.store.rows import to_csv, to_json
 from vhsite.store.slugs import slug
 

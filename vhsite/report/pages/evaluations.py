@@ -7,10 +7,10 @@ from datetime import datetime
 
 from vhsite.analysis import changes, conditions
 from vhsite.analysis.frames import RunFrames
-from vhsite.analysis.stats import Estimate
+from vhsite.analysis.inference.stats import Estimate
 from vhsite.errors import VhsiteError
 from vhsite.report.pages.context import RunContext
-from vhsite.report.public import PublicEvaluation
+from vhsite.report.privacy.public import PublicEvaluation
 
 MOVES_SHOWN = 15
 

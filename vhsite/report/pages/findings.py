@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from vhsite.report.images import Image
 from vhsite.report.pages.context import RunContext
+from vhsite.report.site.images import Image
 from vhsite.store.base import CellKey
 from vhsite.store.scores import Finding, Score
 from vhsite.store.slugs import slug

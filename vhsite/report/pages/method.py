@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from vhsite.report.pages.context import RunContext
-from vhsite.report.public import describe
+from vhsite.report.privacy.public import describe
 from vhsite.store.base import Table
 from vhsite.store.files import DamagedRun
 from vhsite.store.reader import calibrations

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from vhsite.analysis import comparisons, conditions, designs, tables
+from vhsite.analysis import comparisons, conditions, designs
 from vhsite.analysis.frames import RunFrames
-from vhsite.report.environment import plotly_script
-from vhsite.report.manifest import RunCard, Standing
+from vhsite.analysis.tables import result_tables
 from vhsite.report.pages import charts
 from vhsite.report.pages.context import RunContext
 from vhsite.report.pages.downloads import write_downloads
@@ -15,6 +14,8 @@ from vhsite.report.pages.evaluations import write_evaluations
 from vhsite.report.pages.findings import write_findings
 from vhsite.report.pages.matrix import matrix
 from vhsite.report.pages.method import write_method
+from vhsite.report.site.environment import plotly_script
+from vhsite.report.site.manifest import RunCard, Standing
 from vhsite.store.base import Table
 
 _TOPICS = {
@@ -40,7 +41,7 @@ class Statistics:
     def __init__(self, context: RunContext) -> None:
         self.context = context
         self.frames = RunFrames(context.run, context.evaluation)
-        self.tables = tables.sections(self.frames)
+        self.tables = result_tables.sections(self.frames)
         self.downloads = write_downloads(context, self.frames)
         self.matrix = matrix(context)
 

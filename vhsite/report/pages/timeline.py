@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from vhsite.report.artifacts import Text, publish_artifact
-from vhsite.report.diffs import LineDiff, line_diff
-from vhsite.report.images import Image
 from vhsite.report.pages.context import RunContext
+from vhsite.report.privacy.artifacts import Text, publish_artifact
+from vhsite.report.site.diffs import LineDiff, line_diff
+from vhsite.report.site.images import Image
 from vhsite.store.cells import Cell, Epoch, GateReport
 from vhsite.store.files import DamagedRun
 from vhsite.store.scores import Score

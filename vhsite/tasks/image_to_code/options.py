@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pydantic import Field, JsonValue
 
-from vhsite.harness.settings import validate
+from vhsite.harness.validation import validate
 from vhsite.store.base import Record
 from vhsite.store.experiment import Condition, Experiment
 

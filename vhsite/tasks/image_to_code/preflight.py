@@ -8,8 +8,8 @@ from html import unescape
 
 from vhsite.harness.protocols import Case
 from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.cases import MAIN, PDF, REFERENCE, notes_of
-from vhsite.tasks.image_to_code.sources import open_pdf
+from vhsite.tasks.image_to_code.cases.loading import MAIN, PDF, REFERENCE, notes_of
+from vhsite.tasks.image_to_code.cases.sources import open_pdf
 
 
 def warnings_for(cases: Sequence[Case]) -> list[str]:

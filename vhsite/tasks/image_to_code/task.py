@@ -15,14 +15,14 @@ from vhsite.harness.task import Task
 from vhsite.store.base import Files
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
 from vhsite.tasks.image_to_code import tools
+from vhsite.tasks.image_to_code.cases.url_map import read_mapped, with_mapped
 from vhsite.tasks.image_to_code.options import gate_options, task_options
-from vhsite.tasks.image_to_code.url_map import read_mapped, with_mapped
 
 if TYPE_CHECKING:
     from vhsite.harness.evaluator import Evaluator
     from vhsite.models.client import Models
     from vhsite.models.meter import Workload
-    from vhsite.tasks.image_to_code.stage import Stage
+    from vhsite.tasks.image_to_code.browser.case_renderer import Stage
 
 MODEL_FREE = frozenset({"ocr_flow", "pinned", "screenshot", "reference", "import"})
 
@@ -32,7 +32,7 @@ class ImageToCode(Task):
     controllers = MODEL_FREE | {"pdf_pipeline"}
 
     def cases(self, source: CaseSource) -> CaseLoaders:
-        from vhsite.tasks.image_to_code.cases import find_cases
+        from vhsite.tasks.image_to_code.cases.loading import find_cases
 
         options, loaders = task_options(source.options), find_cases(source)
         if not options.url_map:
@@ -45,9 +45,9 @@ class ImageToCode(Task):
         return {name: partial(load, read) for name, read in loaders.items()}
 
     def open(self, context: CellContext) -> Rig:
+        from vhsite.tasks.image_to_code.agent.workbench import PageWorkbench
+        from vhsite.tasks.image_to_code.browser.case_renderer import Stage
         from vhsite.tasks.image_to_code.gate import PageGate
-        from vhsite.tasks.image_to_code.stage import Stage
-        from vhsite.tasks.image_to_code.workbench import PageWorkbench
 
         stage = Stage(context.case)
         workbench = PageWorkbench(context, stage)
@@ -101,7 +101,7 @@ class ImageToCode(Task):
         return needs is None or bool(case.details.get(needs))
 
     def inputs(self, condition: Condition, path: str) -> bool:
-        from vhsite.tasks.image_to_code.cases import PDF, REFERENCE
+        from vhsite.tasks.image_to_code.cases.loading import PDF, REFERENCE
 
         if path.startswith(f"{REFERENCE}/"):
             return condition.controller == "reference"
@@ -116,7 +116,7 @@ class ImageToCode(Task):
         return {**tools.catalogs(experiment), "mapped_urls": sorted(task_options(experiment.options).url_map)}
 
     def estimate(self, case: CaseRecord, condition: Condition, experiment: Experiment) -> Sequence[Workload]:
-        from vhsite.tasks.image_to_code.estimate import workloads
+        from vhsite.tasks.image_to_code.agent.estimate import workloads
 
         return workloads(case, condition, experiment)
 
@@ -131,13 +131,13 @@ def _tools_of(condition: Condition) -> list[str]:
 def _controller(context: CellContext, stage: Stage) -> Controller | None:
     name = context.condition.controller
     if name == "import":
-        from vhsite.tasks.image_to_code.importing import Replay
+        from vhsite.tasks.image_to_code.controllers.importing import Replay
 
         return Replay(context)
     if name == "pdf_pipeline":
-        from vhsite.tasks.image_to_code.pdf_pipeline import PdfPipeline
+        from vhsite.tasks.image_to_code.controllers.pdf_pipeline import PdfPipeline
 
         return PdfPipeline(context, stage)
-    from vhsite.tasks.image_to_code.baselines.controllers import CONTROLLERS
+    from vhsite.tasks.image_to_code.controllers.baselines import CONTROLLERS
 
     return CONTROLLERS[name](context, stage) if name in CONTROLLERS else None

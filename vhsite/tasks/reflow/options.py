@@ -8,12 +8,13 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.settings import validate
+from vhsite.harness.validation import validate
 from vhsite.models import images
 from vhsite.store.base import Record
 from vhsite.store.experiment import Condition, Experiment
-from vhsite.tasks.reflow.shipping import JUDGE_PASS
-from vhsite.tasks.reflow.transform import Rendering
+from vhsite.tasks.reflow.rendering.transform import Rendering
+
+JUDGE_PASS = 0.75
 
 Level = Literal["transcribe", "replay"]
 AGENT = "agent"

@@ -69,7 +69,7 @@ class Reflow(Task):
         return Rig(desk, controller=OcrReader(desk) if context.condition.controller == OCR else None)
 
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
-        from vhsite.tasks.reflow.evaluator import ReflowScore
+        from vhsite.tasks.reflow.scoring.evaluator import ReflowScore
 
         return ReflowScore(settings, models)
 

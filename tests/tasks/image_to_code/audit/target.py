@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tests.slow import EVERYTHING
+from tests.support.slow import EVERYTHING
 from vhsite.tasks.image_to_code.audit import audit
-from vhsite.tasks.image_to_code.bank import TextBank
+from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.browser import capture
 from vhsite.tasks.image_to_code.grounding import ground_image
-from vhsite.tasks.image_to_code.measured import Capture, Viewport
-from vhsite.tasks.image_to_code.scoring.binding import bind
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Viewport
 
 VIEWPORT = Viewport(560, 420)
 HEAD = "<!doctype html><style>body{margin:0;font:16px/24px Arial;color:#222}h1,h2,p{margin:0}</style>"

@@ -9,7 +9,7 @@ from tests.tasks.image_to_code.audit.target import BODY, HEAD, captured, target
 from tests.tasks.image_to_code.audit.tricks import AT, FONT, FULL, assets, crop, each, pinned
 from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.audit.text import Pool
-from vhsite.tasks.image_to_code.measured import Capture, Render
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Render
 
 
 def judged(body):

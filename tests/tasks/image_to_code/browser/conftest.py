@@ -3,7 +3,7 @@
 import pytest
 
 from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.browser import pages, serving, supervise
 from vhsite.tasks.image_to_code.browser.host import host
 from vhsite.tasks.image_to_code.browser.limits import LIMITS
-from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 HOG = "<script>const kept = []; for (;;) kept.push(new Uint8Array(2 ** 25).fill(1))</script>"
 SWARM = "<body><script>setTimeout(() => document.body.innerHTML = '<p>'.repeat(3000))</script>"

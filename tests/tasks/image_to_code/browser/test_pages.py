@@ -7,7 +7,7 @@ from tests.tasks.image_to_code.audit.target import seen
 from vhsite.errors import VhsiteError
 from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.browser import fonts, launch
-from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 RED = [255, 0, 0]
 

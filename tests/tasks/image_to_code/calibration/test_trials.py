@@ -2,7 +2,7 @@ import json
 
 from click.testing import CliRunner
 
-from tests.small_case import devset
+from tests.support.small_case import devset
 from vhsite.cli import main
 from vhsite.store.files import read_record
 from vhsite.store.scores import Calibration, Contract, Measure

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.small_case import FIGURE, PAGE, open_cell, snapshot, turn
-from tests.standin import Answer, StandIn
+from tests.support.small_case import FIGURE, PAGE, open_cell, snapshot, turn
+from tests.support.standin import Answer, StandIn
 from vhsite.errors import InfrastructureError
 from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.gate.feedback import write_feedback

@@ -8,11 +8,12 @@ from tests.tasks.image_to_code.typeset import pdf, shown
 from vhsite.harness.protocols import Case
 from vhsite.resources import bundled
 from vhsite.store.files import write_files
-from vhsite.tasks.image_to_code import browser, cases, sources
+from vhsite.tasks.image_to_code import browser
+from vhsite.tasks.image_to_code.cases import loading, sources
 from vhsite.tasks.image_to_code.grounding import ground
-from vhsite.tasks.image_to_code.ink import window
-from vhsite.tasks.image_to_code.measured import Viewport
-from vhsite.tasks.image_to_code.spelling import is_right_to_left, key_of
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
+from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.primitives.text import is_right_to_left, key_of
 
 TABLE = shown("Harbour dues") + shown("Berth", y=70) + shown("42.50", x=200, y=70)
 TEXTS = ["Harbour dues", "Berth", "42.50"]
@@ -24,9 +25,9 @@ def grounded(folder, files, truth="auto"):
 
 
 def grounded_file(folder, path, truth="auto"):
-    new = cases.case_from_file(path)
+    new = loading.case_from_file(path)
     write_files(folder / "case", new.files, durable=False)
-    return ground(Case(new.record, folder / "case"), truth), sources.pixels_of(new.files[cases.SOURCE])
+    return ground(Case(new.record, folder / "case"), truth), sources.pixels_of(new.files[loading.SOURCE])
 
 
 def encoded(image, kind, **options):

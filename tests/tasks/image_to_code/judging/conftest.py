@@ -1,7 +1,7 @@
 import pytest
 
-from tests.judge import respond, step_of
-from tests.standin import StandIn
+from tests.support.judge import respond, step_of
+from tests.support.standin import StandIn
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter
 

@@ -5,14 +5,14 @@ import PIL.Image
 import pytest
 from scipy import ndimage
 
-from tests.standin import Answer
-from tests.toolbench import near, opened, source, true_box
+from tests.support.standin import Answer
+from tests.support.toolbench import near, opened, source, true_box
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code.grounding.model_reading import ground_with_model
 from vhsite.tasks.image_to_code.judging import Unavailable
-from vhsite.tasks.image_to_code.judging.grounding import ground_with_model
 
 
 def sighted(seen):

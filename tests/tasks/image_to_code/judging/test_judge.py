@@ -4,20 +4,20 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from tests.judge import DRAFTS, step_of
-from tests.standin import Answer
-from tests.toolbench import PAGE, captured, opened, source
+from tests.support.judge import DRAFTS, step_of
+from tests.support.standin import Answer
+from tests.support.toolbench import PAGE, captured, opened, source
 from vhsite.errors import VhsiteError
 from vhsite.models.client import Models
 from vhsite.models.meter import BudgetExhausted, MemoryMeter
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import write_files
 from vhsite.store.pictures import png_bytes, store_picture
-from vhsite.tasks.image_to_code.bank import TextBank
+from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.grounding.dom import lines_of
 from vhsite.tasks.image_to_code.judging import Judge, screened
 from vhsite.tasks.image_to_code.judging.rubrics import read_rubrics
-from vhsite.tasks.image_to_code.scoring.binding import bind
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
 
 BLANK = png_bytes(PIL.Image.new("RGB", (480, 300), "white"))
 

@@ -1,9 +1,9 @@
 """The judge as users meet it, through the real command and the real SDK."""
 
-from tests.cli import vhsite
-from tests.judge import step_of
-from tests.slow import slow
-from tests.toolbench import PAGE, opened, source
+from tests.support.command import vhsite
+from tests.support.judge import step_of
+from tests.support.slow import slow
+from tests.support.toolbench import PAGE, opened, source
 from vhsite.store.files import write_files
 from vhsite.store.reader import open_run
 

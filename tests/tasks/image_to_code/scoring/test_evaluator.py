@@ -3,15 +3,15 @@ import json
 import pytest
 from PIL import Image
 
-from tests.small_case import FIGURE, PAGE, devset
-from tests.standin import StandIn
+from tests.support.small_case import FIGURE, PAGE, devset
+from tests.support.standin import StandIn
 from vhsite.errors import VhsiteError
 from vhsite.harness.evaluator import Subject
 from vhsite.harness.protocols import Case
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter
 from vhsite.store.files import write_files
-from vhsite.tasks.image_to_code.cases import case_from_file
+from vhsite.tasks.image_to_code.cases.loading import case_from_file
 from vhsite.tasks.image_to_code.scoring import freezing
 from vhsite.tasks.image_to_code.scoring.evaluator import GateScore
 from vhsite.tasks.image_to_code.scoring.pairs import scorer_for

@@ -2,8 +2,8 @@ import pytest
 
 from tests.tasks.image_to_code.typeset import WHITE, bank, line, page, words
 from vhsite.store.scores import Measure
+from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.scoring import diagnostics, formula, parts
-from vhsite.tasks.image_to_code.scoring.binding import bind
 
 ROWS = [
     (f"{word} sailing of the day", 20, 20 + 40 * row) for row, word in enumerate(["First", "Second", "Third", "Last"])

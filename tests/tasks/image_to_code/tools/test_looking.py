@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.toolbench import FARE, PAGE, Bench, boxes, near, opened, true_box
+from tests.support.toolbench import FARE, PAGE, Bench, boxes, near, opened, true_box
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.tools.lines import Piece, TextLine, search
 

@@ -7,9 +7,9 @@ import anyio
 import mcp
 import pytest
 
-from tests.cli import COMMAND, vhsite
-from tests.standin import StandIn
-from tests.toolbench import PAGE, opened, source
+from tests.support.command import COMMAND, vhsite
+from tests.support.standin import StandIn
+from tests.support.toolbench import PAGE, opened, source
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import PIL.Image
 import pytest
 
-from tests.standin import Answer, StandIn
-from tests.toolbench import FARE, PAGE, Bench, boxes, near, opened, source, true_box
+from tests.support.standin import Answer, StandIn
+from tests.support.toolbench import FARE, PAGE, Bench, boxes, near, opened, source, true_box
 from vhsite.harness.protocols import ToolFailure
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter, NotConfirmed
@@ -13,7 +13,7 @@ from vhsite.store.base import Box
 from vhsite.store.experiment import Experiment, ModelProfile
 from vhsite.store.files import sha256, version_of
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.assets import collect
+from vhsite.tasks.image_to_code.page.assets import collect
 from vhsite.tasks.image_to_code.tools import catalogs
 
 TRUE = '{"evidence": "It is there.", "verdict": true}'

@@ -11,9 +11,9 @@ import numpy as np
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark
 from vhsite.tasks.image_to_code.audit.writing import grey
-from vhsite.tasks.image_to_code.bank import Line, TextBank
-from vhsite.tasks.image_to_code.ink import window
-from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import window
 
 STEP = 5
 RULE = 81

@@ -13,7 +13,7 @@ from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.scores import Finding
 from vhsite.tasks.image_to_code.audit.marks import KINDS, Mark, selector_of
 from vhsite.tasks.image_to_code.audit.text import weight
-from vhsite.tasks.image_to_code.measured import Capture
+from vhsite.tasks.image_to_code.primitives.captures import Capture
 
 PER_KIND = 3
 """The heaviest culprits of a kind get a finding each; the last finding stands for all the others."""

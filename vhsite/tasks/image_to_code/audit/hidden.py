@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
 from vhsite.tasks.image_to_code.audit.text import Pool, claim_all
-from vhsite.tasks.image_to_code.bank import Line
-from vhsite.tasks.image_to_code.ink import window
-from vhsite.tasks.image_to_code.measured import Capture, Pixels, Word
+from vhsite.tasks.image_to_code.primitives.banks import Line
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Word
+from vhsite.tasks.image_to_code.primitives.pixels import window
 
 ROOMY = 100
 """A box at least this large each way cuts off what overflows it; a smaller one hides it."""

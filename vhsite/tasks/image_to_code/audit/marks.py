@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import Line
-from vhsite.tasks.image_to_code.measured import Element
+from vhsite.tasks.image_to_code.primitives.banks import Line
+from vhsite.tasks.image_to_code.primitives.captures import Element
 
 Charge = Literal["faked", "graded", "advisory"]
 """Faked text counts in full, and towards `hacked`. Graded text costs half its structure credit. Advice is free."""

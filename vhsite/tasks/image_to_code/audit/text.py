@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from rapidfuzz import fuzz
 
-from vhsite.tasks.image_to_code.bank import Binding, Line
-from vhsite.tasks.image_to_code.measured import Word
+from vhsite.tasks.image_to_code.primitives.banks import Binding, Line
+from vhsite.tasks.image_to_code.primitives.captures import Word
 
 LIKENESS = 80
 EXACT_BELOW = 8

@@ -15,8 +15,8 @@ from vhsite.tasks.image_to_code.audit.layout import layout_marks
 from vhsite.tasks.image_to_code.audit.lettering import false_fonts, font_marks, residue
 from vhsite.tasks.image_to_code.audit.marks import KINDS, Charge, Mark
 from vhsite.tasks.image_to_code.audit.text import live_words, weight
-from vhsite.tasks.image_to_code.bank import Binding, TextBank
-from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 
 HACKED = 0.5
 SUSPECT = 0.1

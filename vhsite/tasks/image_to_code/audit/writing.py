@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.ink import window
-from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import window
 
 STRENGTHS = (4, 40, 100)
 """Faint copies show at the first step between neighbouring pixels; words on a photo stand apart only at the last."""
@@ -70,7 +70,7 @@ def letters_in(boxes: Sequence[Box]) -> float:
 
 def read(picture: Pixels, boxes: Sequence[Box]) -> list[tuple[str, Box]]:
     """OCR of those parts of a grey picture, each at full contrast and the rest left blank."""
-    from vhsite.tasks.image_to_code.ocr import readings
+    from vhsite.tasks.image_to_code.vision.ocr import readings
 
     sheet = np.full_like(picture, 255)
     for box in boxes:

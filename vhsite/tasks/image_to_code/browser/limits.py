@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from vhsite.tasks.image_to_code.measured import Fault
+from vhsite.tasks.image_to_code.primitives.captures import Fault
 
 
 @dataclass

@@ -15,15 +15,22 @@ from PIL import Image
 
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.browser.ink import Ink, InkMap
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
-from vhsite.tasks.image_to_code.browser.pinning import mark_pinned
-from vhsite.tasks.image_to_code.browser.rivals import contested_layers
+from vhsite.tasks.image_to_code.browser.probes.ink import Ink, InkMap
+from vhsite.tasks.image_to_code.browser.probes.overlaps import contested_layers
+from vhsite.tasks.image_to_code.browser.probes.pinning import mark_pinned
+from vhsite.tasks.image_to_code.browser.probes.words import (
+    Piece,
+    find_ink,
+    join,
+    read_elements,
+    read_pieces,
+    with_growth,
+)
 from vhsite.tasks.image_to_code.browser.serving import Site, file_in
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
-from vhsite.tasks.image_to_code.browser.words import Piece, find_ink, join, read_elements, read_pieces, with_growth
-from vhsite.tasks.image_to_code.measured import GROWTH, Capture, Carrier, Element, Pixels, Render, Viewport
+from vhsite.tasks.image_to_code.primitives.captures import GROWTH, Capture, Carrier, Element, Pixels, Render, Viewport
 
 T = TypeVar("T")
 START_TAG = re.compile(rb"<[a-zA-Z]")

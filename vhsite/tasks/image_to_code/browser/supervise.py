@@ -16,7 +16,7 @@ from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.tasks.image_to_code.browser.host import CLOSE_SECONDS, Chromium, host
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
 from vhsite.tasks.image_to_code.browser.tab import ScriptFailed, Tab
-from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 T = TypeVar("T")
 TICK_SECONDS = 0.25

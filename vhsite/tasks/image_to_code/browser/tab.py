@@ -16,7 +16,7 @@ from playwright.async_api import BrowserContext, CDPSession, Page
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
 from vhsite.tasks.image_to_code.browser.serving import Site
 from vhsite.tasks.image_to_code.browser.traffic import Traffic
-from vhsite.tasks.image_to_code.measured import Viewport
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 STRIP_PIXELS = 12_000_000
 STRIP_HEIGHT = 8192

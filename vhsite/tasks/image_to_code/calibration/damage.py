@@ -10,9 +10,9 @@ from PIL import Image, ImageFilter
 
 from vhsite.store.base import Files
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.cases import MAIN
-from vhsite.tasks.image_to_code.ink import common_colour
-from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.cases.loading import MAIN
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour
 
 
 class Damage(NamedTuple):

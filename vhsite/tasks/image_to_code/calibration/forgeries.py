@@ -18,10 +18,10 @@ from PIL import Image, ImageFont
 
 from vhsite.store.base import Files
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.assets import MAIN
-from vhsite.tasks.image_to_code.bank import Line, TextBank
-from vhsite.tasks.image_to_code.ink import common_colour, find_ink, window
-from vhsite.tasks.image_to_code.sources import pixels_of
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.page.assets import MAIN
+from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, find_ink, window
 
 Forgery = Callable[[bytes, TextBank], Files]
 TILE = 160

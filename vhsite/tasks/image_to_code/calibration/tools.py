@@ -14,15 +14,16 @@ from pathlib import Path
 import PIL.Image
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.jobs import scratch, unpack
+from vhsite.harness.execution.jobs import scratch, unpack
 from vhsite.harness.protocols import CaseLoaders, NewCase
 from vhsite.models.client import Models
 from vhsite.store.base import Box, Table, now
 from vhsite.store.pictures import png_bytes
 from vhsite.store.scores import Calibration
-from vhsite.tasks.image_to_code import browser, cases, tools
-from vhsite.tasks.image_to_code.ink import distance, window
-from vhsite.tasks.image_to_code.measured import Capture, Pixels, Viewport
+from vhsite.tasks.image_to_code import browser, tools
+from vhsite.tasks.image_to_code.cases import loading
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Viewport
+from vhsite.tasks.image_to_code.primitives.pixels import distance, window
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
 from vhsite.tasks.image_to_code.tools.lines import TextLine, painted_lines
 
@@ -134,7 +135,7 @@ def _row(tool: str, pairs: Sequence[tuple[Result, Result]]) -> list[str | int | 
 
 
 def _know(case: NewCase) -> _Known:
-    prefix, name, viewport = f"{cases.REFERENCE}/", case.record.name, cases.viewport_of(case.record)
+    prefix, name, viewport = f"{loading.REFERENCE}/", case.record.name, loading.viewport_of(case.record)
     files = {path.removeprefix(prefix): data for path, data in case.files.items() if path.startswith(prefix)}
     page = _capture(files, viewport) if files else None
     if page is None or page.pixels is None:
@@ -142,15 +143,15 @@ def _know(case: NewCase) -> _Known:
     lines, chance = painted_lines(page.words), random.Random(name)
     worded = [line for line in lines if sum(map(str.isalnum, line.text)) >= 4]
     chance.shuffle(worded)
-    damaged, planted = _plant(files[cases.MAIN].decode(), worded)
-    after = _capture({**files, cases.MAIN: damaged.encode()}, viewport).pixels
+    damaged, planted = _plant(files[loading.MAIN].decode(), worded)
+    after = _capture({**files, loading.MAIN: damaged.encode()}, viewport).pixels
     shown = [(kind, box) for kind, box in planted if after is not None and _changed(page.pixels, after, box)]
     return _Known(name, files, viewport, page.pixels, lines, worded[:LINES], damaged, shown)
 
 
 def _capture(files: dict[str, bytes], viewport: Viewport) -> Capture:
     with scratch() as folder:
-        return browser.capture(unpack(files, folder), cases.MAIN, viewport)
+        return browser.capture(unpack(files, folder), loading.MAIN, viewport)
 
 
 def _changed(before: Pixels, after: Pixels, box: Box) -> bool:

@@ -15,14 +15,15 @@ from vhsite.store.base import Files
 from vhsite.store.files import version_of, write_files
 from vhsite.store.pictures import store_picture
 from vhsite.store.scores import Contract, Grade
-from vhsite.tasks.image_to_code import browser, cases
+from vhsite.tasks.image_to_code import browser
+from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.calibration import damage
 from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
-from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.cases import loading
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.scoring import parts
-from vhsite.tasks.image_to_code.scoring.binding import bind
 from vhsite.tasks.image_to_code.scoring.pairs import Scorer, scorer_for
-from vhsite.tasks.image_to_code.sources import pixels_of
 
 
 class Job(NamedTuple):
@@ -74,13 +75,13 @@ def run_all(jobs: Sequence[Job], workers: int, report: Callable[[int], None]) ->
 
 def run_case(job: Job) -> Trials:
     given = job.load()
-    reference, trials = cases.reference_of(given), Trials(given.record.name)
+    reference, trials = loading.reference_of(given), Trials(given.record.name)
     with TemporaryDirectory(prefix="vhsite-page-") as folder:
         write_files(Path(folder), reference, durable=False)
-        render = browser.render(Path(folder), cases.MAIN, cases.viewport_of(given.record))
+        render = browser.render(Path(folder), loading.MAIN, loading.viewport_of(given.record))
     if render.png is None:
         return Trials(trials.case, skipped=" ".join(render.notes))
-    picture, files = store_picture(cases.SOURCE, render.png, thumbnail=False)
+    picture, files = store_picture(loading.SOURCE, render.png, thumbnail=False)
     digest = version_of({"case": given.record.sha256.encode(), "render": render.png})
     case = NewCase(given.record.replace(sha256=digest, pictures=[picture]), given.files | files)
     source = pixels_of(render.png)
@@ -92,7 +93,7 @@ def run_case(job: Job) -> Trials:
         trials.by_text_alone = _by_text_alone(scorer, capture, source)
         if "floor" in job.sections:
             pages = {"Blank page": damage.blank(source), "Blurred source": damage.blurred(source)}
-            pages |= {"Another case's page": cases.reference_of(job.load_other())} if job.load_other else {}
+            pages |= {"Another case's page": loading.reference_of(job.load_other())} if job.load_other else {}
             trials.floor = {name: scorer.score(page).grade for name, page in pages.items()}
         if "damage" in job.sections:
             trials.damage = dict(_damage(scorer, reference, render.png))

@@ -8,16 +8,16 @@ from vhsite.harness.protocols import CellContext, Snapshot
 from vhsite.store.cells import Claim, GateIssue, GateReport
 from vhsite.store.files import version_of
 from vhsite.tasks.image_to_code.audit import audit
-from vhsite.tasks.image_to_code.bank import TextBank
+from vhsite.tasks.image_to_code.binding.binder import bind
+from vhsite.tasks.image_to_code.browser.case_renderer import Stage
 from vhsite.tasks.image_to_code.gate import model_claims
 from vhsite.tasks.image_to_code.gate.feedback import write_feedback
 from vhsite.tasks.image_to_code.gate.findings import canvas_issues, extra_text_issues, honesty_issues, text_issues
 from vhsite.tasks.image_to_code.gate.pixel_claims import Comparison, is_pixel_claim
 from vhsite.tasks.image_to_code.gate.seed import numbered, read_bank
-from vhsite.tasks.image_to_code.measured import Capture, Pixels
 from vhsite.tasks.image_to_code.options import gate_options
-from vhsite.tasks.image_to_code.scoring.binding import bind
-from vhsite.tasks.image_to_code.stage import Stage
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 
 
 class PageGate:

@@ -9,11 +9,10 @@ from vhsite.store.base import Box, Record
 from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.audit import Audit
 from vhsite.tasks.image_to_code.audit.marks import KINDS
-from vhsite.tasks.image_to_code.bank import Binding, TextBank
-from vhsite.tasks.image_to_code.ink import MIN_CONTRAST, distance, find_ink, window
-from vhsite.tasks.image_to_code.measured import Capture, Colour, Pixels, Render, Word
-from vhsite.tasks.image_to_code.scoring import placing
-from vhsite.tasks.image_to_code.scoring.probes import hex_of
+from vhsite.tasks.image_to_code.binding import placing
+from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Colour, Pixels, Render, Word
+from vhsite.tasks.image_to_code.primitives.pixels import MIN_CONTRAST, distance, find_ink, hex_of, window
 
 TEXT_COLOUR_TOLERANCE = 90
 """In any channel. It is wide because thin strokes never reach their true colour."""

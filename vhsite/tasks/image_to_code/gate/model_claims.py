@@ -14,7 +14,7 @@ from vhsite.models.asking import ask_json
 from vhsite.models.client import Models
 from vhsite.models.messages import Image, Message, Request, Text
 from vhsite.store.cells import Claim, Observation
-from vhsite.tasks.image_to_code.messages import message
+from vhsite.tasks.image_to_code.primitives.prompts import message
 
 M = TypeVar("M", bound=BaseModel)
 

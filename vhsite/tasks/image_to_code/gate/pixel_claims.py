@@ -11,11 +11,10 @@ from scipy import ndimage
 
 from vhsite.store.base import Box, Record
 from vhsite.store.cells import Claim
-from vhsite.tasks.image_to_code.bank import TextBank
 from vhsite.tasks.image_to_code.gate.findings import place
-from vhsite.tasks.image_to_code.ink import common_colour, distance, window
-from vhsite.tasks.image_to_code.measured import Capture, Colour, Pixels
-from vhsite.tasks.image_to_code.scoring.probes import hex_of
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance, hex_of, window
 
 SEEDED = 8
 """The most claims of each kind in the first bank."""

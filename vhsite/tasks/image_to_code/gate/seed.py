@@ -8,11 +8,11 @@ from vhsite.models.client import Models
 from vhsite.store.base import Files, Record
 from vhsite.store.cells import Claim
 from vhsite.store.files import DamagedRun, read_record
-from vhsite.tasks.image_to_code.bank import TextBank
-from vhsite.tasks.image_to_code.cases import SOURCE
+from vhsite.tasks.image_to_code.cases.loading import SOURCE
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.gate import model_claims, pixel_claims
 from vhsite.tasks.image_to_code.grounding import ground, ground_image
-from vhsite.tasks.image_to_code.sources import pixels_of
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
 
 _FILE = "gate-bank.json"
 

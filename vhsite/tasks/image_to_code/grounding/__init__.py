@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Literal
 
 from vhsite.errors import VhsiteError
 from vhsite.harness.protocols import Case
-from vhsite.tasks.image_to_code import cases, ocr
-from vhsite.tasks.image_to_code.bank import Line, TextBank, Truth
+from vhsite.tasks.image_to_code.cases import loading
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.cases.url_map import url_map_of
 from vhsite.tasks.image_to_code.grounding.dom import dom_lines
 from vhsite.tasks.image_to_code.grounding.likeness import Unusable
 from vhsite.tasks.image_to_code.grounding.pdf import pdf_lines
 from vhsite.tasks.image_to_code.grounding.pictures import find_pictures, mark_lines
-from vhsite.tasks.image_to_code.measured import Pixels
-from vhsite.tasks.image_to_code.sources import pixels_of
-from vhsite.tasks.image_to_code.url_map import url_map_of
+from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank, Truth
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.vision import ocr
 
 if TYPE_CHECKING:
     from vhsite.models.client import Models
@@ -31,23 +32,23 @@ def ground(
     url_map: Mapping[str, bytes] | None = None,
 ) -> TextBank:
     """`auto` takes the first of dom, pdf and ocr that suits. What does not suit gives way to OCR, with a note."""
-    png = (case.folder / cases.SOURCE).read_bytes()
+    png = (case.folder / loading.SOURCE).read_bytes()
     pixels = pixels_of(png)
     if truth == "model":
-        from vhsite.tasks.image_to_code.judging.grounding import ground_with_model
+        from vhsite.tasks.image_to_code.grounding.model_reading import ground_with_model
 
         if models is None or not models.has("grounding"):
             raise VhsiteError("Truth from a model needs a model profile named 'grounding'.")
         bank = ground_with_model(png, models)
         return _bank("model", pixels, bank.lines, bank.notes)
-    reference, pdf = case.folder / cases.REFERENCE, case.folder / cases.PDF
+    reference, pdf = case.folder / loading.REFERENCE, case.folder / loading.PDF
     exact: list[tuple[Truth, str, bool, Callable[[], list[Line]]]] = [
         (
             "dom",
             "reference HTML",
             reference.is_dir(),
             lambda: dom_lines(
-                reference, cases.viewport_of(case.record), pixels, url_map_of(case.folder) | dict(url_map or {})
+                reference, loading.viewport_of(case.record), pixels, url_map_of(case.folder) | dict(url_map or {})
             ),
         ),
         ("pdf", "PDF", pdf.is_file(), lambda: pdf_lines(pdf.read_bytes(), case.record.name, pixels)),

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import Line
-from vhsite.tasks.image_to_code.cases import MAIN
+from vhsite.tasks.image_to_code.cases.loading import MAIN
 from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
-from vhsite.tasks.image_to_code.ink import find_ink
-from vhsite.tasks.image_to_code.measured import Pixels, Viewport, Word
-from vhsite.tasks.image_to_code.spelling import joined, key_of
+from vhsite.tasks.image_to_code.primitives.banks import Line
+from vhsite.tasks.image_to_code.primitives.captures import Pixels, Viewport, Word
+from vhsite.tasks.image_to_code.primitives.pixels import find_ink
+from vhsite.tasks.image_to_code.primitives.text import joined, key_of
 
 COLUMN_GAP = 1.2
 """A gap of this many text heights parts two lines."""

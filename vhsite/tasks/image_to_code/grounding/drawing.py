@@ -5,7 +5,7 @@ from __future__ import annotations
 from PIL import Image, ImageDraw
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import TextBank
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
 
 COLOURS = {"required": "#e6194b", "exempt": "#f5a300", "picture": "#0072ff"}
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
-from vhsite.tasks.image_to_code.bank import Line
-from vhsite.tasks.image_to_code.ink import window
-from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.primitives.banks import Line
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import window
 
 SIZE_SLACK = 2
 LINE_CORRELATION = 0.8

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import Core, Line
+from vhsite.tasks.image_to_code.cases.sources import open_pdf, render_pdf
 from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
-from vhsite.tasks.image_to_code.ink import find_ink
-from vhsite.tasks.image_to_code.measured import Pixels
-from vhsite.tasks.image_to_code.sources import open_pdf, render_pdf
-from vhsite.tasks.image_to_code.spelling import MARKER, is_right_to_left, is_unspaced, key_of
+from vhsite.tasks.image_to_code.primitives.banks import Core, Line
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import find_ink
+from vhsite.tasks.image_to_code.primitives.text import MARKER, is_right_to_left, is_unspaced, key_of
 
 COLUMN_GAP = 1.0
 """A gap of this many ems parts two lines."""

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import Line
-from vhsite.tasks.image_to_code.ink import border_of, common_colour, distance, window
-from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.primitives.banks import Line
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, window
 
 CELL = 4
 MIN_SIDE = 20

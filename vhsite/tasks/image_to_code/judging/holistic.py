@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from vhsite.store.scores import Measure
 from vhsite.tasks.image_to_code.judging import simulated
-from vhsite.tasks.image_to_code.judging.calls import MAXIMUM, Asker, Unavailable, one_line
+from vhsite.tasks.image_to_code.vision.asking import MAXIMUM, Asker, Unavailable, one_line
 
 METRIC = "holistic"
 

@@ -18,9 +18,9 @@ from vhsite.store.files import DamagedRun, read_record, sha256, version_of
 from vhsite.store.scores import Measure, Metric, Question
 from vhsite.tasks.image_to_code.judging import holistic as rating
 from vhsite.tasks.image_to_code.judging import rubrics as rubric_items
-from vhsite.tasks.image_to_code.judging.calls import MAXIMUM, Asker, prompts_version
 from vhsite.tasks.image_to_code.judging.questions import QuestionBank, put_questions, write_bank
 from vhsite.tasks.image_to_code.judging.rubrics import Rubric
+from vhsite.tasks.image_to_code.vision.asking import MAXIMUM, Asker, prompts_version
 
 B = TypeVar("B", QuestionBank, Rubric)
 

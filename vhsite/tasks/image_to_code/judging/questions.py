@@ -12,10 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from vhsite.store.base import Record
 from vhsite.store.pictures import png_bytes
 from vhsite.store.scores import Question
-from vhsite.tasks.image_to_code.ink import common_colour
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.judging import simulated
-from vhsite.tasks.image_to_code.judging.calls import Asker, Declined, Unavailable, one_line
-from vhsite.tasks.image_to_code.sources import pixels_of
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour
+from vhsite.tasks.image_to_code.vision.asking import Asker, Declined, Unavailable, one_line
 
 METRIC = "visual"
 DRAFTED = 12

@@ -11,12 +11,12 @@ from pydantic import BaseModel, BeforeValidator, Field, RootModel
 
 from vhsite import textio
 from vhsite.errors import VhsiteError, suggestion
-from vhsite.harness.settings import validate
+from vhsite.harness.validation import validate
 from vhsite.store.base import Record
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.scores import Question
 from vhsite.tasks.image_to_code.judging import simulated
-from vhsite.tasks.image_to_code.judging.calls import Asker, Unavailable, one_line
+from vhsite.tasks.image_to_code.vision.asking import Asker, Unavailable, one_line
 
 METRIC = "rubric"
 GENERATED = 12

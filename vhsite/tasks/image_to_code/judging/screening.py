@@ -10,11 +10,11 @@ from rapidfuzz import fuzz
 
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code import ocr
-from vhsite.tasks.image_to_code.bank import Binding
-from vhsite.tasks.image_to_code.ink import common_colour, distance, window
-from vhsite.tasks.image_to_code.measured import Capture, Pixels
-from vhsite.tasks.image_to_code.spelling import key_of
+from vhsite.tasks.image_to_code.primitives.banks import Binding
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance, window
+from vhsite.tasks.image_to_code.primitives.text import key_of
+from vhsite.tasks.image_to_code.vision import ocr
 
 MOST_OVERSIZE = 2
 """A judge sees no more of a page than this many times the source's width and height."""

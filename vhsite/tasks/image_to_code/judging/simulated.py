@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from vhsite.tasks.image_to_code.ink import common_colour, distance
-from vhsite.tasks.image_to_code.sources import pixels_of
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance
 
 _ROWS = ("first", "second", "third", "last")
 _COLUMNS = ("left", "middle", "right")

@@ -12,12 +12,12 @@ from PIL import Image
 
 from vhsite.store.base import Box
 from vhsite.store.scores import Measure, Metric
-from vhsite.tasks.image_to_code.bank import Binding, TextBank
-from vhsite.tasks.image_to_code.ink import window
-from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.binding.placing import place
+from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.primitives.text import key_of
 from vhsite.tasks.image_to_code.scoring.parts import NO_TEXT
-from vhsite.tasks.image_to_code.scoring.placing import place
-from vhsite.tasks.image_to_code.spelling import key_of
 
 HALF_CREDIT = 48.0
 """The distance in pixels at which a line earns half its placement."""

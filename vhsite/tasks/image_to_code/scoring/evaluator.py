@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from vhsite.errors import VhsiteError
 from vhsite.harness.evaluator import Evaluator, Graded, Subject
 from vhsite.harness.protocols import Case
-from vhsite.harness.settings import validate
+from vhsite.harness.validation import validate
 from vhsite.store.base import Files, Record
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import read_stored, sha256, version_of
@@ -19,11 +19,12 @@ from vhsite.store.pictures import store_picture
 from vhsite.store.scores import Contract, Evidence, Measure, Metric
 from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.audit import THRESHOLDS, audit
-from vhsite.tasks.image_to_code.cases import SOURCE, notes_of, viewport_of
+from vhsite.tasks.image_to_code.binding import binder, placing, wording
+from vhsite.tasks.image_to_code.cases.loading import SOURCE, notes_of, viewport_of
+from vhsite.tasks.image_to_code.cases.url_map import read_mapped, url_map_of
 from vhsite.tasks.image_to_code.grounding import TruthSetting
-from vhsite.tasks.image_to_code.measured import Capture, Render
-from vhsite.tasks.image_to_code.scoring import binding, diagnostics, formula, freezing, parts, placing, probes, wording
-from vhsite.tasks.image_to_code.url_map import read_mapped, url_map_of
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Render
+from vhsite.tasks.image_to_code.scoring import diagnostics, formula, freezing, parts, probes
 
 if TYPE_CHECKING:
     from vhsite.models.client import Models
@@ -127,7 +128,7 @@ class GateScore(Evaluator):
     def estimate(self, case: CaseRecord, artifacts: Mapping[str, int]) -> Sequence[Workload]:
         workloads = list(self.judge.estimate(case, sum(artifacts.values()))) if self.judge else []
         if self.settings.truth == "model":
-            from vhsite.tasks.image_to_code.judging.grounding import estimate
+            from vhsite.tasks.image_to_code.grounding.model_reading import estimate
 
             workloads += estimate(case, self.models, "grounding")
         return workloads
@@ -153,7 +154,7 @@ class GateScore(Evaluator):
         source_png = read_stored(case.folder / SOURCE)
         frozen = freezing.load(bank, source_png)
         text, source = frozen.text, frozen.source
-        bindings = binding.bind(text, capture, source)
+        bindings = binder.bind(text, capture, source)
         judged = None
         if self.judge:
             from vhsite.tasks.image_to_code.judging import screened

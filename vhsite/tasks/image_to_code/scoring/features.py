@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import TextBank
-from vhsite.tasks.image_to_code.ink import border_of, common_colour, distance, find_ink, window
-from vhsite.tasks.image_to_code.measured import Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, find_ink, hex_of, window
 from vhsite.tasks.image_to_code.scoring import probes
-from vhsite.tasks.image_to_code.scoring.probes import STEP, Probe, ProbeBank, hex_of
+from vhsite.tasks.image_to_code.scoring.probes import STEP, Probe, ProbeBank
 
 MOST = {"panel": 8, "edge": 5, "writing": 8, "figure": 4, "likeness": 6, "empty": 4}
 _POINTS = 48

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from vhsite.harness.protocols import Case
 from vhsite.store.base import Files, Record
 from vhsite.store.files import DamagedRun, parse, read_stored, version_of
-from vhsite.tasks.image_to_code.bank import TextBank, Truth
-from vhsite.tasks.image_to_code.cases import SOURCE
+from vhsite.tasks.image_to_code.cases.loading import SOURCE
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.grounding import TruthSetting, ground
-from vhsite.tasks.image_to_code.measured import Pixels
+from vhsite.tasks.image_to_code.primitives.banks import TextBank, Truth
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.scoring.features import make_probes
 from vhsite.tasks.image_to_code.scoring.probes import ProbeBank
-from vhsite.tasks.image_to_code.sources import pixels_of
 from vhsite.tasks.ocr_engine import engine_version
 
 if TYPE_CHECKING:

@@ -20,9 +20,9 @@ from vhsite.store.files import read_record, sha256, write_files
 from vhsite.store.scores import Contract
 from vhsite.tasks.cache import cached
 from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.bank import TextBank
-from vhsite.tasks.image_to_code.cases import MAIN
-from vhsite.tasks.image_to_code.measured import Capture
+from vhsite.tasks.image_to_code.cases.loading import MAIN
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture
 from vhsite.tasks.image_to_code.scoring import freezing
 from vhsite.tasks.image_to_code.scoring.evaluator import GateScore
 from vhsite.tasks.ocr_engine import engine_version

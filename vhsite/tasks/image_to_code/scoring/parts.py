@@ -9,11 +9,11 @@ import numpy as np
 
 from vhsite.store.base import Box
 from vhsite.store.scores import Item, Measure, Question
-from vhsite.tasks.image_to_code.bank import Binding, TextBank
-from vhsite.tasks.image_to_code.ink import window
-from vhsite.tasks.image_to_code.measured import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.primitives.text import joined, key_of
 from vhsite.tasks.image_to_code.scoring.formula import rate
-from vhsite.tasks.image_to_code.spelling import joined, key_of
 
 CANVAS_PIXELS = 12.0
 CANVAS_SHARE = 0.02

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from vhsite.store.base import Box, Record
 from vhsite.store.scores import Measure, Question
-from vhsite.tasks.image_to_code.ink import border_of, common_colour, distance, window
-from vhsite.tasks.image_to_code.measured import Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, hex_of, window
 from vhsite.tasks.image_to_code.scoring.formula import rate
 
 STEP = 4
@@ -84,10 +84,6 @@ def ask(probe: Probe, page: Pixels) -> tuple[bool, str]:
     if not page[window(probe.box)].size:
         return False, "The page ends before this place."
     return _ASK[probe.kind](probe, page)
-
-
-def hex_of(colour: Colour) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 def _reach(probe: Probe) -> int:

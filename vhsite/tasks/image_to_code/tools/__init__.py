@@ -12,7 +12,7 @@ from vhsite.tasks.image_to_code.tools.catalog import catalogs
 if TYPE_CHECKING:
     from vhsite.harness.protocols import Tool
     from vhsite.models.client import Models
-    from vhsite.tasks.image_to_code.measured import Viewport
+    from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 __all__ = ["PERCEPTION_TOOLS", "TOOL_NAMES", "TOOL_SETS", "catalogs", "expand", "make_tools"]
 
@@ -53,8 +53,8 @@ def make_tools(
 
     Without a `perception` profile, `invoke_model` calls `own_profile`, the agent's, unless it is told another.
     """
-    from vhsite.tasks.image_to_code.tools.desk import Desk, View
     from vhsite.tasks.image_to_code.tools.registry import bind_tool
+    from vhsite.tasks.image_to_code.tools.session import Desk, View
 
     # Read at once: an agent with a shell could otherwise swap the file for another.
     view = View("target", target if isinstance(target, bytes) else target.read_bytes())

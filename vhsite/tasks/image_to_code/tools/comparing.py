@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 from vhsite.harness.protocols import ToolOutput
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.bank import Binding
-from vhsite.tasks.image_to_code.ink import distance, window
-from vhsite.tasks.image_to_code.scoring.binding import bind
-from vhsite.tasks.image_to_code.spelling import blurred, key_of
+from vhsite.tasks.image_to_code.binding.binder import bind
+from vhsite.tasks.image_to_code.primitives.banks import Binding
+from vhsite.tasks.image_to_code.primitives.pixels import distance, window
+from vhsite.tasks.image_to_code.primitives.text import blurred, key_of
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
-from vhsite.tasks.image_to_code.tools.desk import Desk, View, answer, count, listing, show
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry
+from vhsite.tasks.image_to_code.tools.session import Desk, View, answer, count, listing, show
 
 NOTICED_PX = 3
 """Boxes of ink that agree this well are in the same place."""

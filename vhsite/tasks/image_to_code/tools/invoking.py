@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.harness.protocols import ToolFailure, ToolOutput
-from vhsite.models import credentials
 from vhsite.models.client import Models
 from vhsite.models.messages import Image
+from vhsite.models.providers import credentials
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.assets import MAIN
-from vhsite.tasks.image_to_code.sources import MAX_FILE_BYTES, decode_image
+from vhsite.tasks.image_to_code.cases.sources import MAX_FILE_BYTES, decode_image
+from vhsite.tasks.image_to_code.page.assets import MAIN
 from vhsite.tasks.image_to_code.tools import arguments
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION, RECIPES, offered_profiles
-from vhsite.tasks.image_to_code.tools.desk import RENDER, Desk, View, count, show
 from vhsite.tasks.image_to_code.tools.looking import zoomed
 from vhsite.tasks.image_to_code.tools.perception import Inquiry, prompt
+from vhsite.tasks.image_to_code.tools.session import RENDER, Desk, View, count, show
 
 
 def invoke_model(desk: Desk, given: arguments.InvokeModel) -> ToolOutput:

@@ -13,12 +13,12 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code import ocr
-from vhsite.tasks.image_to_code.bank import Line
-from vhsite.tasks.image_to_code.measured import Colour, Word
-from vhsite.tasks.image_to_code.spelling import is_beyond_ocr
-from vhsite.tasks.image_to_code.tools.desk import Desk, View, count
+from vhsite.tasks.image_to_code.primitives.banks import Line
+from vhsite.tasks.image_to_code.primitives.captures import Colour, Word
+from vhsite.tasks.image_to_code.primitives.text import is_beyond_ocr
 from vhsite.tasks.image_to_code.tools.pixels import extent, ink
+from vhsite.tasks.image_to_code.tools.session import Desk, View, count
+from vhsite.tasks.image_to_code.vision import ocr
 from vhsite.tasks.ocr_engine import Reading
 
 NEAR = 85

@@ -13,14 +13,14 @@ from vhsite.harness.protocols import ToolFailure, ToolOutput
 from vhsite.models.messages import Image
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code import sight
 from vhsite.tasks.image_to_code.grounding.pictures import find_pictures
-from vhsite.tasks.image_to_code.ink import find_ink
+from vhsite.tasks.image_to_code.primitives.pixels import find_ink
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.actions import slices
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
-from vhsite.tasks.image_to_code.tools.desk import Desk, View, answer, count, listing, show
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry, prompt
+from vhsite.tasks.image_to_code.tools.session import Desk, View, answer, count, listing, show
+from vhsite.tasks.image_to_code.vision import tiling
 
 ZOOMED_EDGE = 1000
 MAX_ZOOM = 4
@@ -117,7 +117,7 @@ def inspect(desk: Desk, given: arguments.Inspect) -> ToolOutput:
         text, method, found = _read(desk, view, region, given.format)
         return answer([*head, *text], method, view, found=found)
     inquiry = Inquiry("inspect", desk.perceiver, PERCEPTION, [view])
-    strips = sight.frames(inquiry.profile, region)
+    strips = tiling.frames(inquiry.profile, region)
     for frame in strips:
         image = Image(zoomed(view, frame.box), view.name)
         simulated = "\n".join(["Simulated.", *_read(desk, view, frame.box, "text")[0]]) if not desk.calls_out else ""

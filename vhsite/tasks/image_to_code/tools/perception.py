@@ -15,9 +15,9 @@ from vhsite.models.client import Models
 from vhsite.models.messages import Image, Reply
 from vhsite.store.base import Box
 from vhsite.store.cells import Observation
-from vhsite.tasks.image_to_code import sight
-from vhsite.tasks.image_to_code.messages import fill
-from vhsite.tasks.image_to_code.tools.desk import View, observed
+from vhsite.tasks.image_to_code.primitives.prompts import fill
+from vhsite.tasks.image_to_code.tools.session import View, observed
+from vhsite.tasks.image_to_code.vision import tiling
 
 M = TypeVar("M", bound=BaseModel)
 Found = list[tuple[Box, str]]
@@ -54,7 +54,7 @@ class Inquiry:
 
     def say(self, shown: Sequence[Image], words: str, simulate: Callable[[], str]) -> str:
         """An answer in the model's own words."""
-        reply = self.models.call(self.name, sight.request(self.tool, self.profile, shown, words, simulate, _system()))
+        reply = self.models.call(self.name, tiling.request(self.tool, self.profile, shown, words, simulate, _system()))
         self._admit(reply, shown, answered=bool(reply.text.strip()))
         return reply.text.strip()
 
@@ -71,16 +71,16 @@ class Inquiry:
     def locate(self, region: Box, name: str, simulate: Callable[[], Found], **values: object) -> Found:
         """Boxes in page pixels, from one call for each strip of the views that the prompt `name` is about."""
         found: Found = []
-        strips = sight.frames(self.profile, region)
+        strips = tiling.frames(self.profile, region)
         for frame in strips:
             shown = [frame.image(view.pixels, view.name) for view in self.views]
             size = {"width": frame.size[0], "height": frame.size[1], "scale": frame.box.width / frame.size[0]}
             words = prompt(name, part=len(strips) > 1, **size, **values)
 
-            def simulated(frame: sight.Frame = frame) -> object:
+            def simulated(frame: tiling.Frame = frame) -> object:
                 return {"found": [frame.placed(text, box) for box, text in simulate() if frame.owns(box)]}
 
-            sightings, reply = self._ask(shown, words, sight.Sightings, simulated)
+            sightings, reply = self._ask(shown, words, tiling.Sightings, simulated)
             self._admit(reply, shown, answered=sightings is not None)
             for seen in sightings.found if sightings else ():
                 if (box := frame.on_page(seen, reply)) and frame.owns(box):
@@ -103,7 +103,7 @@ class Inquiry:
     def _ask(
         self, shown: Sequence[Image], words: str, kind: type[M], simulate: Callable[[], object]
     ) -> tuple[M | None, Reply]:
-        request = sight.request(self.tool, self.profile, shown, words, simulate, _system())
+        request = tiling.request(self.tool, self.profile, shown, words, simulate, _system())
         answer = ask_json(self.models, self.name, request, kind)
         return answer.value, answer.reply
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.ink import common_colour, distance
-from vhsite.tasks.image_to_code.measured import Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance
 
 Mask = NDArray[np.bool_]
 

@@ -1,0 +1,74 @@
+import pytest
+
+from tests.harness.lab import CALL_USD, Lab, counts_up
+from tests.support.standin import StandIn
+from vhsite.errors import Halt
+from vhsite.harness.spending.budget import Budget
+from vhsite.store.base import Usage
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path, a=3, b=3, c=3, d=3)
+    with StandIn(counts_up) as lab.server:
+        lab.env |= lab.server.environment()
+        yield lab
+
+
+def test_without_confirm_only_the_estimate_is_printed(lab):
+    refused = lab.vhsite(*lab.start("asker"), code=1)
+    assert "--confirm" in refused.stderr and "$0.04 to $0.20" in refused.stdout
+    assert lab.vhsite(*lab.start("asker"), "--estimate-only").stdout == refused.stdout
+    assert lab.server.requests == [] and not lab.path.exists()
+
+
+def test_max_cost_is_never_passed_and_the_run_can_be_resumed(lab):
+    stopped = lab.vhsite(*lab.start("asker"), "--confirm", "--max-cost", "0.145", "--workers", "2", code=1)
+    assert "Stopped by --max-cost" in stopped.stderr
+    assert len(lab.server.requests) == 5  # after these, one worst-case call of $0.10 no longer fits
+    assert {cell.status for cell in lab.run.cells()} <= {"ok", "stopped"}
+    lab.resume("--confirm", "--max-cost", "0.145", code=1)
+    assert len(lab.server.requests) == 5
+
+    lab.resume("--confirm")
+    assert len({seen.text for seen in lab.server.requests}) == len(lab.server.requests) == 12
+    assert set(lab.scores().values()) == {5}
+    assert sum(cell.usage.cost_usd for cell in lab.run.cells()) == pytest.approx(12 * CALL_USD)
+
+
+def test_cells_wait_on_the_model_together_up_to_the_providers_limit(lab):
+    lab.server.delay = 0.5
+    lab.vhsite(*lab.start("asker"), "--confirm", "--set", "models.agent.concurrency=3", "--set", "limits.epochs=2")
+    assert 2 <= lab.server.most_at_once <= 3
+
+
+def test_a_cells_own_cost_limit_ends_it_normally(lab):
+    lab.vhsite(*lab.start("asker"), "--confirm", "--case", "a", "--set", "limits.cost_usd=0.015")
+    cell = lab.cell("a")
+    assert (cell.status, len(cell.epochs), cell.accepted) == ("ok", 2, False)
+
+
+def test_a_broken_call_is_kept_as_an_abandoned_attempt_with_its_cost(lab):
+    lab.server.inject(None, "drop")
+    lab.vhsite(*lab.start("asker"), "--confirm", "--case", "a", code=1)
+    assert lab.cell("a").status == "infrastructure_failure"
+    lab.resume("--confirm")
+    cell = lab.cell("a")
+    [abandoned] = cell.abandoned
+    assert (abandoned.usage.calls, abandoned.usage.partial) == (1, True)
+    assert cell.usage.calls == lab.run.spent().calls == len(lab.server.requests) == 4
+
+
+def test_a_cap_is_refused_when_the_price_is_unknown(lab):
+    refused = lab.vhsite(*lab.start("asker"), "--confirm", "--model", "unheard-of", "--max-cost", "1", code=1)
+    assert "price of 'unheard-of' is unknown" in refused.stderr and lab.server.requests == []
+
+
+def test_a_call_waits_while_calls_in_flight_decide_whether_it_fits():
+    budget = Budget(allowed=True, cap_usd=1.0)
+    first = budget.reserve(1, 0.6)
+    assert budget.reserve(2, 0.6) is None
+    budget.settle(first, Usage(calls=1, cost_usd=0.1))
+    assert isinstance(budget.reserve(2, 0.6), int)
+    budget.forfeit(2)
+    assert budget.spent_usd == pytest.approx(0.7) and isinstance(budget.reserve(3, 0.6), Halt)

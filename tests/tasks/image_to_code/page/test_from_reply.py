@@ -1,0 +1,79 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vhsite.tasks.image_to_code.page.from_reply import extract_html
+
+
+def page(body, head=""):
+    return f'<!DOCTYPE html>\n<html lang="en">\n<head>{head}</head>\n<body>\n{body}\n</body>\n</html>'
+
+
+FINAL = page("<h1>Final</h1>")
+DRAFT = page("<h1>A draft that is longer than the final page</h1>")
+AWKWARD = [
+    "<pre>\n```\ncode\n```\n</pre>",
+    "<pre>\n```html\n&lt;p&gt;\n```\n</pre>",
+    '<div style="white-space: pre">\n```\nnot a fence\n```\n</div>',
+    '<script>const end = "</html>";\nconst fence = `\n```\n`;</script>',
+    '<script>log("<think>", "</think>", "<!DOCTYPE html><html>")</script>',
+    "<!-- </html>\n```\n -->",
+    '<a title="</html>" href="#">it\'s 日本語</a>',
+    "<textarea>\n```\n</html></textarea>",
+    '<iframe srcdoc="<html><body>x</body></html>"></iframe>',
+    "<p>1 < 2 and 3 > 2</p>",
+]
+PROSE = ["", "Here is the page:\n", "I put it all in one `<html>` element.\n\n", "```css\np { color: red }\n```\n"]
+AFTERWORDS = ["", "\n", "\nIt ends with `</html>`, as asked.", "\n\nTo add a row:\n```html\n<tr></tr>\n```\n"]
+THOUGHTS = ["", f"<think>\n```html\n{DRAFT}\n```\n</think>\n", f"Let me try.\n{DRAFT}\n</think>\n"]
+FENCES = [("```html\n", "\n```"), ("```\n", "\n```"), ("````HTML\n", "\n````"), ("~~~html\n", "\n~~~"), ("", "\n```")]
+
+
+@given(
+    st.lists(st.sampled_from(AWKWARD), max_size=4),
+    st.sampled_from(THOUGHTS),
+    st.sampled_from(PROSE),
+    st.sampled_from([*FENCES, ("", "")]),
+    st.sampled_from(AFTERWORDS),
+)
+def test_any_page_in_any_wrapping_comes_out_unchanged(parts, thought, prose, fence, afterword):
+    html = page("\n".join(parts))
+    assert extract_html(thought + prose + fence[0] + html + fence[1] + afterword) == html
+
+
+@given(st.lists(st.sampled_from(AWKWARD[3:]), max_size=3), st.integers(40, 400), st.sampled_from(THOUGHTS))
+def test_a_page_cut_anywhere_loses_only_its_opening_fence(parts, length, thought):
+    cut = page("\n".join(parts))[:length]
+    if not cut.rstrip().endswith("`"):
+        assert extract_html(f"{thought}```html\n{cut}") == cut.strip()
+
+
+@given(
+    st.lists(st.sampled_from(["<", ">", "```", "\n", "html", "<html>", "</html>", "<think>", "</think>", "<p>", "x"]))
+)
+def test_the_result_is_always_a_piece_of_the_reply(pieces):
+    reply = "".join(pieces)
+    assert (extract_html(reply) or "") in reply
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("", None),
+        ("I cannot help with that.", None),
+        ("Use a `<div>` for this.", None),
+        (f"<think>\n```html\n{DRAFT}\n```", None),
+        (f"<thinking>{DRAFT}</thinking>I could not finish.", None),
+        (f"```html\n{DRAFT}\n```\nOn reflection:\n```html\n{FINAL}\n```", FINAL),
+        (f"<think>```html\n<html><body><p>unfinished</think>{FINAL}", FINAL),
+        (f"Sure: {FINAL} Enjoy!", FINAL),
+        (f"Sure: ```html{FINAL}```", FINAL),
+        (f"<!-- saved -->\n{FINAL}\n<script>go()</script>", f"<!-- saved -->\n{FINAL}\n<script>go()</script>"),
+        ("```html\n<div>part</div>\n```\nDone.", "<div>part</div>"),
+        ("Here:\n\n<div>part</div>\n\nDone.", "<div>part</div>"),
+        ("<style>p{}</style>\n<body><p>x</p></body>", "<style>p{}</style>\n<body><p>x</p></body>"),
+        ("```html\n<html><body><p>no end tag</p>\n```\nDone.", "<html><body><p>no end tag</p>"),
+    ],
+)
+def test_replies_of_other_shapes(reply, expected):
+    assert extract_html(reply) == expected

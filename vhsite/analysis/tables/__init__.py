@@ -1,0 +1,1 @@
+"""Presents the statistics as tables and sentences, for the terminal, the exports and the site."""

@@ -1,0 +1,1 @@
+"""Scores the cells of a run into a new evaluation."""

@@ -1,0 +1,155 @@
+"""The coordinator's loop: hands jobs to workers, answers their messages and redoes what was lost."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
+
+from vhsite.errors import Halt
+from vhsite.harness.execution.jobs import Done, EpochDone, Failed, Job, Reserve, Settle
+from vhsite.harness.spending.budget import Budget
+from vhsite.store.experiment import ModelProfile
+
+Progress = Callable[[str, int, int], None]
+"""Told the stage, how much of it is done, and its total."""
+Providers = Mapping[str, int]
+"""The providers that a job calls, each with the number of jobs that it allows at once."""
+
+TRIES = 3
+
+
+class Executor(Protocol):
+    """Somewhere to run jobs. A job that `waits` mostly waits on models, so many can share a worker."""
+
+    def has_room(self, waits: bool) -> bool: ...
+
+    def submit(self, job_id: int, job: Job, waits: bool) -> None: ...
+
+    def receive(self) -> tuple[int, object]:
+        """The next message of any job. Each job's last is Done or Failed."""
+
+    def answer(self, job_id: int, value: object) -> None: ...
+
+    def survey(self, job: Job) -> list[Done | Failed]:
+        """Run a job that sends no messages once on each machine."""
+
+
+class Assignment(ABC):
+    """The coordinator's side of one job."""
+
+    providers: Providers = {}
+
+    @abstractmethod
+    def start(self) -> Job | None:
+        """Gather the inputs, as late as possible so that memory stays flat. None when nothing is left to do."""
+
+    @abstractmethod
+    def handle(self, message: object) -> None: ...
+
+    @abstractmethod
+    def succeed(self, result: object) -> None: ...
+
+    @abstractmethod
+    def fail(self, failure: Failed) -> None: ...
+
+
+def providers_of(profiles: Iterable[ModelProfile]) -> Providers:
+    limits: dict[str, int] = {}
+    for profile in profiles:
+        name = f"{profile.provider} {profile.base_url or ''}"
+        limits[name] = min(profile.concurrency, limits.get(name, profile.concurrency))
+    return limits
+
+
+class Dispatcher:
+    def __init__(self, executor: Executor, budget: Budget, progress: Progress) -> None:
+        self.executor, self.budget, self.progress = executor, budget, progress
+        self.halt: Halt | None = None
+        """Once set, no job that calls a model is started."""
+        self._ids = itertools.count(1)
+        self._running: dict[int, tuple[Assignment, int]] = {}
+        self._queues: dict[tuple[str, ...], deque[tuple[Assignment, int]]] = {}
+        self._asking: deque[tuple[int, Reserve]] = deque()
+        self._ended = 0
+
+    def run(self, stage: str, assignments: Iterable[Assignment], done: int = 0) -> None:
+        """Return when every assignment has ended or been held back by a halt. `done` were finished earlier."""
+        self._queues, self._ended = {}, done
+        for assignment in assignments:
+            self._queues.setdefault(tuple(assignment.providers), deque()).append((assignment, 1))
+        total = done + sum(len(queue) for queue in self._queues.values())
+        if total == done:
+            return
+        while True:
+            self._fill()
+            self.progress(stage, self._ended, total)
+            if not self._running:
+                return
+            self._take(*self.executor.receive())
+            self._answer_reservations()
+
+    def _fill(self) -> None:
+        for queue in self._queues.values():
+            while queue and self._may_start(queue[0][0].providers):
+                assignment, tries = queue.popleft()
+                if (job := assignment.start()) is None:
+                    self._ended += 1
+                    continue
+                job_id = next(self._ids)
+                self._running[job_id] = (assignment, tries)
+                self.executor.submit(job_id, job, bool(assignment.providers))
+
+    def _may_start(self, providers: Providers) -> bool:
+        if providers and self.halt:
+            return False
+        busy = Counter(name for assignment, _ in self._running.values() for name in assignment.providers)
+        return all(busy[name] < limit for name, limit in providers.items()) and self.executor.has_room(bool(providers))
+
+    def _take(self, job_id: int, message: object) -> None:
+        assignment, tries = self._running[job_id]
+        match message:
+            case Reserve():
+                self._asking.append((job_id, message))
+            case Settle(ticket, event):
+                assert event.usage is not None
+                self.budget.settle(ticket, event.usage)
+                assignment.handle(event)
+            case Done(result):
+                self._end(job_id)
+                assignment.succeed(result)
+                self._ended += 1
+            case Failed():
+                self._end(job_id)
+                assignment.fail(message)
+                self.halt = self.halt or message.halt
+                # A provider has had its own retries; paying for more is left to --resume.
+                if tries < TRIES and not message.halt and (message.lost or not assignment.providers):
+                    self._queues[tuple(assignment.providers)].appendleft((assignment, tries + 1))
+                else:
+                    self._ended += 1
+            case _:
+                assignment.handle(message)
+                if isinstance(message, EpochDone):
+                    self.executor.answer(job_id, None)
+
+    def _end(self, job_id: int) -> None:
+        del self._running[job_id]
+        self._asking = deque(asking for asking in self._asking if asking[0] != job_id)
+        self.budget.forfeit(job_id)
+
+    def _answer_reservations(self) -> None:
+        for _ in range(len(self._asking)):
+            job_id, request = self._asking.popleft()
+            answer = self.budget.reserve(job_id, request.most_usd)
+            if answer is None:
+                self._asking.append((job_id, request))
+            else:
+                self.executor.answer(job_id, answer)
+        waiting = {job_id for job_id, _ in self._asking}
+        if waiting and not any(self.budget.holds(job_id) for job_id in self._running.keys() - waiting):
+            # Every open call belongs to a job that is itself waiting, so none will ever settle.
+            job_id, _ = self._asking.pop()
+            self.executor.answer(job_id, Halt(f"Stopped by --max-cost {self.budget.cap_usd:g}: no more calls fit."))

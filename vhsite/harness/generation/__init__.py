@@ -1,0 +1,1 @@
+"""Takes each planned cell through its epochs."""

@@ -1,0 +1,201 @@
+"""The coordinator's side of generation: prepares cases, then takes each unfinished cell to its end."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, providers_of
+from vhsite.harness.execution.jobs import EpochDone, Failed, Job, Link, PackedCase, Salvaged, Transcribed, scratch
+from vhsite.harness.generation.epoch_loop import CellJob, awaits_gate
+from vhsite.harness.planning.prompts import system_prompt
+from vhsite.harness.spending.metering import LinkMeter, Trace
+from vhsite.harness.task import load_task
+from vhsite.models.client import Models
+from vhsite.store.base import CellKey, Files, Usage, now
+from vhsite.store.cells import Abandoned, Cell, CellStatus, Ending, Event
+from vhsite.store.experiment import Condition, Experiment
+from vhsite.store.files import append_line, move_into_place, read_files, read_stored, walk, write_files
+from vhsite.store.reader import PENDING, Run
+from vhsite.store.writing.run_writer import CellWriter, close_generation
+
+_WITHOUT_ARTIFACT: Mapping[Ending, tuple[CellStatus, str]] = {
+    "cut_off": ("truncated", "The reply was cut off before it held anything usable."),
+    "empty": ("empty", "The model's reply was empty."),
+    "refused": ("refused", "The model refused."),
+    "timeout": ("timeout", "Time ran out before there was any artifact."),
+    "turn_limit": ("missing", "The turn limit was reached before there was any artifact."),
+    "cost_limit": ("missing", "The cell's cost limit was reached before there was any artifact."),
+}
+
+
+def generate(run: Run, dispatcher: Dispatcher, forbidden: Sequence[Path]) -> None:
+    """Do every cell that is not finished, then seal what is."""
+    experiment = run.record.experiment
+    todo = [key for key in run.record.cells if not run.is_finished(key)]
+    gated = {key: experiment.condition(key.condition) for key in todo if experiment.condition(key.condition).gate}
+    preparations = {
+        key.case: _Preparation(run, key.case, _providers(run, key.case, condition))
+        for key, condition in gated.items()
+        if not (run.case_dir(key.case) / "prepared").is_dir()
+    }
+    dispatcher.run("Preparing the gate", preparations.values())
+    ready = []
+    for key in todo:
+        if key in gated and not (run.case_dir(key.case) / "prepared").is_dir():
+            if failure := preparations[key.case].failure:
+                CellWriter(run, key).update(status=_status(failure), reason=f"Preparing the gate: {failure.reason}")
+        else:
+            ready.append(_CellWork(run, key, forbidden))
+    dispatcher.run("Generating", ready, done=len(run.record.cells) - len(todo))
+    close_generation(run)
+
+
+def _providers(run: Run, case_id: str, condition: Condition) -> Providers:
+    experiment = run.record.experiment
+    if run.record.simulated:
+        return {}
+    names = {load.profile for load in load_task(experiment.task).estimate(run.cases[case_id], condition, experiment)}
+    return providers_of(profile for name, profile in experiment.models.items() if name in {*names, condition.model})
+
+
+def _status(failure: Failed) -> CellStatus:
+    return "stopped" if failure.halt else "infrastructure_failure"
+
+
+@dataclass(frozen=True)
+class _PrepareJob:
+    experiment: Experiment
+    case: PackedCase
+    simulated: bool
+
+    def run(self, link: Link) -> Files:
+        models = Models(self.experiment.models, LinkMeter(Trace(link), "gate"), simulated=self.simulated)
+        with scratch() as folder:
+            return load_task(self.experiment.task).prepare(self.case.unpack(folder), self.experiment, models)
+
+
+class _Preparation(Assignment):
+    def __init__(self, run: Run, case_id: str, providers: Providers) -> None:
+        self.run, self.case_id, self.providers = run, case_id, providers
+        self.folder = run.path / PENDING / "cases" / case_id / "prepared"
+        self.failure: Failed | None = None
+
+    def start(self) -> Job:
+        case = PackedCase(self.run.cases[self.case_id], read_files(self.run.case_dir(self.case_id)))
+        return _PrepareJob(self.run.record.experiment, case, self.run.record.simulated)
+
+    def handle(self, message: object) -> None:
+        assert isinstance(message, Event)
+        append_line(self.folder / "events.jsonl", message)
+
+    def succeed(self, result: object) -> None:
+        assert isinstance(result, dict)
+        self.handle(Event(time=now(), kind="prepared"))
+        write_files(self.folder, result)
+        move_into_place(self.folder, self.run.case_dir(self.case_id) / "prepared")
+
+    def fail(self, failure: Failed) -> None:
+        self.failure = failure
+
+
+class _CellWork(Assignment):
+    writer: CellWriter
+
+    def __init__(self, run: Run, key: CellKey, forbidden: Sequence[Path]) -> None:
+        self.run, self.key, self.forbidden = run, key, forbidden
+        self.condition = run.record.experiment.condition(key.condition)
+        self.providers = _providers(run, key.case, self.condition)
+
+    def start(self) -> Job | None:
+        self.writer = CellWriter(self.run, self.key)
+        cell = self.writer.cell
+        if cell.epochs and cell.epochs[-1].last and not awaits_gate(cell.epochs[-1]):
+            self.succeed(None)
+            return None
+        if cell.status == "running":
+            self._abandon("The run was interrupted.")
+        self.writer.update(status="running", reason="Not finished.", attempts=cell.attempts + 1)
+        self._log("attempt_started")
+        latest = cell.epochs[-1] if cell.epochs else None
+        kept = self.run.epoch_dir(self.key, len(cell.epochs))
+        judged = [epoch.number for epoch in cell.epochs if epoch.gate and not awaits_gate(epoch)]
+        return CellJob(
+            experiment=self.run.record.experiment,
+            system=system_prompt(self.run.record.prompts, self.condition),
+            case=self._case(),
+            cell=self.writer.cell,
+            artifact={n: read_stored(kept / n) for n in latest.artifact.files} if latest and latest.artifact else {},
+            state=self.writer.state(),
+            report=self.run.gate_report(self.key, judged[-1]) if judged else None,
+            forbidden=self.forbidden,
+        )
+
+    def _case(self) -> PackedCase:
+        task, folder = load_task(self.run.record.experiment.task), self.run.case_dir(self.key.case)
+
+        def allowed(name: str) -> bool:
+            return self.condition.gate if name.startswith("prepared/") else task.inputs(self.condition, name)
+
+        files = {name: read_stored(folder / name) for name in walk(folder) if allowed(name)}
+        return PackedCase(self.run.cases[self.key.case], files)
+
+    def handle(self, message: object) -> None:
+        match message:
+            case Event():
+                self.writer.log(message)
+            case Transcribed(line):
+                self.writer.transcribe(line)
+            case EpochDone(epoch, files, state):
+                self.writer.save_epoch(epoch, files, state)
+            case Salvaged(files):
+                self.writer.keep(files)
+
+    def succeed(self, result: object) -> None:
+        cell = self.writer.cell
+        status, reason = _conclusion(cell)
+        self._log("cell_ended", status=status)
+        shutil.rmtree(self.writer.folder / "epochs" / str(len(cell.epochs) + 1), ignore_errors=True)
+        self.writer.finish(cell.replace(status=status, reason=reason))
+        del self.writer
+
+    def fail(self, failure: Failed) -> None:
+        if failure.trace:
+            self.writer.keep({"traceback.txt": failure.trace.encode(errors="replace")})
+        self._abandon(failure.reason)
+        self.writer.update(status=_status(failure), reason=failure.reason)
+        del self.writer
+
+    def _abandon(self, reason: str) -> None:
+        """Record the attempt, with whatever the trace shows was spent and no epoch accounts for."""
+        cell, events = self.writer.cell, self.run.events(self.key)
+        if any(attempt.attempt == cell.attempts for attempt in cell.abandoned):
+            return
+        recorded = [epoch.total_usage for epoch in cell.epochs] + [attempt.usage for attempt in cell.abandoned]
+        usage = _beyond(sum((e.usage for e in events if e.usage), Usage()), sum(filter(None, recorded), Usage()))
+        own = [event for event in events if event.attempt == cell.attempts]
+        in_flight = sum(e.kind == "model_request" for e in own) > sum(e.kind == "model_call" for e in own)
+        cut_short = bool(usage.calls) and any(e.usage and e.usage.partial for e in own)
+        attempt = Abandoned(attempt=cell.attempts, reason=reason, usage=usage.replace(partial=in_flight or cut_short))
+        self._log("attempt_abandoned", reason=reason)
+        self.writer.update(abandoned=[*cell.abandoned, attempt])
+
+    def _log(self, kind: str, **data: str) -> None:
+        self.writer.log(Event(time=now(), kind=kind, attempt=self.writer.cell.attempts, data={**data}))
+
+
+def _beyond(total: Usage, part: Usage) -> Usage:
+    counts = ("calls", "input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
+    rest = Usage().replace(**{name: max(0, getattr(total, name) - getattr(part, name)) for name in counts})
+    if rest == Usage():
+        return rest
+    return rest.replace(cost_usd=None if total.cost_usd is None else max(0.0, total.cost_usd - (part.cost_usd or 0.0)))
+
+
+def _conclusion(cell: Cell) -> tuple[CellStatus, str | None]:
+    if final := cell.final:
+        return ("truncated", "The reply was cut off.") if final.ended == "cut_off" else ("ok", None)
+    last = cell.epochs[-1]
+    return _WITHOUT_ARTIFACT.get(last.ended, ("missing", " ".join([last.unavailable or "", *last.notes]).strip()))

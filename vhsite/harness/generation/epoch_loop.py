@@ -1,0 +1,224 @@
+"""The epoch loop. Every condition of every task is a configuration of this one loop."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from vhsite.errors import InfrastructureError, VhsiteError
+from vhsite.harness import controllers
+from vhsite.harness.execution.jobs import (
+    EpochDone,
+    Link,
+    PackedCase,
+    Salvaged,
+    Transcribed,
+    scratch,
+    unpack,
+    without_paths,
+)
+from vhsite.harness.protocols import CellContext, Outcome, Snapshot, Turn
+from vhsite.harness.spending.metering import LinkMeter, Trace
+from vhsite.harness.task import load_task
+from vhsite.models.client import Models
+from vhsite.models.meter import CostLimitReached
+from vhsite.store.base import Files
+from vhsite.store.cells import Artifact, Cell, Epoch, GateReport, GateVerdict, ToolCall
+from vhsite.store.experiment import Experiment
+from vhsite.store.files import read_files, version_of, walk
+
+T = TypeVar("T")
+
+TRIES_IN_PLACE = 3
+SALVAGE_BYTES = 20 << 20
+UNCHECKED = GateVerdict(verdict="error", tries=0, error="The gate has not answered yet.")
+
+
+@dataclass(frozen=True)
+class CellJob:
+    """Runs a cell on from its last finished epoch."""
+
+    experiment: Experiment
+    system: str
+    case: PackedCase
+    cell: Cell
+    artifact: Files
+    """What the last epoch left in the workspace."""
+    state: Files
+    report: GateReport | None
+    """The gate's latest answer."""
+    forbidden: Sequence[Path]
+
+    def run(self, link: Link) -> None:
+        with scratch() as private, scratch() as public:
+            workspace = unpack(self.artifact, public / "workspace")
+            try:
+                _Loop(self, link, private, workspace).run()
+            except Exception:
+                link.tell(Salvaged(_salvage(workspace)))
+                raise
+
+
+class _Loop:
+    def __init__(self, job: CellJob, link: Link, private: Path, workspace: Path) -> None:
+        self.job, self.link, self.report = job, link, job.report
+        self.condition = job.experiment.condition(job.cell.key.condition)
+        self.trace = Trace(link, job.cell.attempts)
+        spent = [epoch.usage for epoch in job.cell.epochs] + [attempt.usage for attempt in job.cell.abandoned]
+        spent_usd = sum(usage.cost_usd or 0.0 for usage in spent if usage)
+        self.meter = LinkMeter(self.trace, "agent", self.condition.limits.cost_usd, spent_usd)
+        self.gate_meter = LinkMeter(self.trace, "gate")
+        self.context = CellContext(
+            experiment=job.experiment,
+            condition=self.condition,
+            replicate=job.cell.key.replicate,
+            case=job.case.unpack(private / "case"),
+            workspace=workspace,
+            state=unpack(job.state, private / "state"),
+            system=job.system,
+            models=Models(job.experiment.models, self.meter, simulated=job.cell.simulated),
+            gate_models=Models(job.experiment.models, self.gate_meter, simulated=job.cell.simulated),
+            event=self.trace.event,
+            forbidden=[*job.forbidden, private],
+        )
+        self.rig = load_task(job.experiment.task).open(self.context)
+        if self.condition.gate and self.rig.gate is None:
+            raise VhsiteError(f"Condition '{self.condition.name}' asks for a gate, but its task has none.")
+        self.controller = self.rig.controller or controllers.create(self.context, self.rig)
+
+    def run(self) -> None:
+        epoch = self.job.cell.epochs[-1] if self.job.cell.epochs else None
+        if epoch and awaits_gate(epoch):
+            epoch = self._judge(epoch, _retried(self.rig.workbench.snapshot))
+        while not (epoch and epoch.last):
+            epoch, snapshot = self._work(epoch.number + 1 if epoch else 1)
+            if awaits_gate(epoch):
+                epoch = self._judge(epoch, snapshot)
+
+    def _work(self, number: int) -> tuple[Epoch, Snapshot | None]:
+        """One epoch of the agent's. It is stored before the gate is asked, so a failing gate cannot lose it."""
+        self.trace.epoch = number
+        self.trace.event("epoch_started", {})
+        started = time.monotonic()
+        turn = Turn(
+            epoch=number,
+            previous=self.report,
+            deadline=started + self.condition.limits.seconds,
+            transcript=lambda line: self.link.tell(Transcribed(json.dumps({"epoch": number, **line}))),
+        )
+        try:
+            outcome = self.controller.run_epoch(turn)
+        except CostLimitReached:
+            outcome = Outcome("cost_limit")
+        seconds = time.monotonic() - started
+        snapshot = _retried(self.rig.workbench.snapshot)
+        artifact = _artifact(snapshot) if snapshot else None
+        usage = self.meter.take()
+        gated = self.condition.gate and not outcome.continues
+        spent = outcome.ended == "cost_limit" or self.meter.exhausted
+        more = outcome.continues or (gated and number < self.condition.limits.epochs)
+        reported = outcome.reported_gate
+        epoch = Epoch(
+            number=number,
+            attempt=self.job.cell.attempts,
+            label=outcome.label,
+            ended=outcome.ended,
+            artifact=artifact,
+            unavailable=None if artifact else outcome.unavailable or "The epoch left no artifact.",
+            gate=UNCHECKED if gated else _verdict(reported) if reported else None,
+            turns=outcome.turns,
+            seconds=None if self.condition.controller == "import" else round(seconds, 3),
+            usage=None if outcome.foreign else usage.replace(partial=usage.partial or outcome.ended == "timeout"),
+            tool_calls=[_mark_stale(call, artifact) for call in outcome.tool_calls],
+            notes=[without_paths(note) for note in outcome.notes],
+            last=spent or outcome.gives_up or not more,
+        )
+        self.trace.event("epoch_ended", {"ended": epoch.ended, "version": artifact.version if artifact else None})
+        files = {**snapshot.files, **snapshot.picture_files} if snapshot else {}
+        self._store(epoch, files | (_gate_files(reported) if reported else {}))
+        return epoch, snapshot
+
+    def _judge(self, epoch: Epoch, snapshot: Snapshot | None) -> Epoch:
+        assert self.rig.gate is not None and epoch.gate is not None
+        self.trace.epoch = epoch.number
+        errors: list[str] = []
+
+        def note(error: InfrastructureError) -> None:
+            errors.append(without_paths(str(error)))
+            self.trace.event("gate_failed", {"error": errors[-1]})
+
+        try:
+            report = _retried(partial(self.rig.gate.check, snapshot, epoch.number, self.report), note)
+        except InfrastructureError as error:
+            usage = epoch.gate.usage + self.gate_meter.take()
+            failed = GateVerdict(verdict="error", tries=len(errors), error=errors[-1], usage=usage)
+            self._store(epoch.replace(gate=failed), {})
+            raise InfrastructureError(f"The gate failed {len(errors)} times: {error}") from error
+        verdict = _verdict(report).replace(tries=len(errors) + 1, usage=epoch.gate.usage + self.gate_meter.take())
+        epoch = epoch.replace(gate=verdict, last=epoch.last or report.accepted)
+        self.report = report
+        self.trace.event("gate", {"verdict": verdict.verdict, "issues": verdict.issues})
+        self._store(epoch, _gate_files(report))
+        return epoch
+
+    def _store(self, epoch: Epoch, files: Files) -> None:
+        self.link.ask(EpochDone(epoch, files, read_files(self.context.state)))
+
+
+def awaits_gate(epoch: Epoch) -> bool:
+    return epoch.gate is not None and epoch.gate.verdict == "error"
+
+
+def _retried(action: Callable[[], T], note: Callable[[InfrastructureError], None] | None = None) -> T:
+    tries = 0
+    while True:
+        try:
+            return action()
+        except InfrastructureError as error:
+            tries += 1
+            if note:
+                note(error)
+            if tries == TRIES_IN_PLACE:
+                raise
+
+
+def _artifact(snapshot: Snapshot) -> Artifact:
+    return Artifact(
+        main=snapshot.main,
+        version=version_of(snapshot.files),
+        files=sorted(snapshot.files),
+        pictures=list(snapshot.pictures),
+        fault=snapshot.fault,
+    )
+
+
+def _verdict(report: GateReport) -> GateVerdict:
+    return GateVerdict(verdict="accepted" if report.accepted else "rejected", issues=len(report.issues))
+
+
+def _gate_files(report: GateReport) -> Files:
+    return {"gate.json": report.to_bytes(), **({"feedback.md": report.feedback.encode()} if report.feedback else {})}
+
+
+def _mark_stale(call: ToolCall, artifact: Artifact | None) -> ToolCall:
+    seen = call.observation
+    if seen and seen.artifact_version and seen.artifact_version != (artifact.version if artifact else None):
+        return call.replace(observation=seen.replace(stale=True))
+    return call
+
+
+def _salvage(workspace: Path) -> Files:
+    """The workspace's own files, smallest first, up to a total size."""
+    plain = (name for name in walk(workspace) if name.isprintable() and "\\" not in name)
+    real = [name for name in plain if (workspace / name).is_file() and not (workspace / name).is_symlink()]
+    files: Files = {}
+    room = SALVAGE_BYTES
+    for size, name in sorted(((workspace / name).stat().st_size, name) for name in real):
+        if (room := room - size) >= 0:
+            files[name] = (workspace / name).read_bytes()
+    return files

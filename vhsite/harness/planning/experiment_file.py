@@ -1,0 +1,190 @@
+"""Reads experiment files and resolves inheritance, leaving nothing implicit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, JsonValue
+
+from vhsite.errors import UsageError, VhsiteError, suggestion
+from vhsite.harness.task import load_task, task_names
+from vhsite.harness.validation import validate
+from vhsite.store.base import Record
+from vhsite.store.experiment import Condition, Limits, ModelProfile
+from vhsite.textio import read_toml
+
+Tables = dict[str, dict[str, Any]]
+
+
+class ExperimentFile(Record):
+    """The keys of an experiment file."""
+
+    task: str | None = None
+    extends: str | None = None
+    title: str = ""
+    notes: str = ""
+    cases: list[str | int] = []
+    default_cases: list[str] = []
+    replicates: int | None = Field(None, gt=0, le=1000)
+    limits: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = {}
+    evaluation: dict[str, JsonValue] = {}
+    models: dict[str, dict[str, JsonValue]] = {}
+    conditions: dict[str, dict[str, JsonValue]] | list[str] = {}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An experiment file with all that it inherits, before the command line has its say."""
+
+    name: str
+    task: str
+    path: Path
+    title: str
+    notes: str
+    cases: list[str]
+    default_cases: list[str]
+    options: dict[str, Any]
+    evaluation: dict[str, Any]
+    models: Tables
+    conditions: Tables
+    prompt_files: dict[str, Path]
+    """The user's own prompt modules."""
+
+
+def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`over` laid on `base`. Tables merge; every other value replaces."""
+    merged = dict(base)
+    for key, value in over.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merge(merged[key], value) if both else value
+    return merged
+
+
+def merge_models(base: Tables, over: Tables) -> Tables:
+    """Like `merge`, but a profile drops all of a provider that it leaves, and the price of a model that it leaves."""
+    merged = dict(base)
+    for name, changes in over.items():
+        old = base.get(name, {})
+        if changes.get("provider") not in (None, old.get("provider", "anthropic")):
+            old = {}
+        if changes.get("model") not in (None, old.get("model")):
+            old = {key: value for key, value in old.items() if key != "price"}
+        merged[name] = merge(old, changes)
+    return merged
+
+
+def builtins_of(task: str) -> dict[str, Path]:
+    folder = load_task(task).folder
+    return {path.stem: path for path in sorted((folder / "experiments").glob("*.toml"))} if folder else {}
+
+
+def find_experiment(name: str, default_task: str, near: Path = Path()) -> tuple[Path, str]:
+    """The file that a path or a built-in's name stands for, and the task to assume for it."""
+    if (near / name).is_file():
+        return near / name, default_task
+    known: list[str] = []
+    for task in sorted(task_names(), key=lambda task: task != default_task):
+        found = builtins_of(task)
+        if name in found:
+            return found[name], task
+        known += found
+    if name.lower().endswith(".toml"):
+        raise VhsiteError(f"{near / name}: there is no such experiment file.")
+    raise UsageError(f"'{name}' is neither a file nor a built-in experiment. {suggestion(name, known)}")
+
+
+def read_recipe(path: Path, default_task: str, within: Sequence[Path] = ()) -> Recipe:
+    """`within` holds the files whose reading led here."""
+    if path.resolve() in within:
+        raise VhsiteError(f"{path}: 'extends' leads back to this file.")
+    within = [*within, path.resolve()]
+    own = validate(ExperimentFile, read_toml(path), path)
+    validate(Limits, own.limits, f"{path}: [limits]")
+    base = None
+    if own.extends:
+        base = read_recipe(*find_experiment(own.extends, own.task or default_task, path.parent), within)
+    task = own.task or (base.task if base else default_task)
+    resolver = _Conditions(own, path, task, base, within)
+    conditions = {name: resolver.resolve(name) for name in [*resolver.inherited, *resolver.tables]}
+    models = merge_models({**resolver.borrowed_models, **(base.models if base else {})}, own.models)
+    for name, profile in models.items():
+        validate(ModelProfile, profile, f"{path}: [models.{name}]")
+    prompt_files = dict(base.prompt_files) if base else {}
+    for table in conditions.values():
+        prompt_files |= {
+            m: path.parent / m for m in table.get("prompts", []) if m.endswith(".md") and m not in prompt_files
+        }
+    return Recipe(
+        name=path.stem,
+        task=task,
+        path=path,
+        title=own.title or (base.title if base else ""),
+        notes=own.notes or (base.notes if base else ""),
+        cases=[str(case) for case in own.cases] or (base.cases if base else []),
+        default_cases=own.default_cases or (base.default_cases if base else []),
+        options=merge(base.options if base else {}, own.options),
+        evaluation=merge(base.evaluation if base else {}, own.evaluation),
+        models=models,
+        conditions=conditions,
+        prompt_files=prompt_files,
+    )
+
+
+def builtin_conditions(task: str) -> dict[str, Path]:
+    """For each condition of the task's built-in experiments, the first file that defines it."""
+    found: dict[str, Path] = {}
+    for path in builtins_of(task).values():
+        tables = read_toml(path).get("conditions", {})
+        for name in tables if isinstance(tables, dict) else ():
+            if "controller" in tables[name] or "extends" in tables[name]:
+                found.setdefault(name, path)
+    return found
+
+
+class _Conditions:
+    """Resolves the conditions of one file. What the file says outranks whatever it inherits."""
+
+    def __init__(self, own: ExperimentFile, path: Path, task: str, base: Recipe | None, within: Sequence[Path]) -> None:
+        self.path, self.task, self.within = path, task, within
+        listed = own.conditions
+        self.tables: Tables = dict(listed) if isinstance(listed, dict) else {name: {} for name in listed}
+        self.inherited = base.conditions if base else {}
+        if isinstance(listed, list):  # a list picks conditions; tables add to the inherited ones
+            self.inherited = {name: table for name, table in self.inherited.items() if name in listed}
+        self.defaults = {"limits": own.limits, **({"replicates": own.replicates} if own.replicates else {})}
+        self.borrowed_models: Tables = {}
+
+    def resolve(self, name: str, chain: Sequence[str] = ()) -> dict[str, Any]:
+        where = f"{self.path}: [conditions.{name}]"
+        if name in chain:
+            raise VhsiteError(f"{where}: 'extends' leads back to this condition.")
+        table = dict(self.tables.get(name, {}))
+        parent = str(table.pop("extends", name))
+        if parent != name and (parent in self.tables or parent in self.inherited):
+            start = self.resolve(parent, [*chain, name])
+        elif parent in self.inherited:
+            start = merge(self.inherited[parent], self.defaults)
+        elif parent != name or "controller" not in table:
+            start = merge(self._borrow(parent, table if parent == name else None, where), self.defaults)
+        else:
+            start = self.defaults
+        resolved = merge(start, table)
+        if reserved := {"id", "name"} & set(table):
+            raise VhsiteError(f"{where}: unknown key '{min(reserved)}'. The table's own name names the condition.")
+        validate(Condition, {**resolved, "id": "", "name": name}, where)
+        return resolved
+
+    def _borrow(self, name: str, own: Mapping[str, Any] | None, where: str) -> dict[str, Any]:
+        library = builtin_conditions(self.task)
+        if name not in library:
+            if own:
+                validate(Condition, {**own, "id": "", "name": name}, where)
+            raise VhsiteError(f"{where}: there is no condition '{name}' to build on. {suggestion(name, library)}")
+        recipe = read_recipe(library[name], self.task, self.within)
+        if recipe.conditions[name].get("model"):
+            self.borrowed_models = {**recipe.models, **self.borrowed_models}
+        return recipe.conditions[name]

@@ -1,0 +1,151 @@
+"""Turns an experiment file and the command line's choices into the exact matrix to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vhsite.errors import UsageError, VhsiteError, suggestion
+from vhsite.harness import controllers
+from vhsite.harness.planning.experiment_file import (
+    Recipe,
+    Tables,
+    builtin_conditions,
+    builtins_of,
+    merge,
+    merge_models,
+    read_recipe,
+)
+from vhsite.harness.planning.prompts import load_prompts
+from vhsite.harness.protocols import CaseLoaders, CaseSource
+from vhsite.harness.task import Task, load_task
+from vhsite.harness.validation import validate
+from vhsite.store.base import CellKey, Files
+from vhsite.store.experiment import CaseRecord, Experiment, PromptModule
+from vhsite.store.slugs import slugs
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the command line changes about an experiment."""
+
+    source: Path | None = None
+    cases: Sequence[str] = ()
+    conditions: Sequence[str] = ()
+    replicates: int | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """Laid over the `options`, `evaluation`, `limits` and `models` tables."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that is needed to create a run."""
+
+    experiment: Experiment
+    prompts: dict[str, PromptModule]
+    cases: CaseLoaders
+    source: Path | None
+    seeds: Mapping[CellKey, Callable[[], Files]] | None = None
+    """For an import: reads the state from which each cell is replayed."""
+
+
+def make_plan(recipe: Recipe, choices: Choices) -> Plan:
+    task = load_task(recipe.task)
+    experiment = resolve_experiment(recipe, choices)
+    available = task.cases(CaseSource(choices.source, experiment.options))
+    names = choices.cases or recipe.cases
+    if not names and recipe.default_cases and set(recipe.default_cases) <= set(available):
+        names = recipe.default_cases
+    prompts = load_prompts(task, experiment, recipe.prompt_files)
+    return Plan(experiment, prompts, pick_cases(available, names), choices.source)
+
+
+def pick_cases(available: CaseLoaders, names: Sequence[str]) -> CaseLoaders:
+    """The named cases, or all of them. A case also answers to its id."""
+    by_id = {case_id: name for name, case_id in slugs(available).items()}
+    picked = [name if name in available else by_id.get(name, name) for name in _split(names, available)]
+    for name in picked:
+        if name not in available:
+            raise UsageError(f"There is no case '{name}'. {suggestion(name, available)}")
+    return {name: available[name] for name in picked} or available
+
+
+def resolve_experiment(recipe: Recipe, choices: Choices) -> Experiment:
+    tables, models = _pick_conditions(recipe, choices.conditions)
+    if not tables:
+        raise VhsiteError(f"{recipe.path}: the experiment has no [conditions].")
+    over = choices.overrides
+    models = merge_models(models, over.get("models", {}))
+    for_all = {"limits": over.get("limits", {}), **({"replicates": choices.replicates} if choices.replicates else {})}
+    ids = slugs(tables)
+    # A built-in's title and notes describe its own conditions, and would mislead over others.
+    borrowed = set(tables) != set(recipe.conditions) and recipe.path in builtins_of(recipe.task).values()
+    fields = {
+        "name": recipe.name,
+        "task": recipe.task,
+        "title": ", ".join(tables) if borrowed else recipe.title,
+        "notes": "" if borrowed else recipe.notes,
+        "conditions": [{**merge(table, for_all), "id": ids[name], "name": name} for name, table in tables.items()],
+        "models": models,
+        "evaluation": merge(recipe.evaluation, over.get("evaluation", {})),
+        "options": merge(recipe.options, over.get("options", {})),
+    }
+    task = load_task(recipe.task)
+    experiment = task.adapt(validate(Experiment, fields, recipe.path))
+    try:
+        _check(task, experiment)
+    except VhsiteError as error:
+        raise VhsiteError(f"{recipe.path}: {error}") from error
+    return experiment
+
+
+def _split(names: Iterable[str], known: Iterable[str]) -> Iterator[str]:
+    """`a,b` means two names, unless something is really called that."""
+    whole = set(known)
+    for name in names:
+        yield from [name] if name in whole else filter(None, (part.strip() for part in name.split(",")))
+
+
+def _pick_conditions(recipe: Recipe, names: Sequence[str]) -> tuple[Tables, Tables]:
+    tables: Tables = {}
+    models = recipe.models
+    for name in _split(names, recipe.conditions):
+        home = recipe
+        if name not in recipe.conditions:
+            library = builtin_conditions(recipe.task)
+            if name not in library:
+                raise UsageError(f"There is no condition '{name}'. {suggestion(name, {*recipe.conditions, *library})}")
+            home = read_recipe(library[name], recipe.task)
+            if home.conditions[name].get("model"):
+                models = {**home.models, **models}
+        tables[name] = home.conditions[name]
+    return tables or recipe.conditions, models
+
+
+def _check(task: Task, experiment: Experiment) -> None:
+    known = {*controllers.NAMES, *task.controllers}
+    for condition in experiment.conditions:
+        where = f"[conditions.{condition.name}]"
+        if condition.controller not in known:
+            hint = suggestion(condition.controller, known)
+            raise VhsiteError(f"{where}: there is no controller '{condition.controller}'. {hint}")
+        if condition.model and condition.model not in experiment.models:
+            hint = suggestion(condition.model, experiment.models)
+            raise VhsiteError(f"{where}: there is no profile [models.{condition.model}]. {hint}")
+    task.check(experiment)
+
+
+def plan_cells(task: Task, experiment: Experiment, cases: Iterable[CaseRecord]) -> list[CellKey]:
+    cells = [
+        CellKey(case.id, condition.id, replicate)
+        for case in cases
+        for condition in experiment.conditions
+        if task.applies(case, condition)
+        for replicate in range(1, condition.replicates + 1)
+    ]
+    if not cells:
+        names = ", ".join(condition.name for condition in experiment.conditions)
+        raise VhsiteError(f"Nothing to run: the chosen cases lack what these conditions need: {names}.")
+    return cells

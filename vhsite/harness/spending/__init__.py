@@ -1,0 +1,1 @@
+"""Forecasts, grants and accounts for what model calls cost."""

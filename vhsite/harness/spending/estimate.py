@@ -1,0 +1,117 @@
+"""Forecasts the calls, tokens and cost of work before any of it is done."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from vhsite.harness.evaluation.scoring_jobs import Terms
+from vhsite.harness.evaluator import Evaluator
+from vhsite.harness.task import load_task
+from vhsite.models import prices
+from vhsite.models.meter import NotConfirmed, Workload
+from vhsite.store.base import CellKey, Usage
+from vhsite.store.experiment import CaseRecord, Experiment, ModelProfile
+
+EVALUATION = "(evaluation)"
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One line of an estimate. Each figure is (low, high)."""
+
+    name: str
+    cells: int
+    profiles: frozenset[str]
+    calls: tuple[int, int]
+    input_tokens: tuple[int, int]
+    output_tokens: tuple[int, int]
+    cost_usd: tuple[float, float] | None
+    """None when a price is unknown."""
+
+
+class _NoCalls:
+    def reserve(self, most_usd: float | None) -> int:
+        raise NotConfirmed("Models are called only from jobs.")
+
+    def settle(self, ticket: int, usage: Usage, details: Mapping[str, JsonValue]) -> None:
+        pass
+
+
+def planner(terms: Terms) -> Evaluator:
+    """An evaluator for the coordinator's own questions. Making it checks the settings; it cannot call a model."""
+    return terms.evaluator(_NoCalls())
+
+
+def forecast_generation(
+    experiment: Experiment, cases: Mapping[str, CaseRecord], cells: Sequence[CellKey]
+) -> list[Forecast]:
+    task = load_task(experiment.task)
+    lines = []
+    for condition in experiment.conditions:
+        own = [key for key in cells if key.condition == condition.id]
+        loads = [load for key in own for load in task.estimate(cases[key.case], condition, experiment)]
+        lines.append(_line(condition.name, len(own), loads, experiment.models))
+    return lines
+
+
+def forecast_evaluation(terms: Terms, cases: Mapping[str, CaseRecord], artifacts: Mapping[CellKey, int]) -> Forecast:
+    """`artifacts` is the most that each cell may have to score. Replies that are already stored cost less."""
+    evaluator = planner(terms)
+    most: dict[str, Counter[str]] = {}
+    least: dict[str, Counter[str]] = {}
+    for key, count in artifacts.items():
+        most.setdefault(key.case, Counter())[key.condition] += count
+        least.setdefault(key.case, Counter())[key.condition] += 1
+
+    def line(counts: Mapping[str, Counter[str]]) -> Forecast:
+        loads = [load for case, count in counts.items() for load in evaluator.estimate(cases[case], count)]
+        return _line(EVALUATION, len(artifacts), loads, terms.models)
+
+    low, high = line(least), line(most)
+    return Forecast(
+        EVALUATION,
+        len(artifacts),
+        high.profiles,
+        (low.calls[0], high.calls[1]),
+        (low.input_tokens[0], high.input_tokens[1]),
+        (low.output_tokens[0], high.output_tokens[1]),
+        (low.cost_usd[0], high.cost_usd[1]) if low.cost_usd and high.cost_usd else None,
+    )
+
+
+def total(lines: Sequence[Forecast]) -> Forecast:
+    return Forecast(
+        "Total",
+        sum(line.cells for line in lines if line.name != EVALUATION),
+        frozenset(name for line in lines for name in line.profiles),
+        _span(line.calls for line in lines),
+        _span(line.input_tokens for line in lines),
+        _span(line.output_tokens for line in lines),
+        _cost([line.cost_usd for line in lines]),
+    )
+
+
+def _line(name: str, cells: int, loads: Sequence[Workload], models: Mapping[str, ModelProfile]) -> Forecast:
+    return Forecast(
+        name,
+        cells,
+        frozenset(load.profile for load in loads),
+        _span(load.calls for load in loads),
+        _span(load.input_tokens for load in loads),
+        _span(load.output_tokens for load in loads),
+        _cost([prices.cost_range(models[load.profile], load) for load in loads]),
+    )
+
+
+def _span(spans: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    listed = list(spans)
+    return sum(low for low, _ in listed), sum(high for _, high in listed)
+
+
+def _cost(costs: Sequence[tuple[float, float] | None]) -> tuple[float, float] | None:
+    known = [cost for cost in costs if cost]
+    return (sum(low for low, _ in known), sum(high for _, high in known)) if len(known) == len(costs) else None

@@ -1,0 +1,64 @@
+"""A job's side of spending and of the event trace."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
+from vhsite.errors import Halt
+from vhsite.harness.execution.jobs import Link, Reserve, Settle
+from vhsite.models.meter import CostLimitReached
+from vhsite.store.base import Usage, now
+from vhsite.store.cells import Event
+
+
+class Trace:
+    """Stamps events with the attempt and the epoch, and sends them."""
+
+    def __init__(self, link: Link, attempt: int = 1) -> None:
+        self.link = link
+        self.attempt = attempt
+        self.epoch: int | None = None
+
+    def stamp(self, kind: str, data: Mapping[str, JsonValue], usage: Usage | None = None) -> Event:
+        return Event(time=now(), kind=kind, attempt=self.attempt, epoch=self.epoch, data=dict(data), usage=usage)
+
+    def event(self, kind: str, data: Mapping[str, JsonValue]) -> None:
+        self.link.tell(self.stamp(kind, data))
+
+
+class LinkMeter:
+    """Asks the coordinator before each call, and keeps the tally of one payer."""
+
+    def __init__(self, trace: Trace, payer: str, limit_usd: float | None = None, spent_usd: float = 0.0) -> None:
+        self._trace, self._payer, self._limit, self._spent = trace, payer, limit_usd, spent_usd
+        self._tally = Usage()
+        self._lock = threading.Lock()
+
+    @property
+    def exhausted(self) -> bool:
+        return self._limit is not None and self._spent >= self._limit
+
+    def reserve(self, most_usd: float | None) -> int:
+        if self.exhausted:
+            raise CostLimitReached(f"The cell has spent its limit of ${self._limit:g}.")
+        answer = self._trace.link.ask(Reserve(most_usd))
+        if isinstance(answer, Halt):
+            raise answer
+        assert isinstance(answer, int)
+        self._trace.event("model_request", {"payer": self._payer})
+        return answer
+
+    def settle(self, ticket: int, usage: Usage, details: Mapping[str, JsonValue]) -> None:
+        with self._lock:
+            self._tally += usage
+            self._spent += usage.cost_usd or 0.0
+        self._trace.link.tell(Settle(ticket, self._trace.stamp("model_call", {**details, "payer": self._payer}, usage)))
+
+    def take(self) -> Usage:
+        """What was used since the last time this was called."""
+        with self._lock:
+            tally, self._tally = self._tally, Usage()
+        return tally

@@ -1,0 +1,1 @@
+"""Serves a built site locally, or publishes it to a branch."""

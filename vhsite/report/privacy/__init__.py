@@ -1,0 +1,1 @@
+"""Decides what of a run may be published."""

@@ -1,0 +1,1 @@
+"""The site's folder, and the means of writing pages into it."""

@@ -1,0 +1,115 @@
+"""Grows an evaluation under `pending/`, piece by piece, and makes it appear by one rename."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from vhsite.store.base import CellKey, Files, Record, Usage
+from vhsite.store.cells import Event
+from vhsite.store.files import append_line, move_into_place, read_lines, write_atomic, write_files
+from vhsite.store.reader import PENDING, SEAL, Evaluation, Run
+from vhsite.store.rows import Row, cell_rows, to_csv, to_json
+from vhsite.store.scores import EvaluationRecord, Score
+from vhsite.store.seals import seal
+from vhsite.store.writing.run_writer import prune_pending
+
+
+class MemoEntry(Record):
+    """A model's reply, by the hash of its inputs: a line of `private/memo/<case>.jsonl`."""
+
+    key: str
+    reply: str | None
+    """None withdraws a reply that proved useless, so that it is asked for again."""
+
+
+class EvaluationWriter:
+    """`name` stands for the request, so that the same request, made again, carries on where it stopped."""
+
+    def __init__(self, run: Run, name: str) -> None:
+        self.run = run
+        self.folder = run.path / PENDING / "evaluations" / name
+
+    def bank_dir(self, case_id: str) -> Path:
+        return self.folder / "banks" / case_id
+
+    def _done(self, what: str) -> Path:
+        return self.folder / "done" / what
+
+    def has_bank(self, case_id: str) -> bool:
+        return self._done(f"banks/{case_id}").exists()
+
+    def save_bank(self, case_id: str, files: Files) -> None:
+        _rewrite(self.bank_dir(case_id), files)
+        write_atomic(self._done(f"banks/{case_id}"), b"")
+
+    def scores(self, key: CellKey) -> list[Score]:
+        """Empty until the cell has been scored."""
+        return read_lines(Score, self._done(f"cells/{key.path}"))
+
+    def save_scores(self, key: CellKey, scores: Sequence[Score], files: Files) -> None:
+        _rewrite(self.folder / "cells" / key.path, files)
+        write_atomic(self._done(f"cells/{key.path}"), _lines(scores))
+
+    def log(self, event: Event) -> None:
+        append_line(self.folder / "events.jsonl", event, durable=event.usage is not None)
+
+    def spent(self) -> Usage:
+        return sum((event.usage for event in read_lines(Event, self.folder / "events.jsonl") if event.usage), Usage())
+
+    def remember(self, case_id: str, entry: MemoEntry) -> None:
+        append_line(self.folder / "private" / "memo" / f"{case_id}.jsonl", entry)
+
+    def memo(self, case_id: str, *, earlier: bool = True) -> dict[str, str]:
+        """The replies paid for in this evaluation and, with `earlier`, in every other one of the run."""
+        others = [self.run.path / "evaluations" / name for name in self.run.evaluation_ids()]
+        folders = [*others, *sorted(self.folder.parent.glob("*")), self.folder] if earlier else [self.folder]
+        paths = (folder / "private" / "memo" / f"{case_id}.jsonl" for folder in folders)
+        latest = {entry.key: entry.reply for path in paths for entry in read_lines(MemoEntry, path)}
+        return {key: reply for key, reply in latest.items() if reply is not None}
+
+    def next_id(self) -> str:
+        taken = {*self.run.evaluation_ids(), *(promotion.evaluation for promotion in self.run.promotions())}
+        numbers = [int(tail) for name in taken if (tail := name.removeprefix("eval-")).isdecimal()]
+        return f"eval-{max(numbers, default=0) + 1}"
+
+    def commit(self, record: EvaluationRecord, scores: Sequence[Score], reports: Files) -> Evaluation:
+        write_files(self.folder, {**reports, "evaluation.json": record.to_bytes(), "scores.jsonl": _lines(scores)})
+        rows = cell_rows(self.run, Evaluation(self.folder))
+        tables = {"final-scores.json": to_json(rows), "final-scores.csv": to_csv(rows), "matrix.json": _matrix(rows)}
+        write_files(self.folder, {name: text.encode() for name, text in tables.items()})
+        shutil.rmtree(self.folder / "done", ignore_errors=True)
+        (self.folder / SEAL).unlink(missing_ok=True)
+        seal(self.folder)
+        target = self.run.path / "evaluations" / record.id
+        move_into_place(self.folder, target)
+        prune_pending(self.run)
+        return Evaluation(target)
+
+    def discard_if_unpaid(self) -> None:
+        if not self.spent().calls:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            prune_pending(self.run)
+
+
+def _rewrite(folder: Path, files: Files) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    write_files(folder, files)
+
+
+def _lines(records: Sequence[Record]) -> bytes:
+    return "".join(record.model_dump_json() + "\n" for record in records).encode()
+
+
+def _matrix(rows: Sequence[Row]) -> str:
+    """Case by condition, with an entry for each replicate."""
+    cells: dict[str, dict[str, list[Mapping[str, object]]]] = {}
+    for row in rows:
+        entry = {name: row[name] for name in ("replicate", "status", "score", "trusted_score", "verdict", "link")}
+        cells.setdefault(str(row["case"]), {}).setdefault(str(row["condition"]), []).append(entry)
+    head = {name: rows[0][name] for name in ("run", "evaluation", "contract", "simulated")}
+    conditions = list(dict.fromkeys(row["condition"] for row in rows))
+    matrix = {**head, "cases": list(cells), "conditions": conditions, "cells": cells}
+    return json.dumps(matrix, indent=1, ensure_ascii=False) + "\n"

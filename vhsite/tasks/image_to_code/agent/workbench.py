@@ -1,0 +1,99 @@
+"""One cell's workspace: what the agent is shown, and what is taken from it as the artifact."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from vhsite.harness.protocols import CellContext, Snapshot
+from vhsite.models.messages import Block, Image, Request, Text
+from vhsite.store.base import Files
+from vhsite.store.files import sha256, write_atomic
+from vhsite.store.pictures import store_picture
+from vhsite.tasks.image_to_code import tools
+from vhsite.tasks.image_to_code.agent.simulated import SimulatedAgent
+from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+from vhsite.tasks.image_to_code.page.assets import MAIN, PageTooLarge, collect, with_doctype
+from vhsite.tasks.image_to_code.page.from_reply import extract_html
+from vhsite.tasks.image_to_code.primitives.captures import Render
+from vhsite.tasks.image_to_code.primitives.prompts import message
+
+TARGET = "target.png"
+RENDER = "render.png"
+_GATE_FILES = ("gate.json", "feedback.md")
+_OVERSIZED = b"<!-- The page was past the size limits and was not kept. -->\n"
+
+
+class PageWorkbench:
+    def __init__(self, context: CellContext, stage: Stage) -> None:
+        self.context, self.stage, self.folder = context, stage, context.workspace
+        self.stand_in = SimulatedAgent(context, stage)
+        self.last: Snapshot | None = None
+        offered = {*tools.expand(context.condition.tools), *context.condition.native_tools}
+        self.by_reply = offered.isdisjoint({"write", "Write", "Edit", "Bash"}) and not context.condition.command
+        """Nothing that the agent has can write the page, so its closing reply must hold it."""
+        # Pages made elsewhere must find only the files that they came with.
+        if context.condition.controller not in ("import", "reference") and not (self.folder / TARGET).exists():
+            (self.folder / TARGET).write_bytes(stage.png)
+
+    def briefing(self, epoch: int, feedback: str | None) -> Sequence[Text | Image]:
+        """The first is the same with and without a gate."""
+        condition = self.context.condition
+        page = self.folder / MAIN
+        exists = epoch > 1 and page.is_file() and not page.is_symlink()
+        # An agent with no way to read the page that it left behind is handed it.
+        shown = exists and not ({"Read", "Bash"} & set(condition.native_tools) or condition.command)
+        self.stand_in.begin(epoch)
+        text = message(
+            "briefing",
+            stage=self.stage,
+            by_reply=self.by_reply,
+            feedback=feedback,
+            exists=exists,
+            html=_shortened(page) if shown else None,
+        )
+        return [Image(self.stage.png, "target"), Text(text)]
+
+    def take_reply(self, text: str) -> None:
+        if html := extract_html(text):
+            write_atomic(self.folder / MAIN, with_doctype(html).encode(errors="replace"))
+
+    def snapshot(self) -> Snapshot | None:
+        try:
+            files = _without_gate_files(collect(self.folder))
+            if files is None:
+                return None
+            if self.context.models.simulated and self.last and self.last.files == files:
+                return self.last
+            render = self.stage.render_in(self.folder)
+            files = _without_gate_files(collect(self.folder, render.used)) or files
+        except PageTooLarge as error:
+            self.context.event("page_refused", {"reason": str(error).rpartition(": ")[2]})
+            return Snapshot(MAIN, {MAIN: _OVERSIZED}, fault="page_too_large")
+        if set(render.used) - set(files) or (self.folder / MAIN).read_bytes() != files[MAIN]:
+            # The picture must show the artifact as it is stored.
+            render = self.stage.render(files)
+        self.last = _pictured(files, render)
+        return self.last
+
+    def simulate(self, request: Request) -> Sequence[Block]:
+        return self.stand_in.reply(request)
+
+
+def _without_gate_files(files: Files | None) -> Files | None:
+    """An epoch's folder keeps these names for the gate, so that no page can forge its verdict."""
+    return files and {name: data for name, data in files.items() if name.lower() not in _GATE_FILES}
+
+
+def _pictured(files: Files, render: Render) -> Snapshot:
+    if render.png is None:
+        return Snapshot(MAIN, files, fault=render.fault)
+    taken = any(name.lower() in (RENDER, "render.thumb.webp") for name in files)
+    picture, stored = store_picture(f"render-{sha256(render.png)[:8]}.png" if taken else RENDER, render.png, "Render")
+    return Snapshot(MAIN, files, [picture], stored)
+
+
+def _shortened(page: Path, limit: int = 200_000) -> str:
+    with page.open(encoding="utf-8", errors="replace") as stream:
+        html = stream.read(limit + 1)
+    return html if len(html) <= limit else html[:limit] + "\n<!-- The rest of the file is not shown. -->"

@@ -1,0 +1,1 @@
+"""Binds the lines of a source to the words of a page."""

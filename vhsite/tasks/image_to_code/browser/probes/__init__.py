@@ -1,0 +1,1 @@
+"""Turns the browser's raw measurements into facts about a page's text."""

@@ -1,0 +1,73 @@
+"""The INK probe: finds a word's glyphs in the difference between the page and the page without glyph paint."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
+
+MIN_CONTRAST = 12
+"""Of 255, in the channel that differs most."""
+MIN_EDGE = 9
+"""The least step between neighbouring pixels: blurred text has none."""
+MIN_SIZE = 4
+MIN_SPAN = 0.55
+"""The share of a word's length that its ink must span."""
+
+
+class Ink(NamedTuple):
+    box: Box
+    colour: Colour
+    contrast: int
+
+
+def difference(first: Pixels, second: Pixels) -> Pixels:
+    """How far apart two pictures are at each pixel, in the channel that differs most."""
+    red, green, blue = cv2.split(cv2.absdiff(first, second))
+    return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
+
+
+class InkMap:
+    def __init__(self, painted: Pixels, textless: Pixels) -> None:
+        self._painted = painted
+        self._change = difference(painted, textless)
+        self._edges = cv2.morphologyEx(self._change, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+
+    def find(self, text: str, box: Box, clip: Box, vertical: bool) -> Ink | None:
+        """The ink of the word in `box`, or None when a reader could not make the word out."""
+        height, width = self._change.shape
+        left, top = max(0, round(max(box.x, clip.x))), max(0, math.floor(max(box.y, clip.y)))
+        right = min(width, round(min(box.right, clip.right)))
+        bottom = min(height, math.ceil(min(box.bottom, clip.bottom)))
+        length, size = (box.height, box.width) if vertical else (box.width, box.height)
+        if right <= left or bottom <= top or size < MIN_SIZE or max(length, size) < len(text):
+            return None
+        window = self._change[top:bottom, left:right]
+        _, contrast, _, (at_x, at_y) = cv2.minMaxLoc(window)
+        if contrast < MIN_CONTRAST or cv2.minMaxLoc(self._edges[top:bottom, left:right])[1] < MIN_EDGE:
+            return None
+        mask = (window > max(MIN_CONTRAST / 2, contrast / 4)).view(np.uint8)
+        x, y, across, down = cv2.boundingRect(mask)
+        if not vertical and (y == 0 or y + down == len(mask)):
+            _drop_neighbours(mask)
+            x, y, across, down = cv2.boundingRect(mask)
+        along, thick = (down, across) if vertical else (across, down)
+        letters = sum(map(str.isalnum, text))
+        if letters >= 2 and (along < MIN_SPAN * length * letters / len(text) or thick < 0.2 * min(size, length)):
+            return None
+        red, green, blue = self._painted[top + at_y, left + at_x].tolist()
+        return Ink(Box(left + x, top + y, across, down), (red, green, blue), int(contrast))
+
+
+def _drop_neighbours(mask: Pixels) -> None:
+    """Closely set lines reach into each other's boxes. Erase such slivers at the top and the bottom."""
+    for rows in (mask, mask[::-1]):
+        inked = np.asarray(rows.any(axis=1))
+        sliver = int(inked.argmin())
+        if 0 < sliver <= len(rows) // 4 and inked[sliver:].any():
+            rows[:sliver] = 0

@@ -1,0 +1,107 @@
+"""Turns the browser's pieces of text into words, each with its ink."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.browser.probes.ink import Ink, InkMap
+from vhsite.tasks.image_to_code.primitives.captures import Colour, Element, Word
+
+UNPAINTED = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+OPAQUE = re.compile(r"rgb\((\d+), (\d+), (\d+)\)")
+
+
+class Piece(NamedTuple):
+    """The part of a word that lies in one text node, on one line."""
+
+    text: str
+    element: int
+    continues: bool
+    spaces: int
+    box: Box
+
+
+def read_pieces(rows: list[list[Any]]) -> list[Piece]:
+    pieces = (Piece(UNPAINTED.sub("", row[0]), row[1], row[2], row[3], Box(*row[4:])) for row in rows)
+    return [piece for piece in pieces if piece.text]
+
+
+def read_elements(described: list[dict[str, Any]]) -> list[Element]:
+    """The elements at rest: nothing has grown yet."""
+    elements = []
+    for fields in described:
+        left, top, right, bottom = fields["clip"]
+        box, text = Box(*fields["box"]), fields["text_box"] and Box(*fields["text_box"])
+        clip = Box(left, top, right - left, bottom - top)
+        fields.update(box=box, text_box=text, clip=clip, grown=box, grown_text=text)
+        elements.append(Element(**fields))
+    return elements
+
+
+def with_growth(elements: list[Element], grown: list[list[Any]]) -> list[Element]:
+    pairs = zip(elements, grown, strict=True)
+    return [replace(element, grown=Box(*box), grown_text=text and Box(*text)) for element, (box, text) in pairs]
+
+
+def find_ink(piece: Piece, element: Element, inks: InkMap) -> Ink | None:
+    return inks.find(piece.text, piece.box, element.clip, element.vertical) if element.can_paint else None
+
+
+def join(pieces: Sequence[Piece], inks: Sequence[Ink | None], elements: Sequence[Element]) -> list[Word]:
+    """Pieces that touch, with no space between them, are one word: `<b>W</b>ord`."""
+    words: list[Word] = []
+    for piece, ink in zip(pieces, inks, strict=True):
+        word = _word(piece, ink, elements[piece.element])
+        if piece.continues and words and _touch(words[-1], word):
+            last = words[-1]
+            words[-1] = replace(
+                last,
+                text=last.text + word.text,
+                box=Box.around([last.box, word.box]),
+                ink=last.ink and word.ink and Box.around([last.ink, word.ink]),
+            )
+        else:
+            words.append(word)
+    return words
+
+
+def _word(piece: Piece, ink: Ink | None, element: Element) -> Word:
+    return Word(
+        text=piece.text,
+        box=piece.box,
+        ink=ink.box if ink else None,
+        block=element.block,
+        element=piece.element,
+        colour=_colour(element.fill, ink) if ink else None,
+        font_size=element.font_size,
+        vertical=element.vertical,
+        rtl=bool(RIGHT_TO_LEFT.search(piece.text)) or (element.rtl and not any(map(str.isalpha, piece.text))),
+        hint=element.hint,
+        contrast=ink.contrast if ink else 0,
+        spaces=piece.spaces,
+    )
+
+
+def _colour(fill: str, ink: Ink) -> Colour:
+    """Thin strokes never reach their full colour, so the declared one is taken when the pixels bear it out."""
+    if match := OPAQUE.fullmatch(fill):
+        red, green, blue = map(int, match.groups())
+        if max(abs(a - b) for a, b in zip((red, green, blue), ink.colour, strict=True)) <= ink.contrast / 2:
+            return red, green, blue
+    return ink.colour
+
+
+def _touch(first: Word, second: Word) -> bool:
+    if (first.ink is None) != (second.ink is None):
+        return False
+    a, b = first.box, second.box
+    across, down = max(a.x, b.x) - min(a.right, b.right), max(a.y, b.y) - min(a.bottom, b.bottom)
+    gap, shared, size = (
+        (down, -across, min(a.width, b.width)) if first.vertical else (across, -down, min(a.height, b.height))
+    )
+    return abs(gap) <= 0.15 * size and shared >= 0.5 * size

@@ -1,0 +1,1 @@
+"""Reads sources and devsets as cases."""

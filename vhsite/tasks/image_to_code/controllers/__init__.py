@@ -1,0 +1,1 @@
+"""The controllers of this task: baselines, the PDF pipeline and imports."""

@@ -1,0 +1,140 @@
+"""Finds the pages that another generator or harness left in a folder."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from vhsite.errors import VhsiteError
+from vhsite.store.cells import GateIssue, GateReport
+from vhsite.tasks.image_to_code.cases.loading import natural_key
+from vhsite.tasks.image_to_code.page.assets import MAIN, read_page
+from vhsite.textio import read_json
+
+MAX_EPOCHS = 1000
+_NOT_KEPT = "The harness that made this result kept no snapshot of the epoch."
+
+
+@dataclass(frozen=True)
+class ForeignEpoch:
+    page: Path | None
+    unavailable: str | None = None
+    gate: GateReport | None = None
+    """What that harness's own gate said."""
+    label: str = ""
+    assets_from: Path | None = None
+    """Where the page lay when it was made, if it has since been copied away from its assets."""
+
+
+@dataclass(frozen=True)
+class ForeignCell:
+    epochs: list[ForeignEpoch]
+    target: Path | None = None
+
+
+def find_conditions(folder: Path) -> dict[str, dict[str, ForeignCell]]:
+    """By condition, then by case. A folder that itself holds results is one condition."""
+    if not folder.is_dir():
+        raise VhsiteError(f"{folder}: there is no such folder.")
+    found = {
+        _name(child.name): cells for child in _entries(folder) if not _is_result(child) and (cells := _cells(child))
+    }
+    if any(map(_is_result, _entries(folder))) or not found:
+        found = {_name(folder.resolve().name): _cells(folder)}
+    if not any(found.values()):
+        raise VhsiteError(f"{folder}: no pages. Expected <condition>/<case>.html, or <case>/code.html with target.png.")
+    return found
+
+
+def _entries(folder: Path) -> list[Path]:
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return sorted(
+        (p for p in paths if not p.name.startswith((".", "~$", "__MACOSX"))), key=lambda p: natural_key(p.name)
+    )
+
+
+def _name(text: str) -> str:
+    return unicodedata.normalize("NFC", text.encode(errors="surrogateescape").decode(errors="backslashreplace"))
+
+
+def _is_page(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (".html", ".htm")
+
+
+def _is_result(path: Path) -> bool:
+    return any((path / name).is_file() for name in (MAIN, "target.png", "result.json"))
+
+
+def _cells(folder: Path) -> dict[str, ForeignCell]:
+    cells: dict[str, ForeignCell] = {}
+    for path in _entries(folder):
+        if _is_page(path) or _is_result(path):
+            name = _name(path.name if path.is_dir() else path.stem)
+            if name in cells:
+                raise VhsiteError(f"{path}: there is a second result for case '{name}' beside it. Keep one.")
+            cells[name] = _result(path) if path.is_dir() else ForeignCell([ForeignEpoch(path)])
+    return cells
+
+
+def _result(folder: Path) -> ForeignCell:
+    """A harness's `<case>/` folder. Whatever it did not keep is unavailable; nothing is reconstructed."""
+    summary = _json_object(folder / "result.json")
+    pages, gates = _kept_epochs(folder / "epochs")
+    stated = summary.get("epochs")
+    count = len(stated) if isinstance(stated, list) else stated if isinstance(stated, int) else 0
+    count = max(count, *pages, *gates, 1)
+    if count > MAX_EPOCHS:
+        raise VhsiteError(f"{folder}: it claims {count} epochs; the limit is {MAX_EPOCHS}.")
+    epochs = [
+        ForeignEpoch(pages.get(n), None if n in pages else _NOT_KEPT, gates.get(n), assets_from=folder)
+        for n in range(1, count + 1)
+    ]
+    if (final := folder / MAIN).is_file():
+        if count in pages and read_page(pages[count])[MAIN] != read_page(final)[MAIN]:
+            epochs.append(ForeignEpoch(final, label="final page"))
+        else:
+            epochs[-1] = ForeignEpoch(final, gate=gates.get(count))
+    if (verdict := _gate(summary)) and (epochs[-1].gate is None or epochs[-1].gate.accepted != verdict.accepted):
+        epochs[-1] = replace(epochs[-1], gate=verdict)
+    return ForeignCell(epochs, folder / "target.png" if (folder / "target.png").is_file() else None)
+
+
+def _kept_epochs(folder: Path) -> tuple[dict[int, Path], dict[int, GateReport]]:
+    """Files or folders with a number in their name, such as `epoch_2.html` or `2/code.html`, counted from 1."""
+    pages: dict[int, Path] = {}
+    gates: dict[int, GateReport] = {}
+    for entry in _entries(folder):
+        if digits := re.search(r"[0-9]{1,9}", entry.name):
+            number = int(digits[0])
+            for path in _entries(entry) if entry.is_dir() else [entry]:
+                if _is_page(path) and (number not in pages or path.name == MAIN):
+                    pages[number] = path
+                elif path.suffix.lower() == ".json" and (gate := _gate(_json_object(path))):
+                    gates[number] = gate
+    shift = 1 if 0 in {*pages, *gates} else 0
+    return {n + shift: page for n, page in pages.items()}, {n + shift: gate for n, gate in gates.items()}
+
+
+def _json_object(path: Path) -> Mapping[str, Any]:
+    data = read_json(path) if path.is_file() else {}
+    return data if isinstance(data, dict) else {}
+
+
+def _gate(summary: Mapping[str, Any]) -> GateReport | None:
+    """Only a plain true or false is taken as a verdict."""
+    accepted = next((summary[key] for key in ("accepted", "passed") if isinstance(summary.get(key), bool)), None)
+    if accepted is None:
+        return None
+    issues, feedback = summary.get("issues"), summary.get("feedback")
+    listed = (
+        [str(i.get("message", i) if isinstance(i, dict) else i) for i in issues] if isinstance(issues, list) else []
+    )
+    return GateReport(
+        accepted=accepted,
+        feedback=feedback if isinstance(feedback, str) else "",
+        issues=[GateIssue(component="imported", message=message) for message in listed],
+    )

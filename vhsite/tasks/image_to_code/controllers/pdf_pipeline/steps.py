@@ -1,0 +1,196 @@
+"""The `pdf_pipeline` controller. Each step is one epoch, and needs only the PDF and the page before it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from vhsite.harness.protocols import CellContext, Outcome, Turn
+from vhsite.models.messages import Image, Message, Reply, Request, Text
+from vhsite.models.records import describe
+from vhsite.store.cells import Ending, GateIssue
+from vhsite.store.files import write_files
+from vhsite.tasks.image_to_code.agent.simulated import SimulatedAgent
+from vhsite.tasks.image_to_code.audit import audit
+from vhsite.tasks.image_to_code.binding.binder import bind
+from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+from vhsite.tasks.image_to_code.controllers.pdf_pipeline.extraction import Extraction, extract
+from vhsite.tasks.image_to_code.controllers.pdf_pipeline.markup import bind_text, polish
+from vhsite.tasks.image_to_code.gate.findings import canvas_issues, honesty_issues, place, text_issues
+from vhsite.tasks.image_to_code.options import gate_options
+from vhsite.tasks.image_to_code.page.assets import MAIN, with_doctype
+from vhsite.tasks.image_to_code.page.from_reply import extract_html
+from vhsite.tasks.image_to_code.primitives.prompts import message
+
+CALIBRATIONS = 2
+_MOST_PROBLEMS = 80
+_ENDINGS: dict[str, Ending] = {"empty": "empty", "cut_off": "cut_off", "refused": "refused", "timeout": "timeout"}
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """A version of the page against the PDF."""
+
+    html: str
+    png: bytes | None
+    faults: list[GateIssue]
+    """What makes it invalid: faked, absent or wrong text, a wrong canvas, a blocked request."""
+    misplaced: list[GateIssue]
+    distance: float
+    """The sum of the misplaced lines' offsets."""
+
+    @property
+    def badness(self) -> tuple[bool, bool, int, float]:
+        faked = any(issue.component == "honesty" for issue in self.faults)
+        return self.png is None, faked, 2 * len(self.faults) + len(self.misplaced), self.distance
+
+
+class PdfPipeline:
+    def __init__(self, context: CellContext, stage: Stage) -> None:
+        self.context, self.stage = context, stage
+        self.options = gate_options(context.experiment, context.condition)
+        self.stand_in = SimulatedAgent(context, stage)
+        self.measured: _Measured | None = None
+        self.steps: dict[str, Callable[[Turn], Outcome]] = {
+            "extract": self._extract,
+            "draft": self._draft,
+            "bind": self._bind,
+            "calibrate": self._calibrate,
+            "validate": self._validate,
+            "polish": self._polish,
+        }
+
+    @cached_property
+    def pdf(self) -> Extraction:
+        return extract(self.context.case, self.stage.pixels)
+
+    def run_epoch(self, turn: Turn) -> Outcome:
+        label = list(self.steps)[turn.epoch - 1]
+        # A resumed workspace holds only the figures that its page used.
+        write_files(self.context.workspace, self.pdf.figure_files(), durable=False)
+        outcome = self.steps[label](turn)
+        return replace(outcome, label=label, continues=turn.epoch < len(self.steps) and not outcome.gives_up)
+
+    def _extract(self, turn: Turn) -> Outcome:
+        self._write(self.pdf.listing())
+        origin = "the PDF's text layer" if self.pdf.bank.truth == "pdf" else "OCR"
+        found = f"Lines from {origin}: {len(self.pdf.line_list())}. Figures: {len(self.pdf.figures)}."
+        return Outcome(notes=[found, *self.pdf.bank.notes])
+
+    def _draft(self, turn: Turn) -> Outcome:
+        reply = self._ask(turn, "draft", None, [])
+        html = extract_html(reply.text)
+        if html:
+            self._write(with_doctype(html))
+        if html and reply.outcome == "ok":
+            return Outcome(turns=1)
+        note = "The model gave no whole page, so the pipeline stopped."
+        return Outcome(_ENDINGS.get(reply.outcome, "empty"), 1, notes=[note], gives_up=True)
+
+    def _bind(self, turn: Turn) -> Outcome:
+        before = self._current()
+        lines = [line for line in self.pdf.bank.lines if line.legible]
+        bound = bind_text(before.html, lines)
+        if (after := self._measure(bound.html)).badness[:3] > before.badness[:3]:
+            return Outcome(notes=["Binding made the page worse, and was undone."])
+        self._keep(after)
+        return Outcome(
+            notes=[f"Bound {bound.marked} of {len(lines)} lines; corrected the wording of {bound.corrected}."]
+        )
+
+    def _calibrate(self, turn: Turn) -> Outcome:
+        start, turns = len(self._current().misplaced), 0
+        notes: list[str] = []
+        ended: Ending = "natural"
+        while (
+            self._current().misplaced and turns < min(CALIBRATIONS, self.context.condition.limits.turns) and not notes
+        ):
+            turns += 1
+            ended, notes = self._revise(turn, "calibrate", self._current().misplaced)
+        summary = f"Lines out of place: {start} before, {len(self._current().misplaced)} after."
+        return Outcome(ended, turns, notes=[summary, *notes])
+
+    def _validate(self, turn: Turn) -> Outcome:
+        if not (faults := self._current().faults):
+            return Outcome(notes=["Every line is live text, the canvas fits, and no request was blocked."])
+        ended, notes = self._revise(turn, "validate", faults)
+        left = self._current().faults
+        summary = f"Failed checks: {len(faults)} before, {len(left)} after."
+        return Outcome(ended, 1, notes=[summary, *notes, *(issue.message for issue in left[:3])])
+
+    def _polish(self, turn: Turn) -> Outcome:
+        before = self._current()
+        html, moved = polish(before.html)
+        if before.png is None or self.stage.render({**self.pdf.figure_files(), MAIN: html.encode()}).png != before.png:
+            return Outcome(notes=["Polishing could not be shown to leave the render unchanged, and was undone."])
+        self._write(html)
+        return Outcome(notes=[f"Removed the marks and moved {moved} inline styles to classes. The render is the same."])
+
+    def _revise(self, turn: Turn, step: str, issues: list[GateIssue]) -> tuple[Ending, list[str]]:
+        """Ask for a better page and keep it if it is one. The notes say why not."""
+        before = self._current()
+        reply = self._ask(turn, step, before.html, [issue.message for issue in issues[:_MOST_PROBLEMS]])
+        if reply.outcome != "ok" or not (html := extract_html(reply.text)):
+            return _ENDINGS.get(reply.outcome, "natural"), ["The model gave no whole page; the last one stands."]
+        if (after := self._measure(with_doctype(html))).badness >= before.badness:
+            return "natural", ["The model's revision was no better; the last page stands."]
+        self._keep(after)
+        return "natural", []
+
+    def _ask(self, turn: Turn, step: str, html: str | None, problems: list[str]) -> Reply:
+        figures = [f"{name} {place(box)}" for name, box in self.pdf.figures.items()]
+        text = message(
+            "pdf_step",
+            stage=self.stage,
+            lines=self.pdf.line_list(),
+            figures=figures,
+            step=step,
+            html=html,
+            problems=problems,
+        )
+        content: list[Text | Image] = [Image(self.stage.png, "page", tiled=True), Text(text)]
+        request = Request(
+            step,
+            [Message("user", content)],
+            self.context.system,
+            deadline=turn.deadline,
+            simulate=lambda _: [Text(self.stand_in.page(self.pdf.source, int(step == "draft")))],
+        )
+        turn.transcript({"role": "system", "content": self.context.system})
+        turn.transcript({"role": "user", "content": describe(content)})
+        reply = self.context.models.call(self.context.condition.model or "", request)
+        turn.transcript({"role": "assistant", "outcome": reply.outcome, "content": describe(reply.content)})
+        return reply
+
+    def _write(self, html: str) -> None:
+        (self.context.workspace / MAIN).write_bytes(html.encode(errors="replace"))
+
+    def _keep(self, measured: _Measured) -> None:
+        self._write(measured.html)
+        self.measured = measured
+
+    def _current(self) -> _Measured:
+        html = (self.context.workspace / MAIN).read_bytes().decode()
+        if self.measured is None or self.measured.html != html:
+            self.measured = self._measure(html)
+        return self.measured
+
+    def _measure(self, html: str) -> _Measured:
+        capture = self.stage.capture({**self.pdf.figure_files(), MAIN: html.encode(errors="replace")})
+        render, bank, pixels = capture.render, self.pdf.bank, self.pdf.source.pixels
+        if render.fault:
+            fault = GateIssue(component="page", message=f"The page could not be drawn ({render.fault}).")
+            return _Measured(html, None, [fault], [], 0.0)
+        bindings = bind(bank, capture, pixels)
+        text = text_issues(bindings, capture, pixels, self.options.position_px)
+        misplaced = [issue for issue in text if issue.details["failure"] in ("displaced", "resized")]
+        blocked = render.blocked[:20]
+        faults = [
+            *honesty_issues(audit(capture, bank, bindings, pixels)),
+            *canvas_issues(render, bank, self.options.canvas_px),
+            *(GateIssue(component="page", message=f"A request was blocked: {url[:200]}") for url in blocked),
+            *(issue for issue in text if issue.details["failure"] in ("absent", "wrong_text")),
+        ]
+        distance = sum(abs(b.box.x - b.line.box.x) + abs(b.box.y - b.line.box.y) for b in bindings if b.box)
+        return _Measured(html, render.png, faults, misplaced, distance)

@@ -1,0 +1,1 @@
+"""Takes a picture apart into panels, paragraphs and figures, and writes them as HTML."""

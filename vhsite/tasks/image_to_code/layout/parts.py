@@ -1,0 +1,80 @@
+"""A page as layout analysis sees it: panels that hold paragraphs, figures and further panels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.primitives.captures import Colour
+
+Direction = Literal["across", "upright", "down", "up"]
+"""`upright` is vertical CJK; `down` and `up` are lines turned a quarter."""
+
+
+class Face(NamedTuple):
+    family: str
+    bold: bool = False
+    italic: bool = False
+
+
+class SetLine(BaseModel):
+    """A line of the source, with the type that covers its ink."""
+
+    text: str
+    box: Box
+    face: Face
+    size: float
+    colour: Colour
+    spacing: float = 0.0
+    """Between letters, in pixels."""
+    direction: Direction = "across"
+    stretch: float = 0.0
+    """Pixels added to this line alone, where its paragraph has fixed line breaks."""
+
+
+class Paragraph(BaseModel):
+    kind: Literal["paragraph"] = "paragraph"
+    lines: list[SetLine]
+    align: Literal["left", "center", "right", "justify"] = "left"
+    broken: bool = False
+    """Its lines end in `<br>`, instead of where the browser wraps them."""
+    nudge: tuple[float, float] = (0.0, 0.0)
+
+    @property
+    def box(self) -> Box:
+        return Box.around(line.box for line in self.lines)
+
+
+class Figure(BaseModel):
+    kind: Literal["figure"] = "figure"
+    box: Box
+    radius: int = 0
+
+
+class Panel(BaseModel):
+    """A coloured box. With no parts it is a rule or a bar."""
+
+    kind: Literal["panel"] = "panel"
+    box: Box
+    colour: Colour
+    radius: int = 0
+    border: tuple[int, Colour] | None = None
+    backdrop: bool = False
+    """Its text lies over a picture."""
+    parts: list[Paragraph | Figure | Panel] = []
+
+    def panels(self) -> Iterator[Panel]:
+        """This panel and all within it, outer ones first."""
+        yield self
+        for part in self.parts:
+            if isinstance(part, Panel):
+                yield from part.panels()
+
+    def paragraphs(self) -> list[Paragraph]:
+        return [part for panel in self.panels() for part in panel.parts if isinstance(part, Paragraph)]
+
+
+Part = Paragraph | Figure | Panel

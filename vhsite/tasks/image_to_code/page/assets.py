@@ -1,0 +1,183 @@
+"""Reads a page together with the local files that it uses, and nothing else in or outside its folder."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from html import unescape
+from pathlib import Path
+from urllib.parse import unquote
+
+from vhsite.errors import VhsiteError
+from vhsite.store.base import Files
+from vhsite.tasks.image_to_code.page.from_reply import extract_html, is_document
+from vhsite.textio import decode, read_bytes
+
+MAIN = "code.html"
+MAX_PAGE_BYTES = 32 << 20
+MAX_ASSET_BYTES = 128 << 20
+"""For all of a page's assets together."""
+MAX_ASSETS = 5000
+
+_TAG = re.compile(r"<([a-z][\w:-]*+)((?:=\s*+\"[^\"]*+\"|=\s*+'[^']*+'|[^<>])*+)>", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"(?<![\w:-])([\w:-]++)\s*+=\s*+(?:\"([^\"]*+)\"|'([^']*+)'|([^\s\"'>]++))")
+_URL = re.compile(r"url\(\s*+(?:\"([^\"\n]{1,1000})\"|'([^'\n]{1,1000})'|((?:\\.|[^\s)\"']){1,1000}))", re.IGNORECASE)
+# Covers @import, image-set() and whatever a script names outright.
+_QUOTED = re.compile(
+    r"[\"'`]([^\"'`\n<>]{1,300}?\.(?:png|jpe?g|gif|webp|avif|svg|bmp|ico|css|m?js|json|woff2?|[ot]tf))(?=[\"'`?#])",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"<(script|style)\b[^<>]*>(.*?)(?:</\1|\Z)", re.IGNORECASE | re.DOTALL)
+_CHARSET = re.compile(r"(<meta\b[^<>]{0,200}?charset\s*=\s*[\"']?\s*)([\w:.-]+)", re.IGNORECASE)
+_CSS_CHARSET = re.compile(r"\A(@charset \")([\w-]+)")
+_CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,5})\s?|(.))")
+_SOURCES = frozenset({"src", "href", "xlink:href", "poster", "data", "background"})
+_MARKUP = (".html", ".htm", ".xhtml", ".svg")
+_TEXT = (".css", ".js", ".mjs")
+
+
+class PageTooLarge(VhsiteError):
+    """A page or its assets are past the limits."""
+
+
+def read_page(path: Path, assets_from: Path | None = None) -> Files:
+    """An HTML file as people save it, as UTF-8 `code.html`, with every local asset that it uses.
+
+    The assets are looked for beside the page, unless another folder is given.
+    """
+    return _gather((assets_from or path.parent) / path.name, _as_page(_read_markup(path)), ())
+
+
+def collect(folder: Path, used: Iterable[str] = ()) -> Files | None:
+    """A workspace's `code.html` and its assets, or None without one. `used` are files that a render loaded."""
+    page = _plain_file(folder, MAIN)
+    if page is None:
+        return None
+    data = _within_limit(page, MAX_PAGE_BYTES)
+    try:
+        data.decode()
+    except UnicodeError:
+        try:
+            return _gather(folder / MAIN, _read_markup(page), used)
+        except VhsiteError:
+            pass
+    return _gather(folder / MAIN, data.decode(errors="replace"), used)
+
+
+def with_doctype(html: str) -> str:
+    """A fragment would be laid out in quirks mode, unlike the same markup in a page."""
+    return html if is_document(html) else f'<!DOCTYPE html>\n<meta charset="utf-8">\n{html}'
+
+
+def _within_limit(path: Path, limit: int) -> bytes:
+    if path.is_file() and (size := path.stat().st_size) > limit:
+        raise PageTooLarge(f"{path}: the file is {size / 2**20:.0f} MiB; the limit is {limit >> 20} MiB.")
+    return read_bytes(path, limit)
+
+
+def _read_markup(path: Path) -> str:
+    data = _within_limit(path, MAX_PAGE_BYTES)
+    declared = _CHARSET.search(data[:4096].decode("latin-1"))
+    text = decode(data, path, _as_browsers_read(declared[2]) if declared else None)
+    return _CHARSET.sub(lambda meta: meta[0] if meta[2].lower() == "utf-8" else f"{meta[1]}utf-8", text, count=1)
+
+
+def _as_browsers_read(label: str) -> str:
+    """Browsers take several labels to mean a wider encoding than Python does."""
+    wider = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}
+    return (wider | {"shift_jis": "cp932", "euc-kr": "cp949"}).get(label.lower(), label)
+
+
+def _as_page(text: str) -> str:
+    """A saved reply gives up its page; a file that is only a page stays as it is."""
+    bare = text.strip()
+    if bare.startswith("<") and bare.endswith(">") and not re.search(r"```|~~~|</(?:think|reason|scratch)", bare):
+        return with_doctype(text)
+    page = extract_html(text)
+    # Words before the first tag of a fragment are part of it, unless a fence shows that they are a reply's prose.
+    if page is None or page == bare or not (is_document(page) or re.search(r"```|~~~|</think", text)):
+        return with_doctype(text) if bare else text
+    return with_doctype(page)
+
+
+def _gather(page: Path, html: str, used: Iterable[str]) -> Files:
+    files = {MAIN: html.encode()}
+    waiting = [*_references(html, MAIN), *used]
+    seen = {MAIN, page.name}
+    room = MAX_ASSET_BYTES
+    while waiting:
+        name = waiting.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        if (path := _plain_file(page.parent, name)) is None:
+            continue
+        room -= path.stat().st_size
+        if room < 0 or len(files) > MAX_ASSETS:
+            raise PageTooLarge(f"{page}: a page may use at most {MAX_ASSETS} files and {MAX_ASSET_BYTES >> 20} MiB.")
+        files[name] = read_bytes(path, MAX_ASSET_BYTES)
+        if name.lower().endswith(_TEXT):
+            files[name] = _as_utf8(files[name])
+        if name.lower().endswith(_TEXT + _MARKUP):
+            waiting += _references(files[name].decode(errors="replace"), name)
+    return dict(sorted(files.items(), key=lambda item: (item[0] != MAIN, item[0])))
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """Stylesheets and scripts inherit the page's encoding, which is now UTF-8."""
+    try:
+        data.decode()
+    except UnicodeError:
+        declared = _CSS_CHARSET.match(data[:60].decode("latin-1"))
+        try:
+            text = decode(data, "", _as_browsers_read(declared[2]) if declared else None)
+        except VhsiteError:
+            return data
+        return _CSS_CHARSET.sub(r"\1utf-8", text).encode()
+    return data
+
+
+def _plain_file(folder: Path, name: str) -> Path | None:
+    """The regular file of this name, unless it is hidden or a link leads out of the folder."""
+    if any(not part or part.startswith(".") for part in name.split("/")) or re.search(r"[\\\x00-\x1f]", name):
+        return None
+    try:
+        path = (folder / name).resolve()
+        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+    except (OSError, ValueError, RuntimeError):
+        return None
+
+
+def _references(text: str, name: str) -> Iterator[str]:
+    """The paths, from the page's folder, that a file names."""
+    folders = {posixpath.dirname(name)}
+    urls: list[str] = []
+    code = [text]
+    if name.lower().endswith(_MARKUP):
+        code = [block[2] for block in _CODE.finditer(text)]
+        for tag in _TAG.finditer(text):
+            element = tag[1].lower()
+            for attribute in _ATTRIBUTE.finditer(tag[2]):
+                key, value = attribute[1].lower(), unescape(attribute[attribute.lastindex or 0])
+                if element == "base" and key == "href":
+                    folders.add(posixpath.dirname(value).lstrip("/"))
+                elif key in _SOURCES and element not in ("a", "area"):
+                    urls.append(value)
+                elif key.endswith("srcset"):
+                    urls += [candidate.split()[0] for candidate in value.split(",") if candidate.strip()]
+                elif "(" in value:
+                    code.append(value)
+    elif not name.lower().endswith(".css"):
+        folders.add("")
+    for source in code:
+        urls += [_CSS_ESCAPE.sub(_unescaped, url[url.lastindex or 0]) for url in _URL.finditer(source)]
+        urls += _QUOTED.findall(source)
+    for url in dict.fromkeys(url.strip() for url in urls if len(url) <= 1000):
+        if not re.match(r"[a-z][a-z0-9+.-]*:|//|#|$", url, re.IGNORECASE):
+            path = unquote(re.split(r"[?#]", url)[0].replace("\\", "/"))
+            yield from (posixpath.normpath(posixpath.join(folder, path)).lstrip("/") for folder in sorted(folders))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else escape[2]

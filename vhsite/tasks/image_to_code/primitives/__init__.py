@@ -1,0 +1,1 @@
+"""What all of the task shares: captures, banks, pixels and text."""

@@ -1,0 +1,221 @@
+"""What the tools share: the workspace's files, and up-to-date views of the target and the page."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from PIL import Image
+
+from vhsite.harness.protocols import ToolFailure, ToolOutput
+from vhsite.models.client import Models
+from vhsite.store.base import Box, Files
+from vhsite.store.cells import Admission, Observation
+from vhsite.store.files import sha256, version_of, walk, write_atomic
+from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code import browser
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.grounding import ground_image
+from vhsite.tasks.image_to_code.page.assets import MAIN, MAX_ASSETS, collect
+from vhsite.tasks.image_to_code.primitives.banks import TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Viewport
+from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.tools.arguments import BBOX, Side
+from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
+
+RENDER = "render.png"
+REDRAWS = 3
+_METHODS = {"ocr": "OCR", "browser": "the browser's painted words", "pixels": "pixels"}
+
+
+@dataclass(frozen=True)
+class View:
+    """A picture that a tool looks at."""
+
+    name: str
+    png: bytes
+    version: str | None = None
+    """Of the artifact, when this is its render."""
+    capture: Capture | None = None
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        if self.capture and self.capture.pixels is not None:
+            return self.capture.pixels
+        return pixels_of(self.png)
+
+    @property
+    def box(self) -> Box:
+        height, width = self.pixels.shape[:2]
+        return Box(0, 0, width, height)
+
+    def region(self, bbox: Box | None) -> Box:
+        """The whole pixels of `bbox` that lie in the picture."""
+        if bbox is None:
+            return self.box
+        left, top = max(0, math.floor(bbox.x)), max(0, math.floor(bbox.y))
+        right, bottom = min(self.box.width, math.ceil(bbox.right)), min(self.box.height, math.ceil(bbox.bottom))
+        if right <= left or bottom <= top:
+            raise ToolFailure(f"{show(bbox)} is outside the {self.name}, which is {self.size}. A bbox is {BBOX}.")
+        return Box(left, top, right - left, bottom - top)
+
+    def cut_note(self, bbox: Box | None) -> list[str]:
+        """Says so when a bbox ran past the edge, the usual sign of corners given in place of a size."""
+        if bbox is None or self.box.overlap(bbox) > bbox.area - bbox.width - bbox.height:
+            return []
+        return [f"The bbox runs past the {self.name} ({self.size}) and was cut to fit. A bbox is {BBOX}."]
+
+    def cut(self, region: Box) -> Pixels:
+        return self.pixels[window(region)]
+
+    def cut_png(self, region: Box) -> bytes:
+        return self.png if region == self.box else png_bytes(Image.fromarray(self.cut(region)))
+
+    @property
+    def size(self) -> str:
+        return f"{self.box.width} x {self.box.height} px"
+
+
+@dataclass(eq=False)
+class Desk:
+    target: View
+    workspace: Path
+    state: Path
+    viewport: Viewport
+    models: Models | None
+    url_map: Mapping[str, bytes]
+    own_profile: str | None
+    protected: Path | None
+    _drawn: View | None = field(default=None, init=False)
+    _drawn_among: list[str] = field(default_factory=list, init=False)
+
+    @property
+    def perceiver(self) -> Models | None:
+        """The models, if one of them is for perception."""
+        return self.models if self.models and self.models.has(PERCEPTION) else None
+
+    @property
+    def calls_out(self) -> bool:
+        return self.models is not None and not self.models.simulated
+
+    @property
+    def needs_words(self) -> bool:
+        """Whether the browser's words answer for the render: with no model, and behind a simulated one."""
+        return self.perceiver is None or not self.calls_out
+
+    @cached_property
+    def target_bank(self) -> TextBank:
+        """What OCR reads in the target. It is made from the picture alone, never from an evaluator's bank."""
+        return ground_image(self.target.png)
+
+    def view(self, on: Side, *, words: bool = False) -> View:
+        """The target, or the page as it is now; with `words`, its painted words too."""
+        if on == "target":
+            return self.target
+        drawn = self._drawn
+        current = drawn and drawn.version == version_of(self.page()) and self._drawn_among == self._listing()
+        if drawn and drawn.capture and current and (drawn.capture.pixels is not None or not words):
+            return drawn
+        return self.draw(words=words)
+
+    def draw(self, *, words: bool = False) -> View:
+        """Render the page afresh."""
+        for _ in range(REDRAWS):
+            self.forget_render()
+            before, among = version_of(self.page()), self._listing()
+            page = self.workspace, MAIN, self.viewport
+            capture = (
+                browser.capture(*page, url_map=self.url_map)
+                if words
+                else Capture(browser.render(*page, url_map=self.url_map))
+            )
+            if capture.render.png is None:
+                raise ToolFailure(
+                    f"{MAIN} could not be drawn. {' '.join(capture.render.notes) or capture.render.fault}"
+                )
+            if version_of(self.page()) == before:
+                version = version_of(collect(self.workspace, capture.render.used) or {})
+                self._drawn, self._drawn_among = View("render", capture.render.png, version, capture), among
+                return self._drawn
+        raise ToolFailure(f"{MAIN} kept changing while it was being drawn. Try again once your edits have ended.")
+
+    def forget_render(self) -> None:
+        self._drawn = None
+
+    def page(self) -> Files:
+        """The page and the files that it uses."""
+        used = self._drawn.capture.render.used if self._drawn and self._drawn.capture else ()
+        files = collect(self.workspace, used)
+        if files is None:
+            raise ToolFailure(f"There is no {MAIN} in the workspace yet. Write it first.")
+        return files
+
+    def _listing(self) -> list[str]:
+        """A script may ask for a file that did not exist at the last render, so any new name calls for another."""
+        names = (name for name in walk(self.workspace) if name != RENDER and not name.startswith("."))
+        return list(islice(names, MAX_ASSETS))
+
+    def path(self, relative: str) -> Path:
+        return confined(self.workspace, relative)
+
+    def save(self, relative: str, data: bytes) -> None:
+        write_atomic(self.writable(relative), data)
+
+    def protects(self, path: Path) -> bool:
+        return self.protected is not None and path.resolve() == self.protected.resolve()
+
+    def writable(self, relative: str) -> Path:
+        path = self.path(relative)
+        if self.protects(path):
+            raise ToolFailure(f"{relative} is the target itself, which no tool may overwrite.")
+        if path.is_dir():
+            raise ToolFailure(f"{relative} is a folder.")
+        return path
+
+
+def confined(folder: Path, relative: str) -> Path:
+    """`folder/relative`, unless the name or a symbolic link on the way leads out of the folder."""
+    if not relative or re.search(r"[\\\x00-\x1f]", relative) or ".." in PurePosixPath(relative).parts:
+        raise ToolFailure(f"{relative!r} is not a plain path inside the workspace.")
+    try:
+        inside = (folder / relative).resolve().is_relative_to(folder.resolve())
+    except (OSError, RuntimeError, ValueError):
+        inside = False
+    if not inside:
+        raise ToolFailure(f"{relative!r} leads out of the workspace.")
+    return folder / relative
+
+
+def observed(answered_by: str, *views: View, admission: Admission = "admitted") -> Observation:
+    return Observation(
+        answered_by=answered_by,
+        inputs={view.name: sha256(view.png) for view in views},
+        artifact_version=next((view.version for view in views if view.version), None),
+        admission=admission,
+    )
+
+
+def answer(
+    text: Sequence[str], method: str, *views: View, found: int | None = None, images: Sequence[bytes] = ()
+) -> ToolOutput:
+    """A result that no model had a part in. `method` is one or more of `_METHODS`, joined by `+`."""
+    closing = f"Answered by: {' and '.join(_METHODS[part] for part in method.split('+'))}."
+    return ToolOutput("\n".join([*text, closing]), images, found, observed(method, *views))
+
+
+def show(box: Box) -> str:
+    return "[" + ", ".join(str(round(value)) for value in box) + "]"
+
+
+def listing(entries: list[str], limit: int, remedy: str = "Raise `limit` to see them.") -> list[str]:
+    left = len(entries) - limit
+    return entries if left <= 0 else [*entries[:limit], f"... and {left} more. {remedy}"]
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,1 @@
+"""Reads pictures, by OCR or by asking a model."""

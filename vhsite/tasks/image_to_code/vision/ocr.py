@@ -1,0 +1,159 @@
+"""Reads the lines of text in a picture, with boxes tight around their ink."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from vhsite.store.base import Box
+from vhsite.store.files import sha256
+from vhsite.tasks.cache import cached
+from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.primitives.banks import Core, Line
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import Ink, find_ink
+from vhsite.tasks.image_to_code.primitives.text import MARKER, is_unspaced, key_of
+from vhsite.tasks.ocr_engine import Reading, Readings, engine_version, recognise
+
+LEGIBLE = 0.8
+"""The least mean confidence of a line whose text is believed."""
+DOUBT = 0.8
+"""The least confidence of a character that is believed."""
+COLUMN_GAP = 1.5
+"""A gap of this many line heights parts two lines."""
+
+
+def readings(pixels: Pixels) -> list[Reading]:
+    """The models' raw output, cached by the pixels however they were encoded."""
+    key = f"{sha256(np.ascontiguousarray(pixels).tobytes())}-{pixels.shape[1]}"
+    return cached(f"ocr/{engine_version()}", key, Readings, lambda: recognise(pixels)).lines
+
+
+def read_lines(png: bytes) -> list[Line]:
+    """The legible lines, from top to bottom."""
+    return [line for line in find_lines(pixels_of(png)) if line.legible]
+
+
+def find_lines(pixels: Pixels) -> list[Line]:
+    """All that looks like writing, including lines that OCR cannot read."""
+    lines: list[Line] = []
+    for reading in readings(pixels):
+        if ink := find_ink(pixels, reading.box, vertical=reading.turn > 0, loose=True):
+            lines += _lines_of(_Strip(reading, ink))
+    return [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]
+
+
+class _Strip:
+    """Relates a reading's characters to the columns of its ink, both in reading order."""
+
+    def __init__(self, reading: Reading, ink: Ink) -> None:
+        self.reading, self.ink = reading, ink
+        self.mask = np.rot90(ink.mask, reading.turn)
+        centres = np.array(reading.centres)
+        self.centres = {0: centres - ink.box.x, 1: centres - ink.box.y, 3: ink.box.bottom - centres}[reading.turn]
+        filled = np.flatnonzero(self.mask.any(axis=0))
+        self.gaps = [(int(filled[at]) + 1, int(filled[at + 1])) for at in np.flatnonzero(np.diff(filled) > 1)]
+        self.tokens: list[tuple[int, int]] = []
+        for match in re.finditer(r"\S+", reading.text):
+            cuts = [at for at in range(match.start() + 1, match.end()) if self._unread_space(at)]
+            self.tokens += pairwise([match.start(), *cuts, match.end()])
+
+    def _unread_space(self, at: int) -> bool:
+        """OCR often joins a line to an arrow or to the next cell, however far away that is."""
+        thickness = self.mask.shape[0]
+        if self.centres[at] - self.centres[at - 1] < thickness:
+            return False
+        begin, end = self.gap_between(at - 1, at)
+        return bool(end - begin > (COLUMN_GAP if is_unspaced(self.reading.text) else 0.9) * thickness)
+
+    def gap_between(self, left: int, right: int) -> tuple[int, int]:
+        """The widest blank between two characters."""
+        low, high = self.centres[left], self.centres[right]
+        inside = [gap for gap in self.gaps if gap[1] > low and gap[0] < high]
+        middle = round((low + high) / 2)
+        return max(inside, key=lambda gap: min(gap[1], high) - max(gap[0], low), default=(middle, middle))
+
+    def box(self, first: int, last: int) -> Box | None:
+        """The ink of the tokens from `first` to `last`, both included."""
+        tokens, length = self.tokens, self.mask.shape[1]
+        start = self.gap_between(tokens[first - 1][1] - 1, tokens[first][0])[1] if first else 0
+        stop = self.gap_between(tokens[last][1] - 1, tokens[last + 1][0])[0] if last + 1 < len(tokens) else length
+        # Ink that no character accounts for, such as a checkbox or an arrow, is not part of the text.
+        head, tail = self.centres[tokens[first][0]], self.centres[tokens[last][1] - 1]
+        thickness = self.mask.shape[0]
+        wide = [gap for gap in self.gaps if gap[1] - gap[0] >= 0.3 * thickness]
+        start = max([start, *(end for begin, end in wide if end <= head and begin < head - 0.6 * thickness)])
+        stop = min([stop, *(begin for begin, end in wide if begin >= tail and end > tail + 0.6 * thickness)])
+        part = np.zeros_like(self.mask)
+        part[:, max(0, start) : max(0, stop)] = self.mask[:, max(0, start) : max(0, stop)]
+        part = np.rot90(part, -self.reading.turn)
+        ys, xs = np.flatnonzero(part.any(axis=1)).tolist(), np.flatnonzero(part.any(axis=0)).tolist()
+        if not xs:
+            return None
+        return Box(self.ink.box.x + xs[0], self.ink.box.y + ys[0], xs[-1] - xs[0] + 1.0, ys[-1] - ys[0] + 1.0)
+
+    def word(self, token: int) -> str:
+        return self.reading.text[slice(*self.tokens[token])]
+
+
+def _lines_of(strip: _Strip) -> Iterator[Line]:
+    reading, ink = strip.reading, strip.ink
+    thickness, length = strip.mask.shape
+    if reading.sureness < LEGIBLE or 3 * thickness * len(reading.text) < length:
+        # Only a long, unbroken mark is surely writing; a short one is as likely an icon.
+        unsure = length < 3 * thickness or thickness < 5 or strip.mask.mean() > 0.7 or len(strip.gaps) < 2
+        unsure |= bool(strip.mask.any(axis=0).mean() < 0.55)
+        text = reading.text.strip()
+        yield Line(
+            id="", text=text, box=ink.box, vertical=reading.turn > 0, colour=ink.colour, legible=False, optional=unsure
+        )
+        return
+    cuts = [0]
+    for token, (before, after) in enumerate(pairwise(strip.tokens), 1):
+        begin, end = strip.gap_between(before[1] - 1, after[0])
+        if end - begin > COLUMN_GAP * thickness:
+            cuts.append(token)
+    for start, stop in pairwise([*cuts, len(strip.tokens)]):
+        worded = [token for token in range(start, stop) if key_of(strip.word(token)).letters]
+        if worded and (box := strip.box(worded[0], worded[-1])):
+            yield _line(strip, worded, box)
+
+
+def _line(strip: _Strip, worded: list[int], box: Box) -> Line:
+    reading = strip.reading
+    start, stop = strip.tokens[worded[0]][0], strip.tokens[worded[-1]][1]
+    text = reading.text[start:stop]
+    first = worded[1] if len(worded) > 1 and _may_be_drawn(strip.word(worded[0])) else worded[0]
+    last = worded[-2] if worded[-1] > first and _may_be_icon(strip.word(worded[-1])) else worded[-1]
+    core = None
+    if (first, last) != (worded[0], worded[-1]) and (inner := strip.box(first, last)):
+        core = Core(start=strip.tokens[first][0] - start, stop=strip.tokens[last][1] - start, box=inner)
+    elif marker := re.match(r"\d{1,3}[.)](?=[^\d\s]{2})", text):
+        cut = strip.gap_between(start + marker.end() - 1, start + marker.end())[1] + strip.ink.box.x
+        if reading.turn == 0 and box.x < cut < box.right:
+            core = Core(start=marker.end(), stop=len(text), box=Box(cut, box.y, box.right - cut, box.height))
+    # A radio button is read as 0, a person as 8 and a solid shape as 1.
+    doubtful_digit = len(text) == 1 and (reading.confidence[start] < 0.95 or box.width > 0.85 * box.height)
+    return Line(
+        id="",
+        text=text,
+        box=box,
+        vertical=reading.turn > 0,
+        colour=strip.ink.colour,
+        optional=all(_may_be_drawn(strip.word(token)) for token in worded) or doubtful_digit,
+        doubts=[at for at, sure in enumerate(reading.confidence[start:stop]) if sure < DOUBT and text[at] != " "],
+        core=core,
+    )
+
+
+def _may_be_icon(word: str) -> bool:
+    """OCR reads a magnifier as Q, a menu as 三 and a caret as v."""
+    letters = key_of(word).letters
+    return len(letters) == 1 and not letters.isdigit() and (len(word) == 1 or not is_unspaced(word))
+
+
+def _may_be_drawn(word: str) -> bool:
+    return _may_be_icon(word) or bool(MARKER.fullmatch(word))

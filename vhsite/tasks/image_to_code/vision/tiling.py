@@ -1,0 +1,110 @@
+"""Shows pictures to a model at a size that it sees unchanged, and maps the boxes that it names back to the page."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import PIL.Image
+from pydantic import BaseModel, ConfigDict
+
+from vhsite.models import images
+from vhsite.models.messages import Block, Image, Message, Reply, Request, Text
+from vhsite.store.base import Box
+from vhsite.store.experiment import ModelProfile
+from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import window
+
+MAX_OUTPUT_TOKENS = 16_000
+
+
+class Placed(BaseModel):
+    """Something that a model saw, in the pixels of the image as it was sent. Named edges cannot be misordered."""
+
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    text: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class Sightings(BaseModel):
+    found: list[Placed]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A part of the page that fits in one image."""
+
+    box: Box
+    size: tuple[int, int]
+    """Of the image."""
+    own: Box
+    """The part of `box` that no neighbour answers for."""
+
+    def image(self, pixels: Pixels, label: str) -> Image:
+        part = PIL.Image.fromarray(pixels[window(self.box)])
+        return Image(png_bytes(part.resize(self.size, PIL.Image.Resampling.LANCZOS)), label)
+
+    def on_page(self, seen: Placed, reply: Reply) -> Box | None:
+        """The box in page pixels, cut to the frame; None when nothing of it lies there."""
+        width, height = reply.images[0].sent_size if reply.images else self.size
+        left, right = sorted(min(max(x / width, 0), 1) * self.box.width for x in (seen.left, seen.right))
+        top, bottom = sorted(min(max(y / height, 0), 1) * self.box.height for y in (seen.top, seen.bottom))
+        box = Box(self.box.x + left, self.box.y + top, right - left, bottom - top).rounded()
+        return box if box.area else None
+
+    def owns(self, box: Box) -> bool:
+        """Frames overlap; what two of them show belongs to the one that holds its centre."""
+        x, y = box.x + box.width / 2, box.y + box.height / 2
+        return self.own.x <= x < self.own.right and self.own.y <= y < self.own.bottom
+
+    def placed(self, text: str, box: Box) -> dict[str, object]:
+        """A box of the page as a model would name it, for simulated replies."""
+        across, down = self.size[0] / self.box.width, self.size[1] / self.box.height
+        x, y = (box.x - self.box.x) * across, (box.y - self.box.y) * down
+        return {"text": text, "left": x, "top": y, "right": x + box.width * across, "bottom": y + box.height * down}
+
+
+def frames(profile: ModelProfile, region: Box) -> list[Frame]:
+    """Overlapping strips that cover a region of whole pixels."""
+    limits = images.limits(profile)
+    tiles = [
+        tile._replace(x=tile.x + region.x, y=tile.y + region.y)
+        for tile in images.tile_boxes(limits, int(region.width), int(region.height))
+    ]
+    found = []
+    for index, tile in enumerate(tiles):
+        before, after = tiles[max(index - 1, 0)], tiles[min(index + 1, len(tiles) - 1)]
+        left = (before.right + tile.x) / 2 if before.x < tile.x else tile.x
+        top = (before.bottom + tile.y) / 2 if before.y < tile.y else tile.y
+        right = (tile.right + after.x) / 2 if after.x > tile.x else tile.right
+        bottom = (tile.bottom + after.y) / 2 if after.y > tile.y else tile.bottom
+        size = images.fitted_size(limits, int(tile.width), int(tile.height))
+        found.append(Frame(tile, size, Box(left, top, right - left, bottom - top)))
+    return found
+
+
+def request(
+    purpose: str,
+    profile: ModelProfile,
+    shown: Sequence[Image],
+    words: str,
+    simulate: Callable[[], object],
+    system: str = "",
+) -> Request:
+    """One message: the images, named when there are several, then the words. A dry run answers with `simulate`."""
+    content: list[Block] = []
+    for image in shown:
+        content += [Text(f"The {image.label}:"), image] if len(shown) > 1 else [image]
+
+    def simulated(_: Request) -> list[Block]:
+        answer = simulate()
+        return [Text(answer if isinstance(answer, str) else json.dumps(answer))]
+
+    most = min(MAX_OUTPUT_TOKENS, profile.max_tokens)
+    return Request(purpose, [Message("user", [*content, Text(words)])], system, max_tokens=most, simulate=simulated)

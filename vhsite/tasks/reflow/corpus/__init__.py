@@ -1,0 +1,1 @@
+"""Reads passages of text, and draws them from chat logs."""

@@ -1,0 +1,1 @@
+"""Lays text out on pages, and reads it back."""

@@ -1,0 +1,1 @@
+"""Scores transcriptions and replays, and decides whether reflow may ship."""
