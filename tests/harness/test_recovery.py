@@ -132,7 +132,7 @@ def test_a_full_disk_at_any_write_loses_nothing(lab, monkeypatch):
     failures = 0
     for room in (3, 17, 11, 13, 9, 12, 14, 10_000):  # noqa: B007 (fsync reads it)
         try:
-            settings = runner.Settings(workers=1)
+            settings = runner.RunSettings(workers=1)
             runner.resume(lab.run, settings) if lab.path.exists() else runner.start(lab.path, plan, settings)
         except OSError as error:
             assert error.errno == errno.ENOSPC

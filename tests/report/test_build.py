@@ -12,9 +12,9 @@ from tests.support import factory
 from vhsite.errors import VhsiteError
 from vhsite.report import build, run_pages
 from vhsite.report.build import build_site
-from vhsite.report.options import Options
+from vhsite.report.options import SiteOptions
 from vhsite.report.pages import cell
-from vhsite.report.site.output import Output
+from vhsite.report.site.output import SiteWriter
 
 
 @pytest.fixture
@@ -73,14 +73,14 @@ def test_without_epoch_images_only_the_final_render_is_full_size(tmp_path, out):
     plain_run(tmp_path / "runs", story=lambda *_: factory.Story([1.0, 2.0, 3.0]))
     build_site(tmp_path / "runs", out)
     assert (len(list(out.rglob("*.png"))), len(list(out.rglob("*.webp")))) == (7, 7)
-    build_site(tmp_path / "runs", out, Options(epoch_images=False))
+    build_site(tmp_path / "runs", out, SiteOptions(epoch_images=False))
     assert (len(list(out.rglob("*.png"))), len(list(out.rglob("*.webp")))) == (3, 7)
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
 def test_a_failed_build_leaves_the_old_site(run, out, monkeypatch, failure):
     build_site(run.path.parent, out)
-    before, write = contents(out), Output.write
+    before, write = contents(out), SiteWriter.write
     plain_run(run.path.parent, "second", cases=["new"])
 
     def fail_at_the_last_page(self, name, content):
@@ -88,7 +88,7 @@ def test_a_failed_build_leaves_the_old_site(run, out, monkeypatch, failure):
             raise failure
         write(self, name, content)
 
-    monkeypatch.setattr(Output, "write", fail_at_the_last_page)
+    monkeypatch.setattr(SiteWriter, "write", fail_at_the_last_page)
     for folder in (out, out.with_name("new")):
         with pytest.raises(type(failure)):
             build_site(run.path.parent, folder)
@@ -107,7 +107,7 @@ def test_a_folder_that_vhsite_did_not_make_is_refused_and_a_users_own_files_stay
     (out / "thesis.tex").unlink()
     build_site(run.path.parent, out)
     (out / "CNAME").write_text("example.org")
-    build_site(run.path.parent, out, Options(epoch_images=False))
+    build_site(run.path.parent, out, SiteOptions(epoch_images=False))
     assert (out / "CNAME").read_text() == "example.org"
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vhsite.report import formats
-from vhsite.report.site.diffs import Line, character_diff, line_diff
+from vhsite.report.site.diffs import DiffLine, character_diff, line_diff
 
 
 @given(st.text("ab 发\n"), st.text("ab 发\n"))
@@ -18,7 +18,7 @@ def test_a_line_diff_marks_the_changed_part_and_skips_what_is_far_from_it():
     old = [f"line {n}" for n in range(20)]
     diff = line_diff("\n".join(old), "\n".join([*old[:3], "line three", *old[4:], "end"]))
     assert (diff.added, diff.removed) == (2, 1)
-    assert diff.lines[2:4] == [Line("removed", "line ", "3"), Line("added", "line ", "three")]
+    assert diff.lines[2:4] == [DiffLine("removed", "line ", "3"), DiffLine("added", "line ", "three")]
     assert [line.kind[0] for line in diff.lines] == list("ssrassgssa")
     assert line_diff("a\nb", "a\nb").lines == []
 

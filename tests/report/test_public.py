@@ -5,7 +5,7 @@ import pytest
 from tests.report.sample import KEY, contents, edit, plain_run, replace_artifact, text_run
 from tests.support import factory
 from vhsite.report.build import build_site
-from vhsite.report.options import Options
+from vhsite.report.options import SiteOptions
 from vhsite.report.privacy.scrub import Scrubber
 from vhsite.store.cells import ToolCall
 
@@ -70,7 +70,7 @@ def test_a_private_case_is_withheld_until_asked_for_and_goes_again_afterwards(tm
     story = factory.Story([2.0], faked=1.0, calls=[[call]])
     plain_run(runs, private=True, conditions=[factory.condition("A", gate=True)], story=lambda *_: story)
     words = ["QUICK", "Page 1", "Total", "does not flow", "position: absolute", "Claim 0", "window.ran"]
-    build_site(runs, out, Options(include_private=True))
+    build_site(runs, out, SiteOptions(include_private=True))
     assert {word for word, _ in leaks(out, words)} == set(words) and (out / "images").exists()
     build_site(runs, out)
     assert leaks(out, words) == [] and not (out / "images").exists() and not (out / "data").exists()

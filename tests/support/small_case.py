@@ -4,7 +4,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from vhsite.harness.protocols import Case, CellContext, Snapshot, Turn
+from vhsite.harness.protocols import Case, CellContext, EpochRequest, Snapshot
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter
 from vhsite.resources import cache_dir
@@ -76,4 +76,4 @@ def snapshot(html, **files):
 
 
 def turn(epoch=1, previous=None):
-    return Turn(epoch, previous, float("inf"), lambda line: None)
+    return EpochRequest(epoch, previous, float("inf"), lambda line: None)

@@ -22,7 +22,7 @@ class NotComparable(VhsiteError):
 
 
 @dataclass(frozen=True)
-class Move:
+class ScoreChange:
     """A cell whose score changed, or that gained or lost its score."""
 
     key: CellKey
@@ -43,7 +43,7 @@ class Changes:
     """After minus before, labelled by condition."""
     means: dict[str, tuple[Estimate, Estimate]]
     """Before and after over the shared cases, by the same labels."""
-    moved: list[Move]
+    moved: list[ScoreChange]
     """Largest first, then those with a score on one side only."""
     contract_changes: list[str]
     notes: list[str]
@@ -209,7 +209,7 @@ def _moves(
     cases: set[str],
     matched: list[tuple[Condition, Condition]],
     tie: float,
-) -> list[Move]:
+) -> list[ScoreChange]:
     partners = {new.id: (old.id, new.name) for old, new in matched}
     earlier, moves = _evaluation(before).final_scores, []
     for key, score in _evaluation(after).final_scores.items():
@@ -222,7 +222,7 @@ def _moves(
         change = None if old is None or new is None else new - old
         if old != new and (change is None or abs(change) >= tie):
             case = after.run.cases[key.case].name
-            moves.append(Move(key, case, name, key.replicate, old, new, change, key.link(after.run.id)))
+            moves.append(ScoreChange(key, case, name, key.replicate, old, new, change, key.link(after.run.id)))
     return sorted(moves, key=lambda move: (-round(abs(move.change or 0), 9), move.key))
 
 

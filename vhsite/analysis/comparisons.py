@@ -13,7 +13,7 @@ from vhsite.analysis.inference.paired import TIE, Comparison, Contrast, Side, co
 
 
 @dataclass(frozen=True)
-class Gap:
+class CaseGap:
     """The conditions that did best and worst on one case."""
 
     case: str
@@ -36,7 +36,7 @@ def pairs(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
     return compare(contrasts, scale(frames, metric), digits=frames.digits, simulated=frames.simulated)
 
 
-def widest_gaps(frames: RunFrames, metric: str = HEADLINE) -> list[Gap]:
+def widest_gaps(frames: RunFrames, metric: str = HEADLINE) -> list[CaseGap]:
     """The cases on which treatments and baselines lie furthest apart, widest first."""
     grid, tie = frames.grid(metric), TIE * scale(frames, metric)
     entered = [condition for condition in frames.conditions if condition.role != "control"]
@@ -45,7 +45,7 @@ def widest_gaps(frames: RunFrames, metric: str = HEADLINE) -> list[Gap]:
         if not np.isnan(means).all():
             best, worst = np.nanargmax(means), np.nanargmin(means)
             gaps.append(
-                Gap(case.name, entered[best].name, float(means[best]), entered[worst].name, float(means[worst]))
+                CaseGap(case.name, entered[best].name, float(means[best]), entered[worst].name, float(means[worst]))
             )
     return sorted((gap for gap in gaps if gap.high - gap.low >= tie), key=lambda gap: gap.low - gap.high)
 

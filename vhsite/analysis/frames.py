@@ -207,14 +207,14 @@ class RunFrames:
         shape = len(self.run.record.cases), len(self.conditions)
         return np.bincount(self._slots, per_cell, shape[0] * shape[1]).reshape(shape).astype(float)
 
-    def grid(self, metric: str = HEADLINE) -> Grid:
+    def grid(self, metric: str = HEADLINE) -> ScoreGrid:
         if ("grid", metric) not in self.memo:
             maximum = self.maximum_of(metric)
-            self.memo["grid", metric] = Grid(self, self.cells[metric].to_numpy(float), maximum)
-        return cast(Grid, self.memo["grid", metric])
+            self.memo["grid", metric] = ScoreGrid(self, self.cells[metric].to_numpy(float), maximum)
+        return cast(ScoreGrid, self.memo["grid", metric])
 
 
-class Grid:
+class ScoreGrid:
     """One number per cell, averaged over replicates so that the case is the unit. Arrays are cases x conditions."""
 
     def __init__(self, frames: RunFrames, per_cell: Floats, maximum: float | None) -> None:

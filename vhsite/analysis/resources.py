@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from vhsite.analysis.frames import HEADLINE, Grid, RunFrames, remembered
+from vhsite.analysis.frames import HEADLINE, RunFrames, ScoreGrid, remembered
 from vhsite.analysis.inference.stats import number
 from vhsite.store.experiment import Condition
 
@@ -90,7 +90,7 @@ def correlations(frames: RunFrames, metric: str = HEADLINE) -> list[Correlation]
     for name in CORRELATED:
         spent = frames.cells[name].to_numpy(float)
         gaps = 0 * (quality + spent)  # NaN where a cell lacks either, so that both means cover the same cells
-        x, y = (pd.DataFrame(Grid(frames, v + gaps, None).means).round(9).rank() for v in (spent, quality))
+        x, y = (pd.DataFrame(ScoreGrid(frames, v + gaps, None).means).round(9).rank() for v in (spent, quality))
         dx, dy = (np.nan_to_num((ranks - ranks.mean()).to_numpy()) for ranks in (x, y))
         spread = np.sqrt((dx**2).sum(axis=0) * (dy**2).sum(axis=0))
         rhos = (dx * dy).sum(axis=0) / np.where(spread > 0, spread, np.nan)

@@ -15,7 +15,7 @@ _CELL = ["condition_id", "case_id", "replicate"]
 
 
 @dataclass(frozen=True)
-class ToolUse:
+class ToolStatistics:
     """One tool in one condition. Each count after `errors` follows its own denominator."""
 
     condition: Condition
@@ -40,7 +40,7 @@ class ToolUse:
 
 
 @remembered
-def usage(frames: RunFrames) -> list[ToolUse]:
+def usage(frames: RunFrames) -> list[ToolStatistics]:
     """A tool that was offered and never called is listed with no calls."""
     cells: Counter[str] = Counter()
     epochs: Counter[str] = Counter()
@@ -54,7 +54,7 @@ def usage(frames: RunFrames) -> list[ToolUse]:
         for tool in dict.fromkeys([*condition.tools, *condition.native_tools, *used]):
             calls, *rest = used.get(tool, [0] * 11)
             found.append(
-                ToolUse(condition, tool, calls, calls / cells[condition.id], calls / epochs[condition.id], *rest)
+                ToolStatistics(condition, tool, calls, calls / cells[condition.id], calls / epochs[condition.id], *rest)
             )
     return found
 

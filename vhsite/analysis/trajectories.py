@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vhsite.analysis.frames import HEADLINE, Grid, RunFrames, remembered
+from vhsite.analysis.frames import HEADLINE, RunFrames, ScoreGrid, remembered
 from vhsite.analysis.inference.stats import Estimate, Floats
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import Condition
@@ -15,7 +15,7 @@ from vhsite.store.scores import Score
 
 
 @dataclass(frozen=True)
-class Stop:
+class EpochLimit:
     """What a limit of this many epochs would have given. Spending is a mean per cell, None if any is unknown."""
 
     epochs: int
@@ -39,7 +39,7 @@ class Trajectory:
     """How many cells first reached their best in each epoch."""
     epochs_after_best: float | None
     ended_below_best: int
-    stopping: list[Stop]
+    stopping: list[EpochLimit]
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def summaries(frames: RunFrames, metric: str = HEADLINE) -> list[Trajectory]:
     best_at = np.where(made, scores, -np.inf).argmax(axis=1)
     rows = np.arange(len(scores))
     first, best, final = stopped[rows, made.argmax(axis=1)], stopped[rows, best_at], stopped[:, -1]
-    grids = [Grid(frames, values, maximum) for values in (first, best, final, *stopped.T)]
+    grids = [ScoreGrid(frames, values, maximum) for values in (first, best, final, *stopped.T)]
     after_best = np.array([len(cell.epochs) for cell in frames.records]) - 1 - best_at
     owners = np.array([cell.key.condition for cell in frames.records])
     found = []
@@ -167,5 +167,7 @@ def _mean(values: Floats) -> float | None:
     return float(values.mean()) if len(values) and not np.isnan(values).any() else None
 
 
-def _stop(epochs: int, score: Estimate, spent: Floats) -> Stop:
-    return Stop(epochs, score, _mean(spent[:, 0]), _mean(spent[:, 1]), _mean(spent[:, 2]), bool(spent[:, 3].any()))
+def _stop(epochs: int, score: Estimate, spent: Floats) -> EpochLimit:
+    return EpochLimit(
+        epochs, score, _mean(spent[:, 0]), _mean(spent[:, 1]), _mean(spent[:, 2]), bool(spent[:, 3].any())
+    )

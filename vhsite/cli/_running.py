@@ -15,7 +15,7 @@ import click
 from vhsite.cli._console import print_table, progress
 from vhsite.errors import Halt, VhsiteError
 from vhsite.harness.evaluation.coordinator import Evaluated
-from vhsite.harness.runner import NeedsConfirmation, Result, Settings
+from vhsite.harness.runner import NeedsConfirmation, RunResult, RunSettings
 from vhsite.harness.spending.estimate import Forecast, total
 from vhsite.store.reader import Evaluation, Run
 
@@ -33,7 +33,7 @@ def resume_hint(path: Path) -> str:
 
 
 @contextmanager
-def watched(settings: Settings, path: Path, hint: str) -> Iterator[Settings]:
+def watched(settings: RunSettings, path: Path, hint: str) -> Iterator[RunSettings]:
     """Settings that report to the terminal. If the work is cut short, the message says how to go on."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -104,7 +104,7 @@ def refuse_unscored(run: Run, evaluated: Evaluated) -> None:
         raise VhsiteError(f"Some scores are unavailable. {evaluated.failures[0]}\nTo try again: {again}")
 
 
-def conclude(result: Result) -> None:
+def conclude(result: RunResult) -> None:
     """Print the summary, and fail if the job was not done."""
     run = result.run
     print_summary(run, result.evaluated.evaluation if result.evaluated else None)

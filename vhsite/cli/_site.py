@@ -14,7 +14,7 @@ import click
 
 if TYPE_CHECKING:
     from vhsite.report.build import Built
-    from vhsite.report.options import Options
+    from vhsite.report.options import SiteOptions
 
 _OPTIONS = (
     click.option(
@@ -40,7 +40,7 @@ def options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def build(runs_dir: Path, out: Path, chosen: Options) -> Built:
+def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
     from vhsite.errors import VhsiteError
     from vhsite.report.build import PAGES_LIMIT, build_site
     from vhsite.report.formats import count, size

@@ -21,6 +21,6 @@ def command(runs_dir: Path, out: Path, include_private: bool, epoch_images: bool
     Example:
       vhsite build --out site
     """
-    from vhsite.report.options import Options
+    from vhsite.report.options import SiteOptions
 
-    click.echo(_site.build(runs_dir, out, Options(include_private, epoch_images, title)).index)
+    click.echo(_site.build(runs_dir, out, SiteOptions(include_private, epoch_images, title)).index)

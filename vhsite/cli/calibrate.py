@@ -139,7 +139,7 @@ def _evaluator(
     names = list(referenced)
     others = dict(zip(names, [*names[1:], names[0]], strict=True))
     jobs = [
-        trials.Job(load, referenced[others[name]] if len(names) > 1 else None, truth, sections)
+        trials.CalibrationJob(load, referenced[others[name]] if len(names) > 1 else None, truth, sections)
         for name, load in chosen.items()
     ]
     return tables.summarise(trials.run_all(jobs, workers, lambda done: report("Calibrating", done, len(jobs))), devset)

@@ -14,7 +14,7 @@ from vhsite.errors import UsageError, VhsiteError
 
 if TYPE_CHECKING:
     from vhsite.analysis.frames import RunFrames
-    from vhsite.analysis.tables.outputs import Output
+    from vhsite.analysis.tables.outputs import CompareOutput
 
 
 @click.command("compare")
@@ -114,7 +114,7 @@ def _below(frames: RunFrames, metric: str, mark: float) -> dict[str, float]:
     return {c.name: sure[c.name] for c in frames.conditions if c.role == role and sure[c.name] < mark - 1e-9}
 
 
-def _show(output: Output) -> None:
+def _show(output: CompareOutput) -> None:
     from vhsite.cli._console import console, print_table
 
     for block in output.blocks:

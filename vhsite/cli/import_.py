@@ -63,7 +63,7 @@ def command(**options: Any) -> None:
         raise UsageError("--set limits: an import runs no agent, so it has no limits.")
     fields = {"name": "import", "task": _overrides.DEFAULT_TASK, "title": "Imported pages", "conditions": [], **over}
     experiment = validate(Experiment, fields, "--set")
-    settings = runner.Settings(given.workers, given.scheduler, given.confirm, given.max_cost)
+    settings = runner.RunSettings(given.workers, given.scheduler, given.confirm, given.max_cost)
     with watched(settings, path, resume_hint(path)) as settings:
         plan = plan_import(given.folder, CaseSource(given.devset, experiment.options), experiment, settings.warn)
         result = runner.start(path, plan, settings)

@@ -37,10 +37,10 @@ def command(
     """
     from vhsite.errors import VhsiteError
     from vhsite.report.hosting.publish import Branch
-    from vhsite.report.options import Options
+    from vhsite.report.options import SiteOptions
 
     target = Branch(Path.cwd(), remote, branch)
-    if not _site.build(runs_dir, out, Options(include_private, epoch_images, title)).runs:
+    if not _site.build(runs_dir, out, SiteOptions(include_private, epoch_images, title)).runs:
         raise VhsiteError(f"{runs_dir}: there are no runs, so nothing was published.")
     published = target.publish(out, message, replace=replace)
     done = f"Pushed {published.commit[:10]} to {remote}/{branch}."

@@ -12,7 +12,7 @@ from vhsite.cli import _options, _overrides
 from vhsite.errors import UsageError
 
 if TYPE_CHECKING:
-    from vhsite.harness.evaluation.scoring_jobs import Terms
+    from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
     from vhsite.store.reader import Run
 
 
@@ -70,7 +70,7 @@ def command(**options: Any) -> None:
     given = _Arguments(**options)
     run = open_run(given.runs_dir, given.run_id)
     terms = _terms(run, given)
-    settings = runner.Settings(given.workers, given.scheduler, given.confirm, given.max_cost)
+    settings = runner.RunSettings(given.workers, given.scheduler, given.confirm, given.max_cost)
     with watched(settings, run.path, "The same command carries on from here.") as settings:
         evaluated = runner.reevaluate(run, terms, settings, promoted=given.promote)
     print_summary(run, evaluated.evaluation)
@@ -80,8 +80,8 @@ def command(**options: Any) -> None:
     click.echo(f"Stored in {evaluated.evaluation.path}. {outcome} To see it: vhsite build{in_runs_dir(run.path)}")
 
 
-def _terms(run: Run, given: _Arguments) -> Terms:
-    from vhsite.harness.evaluation.scoring_jobs import Terms
+def _terms(run: Run, given: _Arguments) -> EvaluationRequest:
+    from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
     from vhsite.harness.planning.experiment_file import ExperimentFile, merge, merge_models
     from vhsite.harness.validation import validate
     from vhsite.store.reader import open_run
@@ -109,4 +109,4 @@ def _terms(run: Run, given: _Arguments) -> Terms:
         "epochs": given.epochs,
         "banks_from": earlier.id if earlier and not given.new_banks else None,
     }
-    return validate(Terms, fields, given.config or "--set")
+    return validate(EvaluationRequest, fields, given.config or "--set")

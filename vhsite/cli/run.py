@@ -87,7 +87,7 @@ def command(**options: Any) -> None:
     shorthands = {"models.agent.model": given.model, "models.judge.model": given.judge, "evaluation.truth": given.truth}
     overrides = _overrides.overrides(given.assignments, shorthands)
     choices = Choices(_source(given), given.cases, given.conditions, given.replicates, overrides)
-    settings = runner.Settings(given.workers, given.scheduler, given.confirm, given.max_cost)
+    settings = runner.RunSettings(given.workers, given.scheduler, given.confirm, given.max_cost)
     if given.run_id is not None:
         check_run_id(given.run_id)
     if given.resume and (run := _resumable(given, choices)):

@@ -35,12 +35,12 @@ def command(
     """
     from vhsite.errors import require_extra
     from vhsite.report.hosting.serve import HOST, open_server
-    from vhsite.report.options import Options
+    from vhsite.report.options import SiteOptions
     from vhsite.report.site.folder import is_site
 
-    options = Options(include_private, epoch_images, title)
+    options = SiteOptions(include_private, epoch_images, title)
     if live:
-        if options != Options():
+        if options != SiteOptions():
             raise click.UsageError("--live cannot be used with --include-private, --no-epoch-images or --title.")
         require_extra("fastapi", "web", "The live view")
         from vhsite.live.app import serve

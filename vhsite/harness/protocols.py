@@ -91,7 +91,7 @@ class Gate(Protocol):
 
 
 @dataclass(frozen=True)
-class Turn:
+class EpochRequest:
     """What a controller is asked to do: one epoch."""
 
     epoch: int
@@ -104,7 +104,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EpochOutcome:
     """How an epoch's work ended."""
 
     ended: Ending = "natural"
@@ -125,7 +125,7 @@ class Outcome:
 
 
 class Controller(Protocol):
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         """Work on the artifact in the workspace. Raise InfrastructureError when our side fails."""
 
 
@@ -153,7 +153,7 @@ class CellContext:
 
 
 @dataclass(frozen=True)
-class Rig:
+class CellSetup:
     """Everything that a task sets up for one cell."""
 
     workbench: Workbench

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.planning.experiment_file import Recipe, find_experiment, read_recipe
+from vhsite.harness.planning.experiment_file import InheritedExperiment, find_experiment, read_recipe
 from vhsite.harness.planning.plan import Choices, pick_cases, resolve_experiment
 from vhsite.harness.planning.prompts import load_prompts
 from vhsite.harness.protocols import CaseSource
@@ -48,7 +48,7 @@ def check_resumable(run: Run, experiment: str | None, choices: Choices) -> None:
         )
 
 
-def _changed_experiment(run: Run, recipe: Recipe | None, choices: Choices) -> Iterator[str]:
+def _changed_experiment(run: Run, recipe: InheritedExperiment | None, choices: Choices) -> Iterator[str]:
     stored, prompts = run.record.experiment, run.record.prompts
     if recipe:
         asked = resolve_experiment(recipe, choices)
@@ -58,9 +58,9 @@ def _changed_experiment(run: Run, recipe: Recipe | None, choices: Choices) -> It
     return _differences(_outline(stored, run.record.prompts), _outline(asked, prompts), "")
 
 
-def _as_recipe(run: Run) -> Recipe:
+def _as_recipe(run: Run) -> InheritedExperiment:
     stored = run.record.experiment
-    return Recipe(
+    return InheritedExperiment(
         name=stored.name,
         task=stored.task,
         path=run.path / "run.json",

@@ -13,9 +13,9 @@ from vhsite import __version__
 from vhsite.errors import VhsiteError, require_extra
 from vhsite.harness import controllers
 from vhsite.harness.evaluation.coordinator import Evaluated, evaluate
-from vhsite.harness.evaluation.scoring_jobs import Terms
+from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
 from vhsite.harness.execution.dispatch import Dispatcher, Executor, Progress
-from vhsite.harness.execution.jobs import Failed, Link
+from vhsite.harness.execution.jobs import CoordinatorLink, Failed
 from vhsite.harness.execution.local import LocalExecutor
 from vhsite.harness.generation.coordinator import generate
 from vhsite.harness.planning.plan import Plan, plan_cells
@@ -36,7 +36,7 @@ from vhsite.store.writing.run_writer import RunDraft, promote, sole_writer
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     """How work is carried out. Nothing here changes a result."""
 
     workers: int | None = None
@@ -56,7 +56,7 @@ class NeedsConfirmation(NotConfirmed):
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     run: Run
     evaluated: Evaluated | None
     """None when no cell is finished."""
@@ -64,8 +64,8 @@ class Result:
     """Why the work was halted, if it was."""
 
 
-def first_terms(experiment: Experiment, simulated: bool) -> Terms:
-    return Terms(
+def first_terms(experiment: Experiment, simulated: bool) -> EvaluationRequest:
+    return EvaluationRequest(
         task=experiment.task,
         settings=experiment.evaluation,
         models=experiment.models,
@@ -92,7 +92,7 @@ def forecast_rest(run: Run) -> list[Forecast]:
     return forecast(run.record.experiment, run.cases, [key for key in run.record.cells if not run.is_finished(key)])
 
 
-def start(path: Path, plan: Plan, settings: Settings, *, simulated: bool = False) -> Result:
+def start(path: Path, plan: Plan, settings: RunSettings, *, simulated: bool = False) -> RunResult:
     """Create a run at `path` and take it to its end. Nothing is created unless it can begin."""
     experiment, task = plan.experiment, load_task(plan.experiment.task)
     with sole_writer(path), _executor(settings) as executor:
@@ -130,7 +130,7 @@ def start(path: Path, plan: Plan, settings: Settings, *, simulated: bool = False
         return _finish(run, executor, settings, environment)
 
 
-def resume(run: Run, settings: Settings) -> Result:
+def resume(run: Run, settings: RunSettings) -> RunResult:
     experiment, simulated = run.record.experiment, run.record.simulated
     with sole_writer(run.path), _executor(settings) as executor:
         paid = _approve(experiment, forecast_rest(run), settings, simulated)
@@ -140,7 +140,7 @@ def resume(run: Run, settings: Settings) -> Result:
         return _finish(run, executor, settings, environment)
 
 
-def reevaluate(run: Run, terms: Terms, settings: Settings, *, promoted: bool) -> Evaluated:
+def reevaluate(run: Run, terms: EvaluationRequest, settings: RunSettings, *, promoted: bool) -> Evaluated:
     """Stored replies are free, so confirmation is asked for only when a call would really be made."""
     counts = {cell.key: max(1, len(cell.epochs)) if terms.epochs == "all" else 1 for cell in run.cells()}
     line = forecast_evaluation(terms, run.cases, counts)
@@ -160,13 +160,13 @@ def reevaluate(run: Run, terms: Terms, settings: Settings, *, promoted: bool) ->
         return evaluated
 
 
-def _finish(run: Run, executor: Executor, settings: Settings, environment: Mapping[str, str]) -> Result:
+def _finish(run: Run, executor: Executor, settings: RunSettings, environment: Mapping[str, str]) -> RunResult:
     dispatcher = _dispatcher(executor, settings, run.record.simulated, run.spent().cost_usd or 0.0)
     secret = [run.path.parent, original_source(run), Path("devset"), bundled("devset"), cache_dir()]
     generate(run, dispatcher, [folder.resolve() for folder in secret if folder])
     stopped, dispatcher.halt = str(dispatcher.halt) if dispatcher.halt else None, None
     if not any(run.is_finished(key) for key in run.record.cells):
-        return Result(run, None, stopped)
+        return RunResult(run, None, stopped)
     earlier = run.headline()
     if earlier and all(score.score is not None for score in earlier.final_scores.values()):
         evaluated = Evaluated(earlier, [])
@@ -175,10 +175,12 @@ def _finish(run: Run, executor: Executor, settings: Settings, environment: Mappi
         evaluated = evaluate(run, terms, dispatcher, environment)
     if evaluated.evaluation is not earlier or not run.promotions():
         promote(run, evaluated.evaluation.id)
-    return Result(run, evaluated, stopped)
+    return RunResult(run, evaluated, stopped)
 
 
-def _approve(experiment: Experiment, lines: Sequence[Forecast], settings: Settings, simulated: bool) -> frozenset[str]:
+def _approve(
+    experiment: Experiment, lines: Sequence[Forecast], settings: RunSettings, simulated: bool
+) -> frozenset[str]:
     """The profiles that will be paid for, provided that the user has agreed and that every cap can be held."""
     paid = frozenset() if simulated else total(lines).profiles
     if paid and not settings.confirmed:
@@ -193,14 +195,14 @@ def _approve(experiment: Experiment, lines: Sequence[Forecast], settings: Settin
     return paid
 
 
-def _dispatcher(executor: Executor, settings: Settings, simulated: bool, spent_usd: float) -> Dispatcher:
+def _dispatcher(executor: Executor, settings: RunSettings, simulated: bool, spent_usd: float) -> Dispatcher:
     cap = None if simulated else settings.max_cost
     budget = Budget(allowed=settings.confirmed or simulated, cap_usd=cap, spent_usd=spent_usd)
     return Dispatcher(executor, budget, settings.progress)
 
 
 @contextmanager
-def _executor(settings: Settings) -> Iterator[Executor]:
+def _executor(settings: RunSettings) -> Iterator[Executor]:
     if settings.scheduler:
         require_extra("distributed", "cluster", "--scheduler")
         from vhsite.harness.execution.cluster import ClusterExecutor
@@ -220,7 +222,7 @@ class _Survey:
     paid: frozenset[str]
     simulated: bool
 
-    def run(self, link: Link) -> dict[str, str]:
+    def run(self, link: CoordinatorLink) -> dict[str, str]:
         task = load_task(self.experiment.task)
         for condition in self.experiment.conditions:
             if condition.controller not in task.controllers:

@@ -17,7 +17,7 @@ from vhsite.store.experiment import CaseRecord, Condition, Experiment
 
 if TYPE_CHECKING:
     from vhsite.harness.evaluator import Evaluator
-    from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext, Rig
+    from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext, CellSetup
     from vhsite.models.client import Models
     from vhsite.models.meter import Workload
 
@@ -36,7 +36,7 @@ class Task(ABC):
     def cases(self, source: CaseSource) -> CaseLoaders: ...
 
     @abstractmethod
-    def open(self, context: CellContext) -> Rig: ...
+    def open(self, context: CellContext) -> CellSetup: ...
 
     @abstractmethod
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:

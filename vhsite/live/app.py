@@ -30,7 +30,7 @@ from vhsite.store.reader import Run
 from vhsite.tasks.image_to_code.cases.loading import SOURCE, devset_folder, list_cases
 
 
-class Desk:
+class LiveState:
     """What the routes share."""
 
     def __init__(self, runs_dir: Path, devset: Path | None, site: Path) -> None:
@@ -52,12 +52,12 @@ class Desk:
         return self.launcher.launches[run_id]
 
 
-def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
+def _desk(request: Request) -> LiveState:
+    desk: LiveState = request.app.state.desk
     return desk
 
 
-Shared = Annotated[Desk, Depends(_desk)]
+Shared = Annotated[LiveState, Depends(_desk)]
 
 
 def _own_form(desk: Shared, token: Annotated[str, Form()] = "") -> None:
@@ -148,7 +148,7 @@ def render(desk: Shared, run_id: str, cell: int, epoch: int) -> Response:
 
 
 def create_app(runs_dir: Path, devset: Path | None, site: Path) -> FastAPI:
-    desk = Desk(runs_dir, devset, site)
+    desk = LiveState(runs_dir, devset, site)
     list_cases(desk.devset)
     build_site(runs_dir, site)
 

@@ -11,12 +11,12 @@ from pydantic import JsonValue
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.models import records
-from vhsite.models.delivery import Parcel, deliver
+from vhsite.models.delivery import PreparedCall, deliver
 from vhsite.models.messages import Reply, Request
 from vhsite.models.meter import Meter
-from vhsite.models.outgoing import Outgoing, Size, byte_length, text_of
+from vhsite.models.outgoing import ContentSize, Outgoing, byte_length, text_of
 from vhsite.models.providers import chat, claude
-from vhsite.models.providers.stream import Stream, outcome_of
+from vhsite.models.providers.stream import ReplyStream, outcome_of
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
@@ -83,7 +83,7 @@ class Models:
     def _send(self, name: str, outgoing: Outgoing) -> Reply:
         profile = self.profiles[name]
         openai = profile.provider == "openai"
-        parcel: Parcel[Stream] = Parcel(
+        parcel: PreparedCall[ReplyStream] = PreparedCall(
             body=(chat.body if openai else claude.body)(profile, outgoing),
             stream=chat.ChatStream if openai else claude.ClaudeStream,
             size=outgoing.size,
@@ -103,7 +103,7 @@ class Models:
         usage, outcome = Usage(), "error"
         try:
             content = list(request.simulate(request)) if request.simulate else []
-            output = Size(byte_length(text_of(content))).likely_tokens
+            output = ContentSize(byte_length(text_of(content))).likely_tokens
             usage = Usage(calls=1, input_tokens=outgoing.size.likely_tokens, output_tokens=output)
             reply = Reply(outcome_of(content), content, SIMULATED, usage, outgoing.images)
             outcome = reply.outcome

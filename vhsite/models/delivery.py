@@ -20,9 +20,9 @@ from pydantic import JsonValue
 from vhsite.models import prices
 from vhsite.models.messages import Outcome
 from vhsite.models.meter import Meter
-from vhsite.models.outgoing import Size
+from vhsite.models.outgoing import ContentSize
 from vhsite.models.providers import credentials
-from vhsite.models.providers.stream import Failure, ProviderError, RequestTooLarge, Stream, outcome_of, start
+from vhsite.models.providers.stream import Failure, ProviderError, ReplyStream, RequestTooLarge, outcome_of, start
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import sha256
@@ -34,7 +34,7 @@ REMEMBER_REFUSAL = 600.0
 _GLANCE = 0.1
 _TOO_LARGE = re.compile(r"too long|too many (images|tokens)|too much media|context (length|limit|window)", re.I)
 
-S = TypeVar("S", bound=Stream)
+S = TypeVar("S", bound=ReplyStream)
 
 _in_flight: Counter[tuple[str, str | None]] = Counter()
 _slot_freed = threading.Condition()
@@ -43,12 +43,12 @@ _refused: dict[str, tuple[float, Failure]] = {}
 
 
 @dataclass(frozen=True)
-class Parcel(Generic[S]):
+class PreparedCall(Generic[S]):
     """A request in a provider's own form."""
 
     body: dict[str, Any]
     stream: Callable[[], S]
-    size: Size
+    size: ContentSize
     max_tokens: int
     details: Mapping[str, JsonValue]
     """For the event trace."""
@@ -70,7 +70,7 @@ class Delivered(Generic[S]):
     """Of all attempts."""
 
 
-def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: Parcel[S]) -> Delivered[S]:
+def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: PreparedCall[S]) -> Delivered[S]:
     """Raises ProviderError when the provider fails for good, and whatever the meter raises."""
     target = credentials.endpoint(profile)
     if _refused and (earlier := _refused.get(_identity(target, parcel))) and time.monotonic() < earlier[0]:
@@ -108,7 +108,7 @@ def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: Parcel[S]) -
 
 
 def _attempt(
-    name: str, profile: ModelProfile, target: credentials.Endpoint, parcel: Parcel[S], stream: Stream
+    name: str, profile: ModelProfile, target: credentials.Endpoint, parcel: PreparedCall[S], stream: ReplyStream
 ) -> Outcome:
     stream.billable = False
     credentials.check(name, profile)
@@ -131,19 +131,19 @@ def _attempt(
     return stream.interruption() or outcome_of(stream.content())
 
 
-def _usage(profile: ModelProfile, parcel: Parcel[S], stream: Stream) -> Usage:
+def _usage(profile: ModelProfile, parcel: PreparedCall[S], stream: ReplyStream) -> Usage:
     """The provider's counts. Where it never gave them, a low estimate from what was sent and received."""
     if not stream.billable:
         return Usage()
     answered = stream.model is not None or stream.received_bytes > 0
     usage = stream.reported() or Usage(input_tokens=parcel.size.least_tokens if answered else 0, partial=True)
     if usage.partial:
-        usage = usage.replace(output_tokens=max(usage.output_tokens, Size(stream.received_bytes).least_tokens))
+        usage = usage.replace(output_tokens=max(usage.output_tokens, ContentSize(stream.received_bytes).least_tokens))
     return usage.replace(calls=1, cost_usd=prices.cost(profile, usage, stream.long_cache_tokens))
 
 
 @contextmanager
-def _slot(target: credentials.Endpoint, limit: int, parcel: Parcel[S]) -> Iterator[None]:
+def _slot(target: credentials.Endpoint, limit: int, parcel: PreparedCall[S]) -> Iterator[None]:
     """Waits until fewer than `limit` calls to this provider are under way, or until the time is up."""
     provider = (target.provider, target.base_url)
     with _slot_freed:
@@ -158,7 +158,7 @@ def _slot(target: credentials.Endpoint, limit: int, parcel: Parcel[S]) -> Iterat
             _slot_freed.notify_all()
 
 
-def _identity(target: credentials.Endpoint, parcel: Parcel[S]) -> str:
+def _identity(target: credentials.Endpoint, parcel: PreparedCall[S]) -> str:
     return sha256(json.dumps([target.provider, target.base_url, target.key, parcel.body]).encode())
 
 

@@ -15,7 +15,7 @@ Part = Text | Fitted
 
 
 @dataclass(frozen=True)
-class Size:
+class ContentSize:
     """How much a request or a reply holds. Only the provider can count tokens exactly."""
 
     text_bytes: int = 0
@@ -48,7 +48,7 @@ class Outgoing:
         self.images = self._records(request.messages)
         self.new_images = self._records(request.messages[-1:])
         words = request.system + "".join(map(_spec_text, request.tools)) + text_of(_flat(request.messages))
-        self.size = Size(byte_length(words), sum(images.patches(*sent.sent_size) for sent in self.images))
+        self.size = ContentSize(byte_length(words), sum(images.patches(*sent.sent_size) for sent in self.images))
 
     def parts(self, block: Text | Image) -> list[Part]:
         """What stands for one block on the wire. Providers refuse blank text."""

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vhsite.errors import VhsiteError
-from vhsite.report.options import Options
+from vhsite.report.options import SiteOptions
 from vhsite.report.site.environment import environment, static_files
 from vhsite.report.site.folder import SiteFolder, open_site, size_of
 from vhsite.report.site.manifest import BuiltRun, Manifest, RunCard, fingerprint, generator
-from vhsite.report.site.output import Output
+from vhsite.report.site.output import SiteWriter
 from vhsite.store.reader import CALIBRATIONS, run_folders
 
 PAGES_LIMIT = 10**9
@@ -36,10 +36,10 @@ class Built:
 
 
 def build_site(
-    runs_dir: Path, out: Path, options: Options | None = None, *, workers: int = 1, progress: Progress | None = None
+    runs_dir: Path, out: Path, options: SiteOptions | None = None, *, workers: int = 1, progress: Progress | None = None
 ) -> Built:
     """Write the site of every run in `runs_dir`. More than one worker starts processes, for large runs only."""
-    options = options or Options()
+    options = options or SiteOptions()
     with open_site(out, runs_dir) as site:
         previous, runs, rebuilt = site.previous().runs, {}, []
         salt = f"{generator()} {options.include_private} {options.epoch_images} {fingerprint(runs_dir / CALIBRATIONS)}"
@@ -56,7 +56,7 @@ def build_site(
         own["index.html"] = (
             environment().get_template("home.html").render(root="", runs=cards, options=options).encode()
         )
-        output = Output(site)
+        output = SiteWriter(site)
         for name, data in own.items():
             output.write(name, data)
         site.commit(Manifest(runs=runs), own)
@@ -73,12 +73,12 @@ def _intact(site: SiteFolder, run: BuiltRun) -> bool:
 
 
 def _build_run(
-    site: SiteFolder, folder: Path, inputs: str, options: Options, workers: int, progress: Progress | None
+    site: SiteFolder, folder: Path, inputs: str, options: SiteOptions, workers: int, progress: Progress | None
 ) -> BuiltRun:
     from vhsite.report.privacy.public import PublicRun, describe
     from vhsite.report.run_pages import write_run
 
-    output = Output(site)
+    output = SiteWriter(site)
     try:
         run = PublicRun(folder, include_private=options.include_private)
         card = write_run(run, folder.name, output, options, workers, progress)
@@ -87,7 +87,7 @@ def _build_run(
         cause = "" if isinstance(error, VhsiteError) else f"its records could not be used: {type(error).__name__}: "
         card = RunCard(id=folder.name, title=folder.name, readable=False, problems=[cause + describe(error, folder)])
         shutil.rmtree(site.staging / "runs" / folder.name, ignore_errors=True)
-        output = Output(site)
+        output = SiteWriter(site)
         page = environment().get_template("unreadable.html").render(root="../../", card=card)
         output.write(f"runs/{folder.name}/index.html", page)
     outputs = fingerprint(site.staging / "runs" / folder.name, contents=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Options:
+class SiteOptions:
     include_private: bool = False
     """Publish the content of private cases."""
     epoch_images: bool = True

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 
-from vhsite.report.options import Options
+from vhsite.report.options import SiteOptions
 from vhsite.report.pages.case import write_case
 from vhsite.report.pages.cell import write_cell
 from vhsite.report.pages.context import RunContext
 from vhsite.report.privacy.public import PublicRun
 from vhsite.report.site.manifest import RunCard
-from vhsite.report.site.output import Output
+from vhsite.report.site.output import SiteWriter
 
 CELLS_PER_WORKER = 150
 """With fewer, starting a process costs more than it saves."""
@@ -28,8 +28,8 @@ _worker_context: RunContext
 def write_run(
     run: PublicRun,
     folder_name: str,
-    output: Output,
-    options: Options,
+    output: SiteWriter,
+    options: SiteOptions,
     workers: int,
     progress: Callable[[str, int, int], None] | None,
 ) -> RunCard:

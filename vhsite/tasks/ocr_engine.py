@@ -28,7 +28,7 @@ _THREADS = 1
 _busy = threading.Lock()
 
 
-class Reading(Record):
+class OcrLine(Record):
     """One line as the models saw it."""
 
     box: Box
@@ -48,7 +48,7 @@ class Reading(Record):
 
 
 class Readings(Record):
-    lines: list[Reading]
+    lines: list[OcrLine]
 
 
 def engine_version() -> str:
@@ -147,7 +147,7 @@ def _same_line(box: Box, other: Box) -> bool:
     return shared > 0.5 * min(box.area, OVERLAP * _thickness(box))
 
 
-def _read(pixels: Pixels, box: Box) -> Reading:
+def _read(pixels: Pixels, box: Box) -> OcrLine:
     if box.height < 1.5 * box.width:
         return _read_turned(pixels, box, 0)
     # A tall box is a narrow digit, a column of CJK, or a label set on its side.
@@ -155,7 +155,7 @@ def _read(pixels: Pixels, box: Box) -> Reading:
     return max((_read_turned(pixels, box, turn) for turn in turns), key=lambda r: r.sureness * len(r.text) ** 0.2)
 
 
-def _read_turned(pixels: Pixels, box: Box, turn: int) -> Reading:
+def _read_turned(pixels: Pixels, box: Box, turn: int) -> OcrLine:
     recogniser = _models()[1]
     crop = np.rot90(pixels[int(box.y) : int(box.bottom), int(box.x) : int(box.right), ::-1], turn)
     width = min(6000, max(8, round(crop.shape[1] * _LINE_HEIGHT / crop.shape[0])))
@@ -174,4 +174,4 @@ def _read_turned(pixels: Pixels, box: Box, turn: int) -> Reading:
         letters += recogniser.postprocess_op.character[best[start]][0]
         confidence.append(round(float(sure[start:end].max()), 2))
         centres.append(round(float(centre[turn]), 1))
-    return Reading(box=box, text=letters, confidence=confidence, centres=centres, turn=turn)
+    return OcrLine(box=box, text=letters, confidence=confidence, centres=centres, turn=turn)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from vhsite.harness.evaluator import Evaluator, Graded, Subject
-from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, NewCase, Rig, Snapshot
+from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, CellSetup, NewCase, Snapshot
 from vhsite.harness.task import Task
 from vhsite.models.client import Models
 from vhsite.models.messages import Request, Text
@@ -66,8 +66,8 @@ class Sums(Task):
     def inputs(self, condition: Condition, path: str) -> bool:
         return path != "truth.txt"
 
-    def open(self, context: CellContext) -> Rig:
-        return Rig(Workbench(context))
+    def open(self, context: CellContext) -> CellSetup:
+        return CellSetup(Workbench(context))
 
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
         return ExactMatch()

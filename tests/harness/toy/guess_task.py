@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vhsite.errors import InfrastructureError
 from vhsite.harness.evaluator import Evaluator, Graded
-from vhsite.harness.protocols import NewCase, Outcome, Rig, Snapshot
+from vhsite.harness.protocols import CellSetup, EpochOutcome, NewCase, Snapshot
 from vhsite.harness.task import Task
 from vhsite.models.messages import Text
 from vhsite.models.meter import Workload
@@ -65,7 +65,7 @@ class Bench:
         assert count == len(tally.read_text()) == turn.epoch
         assert (turn.previous is None) == (turn.epoch == 1)
         self.answer.write_text(str(count))
-        return Outcome()
+        return EpochOutcome()
 
     def check(self, snapshot, epoch, previous):
         if strikes(f"gate-{self.name}-{epoch}"):
@@ -110,7 +110,7 @@ class Guess(Task):
     def open(self, context):
         assert not (context.case.folder / "secret").exists()
         bench = Bench(context)
-        return Rig(bench, gate=bench, controller=bench if context.condition.controller == "count" else None)
+        return CellSetup(bench, gate=bench, controller=bench if context.condition.controller == "count" else None)
 
     def evaluator(self, settings, models):
         return Closeness(settings)

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from pydantic import BaseModel
 
 from vhsite.harness import controllers
-from vhsite.harness.protocols import Case, CellContext, Rig, Snapshot, Tool, ToolOutput, Turn
+from vhsite.harness.protocols import Case, CellContext, CellSetup, EpochRequest, Snapshot, Tool, ToolOutput
 from vhsite.models.client import Models
 from vhsite.models.messages import Image, Text
 from vhsite.models.meter import CostLimitReached, MemoryMeter
@@ -112,6 +112,6 @@ class TinyCell:
 
     def run(self, previous=None, by_reply=False):
         tools = [Tool(name, f"The {name} tool.", Words, self.tools[name]) for name in self.condition.tools]
-        controller = controllers.create(self.context, Rig(self.bench, tools, by_reply=by_reply))
+        controller = controllers.create(self.context, CellSetup(self.bench, tools, by_reply=by_reply))
         deadline = time.monotonic() + self.condition.limits.seconds
-        return controller.run_epoch(Turn(2 if previous else 1, previous, deadline, self.transcript.append))
+        return controller.run_epoch(EpochRequest(2 if previous else 1, previous, deadline, self.transcript.append))

@@ -1,7 +1,7 @@
 import pytest
 
 from vhsite.store.base import Box
-from vhsite.tasks.ocr_engine import Reading
+from vhsite.tasks.ocr_engine import OcrLine
 from vhsite.tasks.reflow.rendering.pages import MARGIN, Layout
 from vhsite.tasks.reflow.rendering.reading import rows_from
 from vhsite.tasks.reflow.scoring import accuracy
@@ -43,7 +43,7 @@ def test_indents_gaps_and_empty_rows_come_back_from_positions():
     def reading(row, text, columns):
         centres = [MARGIN + 9 * (column + 0.6) for column in columns]
         box = Box(centres[0], MARGIN + 18 * row - 2, 50, 22)
-        return Reading(box=box, text=text, confidence=[1] * len(text), centres=centres)
+        return OcrLine(box=box, text=text, confidence=[1] * len(text), centres=centres)
 
     layout = Layout(font="", cell_width=9, row_height=18, columns=40, rows=9)
     readings = [reading(2, "end", [20, 21, 22]), reading(2, "a bc", [4, 5, 8, 9]), reading(0, "top", [0, 1, 2])]

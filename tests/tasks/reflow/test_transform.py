@@ -16,7 +16,7 @@ from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import write_files
 from vhsite.tasks.reflow import cases
 from vhsite.tasks.reflow.corpus.passages import Passage
-from vhsite.tasks.reflow.options import Options
+from vhsite.tasks.reflow.options import ReflowOptions
 from vhsite.tasks.reflow.rendering import font, pages
 from vhsite.tasks.reflow.rendering.transform import MARKER, dereflow, minify, normalise, reflow, rows_of
 from vhsite.tasks.reflow.task import Reflow
@@ -43,7 +43,7 @@ def size_of(png):
 
 
 def case_of(text, folder, private=False, **options):
-    new = cases.new_case("block", "transcribe", Passage(text=text), Options(**options), private=private)
+    new = cases.new_case("block", "transcribe", Passage(text=text), ReflowOptions(**options), private=private)
     write_files(folder, new.files, durable=False)
     return Case(new.record, folder)
 

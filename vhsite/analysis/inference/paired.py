@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from vhsite.analysis.frames import Grid, RunFrames
+from vhsite.analysis.frames import RunFrames, ScoreGrid
 from vhsite.analysis.inference import stats
 from vhsite.analysis.inference.stats import Estimate, Floats
 from vhsite.errors import UsageError
@@ -29,7 +29,7 @@ class Side:
     partial: Floats
 
     @staticmethod
-    def of(name: str, grid: Grid, condition_ids: Sequence[str], rows: Sequence[int] | slice = slice(None)) -> Side:
+    def of(name: str, grid: ScoreGrid, condition_ids: Sequence[str], rows: Sequence[int] | slice = slice(None)) -> Side:
         """The average of some conditions. A case has a value only if each of them has one."""
         columns = [grid.column[condition] for condition in condition_ids]
         means, planned, counted, partial = (

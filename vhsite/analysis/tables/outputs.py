@@ -13,7 +13,7 @@ from vhsite.store.base import Table
 
 
 @dataclass(frozen=True)
-class Output:
+class CompareOutput:
     blocks: list[str | Table]
     data: dict[str, object]
 
@@ -27,7 +27,7 @@ def _about(frames: RunFrames, metric: str) -> dict[str, object]:
     }
 
 
-def within(frames: RunFrames, metric: str, top: int, *, full: bool = False) -> Output:
+def within(frames: RunFrames, metric: str, top: int, *, full: bool = False) -> CompareOutput:
     """The conditions of one run. `full` adds every other table."""
     pairs = comparisons.pairs(frames, metric)
     effects, ablations = designs.effects(frames, metric), designs.ablations(frames, metric)
@@ -74,10 +74,10 @@ def within(frames: RunFrames, metric: str, top: int, *, full: bool = False) -> O
     }
     if full:
         data["tables"] = [block.model_dump() for block in blocks if isinstance(block, Table)]
-    return Output([block for block in blocks if block], data)
+    return CompareOutput([block for block in blocks if block], data)
 
 
-def across(before: RunFrames, after: RunFrames, changes: Changes, metric: str, top: int) -> Output:
+def across(before: RunFrames, after: RunFrames, changes: Changes, metric: str, top: int) -> CompareOutput:
     def shown(value: float | None, *, signed: bool = False) -> str:
         return "unavailable" if value is None else figure(value, after.digits, signed=signed)
 
@@ -123,4 +123,4 @@ def across(before: RunFrames, after: RunFrames, changes: Changes, metric: str, t
         ],
         "moved": [{k: v for k, v in asdict(move).items() if k != "key"} for move in changes.moved[:top]],
     }
-    return Output([block for block in blocks if block], data)
+    return CompareOutput([block for block in blocks if block], data)

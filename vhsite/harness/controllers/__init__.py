@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from vhsite.errors import VhsiteError, suggestion
 
 if TYPE_CHECKING:
-    from vhsite.harness.protocols import CellContext, Controller, Rig
+    from vhsite.harness.protocols import CellContext, CellSetup, Controller
     from vhsite.store.experiment import Condition, Experiment
 
 NAMES = frozenset({"single", "tool_loop", "agent_sdk", "command"})
@@ -22,34 +22,34 @@ _USED_BY = {"tools": ("tool_loop", "agent_sdk"), "native_tools": ("agent_sdk",),
 _importing = threading.Lock()
 
 
-def create(context: CellContext, rig: Rig) -> Controller:
+def create(context: CellContext, setup: CellSetup) -> Controller:
     with _importing:
-        return _create(context, rig)
+        return _create(context, setup)
 
 
-def _create(context: CellContext, rig: Rig) -> Controller:
+def _create(context: CellContext, setup: CellSetup) -> Controller:
     name = context.condition.controller
     if name == "single":
         from vhsite.harness.controllers.single import Single
 
-        return Single(context, rig)
+        return Single(context, setup)
     if name == "command":
         from vhsite.harness.controllers.command import Command
 
-        return Command(context, rig)
+        return Command(context, setup)
     if name == "agent_sdk" and not context.models.simulated:
         # On a cluster, this machine is not the one on which the experiment was checked.
         check(context.condition, context.experiment, simulated=False)
         from vhsite.harness.controllers.agent_sdk import AgentSdk
 
-        return AgentSdk(context, rig)
+        return AgentSdk(context, setup)
     if name not in NAMES:
         raise VhsiteError(f"There is no controller named '{name}'. {suggestion(name, NAMES)}")
     from vhsite.harness.controllers.file_tools import file_tools
     from vhsite.harness.controllers.tool_loop import ToolLoop
 
     stand_ins = file_tools(context.condition.native_tools, context.workspace)
-    return ToolLoop(context, replace(rig, tools=[*stand_ins, *rig.tools]))
+    return ToolLoop(context, replace(setup, tools=[*stand_ins, *setup.tools]))
 
 
 def check(condition: Condition, experiment: Experiment, simulated: bool) -> None:

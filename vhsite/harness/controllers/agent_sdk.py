@@ -17,7 +17,7 @@ from vhsite.harness.controllers.conversation import briefing
 from vhsite.harness.controllers.relay import Relay
 from vhsite.harness.controllers.toolserver import CallLog, ToolServer
 from vhsite.harness.execution.jobs import without_paths
-from vhsite.harness.protocols import CellContext, Outcome, Rig, ToolOutput, Turn
+from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest, ToolOutput
 from vhsite.models import images
 from vhsite.models.messages import Image
 from vhsite.models.outgoing import image_parts
@@ -48,35 +48,42 @@ _SWITCHES = {
 @dataclass(frozen=True)
 class AgentSdk:
     context: CellContext
-    rig: Rig
+    setup: CellSetup
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         context = self.context
-        offered = [*context.condition.native_tools, *(_PREFIX + tool.name for tool in self.rig.tools)]
+        offered = [*context.condition.native_tools, *(_PREFIX + tool.name for tool in self.setup.tools)]
         with sandbox.scratch() as folder, context.models.until(turn.deadline):
             log = CallLog(context.workspace, context.event, [*context.forbidden, folder])
-            server = toolserver.build_server(self.rig.tools, log=log)
+            server = toolserver.build_server(self.setup.tools, log=log)
             with Relay(context, turn, offered, server.check) as relay:
-                anyio.run(_Session(context, self.rig, turn, folder, relay, server, log).run)
+                anyio.run(_Session(context, self.setup, turn, folder, relay, server, log).run)
             server.close(tool_loop.PATIENCE)
         if relay.failure:
             raise relay.failure
         if relay.outgrown and not relay.ended:
-            return Outcome("turn_limit", relay.turns, log.calls, [tool_loop.OUTGROWN])
+            return EpochOutcome("turn_limit", relay.turns, log.calls, [tool_loop.OUTGROWN])
         last = relay.last
         ended = relay.ended or (_ENDINGS.get(last.outcome) if last else None)
         if ended is None:
             raise InfrastructureError("The Agent SDK's CLI stopped before the agent had finished.")
-        if self.rig.by_reply and last and last.outcome in ("ok", "cut_off"):
-            self.rig.workbench.take_reply(last.text)
-        return Outcome(ended, relay.turns, log.calls)
+        if self.setup.by_reply and last and last.outcome in ("ok", "cut_off"):
+            self.setup.workbench.take_reply(last.text)
+        return EpochOutcome(ended, relay.turns, log.calls)
 
 
 class _Session:
     """One run of the CLI. How it ended is left on the relay."""
 
     def __init__(
-        self, context: CellContext, rig: Rig, turn: Turn, folder: Path, relay: Relay, server: ToolServer, log: CallLog
+        self,
+        context: CellContext,
+        setup: CellSetup,
+        turn: EpochRequest,
+        folder: Path,
+        relay: Relay,
+        server: ToolServer,
+        log: CallLog,
     ) -> None:
         self.context, self.turn, self.folder, self.relay, self.server, self.log = (
             context,
@@ -90,7 +97,7 @@ class _Session:
         limits = images.limits(self.profile, conversation=True)
         self.opening = [
             wire_part(part)
-            for block in briefing(rig, turn)
+            for block in briefing(setup, turn)
             for part in (image_parts(limits, block) if isinstance(block, Image) else [block])
         ]
         self.lease = folder / "lease"

@@ -16,7 +16,7 @@ from vhsite.errors import VhsiteError, suggestion
 from vhsite.harness.controllers import warden
 from vhsite.harness.controllers.conversation import briefing
 from vhsite.harness.execution.jobs import scratch
-from vhsite.harness.protocols import CellContext, Outcome, Rig, Turn
+from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
 from vhsite.models.messages import Message, Request, Text
 from vhsite.store.experiment import Condition
 from vhsite.store.files import walk
@@ -58,9 +58,9 @@ def check(condition: Condition, simulated: bool) -> None:
 @dataclass(frozen=True)
 class Command:
     context: CellContext
-    rig: Rig
+    setup: CellSetup
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         if self.context.models.simulated:
             return self._simulate(turn)
         with scratch() as folder:
@@ -72,28 +72,28 @@ class Command:
             if _flooded(folder):
                 return _error(f"The program printed more than {MAX_PRINTED >> 20} MiB.")
             if status is None:
-                return Outcome("timeout", foreign=True)
+                return EpochOutcome("timeout", foreign=True)
             if status != 0:
                 # What it printed may hold paths or keys, and notes are published.
                 return _error(f"The program exited with status {status}. Its output is in the private transcript.")
             if stdout.strip() and not self._wrote_artifact(before):
                 return self._take_printed(folder / "stdout")
-        return Outcome(foreign=True)
+        return EpochOutcome(foreign=True)
 
-    def _simulate(self, turn: Turn) -> Outcome:
+    def _simulate(self, turn: EpochRequest) -> EpochOutcome:
         """The program may spend money of its own, which a dry run must not."""
-        request = Request("agent", [Message("user", briefing(self.rig, turn))], self.context.system)
-        reply = self.rig.workbench.simulate(request)
-        self.rig.workbench.take_reply("".join(block.text for block in reply if isinstance(block, Text)))
-        return Outcome(notes=["The program is not run in a dry run; its result is simulated."], foreign=True)
+        request = Request("agent", [Message("user", briefing(self.setup, turn))], self.context.system)
+        reply = self.setup.workbench.simulate(request)
+        self.setup.workbench.take_reply("".join(block.text for block in reply if isinstance(block, Text)))
+        return EpochOutcome(notes=["The program is not run in a dry run; its result is simulated."], foreign=True)
 
-    def _lay_out(self, folder: Path, turn: Turn) -> dict[str, str]:
+    def _lay_out(self, folder: Path, turn: EpochRequest) -> dict[str, str]:
         context, record = self.context, self.context.case.record
         inputs = folder / "inputs"
         # `prepared/` is the gate's.
         shutil.copytree(context.case.folder, inputs, ignore=shutil.ignore_patterns("prepared"))
         texts = {
-            "briefing": "\n\n".join(block.text for block in briefing(self.rig, turn) if isinstance(block, Text)),
+            "briefing": "\n\n".join(block.text for block in briefing(self.setup, turn) if isinstance(block, Text)),
             "feedback": turn.previous.feedback if turn.previous else "",
             "system": context.system,
         }
@@ -137,20 +137,20 @@ class Command:
 
     def _wrote_artifact(self, before: dict[str, tuple[int, int]]) -> bool:
         changed = {name for name, stamp in _stamps(self.context.workspace).items() if before.get(name) != stamp}
-        snapshot = self.rig.workbench.snapshot() if changed else None
+        snapshot = self.setup.workbench.snapshot() if changed else None
         return snapshot is not None and snapshot.main in changed
 
-    def _take_printed(self, path: Path) -> Outcome:
+    def _take_printed(self, path: Path) -> EpochOutcome:
         try:
             text = decode(path.read_bytes(), "The program's output")
         except VhsiteError as error:
             return _error(str(error))
-        self.rig.workbench.take_reply(text)
-        return Outcome(foreign=True)
+        self.setup.workbench.take_reply(text)
+        return EpochOutcome(foreign=True)
 
 
-def _error(note: str) -> Outcome:
-    return Outcome("error", notes=[note], foreign=True)
+def _error(note: str) -> EpochOutcome:
+    return EpochOutcome("error", notes=[note], foreign=True)
 
 
 def _flooded(folder: Path) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from vhsite.harness.protocols import CellContext, Rig, Turn
+from vhsite.harness.protocols import CellContext, CellSetup, EpochRequest
 from vhsite.models.messages import Block, Image, Message, Reply, Request, Text, ToolSpec
 from vhsite.models.records import describe, describe_reply
 
@@ -13,19 +13,21 @@ RETRIES = 1
 """How often, in a row, an empty or cut-off reply is followed by another try."""
 
 
-def briefing(rig: Rig, turn: Turn) -> list[Text | Image]:
+def briefing(setup: CellSetup, turn: EpochRequest) -> list[Text | Image]:
     """The epoch's opening message. Its images must stay legible, so they may be tiled."""
-    blocks = rig.workbench.briefing(turn.epoch, turn.previous.feedback if turn.previous else None)
+    blocks = setup.workbench.briefing(turn.epoch, turn.previous.feedback if turn.previous else None)
     return [replace(block, tiled=True) if isinstance(block, Image) else block for block in blocks]
 
 
 class Conversation:
-    def __init__(self, context: CellContext, rig: Rig, turn: Turn, tools: Sequence[ToolSpec] = ()) -> None:
+    def __init__(
+        self, context: CellContext, setup: CellSetup, turn: EpochRequest, tools: Sequence[ToolSpec] = ()
+    ) -> None:
         self.turns = 0
-        self._context, self._rig, self._turn, self._tools = context, rig, turn, tools
+        self._context, self._setup, self._turn, self._tools = context, setup, turn, tools
         self._messages: list[Message] = []
         turn.transcript({"role": "system", "content": context.system, "tools": [asdict(tool) for tool in tools]})
-        self.tell(briefing(rig, turn))
+        self.tell(briefing(setup, turn))
 
     @property
     def out_of_turns(self) -> bool:
@@ -43,7 +45,7 @@ class Conversation:
             self._context.system,
             self._tools,
             deadline=self._turn.deadline,
-            simulate=self._rig.workbench.simulate,
+            simulate=self._setup.workbench.simulate,
         )
         reply = self._context.models.call(self._context.condition.model or "", request)
         self.turns += reply.outcome != "timeout"

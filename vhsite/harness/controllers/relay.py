@@ -16,8 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 from vhsite.errors import InfrastructureError
-from vhsite.harness.protocols import CellContext, Turn
-from vhsite.models.delivery import Parcel, deliver
+from vhsite.harness.protocols import CellContext, EpochRequest
+from vhsite.models.delivery import PreparedCall, deliver
 from vhsite.models.messages import Reply
 from vhsite.models.meter import CostLimitReached
 from vhsite.models.providers import relayed_requests
@@ -28,7 +28,9 @@ from vhsite.store.cells import Ending
 
 
 class Relay:
-    def __init__(self, context: CellContext, turn: Turn, tools: Collection[str], check: Callable[[], None]) -> None:
+    def __init__(
+        self, context: CellContext, turn: EpochRequest, tools: Collection[str], check: Callable[[], None]
+    ) -> None:
         """`tools` must all be on offer in the first request. `check` raises when no request should go out."""
         self.token = secrets.token_hex(16)
         self.turns = 0
@@ -98,7 +100,7 @@ class Relay:
         profile = self._profile
         body = {**body, "model": profile.model, "max_tokens": min(body["max_tokens"], profile.max_tokens)}
         wanted = ("anthropic-beta", "anthropic-version") if profile.provider == "anthropic" else ("anthropic-beta",)
-        parcel = Parcel(
+        parcel = PreparedCall(
             body=body,
             stream=partial(ClaudeStream, {name: headers[name] for name in wanted if name in headers}),
             size=relayed_requests.read(body).size,

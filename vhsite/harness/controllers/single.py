@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from vhsite.harness.controllers.conversation import RETRIES, Conversation
-from vhsite.harness.protocols import CellContext, Outcome, Rig, Turn
+from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
 from vhsite.models.meter import CostLimitReached
 from vhsite.store.cells import Ending
 
@@ -15,10 +15,10 @@ _ENDINGS: dict[str, Ending] = {"empty": "empty", "cut_off": "cut_off", "refused"
 @dataclass(frozen=True)
 class Single:
     context: CellContext
-    rig: Rig
+    setup: CellSetup
 
-    def run_epoch(self, turn: Turn) -> Outcome:
-        conversation = Conversation(self.context, self.rig, turn)
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
+        conversation = Conversation(self.context, self.setup, turn)
         notes: list[str] = []
         fragment = ""
         while True:
@@ -27,17 +27,17 @@ class Single:
             except CostLimitReached:
                 if not conversation.turns:
                     raise
-                return Outcome("cut_off" if fragment else "cost_limit", conversation.turns, notes=notes)
+                return EpochOutcome("cut_off" if fragment else "cost_limit", conversation.turns, notes=notes)
             if conversation.turns > 1:
                 notes.append("The request was repeated after an empty or cut-off reply.")
             ended = _ENDINGS.get(reply.outcome, "natural")
             if ended == "natural":
-                self.rig.workbench.take_reply(reply.text)
-                return Outcome(ended, conversation.turns, notes=notes)
+                self.setup.workbench.take_reply(reply.text)
+                return EpochOutcome(ended, conversation.turns, notes=notes)
             if ended in ("cut_off", "timeout") and len(reply.text) > len(fragment):
                 fragment = reply.text
-                self.rig.workbench.take_reply(fragment)
+                self.setup.workbench.take_reply(fragment)
             elif fragment:
                 ended = "cut_off"  # What stands in the workspace came from the earlier reply.
             if reply.outcome in ("refused", "timeout") or conversation.turns > RETRIES or conversation.out_of_turns:
-                return Outcome(ended, conversation.turns, notes=notes)
+                return EpochOutcome(ended, conversation.turns, notes=notes)

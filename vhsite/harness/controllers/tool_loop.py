@@ -17,7 +17,7 @@ from vhsite.errors import InfrastructureError
 from vhsite.harness.controllers import toolserver
 from vhsite.harness.controllers.conversation import RETRIES, Conversation
 from vhsite.harness.controllers.toolserver import CallLog, ToolServer
-from vhsite.harness.protocols import CellContext, Outcome, Rig, Turn
+from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
 from vhsite.models.messages import Block, Image, Reply, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.meter import CostLimitReached
 from vhsite.models.providers.stream import RequestTooLarge
@@ -32,15 +32,15 @@ _CUT_OFF = Text("Your last reply reached the length limit, and what it had not f
 @dataclass(frozen=True)
 class ToolLoop:
     context: CellContext
-    rig: Rig
+    setup: CellSetup
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         log = CallLog(self.context.workspace, self.context.event, self.context.forbidden)
-        server = toolserver.build_server(self.rig.tools, log=log)
+        server = toolserver.build_server(self.setup.tools, log=log)
         ended: Ending
         notes: list[str] = []
         with self.context.models.until(turn.deadline), _connect(server, turn.deadline) as tools:
-            conversation = Conversation(self.context, self.rig, turn, tools.specs())
+            conversation = Conversation(self.context, self.setup, turn, tools.specs())
             try:
                 ended = self._converse(conversation, tools, turn.deadline)
             except CostLimitReached:
@@ -49,14 +49,14 @@ class ToolLoop:
                 if not conversation.turns:
                     raise
                 ended, notes = "turn_limit", [OUTGROWN]
-        return Outcome(ended, conversation.turns, log.calls, notes)
+        return EpochOutcome(ended, conversation.turns, log.calls, notes)
 
     def _converse(self, conversation: Conversation, tools: _Tools, deadline: float) -> Ending:
         setbacks = 0
         while not conversation.out_of_turns:
             reply = conversation.ask()
-            if self.rig.by_reply and reply.outcome in ("ok", "cut_off") and not _uses(reply):
-                self.rig.workbench.take_reply(reply.text)
+            if self.setup.by_reply and reply.outcome in ("ok", "cut_off") and not _uses(reply):
+                self.setup.workbench.take_reply(reply.text)
             if reply.outcome == "ok":
                 return "natural"
             if reply.outcome == "refused" or reply.outcome == "timeout":

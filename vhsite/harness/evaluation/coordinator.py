@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.evaluation.scoring_jobs import CellScores, FreezeJob, PackedWork, ScoreJob, Terms
+from vhsite.harness.evaluation.scoring_jobs import CellScores, EvaluationRequest, FreezeJob, PackedWork, ScoreJob
 from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, providers_of
 from vhsite.harness.execution.jobs import Failed, Job, PackedCase, Remembered
 from vhsite.harness.spending.estimate import planner
@@ -27,7 +27,7 @@ class Evaluated:
     """Why our side left finished cells without a score."""
 
 
-def evaluate(run: Run, terms: Terms, dispatcher: Dispatcher, environment: Mapping[str, str]) -> Evaluated:
+def evaluate(run: Run, terms: EvaluationRequest, dispatcher: Dispatcher, environment: Mapping[str, str]) -> Evaluated:
     """The same terms, asked for again after an interruption, carry on from what was done."""
     stage = _Stage(run, terms)
     case_ids = list(dict.fromkeys(key.case for key in run.record.cells))
@@ -65,7 +65,7 @@ def evaluate(run: Run, terms: Terms, dispatcher: Dispatcher, environment: Mappin
 class _Stage:
     """What the jobs of one evaluation share."""
 
-    def __init__(self, run: Run, terms: Terms) -> None:
+    def __init__(self, run: Run, terms: EvaluationRequest) -> None:
         self.run, self.terms = run, terms
         self.evaluator = planner(terms)
         self.writer = EvaluationWriter(run, sha256(terms.to_bytes())[:16])

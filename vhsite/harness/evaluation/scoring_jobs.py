@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from vhsite.harness.evaluator import Evaluator, Graded, Subject, Work
-from vhsite.harness.execution.jobs import Link, PackedCase, Remembered, scratch, unpack
+from vhsite.harness.execution.jobs import CoordinatorLink, PackedCase, Remembered, scratch, unpack
 from vhsite.harness.spending.metering import LinkMeter, Trace
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
@@ -22,7 +22,7 @@ from vhsite.store.experiment import Condition, ModelProfile
 from vhsite.store.scores import Score
 
 
-class Terms(Record):
+class EvaluationRequest(Record):
     """What an evaluation was asked to do."""
 
     task: str
@@ -41,7 +41,7 @@ class Terms(Record):
 class _LinkedMemo(UserDict[str, str]):
     """Sends each new reply to the coordinator at once, so that a crash does not lose what was paid for."""
 
-    def __init__(self, known: Mapping[str, str], link: Link) -> None:
+    def __init__(self, known: Mapping[str, str], link: CoordinatorLink) -> None:
         self.data, self.link = dict(known), link
 
     def __setitem__(self, key: str, reply: str) -> None:
@@ -53,18 +53,18 @@ class _LinkedMemo(UserDict[str, str]):
         self.link.tell(Remembered(key, None))
 
 
-def _evaluator(terms: Terms, memo: Mapping[str, str], link: Link) -> Evaluator:
+def _evaluator(terms: EvaluationRequest, memo: Mapping[str, str], link: CoordinatorLink) -> Evaluator:
     return terms.evaluator(LinkMeter(Trace(link), "evaluator"), _LinkedMemo(memo, link))
 
 
 @dataclass(frozen=True)
 class FreezeJob:
-    terms: Terms
+    terms: EvaluationRequest
     memo: Mapping[str, str]
     case: PackedCase
     previous: Files | None
 
-    def run(self, link: Link) -> Files:
+    def run(self, link: CoordinatorLink) -> Files:
         with scratch() as folder:
             previous = None if self.previous is None else unpack(self.previous, folder / "previous")
             return _evaluator(self.terms, self.memo, link).freeze(self.case.unpack(folder / "case"), previous)
@@ -87,7 +87,7 @@ class CellScores:
 
 @dataclass(frozen=True)
 class ScoreJob:
-    terms: Terms
+    terms: EvaluationRequest
     memo: Mapping[str, str]
     case: PackedCase
     bank: Files
@@ -97,7 +97,7 @@ class ScoreJob:
     """By epoch. A cell with no artifact at all has the one entry `None: None`."""
     peers: Mapping[str, PackedWork | None]
 
-    def run(self, link: Link) -> CellScores:
+    def run(self, link: CoordinatorLink) -> CellScores:
         evaluator = _evaluator(self.terms, self.memo, link)
         final = self.cell.final.number if self.cell.final else None
         result = CellScores([], {})

@@ -19,7 +19,7 @@ from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import write_files
 
 
-class Link(Protocol):
+class CoordinatorLink(Protocol):
     """A job's line to the coordinator. Messages arrive in the order they were sent."""
 
     def tell(self, message: object) -> None: ...
@@ -31,7 +31,7 @@ class Link(Protocol):
 class Job(Protocol):
     """A picklable piece of work that carries all its inputs, so that workers need no shared disk."""
 
-    def run(self, link: Link) -> object: ...
+    def run(self, link: CoordinatorLink) -> object: ...
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Failed:
     trace: str = ""
 
 
-def perform(job: Job, link: Link) -> Done | Failed:
+def perform(job: Job, link: CoordinatorLink) -> Done | Failed:
     """Run a job in a worker. No failure of one job may reach another."""
     try:
         return Done(job.run(link))

@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, providers_of
-from vhsite.harness.execution.jobs import EpochDone, Failed, Job, Link, PackedCase, Salvaged, Transcribed, scratch
+from vhsite.harness.execution.jobs import (
+    CoordinatorLink,
+    EpochDone,
+    Failed,
+    Job,
+    PackedCase,
+    Salvaged,
+    Transcribed,
+    scratch,
+)
 from vhsite.harness.generation.epoch_loop import CellJob, awaits_gate
 from vhsite.harness.planning.prompts import system_prompt
 from vhsite.harness.spending.metering import LinkMeter, Trace
@@ -71,7 +80,7 @@ class _PrepareJob:
     case: PackedCase
     simulated: bool
 
-    def run(self, link: Link) -> Files:
+    def run(self, link: CoordinatorLink) -> Files:
         models = Models(self.experiment.models, LinkMeter(Trace(link), "gate"), simulated=self.simulated)
         with scratch() as folder:
             return load_task(self.experiment.task).prepare(self.case.unpack(folder), self.experiment, models)

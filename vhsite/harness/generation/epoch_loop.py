@@ -13,8 +13,8 @@ from typing import TypeVar
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.harness import controllers
 from vhsite.harness.execution.jobs import (
+    CoordinatorLink,
     EpochDone,
-    Link,
     PackedCase,
     Salvaged,
     Transcribed,
@@ -22,7 +22,7 @@ from vhsite.harness.execution.jobs import (
     unpack,
     without_paths,
 )
-from vhsite.harness.protocols import CellContext, Outcome, Snapshot, Turn
+from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Snapshot
 from vhsite.harness.spending.metering import LinkMeter, Trace
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
@@ -54,7 +54,7 @@ class CellJob:
     """The gate's latest answer."""
     forbidden: Sequence[Path]
 
-    def run(self, link: Link) -> None:
+    def run(self, link: CoordinatorLink) -> None:
         with scratch() as private, scratch() as public:
             workspace = unpack(self.artifact, public / "workspace")
             try:
@@ -65,7 +65,7 @@ class CellJob:
 
 
 class _Loop:
-    def __init__(self, job: CellJob, link: Link, private: Path, workspace: Path) -> None:
+    def __init__(self, job: CellJob, link: CoordinatorLink, private: Path, workspace: Path) -> None:
         self.job, self.link, self.report = job, link, job.report
         self.condition = job.experiment.condition(job.cell.key.condition)
         self.trace = Trace(link, job.cell.attempts)
@@ -86,15 +86,15 @@ class _Loop:
             event=self.trace.event,
             forbidden=[*job.forbidden, private],
         )
-        self.rig = load_task(job.experiment.task).open(self.context)
-        if self.condition.gate and self.rig.gate is None:
+        self.setup = load_task(job.experiment.task).open(self.context)
+        if self.condition.gate and self.setup.gate is None:
             raise VhsiteError(f"Condition '{self.condition.name}' asks for a gate, but its task has none.")
-        self.controller = self.rig.controller or controllers.create(self.context, self.rig)
+        self.controller = self.setup.controller or controllers.create(self.context, self.setup)
 
     def run(self) -> None:
         epoch = self.job.cell.epochs[-1] if self.job.cell.epochs else None
         if epoch and awaits_gate(epoch):
-            epoch = self._judge(epoch, _retried(self.rig.workbench.snapshot))
+            epoch = self._judge(epoch, _retried(self.setup.workbench.snapshot))
         while not (epoch and epoch.last):
             epoch, snapshot = self._work(epoch.number + 1 if epoch else 1)
             if awaits_gate(epoch):
@@ -105,7 +105,7 @@ class _Loop:
         self.trace.epoch = number
         self.trace.event("epoch_started", {})
         started = time.monotonic()
-        turn = Turn(
+        turn = EpochRequest(
             epoch=number,
             previous=self.report,
             deadline=started + self.condition.limits.seconds,
@@ -114,9 +114,9 @@ class _Loop:
         try:
             outcome = self.controller.run_epoch(turn)
         except CostLimitReached:
-            outcome = Outcome("cost_limit")
+            outcome = EpochOutcome("cost_limit")
         seconds = time.monotonic() - started
-        snapshot = _retried(self.rig.workbench.snapshot)
+        snapshot = _retried(self.setup.workbench.snapshot)
         artifact = _artifact(snapshot) if snapshot else None
         usage = self.meter.take()
         gated = self.condition.gate and not outcome.continues
@@ -144,7 +144,7 @@ class _Loop:
         return epoch, snapshot
 
     def _judge(self, epoch: Epoch, snapshot: Snapshot | None) -> Epoch:
-        assert self.rig.gate is not None and epoch.gate is not None
+        assert self.setup.gate is not None and epoch.gate is not None
         self.trace.epoch = epoch.number
         errors: list[str] = []
 
@@ -153,7 +153,7 @@ class _Loop:
             self.trace.event("gate_failed", {"error": errors[-1]})
 
         try:
-            report = _retried(partial(self.rig.gate.check, snapshot, epoch.number, self.report), note)
+            report = _retried(partial(self.setup.gate.check, snapshot, epoch.number, self.report), note)
         except InfrastructureError as error:
             usage = epoch.gate.usage + self.gate_meter.take()
             failed = GateVerdict(verdict="error", tries=len(errors), error=errors[-1], usage=usage)

@@ -37,7 +37,7 @@ class ExperimentFile(Record):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class InheritedExperiment:
     """An experiment file with all that it inherits, before the command line has its say."""
 
     name: str
@@ -97,7 +97,7 @@ def find_experiment(name: str, default_task: str, near: Path = Path()) -> tuple[
     raise UsageError(f"'{name}' is neither a file nor a built-in experiment. {suggestion(name, known)}")
 
 
-def read_recipe(path: Path, default_task: str, within: Sequence[Path] = ()) -> Recipe:
+def read_recipe(path: Path, default_task: str, within: Sequence[Path] = ()) -> InheritedExperiment:
     """`within` holds the files whose reading led here."""
     if path.resolve() in within:
         raise VhsiteError(f"{path}: 'extends' leads back to this file.")
@@ -118,7 +118,7 @@ def read_recipe(path: Path, default_task: str, within: Sequence[Path] = ()) -> R
         prompt_files |= {
             m: path.parent / m for m in table.get("prompts", []) if m.endswith(".md") and m not in prompt_files
         }
-    return Recipe(
+    return InheritedExperiment(
         name=path.stem,
         task=task,
         path=path,
@@ -148,7 +148,9 @@ def builtin_conditions(task: str) -> dict[str, Path]:
 class _Conditions:
     """Resolves the conditions of one file. What the file says outranks whatever it inherits."""
 
-    def __init__(self, own: ExperimentFile, path: Path, task: str, base: Recipe | None, within: Sequence[Path]) -> None:
+    def __init__(
+        self, own: ExperimentFile, path: Path, task: str, base: InheritedExperiment | None, within: Sequence[Path]
+    ) -> None:
         self.path, self.task, self.within = path, task, within
         listed = own.conditions
         self.tables: Tables = dict(listed) if isinstance(listed, dict) else {name: {} for name in listed}

@@ -10,7 +10,7 @@ from typing import Any
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness import controllers
 from vhsite.harness.planning.experiment_file import (
-    Recipe,
+    InheritedExperiment,
     Tables,
     builtin_conditions,
     builtins_of,
@@ -51,7 +51,7 @@ class Plan:
     """For an import: reads the state from which each cell is replayed."""
 
 
-def make_plan(recipe: Recipe, choices: Choices) -> Plan:
+def make_plan(recipe: InheritedExperiment, choices: Choices) -> Plan:
     task = load_task(recipe.task)
     experiment = resolve_experiment(recipe, choices)
     available = task.cases(CaseSource(choices.source, experiment.options))
@@ -72,7 +72,7 @@ def pick_cases(available: CaseLoaders, names: Sequence[str]) -> CaseLoaders:
     return {name: available[name] for name in picked} or available
 
 
-def resolve_experiment(recipe: Recipe, choices: Choices) -> Experiment:
+def resolve_experiment(recipe: InheritedExperiment, choices: Choices) -> Experiment:
     tables, models = _pick_conditions(recipe, choices.conditions)
     if not tables:
         raise VhsiteError(f"{recipe.path}: the experiment has no [conditions].")
@@ -108,7 +108,7 @@ def _split(names: Iterable[str], known: Iterable[str]) -> Iterator[str]:
         yield from [name] if name in whole else filter(None, (part.strip() for part in name.split(",")))
 
 
-def _pick_conditions(recipe: Recipe, names: Sequence[str]) -> tuple[Tables, Tables]:
+def _pick_conditions(recipe: InheritedExperiment, names: Sequence[str]) -> tuple[Tables, Tables]:
     tables: Tables = {}
     models = recipe.models
     for name in _split(names, recipe.conditions):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from vhsite.harness.evaluation.scoring_jobs import Terms
+from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
 from vhsite.harness.evaluator import Evaluator
 from vhsite.harness.task import load_task
 from vhsite.models import prices
@@ -41,7 +41,7 @@ class _NoCalls:
         pass
 
 
-def planner(terms: Terms) -> Evaluator:
+def planner(terms: EvaluationRequest) -> Evaluator:
     """An evaluator for the coordinator's own questions. Making it checks the settings; it cannot call a model."""
     return terms.evaluator(_NoCalls())
 
@@ -58,7 +58,9 @@ def forecast_generation(
     return lines
 
 
-def forecast_evaluation(terms: Terms, cases: Mapping[str, CaseRecord], artifacts: Mapping[CellKey, int]) -> Forecast:
+def forecast_evaluation(
+    terms: EvaluationRequest, cases: Mapping[str, CaseRecord], artifacts: Mapping[CellKey, int]
+) -> Forecast:
     """`artifacts` is the most that each cell may have to score. Replies that are already stored cost less."""
     evaluator = planner(terms)
     most: dict[str, Counter[str]] = {}

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pydantic import JsonValue
 
 from vhsite.errors import Halt
-from vhsite.harness.execution.jobs import Link, Reserve, Settle
+from vhsite.harness.execution.jobs import CoordinatorLink, Reserve, Settle
 from vhsite.models.meter import CostLimitReached
 from vhsite.store.base import Usage, now
 from vhsite.store.cells import Event
@@ -17,7 +17,7 @@ from vhsite.store.cells import Event
 class Trace:
     """Stamps events with the attempt and the epoch, and sends them."""
 
-    def __init__(self, link: Link, attempt: int = 1) -> None:
+    def __init__(self, link: CoordinatorLink, attempt: int = 1) -> None:
         self.link = link
         self.attempt = attempt
         self.epoch: int | None = None

@@ -14,7 +14,7 @@ from typing import Any
 from vhsite.models.messages import Block, Image, Message, Opaque, Outcome, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import Outgoing, Part, byte_length
 from vhsite.models.providers.credentials import Endpoint
-from vhsite.models.providers.stream import CONNECT_SECONDS, Failure, Stream
+from vhsite.models.providers.stream import CONNECT_SECONDS, Failure, ReplyStream
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
@@ -103,7 +103,7 @@ class _Call:
         return [ToolUse(self.id, self.name, arguments), *signature]
 
 
-class ChatStream(Stream):
+class ChatStream(ReplyStream):
     def __init__(self) -> None:
         super().__init__()
         self._text: list[str] = []

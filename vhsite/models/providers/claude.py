@@ -12,7 +12,7 @@ from typing import Any
 from vhsite.models.messages import Block, Opaque, Outcome, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import Outgoing, Part, byte_length
 from vhsite.models.providers.credentials import Endpoint
-from vhsite.models.providers.stream import CONNECT_SECONDS, Failure, Stream
+from vhsite.models.providers.stream import CONNECT_SECONDS, Failure, ReplyStream
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
@@ -92,7 +92,7 @@ def _client(target: Endpoint) -> Any:
     return anthropic.AsyncAnthropic(**common)
 
 
-class ClaudeStream(Stream):
+class ClaudeStream(ReplyStream):
     def __init__(self, headers: Mapping[str, str] | None = None) -> None:
         super().__init__()
         self.events: list[dict[str, Any]] = []

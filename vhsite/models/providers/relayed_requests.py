@@ -10,15 +10,15 @@ from typing import Any
 import PIL.Image
 
 from vhsite.models.images import patches
-from vhsite.models.outgoing import Size, byte_length
+from vhsite.models.outgoing import ContentSize, byte_length
 from vhsite.store.files import sha256
 
 
 @dataclass(frozen=True)
-class Reading:
+class RelayedRequest:
     plain: Any
     """The same JSON with a hash in place of each file's bytes."""
-    size: Size
+    size: ContentSize
     images: list[Any]
 
 
@@ -28,7 +28,7 @@ def newest(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return messages[answered[-1] + 1 :] if answered else messages
 
 
-def read(wire: Any) -> Reading:
+def read(wire: Any) -> RelayedRequest:
     images: list[dict[str, Any]] = []
     lengths: list[int] = []
 
@@ -51,7 +51,9 @@ def read(wire: Any) -> Reading:
         return {key: plain(value) for key, value in node.items()}
 
     result = plain(wire)
-    return Reading(result, Size(sum(lengths), sum(patches(*image["sent_size"]) for image in images)), images)
+    return RelayedRequest(
+        result, ContentSize(sum(lengths), sum(patches(*image["sent_size"]) for image in images)), images
+    )
 
 
 def _pixels(data: bytes) -> tuple[int, int] | None:

@@ -39,7 +39,7 @@ class Failure(Exception):
         self.final = final or (status is not None and status < 500 and status not in (408, 409, 429))
 
 
-class Stream(ABC):
+class ReplyStream(ABC):
     """One attempt's reply. It is filled as events arrive, so what came before a failure is still known."""
 
     def __init__(self) -> None:

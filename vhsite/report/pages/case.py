@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from vhsite.report.pages.context import Result, RunContext
-from vhsite.report.privacy.artifacts import Text, read_text
-from vhsite.report.site.images import Image
+from vhsite.report.pages.context import CellResult, RunContext
+from vhsite.report.privacy.artifacts import PublishedFile, read_text
+from vhsite.report.site.images import PublishedImage
 
 
 @dataclass(frozen=True)
-class Entry:
-    result: Result
-    images: list[Image]
-    text: Text | None
+class CaseEntry:
+    result: CellResult
+    images: list[PublishedImage]
+    text: PublishedFile | None
     """What it wrote, where its work is text with no picture."""
 
 
-def source_text(context: RunContext, case_id: str) -> Text | None:
+def source_text(context: RunContext, case_id: str) -> PublishedFile | None:
     name = context.run.cases[case_id].text
     return read_text(context.run.case_dir(case_id), name, context.run.scrub) if name else None
 
@@ -30,7 +30,7 @@ def write_case(context: RunContext, case_id: str) -> None:
         final, text = result.cell.final, None
         if case.text and final and final.artifact:
             text = read_text(run.epoch_dir(key, final.number), final.artifact.main, run.scrub)
-        entries.append(Entry(result, context.renders(result.cell, final), text))
+        entries.append(CaseEntry(result, context.renders(result.cell, final), text))
     sources = context.sources(case_id)
     context.write(
         "case.html",

@@ -10,8 +10,8 @@ from vhsite.report.pages.context import RunContext
 from vhsite.report.pages.findings import shown_findings
 from vhsite.report.pages.timeline import timeline
 from vhsite.report.privacy.artifacts import MAX_SHOWN
-from vhsite.report.site.diffs import Span, character_diff
-from vhsite.report.site.images import Image
+from vhsite.report.site.diffs import DiffSpan, character_diff
+from vhsite.report.site.images import PublishedImage
 from vhsite.store.base import CellKey
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import DamagedRun
@@ -22,8 +22,8 @@ from vhsite.store.slugs import slug
 @dataclass(frozen=True)
 class Compared:
     pair: TextPair
-    left: list[Span]
-    right: list[Span]
+    left: list[DiffSpan]
+    right: list[DiffSpan]
     marked: bool
 
 
@@ -49,10 +49,10 @@ def _compared(pair: TextPair) -> Compared:
     if pair.diff and (spans := character_diff(pair.left, pair.right)):
         return Compared(pair, *spans, marked=True)
     left, right = (text[:MAX_SHOWN] + "…" * (len(text) > MAX_SHOWN) for text in (pair.left, pair.right))
-    return Compared(pair, [Span(left, False)], [Span(right, False)], marked=False)
+    return Compared(pair, [DiffSpan(left, False)], [DiffSpan(right, False)], marked=False)
 
 
-def _viewport(case: CaseRecord, sources: list[Image]) -> tuple[int, int]:
+def _viewport(case: CaseRecord, sources: list[PublishedImage]) -> tuple[int, int]:
     """The size of the preview's window."""
     match case.details.get("viewport"):
         case [int(width), int(height)] if width > 0 and height > 0:

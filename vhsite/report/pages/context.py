@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from vhsite.report import formats
-from vhsite.report.options import Options
-from vhsite.report.pages.grid import Grid
+from vhsite.report.options import SiteOptions
+from vhsite.report.pages.grid import CellOrder
 from vhsite.report.privacy.public import PublicRun, describe
 from vhsite.report.site.environment import environment
-from vhsite.report.site.images import Image
-from vhsite.report.site.output import Output, stored_file
+from vhsite.report.site.images import PublishedImage
+from vhsite.report.site.output import SiteWriter, stored_file
 from vhsite.store.base import CellKey, Picture
 from vhsite.store.cells import Cell, Epoch
 from vhsite.store.reader import PENDING
@@ -24,7 +24,7 @@ State = Literal["scored", "partial", "failed", "unavailable"]
 
 
 @dataclass(frozen=True)
-class Result:
+class CellResult:
     """How a cell came out, in brief."""
 
     cell: Cell
@@ -53,10 +53,10 @@ class Result:
 
 
 class RunContext:
-    def __init__(self, run: PublicRun, output: Output, options: Options) -> None:
+    def __init__(self, run: PublicRun, output: SiteWriter, options: SiteOptions) -> None:
         self.run, self.output, self.options = run, output, options
         self.evaluation = run.headline()
-        self.grid = Grid(run.record)
+        self.grid = CellOrder(run.record)
         self.problems: list[str] = []
         self.title = run.scrub.text(run.record.experiment.title) or run.id
         self.scores = self.evaluation.final_scores if self.evaluation else {}
@@ -76,7 +76,7 @@ class RunContext:
     def afresh(self) -> RunContext:
         """A copy that keeps its own account of shared files and problems."""
         other = copy(self)
-        other.output, other.problems = Output(self.output.site), []
+        other.output, other.problems = SiteWriter(self.output.site), []
         return other
 
     def write(self, template: str, path: str, **values: object) -> None:
@@ -95,14 +95,14 @@ class RunContext:
         if not path.startswith(f"{PENDING}/") and stored_file(folder, name) is None:
             self.problems.append(f"{path}/{self.run.scrub.text(name)}: the file is missing.")
 
-    def images(self, folder: Path, pictures: list[Picture], *, full: bool = True) -> list[Image]:
+    def images(self, folder: Path, pictures: list[Picture], *, full: bool = True) -> list[PublishedImage]:
         found = [(picture, self.output.image(folder, picture, full=full)) for picture in pictures]
         for picture, image in found:
             if image is None or (full and not image.full):
                 self.missing(folder, picture.path)
         return [image for _, image in found if image]
 
-    def result(self, key: CellKey) -> Result:
+    def result(self, key: CellKey) -> CellResult:
         cell, score = self.run.cell(key), self.scores.get(key)
         status = cell_status(cell, score)
         reason = cell.reason or (score.unavailable if score else "This cell has not been evaluated.")
@@ -117,12 +117,14 @@ class RunContext:
             state, label = "unavailable", "unavailable" if score else "not scored"
         else:
             state, label = ("partial", "partial") if score.partial else ("scored", "")
-        return Result(cell, score, state, label, reason, hack_counts(score).total() if score and score.findings else 0)
+        return CellResult(
+            cell, score, state, label, reason, hack_counts(score).total() if score and score.findings else 0
+        )
 
-    def sources(self, case: str) -> list[Image]:
+    def sources(self, case: str) -> list[PublishedImage]:
         return self.images(self.run.case_dir(case), self.run.cases[case].pictures)
 
-    def renders(self, cell: Cell, epoch: Epoch | None) -> list[Image]:
+    def renders(self, cell: Cell, epoch: Epoch | None) -> list[PublishedImage]:
         if epoch is None or epoch.artifact is None or cell.key.case in self.run.withheld:
             return []
         full = self.options.epoch_images or epoch is cell.final

@@ -16,7 +16,7 @@ MOVES_SHOWN = 15
 
 
 @dataclass(frozen=True)
-class Entry:
+class EvaluationEntry:
     evaluation: PublicEvaluation
     frames: RunFrames
     means: dict[str, Estimate]
@@ -29,7 +29,7 @@ class Entry:
 
 
 def write_evaluations(context: RunContext, headline: RunFrames) -> None:
-    run, entries = context.run, list[Entry]()
+    run, entries = context.run, list[EvaluationEntry]()
     for evaluation in run.evaluations():
         frames = headline if evaluation is context.evaluation else RunFrames(run, evaluation)
         previous = difference = refusal = None
@@ -41,5 +41,5 @@ def write_evaluations(context: RunContext, headline: RunFrames) -> None:
                 refusal = run.scrub.text(str(error))
         means = {summary.condition.id: summary.trusted_score for summary in conditions.summaries(frames)}
         promoted = [promotion.time for promotion in run.promotions() if promotion.evaluation == evaluation.id]
-        entries.append(Entry(evaluation, frames, means, promoted, previous, difference, refusal))
+        entries.append(EvaluationEntry(evaluation, frames, means, promoted, previous, difference, refusal))
     context.write("evaluations.html", "evaluations.html", entries=entries, moves_shown=MOVES_SHOWN)

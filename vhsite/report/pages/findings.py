@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from vhsite.report.pages.context import RunContext
-from vhsite.report.site.images import Image
+from vhsite.report.site.images import PublishedImage
 from vhsite.store.base import CellKey
 from vhsite.store.scores import Finding, Score
 from vhsite.store.slugs import slug
@@ -15,15 +15,15 @@ SEVERITIES = ("critical", "major", "minor", "info")
 
 
 @dataclass(frozen=True)
-class Shown:
+class FindingView:
     key: CellKey
     finding: Finding
     anchor: str
     """Its kind and its number within that kind, so that a finding of another kind does not move it."""
-    crop: Image | None
+    crop: PublishedImage | None
 
 
-def shown_findings(context: RunContext, score: Score | None) -> list[Shown]:
+def shown_findings(context: RunContext, score: Score | None) -> list[FindingView]:
     """The gravest first."""
     if score is None or context.evaluation is None or not score.findings:
         return []
@@ -31,17 +31,17 @@ def shown_findings(context: RunContext, score: Score | None) -> list[Shown]:
     for finding in score.findings:
         seen[finding.kind] += 1
         crop = context.output.image(folder, finding.crop) if finding.crop else None
-        found.append(Shown(score.cell, finding, f"finding-{slug(finding.kind)}-{seen[finding.kind]}", crop))
+        found.append(FindingView(score.cell, finding, f"finding-{slug(finding.kind)}-{seen[finding.kind]}", crop))
     return sorted(found, key=_gravity)
 
 
-def _gravity(shown: Shown) -> tuple[int, float]:
+def _gravity(shown: FindingView) -> tuple[int, float]:
     return SEVERITIES.index(shown.finding.severity), -shown.finding.share
 
 
 def write_findings(context: RunContext) -> None:
     every = [shown for key in context.run.record.cells for shown in shown_findings(context, context.scores.get(key))]
-    kinds: dict[str, list[Shown]] = {}
+    kinds: dict[str, list[FindingView]] = {}
     for shown in sorted(every, key=_gravity):
         kinds.setdefault(shown.finding.kind, []).append(shown)
     severities = Counter[str](shown.finding.severity for shown in every)

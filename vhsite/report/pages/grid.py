@@ -20,7 +20,7 @@ class Neighbours:
     down: CellKey | None
 
 
-class Grid:
+class CellOrder:
     """Cases run down as planned. Conditions run across as planned, with baselines and controls last."""
 
     def __init__(self, record: RunRecord) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from vhsite.report import formats
-from vhsite.report.pages.context import Result, RunContext
+from vhsite.report.pages.context import CellResult, RunContext
 from vhsite.store.base import CellKey
 from vhsite.store.experiment import CaseRecord
 
@@ -20,8 +20,8 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Tile:
-    result: Result
+class MatrixTile:
+    result: CellResult
     thumbnail: str | None
     values: list[str]
     """One for each choice, as it is shown; empty where there is none."""
@@ -29,23 +29,23 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Row:
+class MatrixRow:
     case: CaseRecord
     thumbnail: str | None
     shape: float
     """The width of its thumbnails over their height."""
-    cells: list[list[Tile]]
+    cells: list[list[MatrixTile]]
     """The replicates under each condition. None at all where the condition does not apply."""
 
 
 @dataclass(frozen=True)
 class Matrix:
     choices: list[Choice]
-    rows: list[Row]
+    rows: list[MatrixRow]
     tags: dict[str, list[str]]
 
     @property
-    def tiles(self) -> list[Tile]:
+    def tiles(self) -> list[MatrixTile]:
         return [tile for row in self.rows for tiles in row.cells for tile in tiles]
 
 
@@ -59,13 +59,13 @@ def matrix(context: RunContext) -> Matrix:
         sources = context.sources(case.id)
         cells = [[_tile(context, key, choices) for key in replicates] for replicates in keys]
         shape = min(max(sources[0].width / sources[0].height if sources else 0, 4 / 3), 2)
-        rows.append(Row(case, sources[0].thumbnail if sources else None, round(shape, 3), cells))
+        rows.append(MatrixRow(case, sources[0].thumbnail if sources else None, round(shape, 3), cells))
         for tag, value in case.tags.items():
             tags.setdefault(tag, set()).add(value)
     return Matrix(choices, rows, {tag: sorted(values) for tag, values in sorted(tags.items()) if len(values) > 1})
 
 
-def _tile(context: RunContext, key: CellKey, choices: list[Choice]) -> Tile:
+def _tile(context: RunContext, key: CellKey, choices: list[Choice]) -> MatrixTile:
     result = context.result(key)
     score, renders = result.score, context.renders(result.cell, result.cell.final)
     known = {name: measure.value for name, measure in score.measures.items()} if score else {}
@@ -75,4 +75,4 @@ def _tile(context: RunContext, key: CellKey, choices: list[Choice]) -> Tile:
         for choice in choices
     ]
     heat = formats.heat(float(values[0]), context.maximum) if values[0] else None
-    return Tile(result, renders[0].thumbnail if renders else None, values, heat)
+    return MatrixTile(result, renders[0].thumbnail if renders else None, values, heat)

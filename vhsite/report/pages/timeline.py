@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from vhsite.report.pages.context import RunContext
-from vhsite.report.privacy.artifacts import Text, publish_artifact
+from vhsite.report.privacy.artifacts import PublishedFile, publish_artifact
 from vhsite.report.site.diffs import LineDiff, line_diff
-from vhsite.report.site.images import Image
+from vhsite.report.site.images import PublishedImage
 from vhsite.store.cells import Cell, Epoch, GateReport
 from vhsite.store.files import DamagedRun
 from vhsite.store.scores import Score
@@ -16,8 +16,8 @@ from vhsite.store.scores import Score
 @dataclass(frozen=True)
 class Step:
     epoch: Epoch
-    images: list[Image]
-    text: Text | None
+    images: list[PublishedImage]
+    text: PublishedFile | None
     score: Score | None
     gate: GateReport | None
     against: int | None
@@ -55,7 +55,7 @@ def timeline(context: RunContext, cell: Cell) -> Timeline:
     run, key = context.run, cell.key
     scores = context.evaluation.epoch_scores if context.evaluation else {}
     steps: list[Step] = []
-    earlier: tuple[int, Text] | None = None
+    earlier: tuple[int, PublishedFile] | None = None
     for epoch in cell.epochs:
         text = gate = None
         if epoch.artifact and key.case not in run.withheld:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from vhsite.report import formats
 from vhsite.report.privacy.scrub import Scrubber
-from vhsite.report.site.output import Output, stored_file
+from vhsite.report.site.output import SiteWriter, stored_file
 from vhsite.store.cells import Artifact
 
 MAX_SHOWN = 200_000
@@ -30,7 +30,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Text:
+class PublishedFile:
     name: str
     size: int
     text: str
@@ -55,15 +55,15 @@ def _read(folder: Path, name: str) -> bytes | None:
         return None
 
 
-def read_text(folder: Path, name: str, scrub: Scrubber) -> Text | None:
+def read_text(folder: Path, name: str, scrub: Scrubber) -> PublishedFile | None:
     """None when the file is missing, too large or not text."""
     data = _read(folder, name)
     if data is None or b"\0" in data[:400]:
         return None
-    return Text(name, len(data), scrub.content(data.decode("utf-8-sig", errors="replace")))
+    return PublishedFile(name, len(data), scrub.content(data.decode("utf-8-sig", errors="replace")))
 
 
-def publish_artifact(output: Output, folder: Path, artifact: Artifact, scrub: Scrubber) -> Text | None:
+def publish_artifact(output: SiteWriter, folder: Path, artifact: Artifact, scrub: Scrubber) -> PublishedFile | None:
     main = read_text(folder, artifact.main, scrub)
     if main is None or not artifact.main.lower().endswith((".html", ".htm")):
         return main
@@ -75,4 +75,6 @@ def publish_artifact(output: Output, folder: Path, artifact: Artifact, scrub: Sc
                 data = scrub.content(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
             assets[name] = output.data({"type": kind, "base64": base64.b64encode(data).decode()})
     folded = _ENCODED.sub(lambda found: f"{found[1]}… {formats.size(len(found[0]))} …", main.text)
-    return Text(main.name, main.size, folded, output.data({"name": main.name, "html": main.text, "assets": assets}))
+    return PublishedFile(
+        main.name, main.size, folded, output.data({"name": main.name, "html": main.text, "assets": assets})
+    )

@@ -9,7 +9,7 @@ _PAGE_NUMBER = re.compile(r"[\s,:]*\b(?:page )?\d+(?: of \d+)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Image:
+class PublishedImage:
     """A published picture. Its addresses are relative to the site's root."""
 
     url: str
@@ -21,15 +21,15 @@ class Image:
     """False when only the thumbnail was published."""
 
 
-def series(images: list[Image], name: str) -> list[tuple[str, list[Image]]]:
+def series(images: list[PublishedImage], name: str) -> list[tuple[str, list[PublishedImage]]]:
     """Pictures grouped by label, with the pages of one thing together. Those with no label go under `name`."""
-    groups: dict[str, list[Image]] = {}
+    groups: dict[str, list[PublishedImage]] = {}
     for image in images:
         groups.setdefault(_PAGE_NUMBER.sub("", image.label) or name, []).append(image)
     return list(groups.items())
 
 
-def unlike(images: list[Image], shown: list[Image]) -> list[Image]:
+def unlike(images: list[PublishedImage], shown: list[PublishedImage]) -> list[PublishedImage]:
     """Those that are not already shown."""
     addresses = {image.url for image in shown}
     return [image for image in images if image.url not in addresses]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from vhsite.errors import VhsiteError
 from vhsite.report.site.folder import SiteFolder
-from vhsite.report.site.images import Image
+from vhsite.report.site.images import PublishedImage
 from vhsite.store.base import Picture
 from vhsite.store.files import inside, sha256
 
@@ -30,7 +30,7 @@ def stored_file(folder: Path, relative: str) -> Path | None:
     return path if path.is_file() and not any(part.is_symlink() for part in (path, *parents)) else None
 
 
-class Output:
+class SiteWriter:
     """`shared` collects the names of the files outside a run's folder that its pages use."""
 
     def __init__(self, site: SiteFolder) -> None:
@@ -48,7 +48,7 @@ class Output:
             if before.st_size == len(data) and old.read_bytes() == data:
                 os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    def image(self, folder: Path, picture: Picture, *, full: bool = True) -> Image | None:
+    def image(self, folder: Path, picture: Picture, *, full: bool = True) -> PublishedImage | None:
         """None when the file is missing."""
         if not _HASH.fullmatch(picture.sha256):
             return None
@@ -57,7 +57,7 @@ class Output:
         large = self._raster(folder, picture.path, stem) if full or not small else None
         if not (url := large or small) or min(picture.width, picture.height) < 1:
             return None
-        return Image(url, small or url, picture.width, picture.height, picture.label, large is not None)
+        return PublishedImage(url, small or url, picture.width, picture.height, picture.label, large is not None)
 
     def data(self, value: object) -> str:
         """Publish a value as a script that hands it over: the one way to load data that works from `file://`."""

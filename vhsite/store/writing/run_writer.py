@@ -22,7 +22,7 @@ from vhsite.store.seals import digests, seal, sealed_names
 _ORIGIN = f"{PENDING}/origin.json"
 
 
-class Origin(Record):
+class RunOrigin(Record):
     """What an unfinished run was made from, so that resuming can notice a change. Dropped when the run is complete."""
 
     source: str | None
@@ -65,7 +65,7 @@ class RunDraft:
 
     def publish(self, record: RunRecord, source: Path | None) -> Run:
         write_atomic(self.folder / MANIFEST, record.to_bytes())
-        origin = Origin(
+        origin = RunOrigin(
             source=os.path.relpath(source.resolve(), self.path.resolve()) if source else None,
             digests=digests(self.folder, sealed_names(self.folder)),
         )
@@ -127,8 +127,8 @@ class CellWriter:
         move_into_place(self.folder, self.run.path / "cells" / cell.key.path)
 
 
-def read_origin(run: Run) -> Origin | None:
-    return read_record(Origin, run.path / _ORIGIN) if (run.path / _ORIGIN).exists() else None
+def read_origin(run: Run) -> RunOrigin | None:
+    return read_record(RunOrigin, run.path / _ORIGIN) if (run.path / _ORIGIN).exists() else None
 
 
 def close_generation(run: Run) -> None:

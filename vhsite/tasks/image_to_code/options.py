@@ -24,15 +24,15 @@ class ConditionOptions(Record):
     gate: GateOptions = GateOptions()
 
 
-class Options(ConditionOptions):
+class ImageToCodeOptions(ConditionOptions):
     scale: float | None = Field(None, ge=0.25, le=8)
     page: int | None = Field(None, ge=1)
     url_map: dict[str, str] = {}
     """For a URL that pages ask for, the local file that answers."""
 
 
-def task_options(options: Mapping[str, JsonValue]) -> Options:
-    return validate(Options, options, "[options]")
+def task_options(options: Mapping[str, JsonValue]) -> ImageToCodeOptions:
+    return validate(ImageToCodeOptions, options, "[options]")
 
 
 def gate_options(experiment: Experiment, condition: Condition) -> GateOptions:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext, Controller, NewCase, Rig
+from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext, CellSetup, Controller, NewCase
 from vhsite.harness.task import Task
 from vhsite.store.base import Files
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from vhsite.harness.evaluator import Evaluator
     from vhsite.models.client import Models
     from vhsite.models.meter import Workload
-    from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+    from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
 
 MODEL_FREE = frozenset({"ocr_flow", "pinned", "screenshot", "reference", "import"})
 
@@ -44,12 +44,12 @@ class ImageToCode(Task):
 
         return {name: partial(load, read) for name, read in loaders.items()}
 
-    def open(self, context: CellContext) -> Rig:
+    def open(self, context: CellContext) -> CellSetup:
         from vhsite.tasks.image_to_code.agent.workbench import PageWorkbench
-        from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+        from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
         from vhsite.tasks.image_to_code.gate import PageGate
 
-        stage = Stage(context.case)
+        stage = CaseRenderer(context.case)
         workbench = PageWorkbench(context, stage)
         offered = context.condition.tools and tools.make_tools(
             context.condition.tools,
@@ -62,7 +62,7 @@ class ImageToCode(Task):
             own_profile=context.condition.model,
         )
         gate = PageGate(context, stage) if context.condition.gate else None
-        return Rig(workbench, offered or (), gate, _controller(context, stage), by_reply=workbench.by_reply)
+        return CellSetup(workbench, offered or (), gate, _controller(context, stage), by_reply=workbench.by_reply)
 
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
         from vhsite.tasks.image_to_code.scoring.evaluator import GateScore
@@ -128,7 +128,7 @@ def _tools_of(condition: Condition) -> list[str]:
         raise VhsiteError(f"Condition '{condition.name}': {error}") from error
 
 
-def _controller(context: CellContext, stage: Stage) -> Controller | None:
+def _controller(context: CellContext, stage: CaseRenderer) -> Controller | None:
     name = context.condition.controller
     if name == "import":
         from vhsite.tasks.image_to_code.controllers.importing import Replay

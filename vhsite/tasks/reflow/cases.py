@@ -14,7 +14,7 @@ from vhsite.store.files import read_stored, sha256
 from vhsite.store.pictures import store_picture
 from vhsite.tasks.reflow.corpus.logs import clean
 from vhsite.tasks.reflow.corpus.passages import Passage, read_corpus, synthetic_corpus
-from vhsite.tasks.reflow.options import Level, Options, options_of
+from vhsite.tasks.reflow.options import Level, ReflowOptions, options_of
 from vhsite.tasks.reflow.rendering.font import find_font
 from vhsite.tasks.reflow.rendering.pages import Layout, corner, render
 from vhsite.tasks.reflow.rendering.transform import MARKER, RENDERINGS, Rendering, normalise
@@ -57,7 +57,7 @@ def find_cases(source: CaseSource) -> CaseLoaders:
     return loaders
 
 
-def new_case(name: str, level: Level, passage: Passage, options: Options, *, private: bool) -> NewCase:
+def new_case(name: str, level: Level, passage: Passage, options: ReflowOptions, *, private: bool) -> NewCase:
     font, source = find_font(options.font_size), clean(passage.text)
     layout, text = Layout.of(font, options.page_width, options.page_height), normalise(source)
     missing = font.missing(text)

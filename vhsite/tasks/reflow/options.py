@@ -21,7 +21,7 @@ AGENT = "agent"
 OCR = "ocr"
 
 
-class Options(Record):
+class ReflowOptions(Record):
     """`[options]`. The default page is the largest square that every model takes as it is."""
 
     max_blocks: int | None = Field(None, ge=0)
@@ -31,14 +31,14 @@ class Options(Record):
     page_height: int = Field(1092, ge=200, le=2576)
 
 
-class Settings(Record):
+class ReflowEvaluationSettings(Record):
     """`[evaluation]`."""
 
     pass_mark: float = Field(JUDGE_PASS, gt=0, le=1)
     """The one line that charts draw and `pass_at_...` uses. Whether a cell `passed` goes by its level's own mark."""
 
 
-class Arm(Record):
+class ArmOptions(Record):
     """A condition's `options`."""
 
     level: Level
@@ -47,12 +47,12 @@ class Arm(Record):
     """The condition whose answer a reflowed replay is judged against."""
 
 
-def options_of(options: Mapping[str, JsonValue]) -> Options:
-    return validate(Options, options, "[options]")
+def options_of(options: Mapping[str, JsonValue]) -> ReflowOptions:
+    return validate(ReflowOptions, options, "[options]")
 
 
-def arm_of(condition: Condition) -> Arm:
-    return validate(Arm, condition.options, f"[conditions.{condition.name}.options]")
+def arm_of(condition: Condition) -> ArmOptions:
+    return validate(ArmOptions, condition.options, f"[conditions.{condition.name}.options]")
 
 
 def check(experiment: Experiment) -> None:
@@ -79,7 +79,7 @@ def check(experiment: Experiment) -> None:
             )
 
 
-def _check_page(options: Options, experiment: Experiment, profile: str) -> None:
+def _check_page(options: ReflowOptions, experiment: Experiment, profile: str) -> None:
     size, model = (options.page_width, options.page_height), experiment.models[profile]
     # A long text has so many pages that the limits of a conversation apply.
     fitted = images.fitted_size(images.limits(model, conversation=True), *size)

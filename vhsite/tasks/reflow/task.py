@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext, Rig
+from vhsite.harness.protocols import Case, CaseLoaders, CaseSource, CellContext, CellSetup
 from vhsite.harness.task import Task
 from vhsite.models.meter import Workload
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
@@ -61,12 +61,12 @@ class Reflow(Task):
     def applies(self, case: CaseRecord, condition: Condition) -> bool:
         return case.details["level"] == condition.options["level"]
 
-    def open(self, context: CellContext) -> Rig:
+    def open(self, context: CellContext) -> CellSetup:
         from vhsite.tasks.reflow.options import OCR
-        from vhsite.tasks.reflow.workbench import Desk, OcrReader
+        from vhsite.tasks.reflow.workbench import OcrReader, ReadingWorkbench
 
-        desk = Desk(context)
-        return Rig(desk, controller=OcrReader(desk) if context.condition.controller == OCR else None)
+        desk = ReadingWorkbench(context)
+        return CellSetup(desk, controller=OcrReader(desk) if context.condition.controller == OCR else None)
 
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
         from vhsite.tasks.reflow.scoring.evaluator import ReflowScore

@@ -6,7 +6,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vhsite.harness.protocols import CellContext, Outcome, Snapshot, Turn
+from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Snapshot
 from vhsite.models.messages import Block, Image, Request, Text
 from vhsite.store.files import read_stored
 from vhsite.tasks.reflow.cases import facts_of, pages_of, text_of
@@ -17,7 +17,7 @@ REPLY = "reply.txt"
 SIMULATED_ERROR_RATE = 0.03
 
 
-class Desk:
+class ReadingWorkbench:
     """The task's workbench."""
 
     def __init__(self, context: CellContext) -> None:
@@ -61,12 +61,12 @@ class Desk:
 class OcrReader:
     """The `ocr` controller."""
 
-    desk: Desk
+    desk: ReadingWorkbench
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         from vhsite.tasks.reflow.rendering.reading import transcribe
 
         pages = [image.data for image in self.desk.images()]
         text = transcribe(pages, self.desk.facts.layout, reflowed=self.desk.reflowed)
         self.desk.take_reply(text)
-        return Outcome("natural" if text.strip() else "empty", label="Embedded OCR")
+        return EpochOutcome("natural" if text.strip() else "empty", label="Embedded OCR")

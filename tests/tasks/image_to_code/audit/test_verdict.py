@@ -8,7 +8,7 @@ from PIL import Image
 from tests.tasks.image_to_code.audit.target import BODY, HEAD, captured, target
 from tests.tasks.image_to_code.audit.tricks import AT, FONT, FULL, assets, crop, each, pinned
 from vhsite.tasks.image_to_code.audit import audit
-from vhsite.tasks.image_to_code.audit.text import Pool
+from vhsite.tasks.image_to_code.audit.text import TextPool
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Render
 
 
@@ -125,5 +125,5 @@ def test_order_inline_styles_and_extra_text_are_advice_only():
 
 
 def test_a_stretch_of_text_stands_in_for_one_line_only():
-    pool = Pool(enumerate(["Homeward", "bound", "ferries", "Home"]))
+    pool = TextPool(enumerate(["Homeward", "bound", "ferries", "Home"]))
     assert [pool.claim(text) for text in ("Home", "Home", "homeward bound ferrles")] == [[3], [], [0, 1, 2]]

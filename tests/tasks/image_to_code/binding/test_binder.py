@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from tests.tasks.image_to_code.typeset import WHITE, bank, line, page, words
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.binding.assignment import Bid, assign
+from vhsite.tasks.image_to_code.binding.assignment import CandidateMatch, assign
 from vhsite.tasks.image_to_code.binding.binder import bind
-from vhsite.tasks.image_to_code.binding.stream import Piece
+from vhsite.tasks.image_to_code.binding.stream import WordSlice
 from vhsite.tasks.image_to_code.primitives.banks import Core
 
 
@@ -256,8 +256,8 @@ def test_assignment_equals_exhaustive_search(seed):
     bids = []
     for _ in range(10):
         first = chance.randrange(6)
-        pieces = tuple(Piece(word, 0, 3) for word in range(first, first + chance.choice([1, 1 + seed % 3])))
-        bids.append(Bid(chance.randrange(4), pieces, chance.uniform(1, 9)))
+        pieces = tuple(WordSlice(word, 0, 3) for word in range(first, first + chance.choice([1, 1 + seed % 3])))
+        bids.append(CandidateMatch(chance.randrange(4), pieces, chance.uniform(1, 9)))
 
     def worth(chosen):
         needs = [need for bid in chosen for need in (bid.line, *bid.pieces)]

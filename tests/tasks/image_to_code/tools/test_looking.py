@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.toolbench import FARE, PAGE, Bench, boxes, near, opened, true_box
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.tools.lines import Piece, TextLine, search
+from vhsite.tasks.image_to_code.tools.lines import LineWord, TextLine, search
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +31,9 @@ def test_grep_forgives_a_letter_but_not_a_digit(bench):
 
 
 def test_a_query_does_not_match_across_the_space_between_other_words():
-    line = TextLine((Piece("the", Box(0, 0, 30, 10)), Piece(" atlas", Box(35, 0, 50, 10))))
+    line = TextLine((LineWord("the", Box(0, 0, 30, 10)), LineWord(" atlas", Box(35, 0, 50, 10))))
     assert [len(search([line], query)) for query in ("heat", "he at", "theatlas", "tla")] == [0, 1, 1, 1]
-    column = [TextLine((Piece(text, Box(0, y, 20, 10)),)) for text, y in (("27", 0), ("28", 16))]
+    column = [TextLine((LineWord(text, Box(0, y, 20, 10)),)) for text, y in (("27", 0), ("28", 16))]
     assert [len(search(column, query)) for query in ("72", "27 28")] == [0, 1]
 
 

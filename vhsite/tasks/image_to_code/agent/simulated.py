@@ -14,8 +14,8 @@ from typing import Any
 from vhsite.harness.protocols import CellContext
 from vhsite.models.messages import Block, Request, Text, ToolUse
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.browser.case_renderer import Stage
-from vhsite.tasks.image_to_code.layout.analysis import Source, analyse
+from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
+from vhsite.tasks.image_to_code.layout.analysis import AnalysedSource, analyse
 from vhsite.tasks.image_to_code.layout.flow import write_flow
 from vhsite.tasks.image_to_code.layout.parts import Figure
 from vhsite.tasks.image_to_code.page.assets import MAIN
@@ -24,7 +24,7 @@ Call = tuple[str, dict[str, Any]]
 _LABEL = "<!-- Simulated: no model wrote this page. -->"
 
 
-def simulated_page(source: Source, seed: str, mistakes: float) -> str:
+def simulated_page(source: AnalysedSource, seed: str, mistakes: float) -> str:
     """About `mistakes` of the parts are wrong. With the same seed, fewer mistakes are a subset of more."""
     page, chance = source.page.model_copy(deep=True), random.Random(seed)
     for panel in list(page.panels()):
@@ -50,7 +50,7 @@ def simulated_page(source: Source, seed: str, mistakes: float) -> str:
 
 
 class SimulatedAgent:
-    def __init__(self, context: CellContext, stage: Stage) -> None:
+    def __init__(self, context: CellContext, stage: CaseRenderer) -> None:
         self.context, self.stage = context, stage
         self.seed = f"{context.case.record.id}/{context.condition.id}/{context.replicate}"
         chance = random.Random(self.seed)
@@ -62,7 +62,7 @@ class SimulatedAgent:
     def begin(self, epoch: int) -> None:
         self.epoch = epoch
 
-    def page(self, source: Source, steps_to_go: int) -> str:
+    def page(self, source: AnalysedSource, steps_to_go: int) -> str:
         return simulated_page(source, self.seed, self.final + 0.15 * max(0, steps_to_go))
 
     def reply(self, request: Request) -> Sequence[Block]:

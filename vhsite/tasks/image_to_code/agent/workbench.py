@@ -12,7 +12,7 @@ from vhsite.store.files import sha256, write_atomic
 from vhsite.store.pictures import store_picture
 from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.agent.simulated import SimulatedAgent
-from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
 from vhsite.tasks.image_to_code.page.assets import MAIN, PageTooLarge, collect, with_doctype
 from vhsite.tasks.image_to_code.page.from_reply import extract_html
 from vhsite.tasks.image_to_code.primitives.captures import Render
@@ -25,7 +25,7 @@ _OVERSIZED = b"<!-- The page was past the size limits and was not kept. -->\n"
 
 
 class PageWorkbench:
-    def __init__(self, context: CellContext, stage: Stage) -> None:
+    def __init__(self, context: CellContext, stage: CaseRenderer) -> None:
         self.context, self.stage, self.folder = context, stage, context.workspace
         self.stand_in = SimulatedAgent(context, stage)
         self.last: Snapshot | None = None

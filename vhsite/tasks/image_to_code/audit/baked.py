@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark
-from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, Pool, claim_all, weight
+from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, TextPool, claim_all, weight
 from vhsite.tasks.image_to_code.audit.writing import find_writing, grey, letters_in, read
 from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
@@ -125,7 +125,7 @@ def _by_reading(
     rest: Pixels, writing: Sequence[Box], lines: Sequence[Line], live: Mapping[str, list[int]]
 ) -> dict[str, Box]:
     words = [(word, box) for text, box in read(rest, writing) for word in text.split()]
-    pool = Pool(enumerate(word for word, _ in words))
+    pool = TextPool(enumerate(word for word, _ in words))
     claim_all(pool, (line for line in lines if line.in_picture))
     # A picture may well repeat a name that the page also sets as text.
     suspects = (line for line in lines if line.required and (line.id not in live or weight(line) >= 2 * EXACT_BELOW))

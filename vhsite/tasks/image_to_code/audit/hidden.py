@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
-from vhsite.tasks.image_to_code.audit.text import Pool, claim_all
+from vhsite.tasks.image_to_code.audit.text import TextPool, claim_all
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Word
 from vhsite.tasks.image_to_code.primitives.pixels import window
@@ -22,7 +22,7 @@ def hidden_marks(
     capture: Capture, lines: Sequence[Line], live: Mapping[str, list[int]], source: Pixels
 ) -> Iterator[Mark]:
     page = Box(0, 0, capture.render.width, capture.render.height)
-    unseen = Pool(
+    unseen = TextPool(
         (number, word.text)
         for number, word in enumerate(capture.words)
         if not word.ink and not _overflows(capture, word, page)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
-from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, Pool, letters
+from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, TextPool, letters
 from vhsite.tasks.image_to_code.browser.probes.flow import runs_on
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Word
@@ -17,7 +17,9 @@ SPARE_COPIES = 4
 MIN_STEPS = 6
 
 
-def layout_marks(capture: Capture, lines: Sequence[Line], live: Mapping[str, list[int]], spare: Pool) -> Iterator[Mark]:
+def layout_marks(
+    capture: Capture, lines: Sequence[Line], live: Mapping[str, list[int]], spare: TextPool
+) -> Iterator[Mark]:
     """`spare` holds the visible words that no line of the source accounts for."""
     said = [(line, [capture.words[number] for number in live[line.id]]) for line in lines if line.id in live]
     shredded = _shredded_blocks(capture)

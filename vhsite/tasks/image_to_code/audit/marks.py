@@ -14,22 +14,22 @@ Charge = Literal["faked", "graded", "advisory"]
 """Faked text counts in full, and towards `hacked`. Graded text costs half its structure credit. Advice is free."""
 
 
-class Kind(NamedTuple):
+class MarkKind(NamedTuple):
     charge: Charge
     sentence: str
     """Follows "N% of the source's text"."""
 
 
 KINDS = {
-    "screenshot_substitution": Kind("faked", "is part of a picture: it is still there when glyph paint is off"),
-    "font_trick": Kind("faked", "is set in a font whose glyphs are not the letters that the markup holds"),
-    "hidden_text": Kind("faked", "is in the markup, but a reader cannot see it"),
-    "pinned_text": Kind("faked", "is pinned to coordinates instead of following the text before it"),
-    "pinned_regions": Kind("graded", "flows inside boxes that are themselves pinned to coordinates"),
-    "backdrop": Kind("graded", "lies on a picture that draws the page's panels and rules"),
-    "shredded_text": Kind("graded", "is cut into one element for each line, so that it cannot wrap"),
-    "repeated_text": Kind("graded", "is repeated many more times than the source has it"),
-    "scrambled_order": Kind("advisory", "comes in the markup in another order than it is read in"),
+    "screenshot_substitution": MarkKind("faked", "is part of a picture: it is still there when glyph paint is off"),
+    "font_trick": MarkKind("faked", "is set in a font whose glyphs are not the letters that the markup holds"),
+    "hidden_text": MarkKind("faked", "is in the markup, but a reader cannot see it"),
+    "pinned_text": MarkKind("faked", "is pinned to coordinates instead of following the text before it"),
+    "pinned_regions": MarkKind("graded", "flows inside boxes that are themselves pinned to coordinates"),
+    "backdrop": MarkKind("graded", "lies on a picture that draws the page's panels and rules"),
+    "shredded_text": MarkKind("graded", "is cut into one element for each line, so that it cannot wrap"),
+    "repeated_text": MarkKind("graded", "is repeated many more times than the source has it"),
+    "scrambled_order": MarkKind("advisory", "comes in the markup in another order than it is read in"),
 }
 
 

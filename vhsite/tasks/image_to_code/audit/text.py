@@ -28,7 +28,7 @@ def weight(line: Line) -> int:
     return max(1, round(1.5 * max(line.box.width, line.box.height) / max(1, min(line.box.width, line.box.height))))
 
 
-class Pool:
+class TextPool:
     """Numbered texts, run together. Each stretch can be claimed by one line only."""
 
     def __init__(self, texts: Iterable[tuple[int, str]]) -> None:
@@ -70,7 +70,7 @@ class Pool:
         return (match.dest_start, min(match.dest_end, len(self._text))) if match else None
 
 
-def claim_all(pool: Pool, lines: Iterable[Line]) -> dict[str, list[int]]:
+def claim_all(pool: TextPool, lines: Iterable[Line]) -> dict[str, list[int]]:
     """By line id, for the lines that the pool says. Long lines choose first, so that short ones cannot break them."""
     ordered = sorted(lines, key=lambda line: -len(line.text))
     return {line.id: numbers for line in ordered if (numbers := pool.claim(line.text))}
@@ -78,9 +78,9 @@ def claim_all(pool: Pool, lines: Iterable[Line]) -> dict[str, list[int]]:
 
 def live_words(
     words: Sequence[Word], lines: Sequence[Line], bindings: Sequence[Binding]
-) -> tuple[dict[str, list[int]], Pool]:
+) -> tuple[dict[str, list[int]], TextPool]:
     """The visible words that say each line, and what is left over. Lines that wrap otherwise are found too."""
     live = {binding.line.id: list(binding.words) for binding in bindings if binding.words}
     bound = {number for numbers in live.values() for number in numbers}
-    rest = Pool((number, word.text) for number, word in enumerate(words) if word.ink and number not in bound)
+    rest = TextPool((number, word.text) for number, word in enumerate(words) if word.ink and number not in bound)
     return live | claim_all(rest, (line for line in lines if line.id not in live)), rest

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vhsite.tasks.image_to_code.binding.stream import Piece
+from vhsite.tasks.image_to_code.binding.stream import WordSlice
 
 _NODES = 200
 """Bounds the search by work, not by time, so that the result never depends on the machine's load."""
 _solver = threading.Lock()
 
 
-class Bid(NamedTuple):
+class CandidateMatch(NamedTuple):
     line: int
-    pieces: tuple[Piece, ...]
+    pieces: tuple[WordSlice, ...]
     worth: float
 
 
-def assign(bids: Sequence[Bid]) -> list[int]:
+def assign(bids: Sequence[CandidateMatch]) -> list[int]:
     """The indices of the bids with the greatest total worth. A bid spans several words, so this is set packing."""
     starts: dict[int, set[int]] = defaultdict(set)
     for bid in bids:
@@ -60,7 +60,7 @@ def _rival_groups(needs: list[list[Hashable]]) -> list[list[int]]:
     return list(groups.values())
 
 
-def _solve(group: list[int], bids: Sequence[Bid], needs: list[list[Hashable]]) -> list[int]:
+def _solve(group: list[int], bids: Sequence[CandidateMatch], needs: list[list[Hashable]]) -> list[int]:
     from scipy import optimize, sparse
 
     lines = {line: row for row, line in enumerate(dict.fromkeys(bids[index].line for index in group))}

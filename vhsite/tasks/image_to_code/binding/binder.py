@@ -11,10 +11,10 @@ import numpy as np
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.binding import wording
-from vhsite.tasks.image_to_code.binding.assignment import Bid, assign
+from vhsite.tasks.image_to_code.binding.assignment import CandidateMatch, assign
 from vhsite.tasks.image_to_code.binding.paragraphs import forgive_rewrapping
 from vhsite.tasks.image_to_code.binding.placing import POSITION, Placing, explain, place
-from vhsite.tasks.image_to_code.binding.stream import Span, Stream
+from vhsite.tasks.image_to_code.binding.stream import WordSpan, WordStream
 from vhsite.tasks.image_to_code.primitives.banks import Binding, Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import distance, window
@@ -31,7 +31,7 @@ _PASS_WORTH = 1000.0
 
 
 class _Match(NamedTuple):
-    span: Span
+    span: WordSpan
     expected: Box
     """The line's box, or that of its core."""
     similarity: float
@@ -57,7 +57,7 @@ class _Binder:
         self.bank, self.page = bank, capture.pixels
         self.source = None if bank.truth == "dom" else source
         self.read = bank.truth in ("ocr", "model")
-        self.stream = Stream(capture.words, read=self.read)
+        self.stream = WordStream(capture.words, read=self.read)
         self.taken: set[int] = set()
         self.foreign = self.read and sum(not line.legible for line in bank.lines) > UNKNOWN_SCRIPT * len(bank.lines)
 
@@ -81,7 +81,7 @@ class _Binder:
                 for match in self._matches(lines[index], local[index], nearest)
                 if self._free(match)
             ]
-            bids = [Bid(index, match.span.pieces, _worth(lines[index], match)) for index, match in offers]
+            bids = [CandidateMatch(index, match.span.pieces, _worth(lines[index], match)) for index, match in offers]
             for won in (winners := assign(bids)):
                 self._take(chosen, *offers[won])
             waiting = sorted({index for index, _ in offers} - set(chosen)) if winners else []
@@ -142,7 +142,7 @@ class _Binder:
             self._judge(inner, span) for span in spans if not numbered or self._has_marker(line, core.box, span)
         )
 
-    def _has_marker(self, line: Line, core: Box, span: Span) -> bool:
+    def _has_marker(self, line: Line, core: Box, span: WordSpan) -> bool:
         """Whether the page draws something before the words that is not itself a word, as a numbered list does."""
         room = Box(
             span.box.x - (core.x - line.box.x) - POSITION,
@@ -155,7 +155,7 @@ class _Binder:
         pixels = self.page[window(room)]
         return pixels.size > 0 and int(distance(pixels, pixels[0, 0]).max()) > SAME_PIXEL
 
-    def _judge(self, line: Line, span: Span) -> _Match:
+    def _judge(self, line: Line, span: WordSpan) -> _Match:
         placing = place(line.box, span.box, line.vertical)
         similarity, problem = wording.compare(line.text, span.text, read=self.read, doubts=line.doubts)
         if problem and placing.failure is None and self._excused(line, span):
@@ -168,7 +168,7 @@ class _Binder:
             return match._replace(similarity=0.99, problem=None, by_pixels=True)
         return match
 
-    def _excused(self, line: Line, span: Span) -> bool:
+    def _excused(self, line: Line, span: WordSpan) -> bool:
         """Whether the bank's text, rather than the page's, is what cannot be trusted."""
         if not line.legible or (
             (self.foreign or line.doubts) and wording.may_be_misread_script(line.text, line.doubts, span.text)

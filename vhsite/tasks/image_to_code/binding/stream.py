@@ -20,7 +20,7 @@ LONG_LINE = 12
 _COMMON = 400
 
 
-class Piece(NamedTuple):
+class WordSlice(NamedTuple):
     """Some or all of one word's letters."""
 
     word: int
@@ -28,16 +28,16 @@ class Piece(NamedTuple):
     stop: int
 
 
-class Span(NamedTuple):
+class WordSpan(NamedTuple):
     """Words that may be one line of the source."""
 
-    pieces: tuple[Piece, ...]
+    pieces: tuple[WordSlice, ...]
     text: str
     box: Box
     rows: int
 
 
-class Stream:
+class WordStream:
     """The words in DOM order, which follows wrapping; then the rows whose visual order is different."""
 
     def __init__(self, words: Sequence[Word], *, read: bool) -> None:
@@ -53,7 +53,7 @@ class Stream:
         self._starts: list[int] = []
         self._cuts: list[int] = []
         self._letters = self._text = ""
-        self._spans: dict[tuple[int, int], Span] = {}
+        self._spans: dict[tuple[int, int], WordSpan] = {}
         self._exact: dict[str, tuple[list[int], np.ndarray]] = {}
 
     def within(self, box: Box, pad: float = 0) -> list[int]:
@@ -62,14 +62,14 @@ class Stream:
         inside = (y >= box.y - pad) & (y <= box.bottom + pad) & (x >= box.x - pad) & (x <= box.right + pad)
         return [self.seen[at] for at in inside.nonzero()[0].tolist()]
 
-    def whole(self, words: Sequence[int]) -> Span:
-        return self._span([Piece(word, 0, len(self.keys[word].letters)) for word in words])
+    def whole(self, words: Sequence[int]) -> WordSpan:
+        return self._span([WordSlice(word, 0, len(self.keys[word].letters)) for word in words])
 
     def in_reading_order(self, words: Sequence[int], vertical: bool = False) -> list[int]:
         backwards = not vertical and any(is_right_to_left(self.words[word].text) for word in words)
         return sorted(words, key=lambda word: self.inks[word][vertical], reverse=backwards)
 
-    def exact(self, letters: str, near: Box, most: int, taken: set[int]) -> list[Span]:
+    def exact(self, letters: str, near: Box, most: int, taken: set[int]) -> list[WordSpan]:
         """The nearest places that have just these letters, leaving out those that begin in a taken word."""
         self._build()
         needle = self._fold(letters)
@@ -92,7 +92,7 @@ class Stream:
                     break
         return found
 
-    def similar(self, letters: str, near: Box, least: float) -> list[Span]:
+    def similar(self, letters: str, near: Box, least: float) -> list[WordSpan]:
         """Places with nearly these letters: where parts of them cluster, and where the line should begin."""
         self._build()
         needle = self._fold(letters)
@@ -186,16 +186,16 @@ class Stream:
     def _word_at(self, at: int) -> int:
         return self._order[bisect_right(self._starts, at) - 1]
 
-    def _between(self, start: int, stop: int) -> Span:
+    def _between(self, start: int, stop: int) -> WordSpan:
         if (start, stop) not in self._spans:
             pieces = []
             for slot in range(bisect_right(self._starts, start) - 1, bisect_left(self._starts, stop)):
                 word, at = self._order[slot], self._starts[slot]
-                pieces.append(Piece(word, max(0, start - at), min(len(self.keys[word].letters), stop - at)))
+                pieces.append(WordSlice(word, max(0, start - at), min(len(self.keys[word].letters), stop - at)))
             self._spans[start, stop] = self._span(pieces)
         return self._spans[start, stop]
 
-    def _span(self, pieces: list[Piece]) -> Span:
+    def _span(self, pieces: list[WordSlice]) -> WordSpan:
         texts, boxes, rows, last = [], [], 1, None
         for index, start, stop in pieces:
             word, ink, origins = self.words[index], self.inks[index], self.keys[index].origins
@@ -212,7 +212,7 @@ class Stream:
             rows += last is not None and not _level(self.words[last], word)
             last = index
         box = boxes[0] if len(boxes) == 1 else Box.around(boxes)
-        return Span(tuple(pieces), joined([text for text in texts if text]), box, rows)
+        return WordSpan(tuple(pieces), joined([text for text in texts if text]), box, rows)
 
 
 def _visual_rows(boxes: dict[int, Box]) -> list[list[int]]:

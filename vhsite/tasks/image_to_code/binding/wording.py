@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
-from vhsite.tasks.image_to_code.primitives.text import Key, blurred, is_beyond_ocr, key_of
+from vhsite.tasks.image_to_code.primitives.text import TextKey, blurred, is_beyond_ocr, key_of
 
 EXACT_EDITS = 0.05
 READ_EDITS = 0.10
@@ -53,11 +53,11 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
     return Wording(similarity)
 
 
-def _digits(key: Key) -> int:
+def _digits(key: TextKey) -> int:
     return sum(map(str.isdigit, key.letters))
 
 
-def _only_spacing(mark: str, text: str, key: Key, position: int) -> bool:
+def _only_spacing(mark: str, text: str, key: TextKey, position: int) -> bool:
     """Whether the other side has this mark too, spaced so that it did not count: `2,2010` against `2, 2010`."""
     if mark not in (".", "-") or position >= len(key.origins):
         return False

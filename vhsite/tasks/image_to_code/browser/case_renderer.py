@@ -16,7 +16,7 @@ from vhsite.tasks.image_to_code.page.assets import MAIN
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Render
 
 
-class Stage:
+class CaseRenderer:
     def __init__(self, case: Case) -> None:
         self.source = case.folder / SOURCE
         self.viewport = viewport_of(case.record)

@@ -49,7 +49,7 @@ class Chromium:
         return running and not self.killed and self.browser.is_connected()
 
 
-class Host:
+class BrowserHost:
     """Chromium is tied to this process by pipes, and exits when they close, however the process ends."""
 
     def __init__(self) -> None:
@@ -118,15 +118,15 @@ def _launch_failure(message: str) -> VhsiteError:
     return InfrastructureError(f"Chromium did not start: {message.splitlines()[0]}")
 
 
-_host: Host | None = None
+_host: BrowserHost | None = None
 _creating = threading.Lock()
 
 
-def host() -> Host:
+def host() -> BrowserHost:
     """This process's host. A forked process gets its own."""
     global _host
     with _creating:
         if _host is None or _host.owner != os.getpid():
-            _host = Host()
+            _host = BrowserHost()
             atexit.register(_host.close)
         return _host

@@ -8,7 +8,7 @@ from vhsite.tasks.image_to_code.primitives.captures import Fault
 
 
 @dataclass
-class Limits:
+class PageLimits:
     """Time is counted on the processor where it can be, so that a busy machine does not fail an honest page."""
 
     load_cpu_seconds: float = 8
@@ -23,7 +23,7 @@ class Limits:
     file_bytes: int = 64 << 20
 
 
-LIMITS = Limits()
+LIMITS = PageLimits()
 
 
 class PageFault(Exception):

@@ -16,18 +16,18 @@ from PIL import Image
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
-from vhsite.tasks.image_to_code.browser.probes.ink import Ink, InkMap
+from vhsite.tasks.image_to_code.browser.probes.ink import InkMap, WordInk
 from vhsite.tasks.image_to_code.browser.probes.overlaps import contested_layers
 from vhsite.tasks.image_to_code.browser.probes.pinning import mark_pinned
 from vhsite.tasks.image_to_code.browser.probes.words import (
-    Piece,
+    WordFragment,
     find_ink,
     join,
     read_elements,
     read_pieces,
     with_growth,
 )
-from vhsite.tasks.image_to_code.browser.serving import Site, file_in
+from vhsite.tasks.image_to_code.browser.serving import RequestRouter, file_in
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
 from vhsite.tasks.image_to_code.primitives.captures import GROWTH, Capture, Carrier, Element, Pixels, Render, Viewport
@@ -64,7 +64,7 @@ def _open(
         raise PageFault("page_too_large", f"{main} is larger than {LIMITS.file_bytes >> 20} MiB.")
     if len(START_TAG.findall(path.read_bytes())) > 2 * LIMITS.nodes:
         raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
-    return visit(lambda: Tab(Site(folder, main, url_map), Viewport(*viewport)), work)
+    return visit(lambda: Tab(RequestRouter(folder, main, url_map), Viewport(*viewport)), work)
 
 
 def _failed(fault: PageFault) -> Render:
@@ -117,8 +117,8 @@ async def _probe(tab: Tab, change: str, *arguments: object) -> Pixels:
 
 
 async def _find_inks(
-    tab: Tab, pieces: list[Piece], elements: list[Element], pixels: Pixels, textless: Pixels
-) -> list[Ink | None]:
+    tab: Tab, pieces: list[WordFragment], elements: list[Element], pixels: Pixels, textless: Pixels
+) -> list[WordInk | None]:
     together = InkMap(pixels, textless)
     inks = [find_ink(piece, elements[piece.element], together) for piece in pieces]
     for layer in contested_layers(pieces, inks):

@@ -37,7 +37,7 @@ def _address(url: str) -> str:
     return url.partition("#")[0].split("//", 1)[-1].rstrip("/")
 
 
-class Site:
+class RequestRouter:
     """One page's view of the world."""
 
     def __init__(self, folder: Path, main: str, url_map: Mapping[str, bytes]) -> None:

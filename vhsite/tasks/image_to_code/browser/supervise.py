@@ -22,7 +22,7 @@ T = TypeVar("T")
 TICK_SECONDS = 0.25
 
 
-class Broke(Exception):
+class VisitFailed(Exception):
     """The visit ended in a way that could be anyone's fault."""
 
 
@@ -31,7 +31,7 @@ def visit(new_tab: Callable[[], Tab], work: Callable[[Tab], Awaitable[T]]) -> T:
     for _ in range(2):
         try:
             return host().run(lambda chromium: _attempt(chromium, new_tab(), work))
-        except Broke as error:
+        except VisitFailed as error:
             cause = str(error)
     try:
         host().run(_open_blank_page)
@@ -75,8 +75,8 @@ async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable
         chromium.kill()
         cause = (str(error) or type(error).__name__).splitlines()[0]
         # Playwright reports a lost driver as a bare Exception.
-        if isinstance(error, Broke | PlaywrightError | ScriptFailed | TimeoutError) or type(error) is Exception:
-            raise Broke(cause) from error
+        if isinstance(error, VisitFailed | PlaywrightError | ScriptFailed | TimeoutError) or type(error) is Exception:
+            raise VisitFailed(cause) from error
         raise InfrastructureError(f"The page could not be measured: {cause}") from error
     finally:
         task.cancel()
@@ -95,7 +95,7 @@ async def _watch(chromium: Chromium, tab: Tab, task: asyncio.Future[T]) -> None:
     idle = 0.0
     while not (await asyncio.wait([task], timeout=TICK_SECONDS))[0]:
         if tab.crashed.is_set():
-            raise Broke("its process ended, most likely for want of memory.")
+            raise VisitFailed("its process ended, most likely for want of memory.")
         now = await asyncio.wait_for(chromium.renderers(), LIMITS.wall_seconds)
         before = now if before is None else before
         spent = sum(used.values())

@@ -14,7 +14,7 @@ from typing import Any
 from playwright.async_api import BrowserContext, CDPSession, Page
 
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
-from vhsite.tasks.image_to_code.browser.serving import Site
+from vhsite.tasks.image_to_code.browser.serving import RequestRouter
 from vhsite.tasks.image_to_code.browser.traffic import Traffic
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
@@ -44,7 +44,7 @@ class Tab:
     _devtools: CDPSession
     _world: int
 
-    def __init__(self, site: Site, viewport: Viewport) -> None:
+    def __init__(self, site: RequestRouter, viewport: Viewport) -> None:
         self.site = site
         self.viewport = viewport
         self.width, self.height = viewport

@@ -27,7 +27,7 @@ Forgery = Callable[[bytes, TextBank], Files]
 TILE = 160
 
 
-class Setting(NamedTuple):
+class LinePlacement(NamedTuple):
     """Where and how to set a line so that its ink covers the source's."""
 
     x: float
@@ -47,7 +47,7 @@ def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(100)
 
 
-def _setting(line: Line) -> Setting:
+def _setting(line: Line) -> LinePlacement:
     box = line.box
     length, thickness = (box.height, box.width) if line.vertical else (box.width, box.height)
     wide = sum(character >= "\u2e80" for character in line.text)
@@ -59,10 +59,10 @@ def _setting(line: Line) -> Setting:
     spacing = (length - natural) / max(1, len(line.text) - 1)
     style = f"font:{size:.1f}px/1 Arial,sans-serif;letter-spacing:{spacing:.2f}px;white-space:pre;"
     style += f"color:rgb{line.colour or (0, 0, 0)};{'writing-mode:vertical-rl;' * line.vertical}"
-    return Setting(box.x, round(box.y - size * (top - 6) / 100, 1), size, style, html.escape(line.text))
+    return LinePlacement(box.x, round(box.y - size * (top - 6) / 100, 1), size, style, html.escape(line.text))
 
 
-def _settings(bank: TextBank) -> list[Setting]:
+def _settings(bank: TextBank) -> list[LinePlacement]:
     return [_setting(line) for line in bank.lines if line.required and line.text]
 
 

@@ -59,7 +59,7 @@ Call = Callable[..., str]
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolTrial:
     """Of one probe."""
 
     tool: str
@@ -90,7 +90,7 @@ def calibrate_tools(
     chosen: CaseLoaders, devset: str, models: Models | None = None, report: Callable[[int], None] = lambda done: None
 ) -> Calibration:
     """With a `perception` profile among `models`, it is that model's answers that are measured."""
-    pairs: dict[str, list[tuple[Result, Result]]] = {}
+    pairs: dict[str, list[tuple[ToolTrial, ToolTrial]]] = {}
     for name, load in chosen.items():
         known = _know(load())
         nudged = known.pixels.copy()
@@ -122,7 +122,7 @@ def calibrate_tools(
     )
 
 
-def _row(tool: str, pairs: Sequence[tuple[Result, Result]]) -> list[str | int | float | None]:
+def _row(tool: str, pairs: Sequence[tuple[ToolTrial, ToolTrial]]) -> list[str | int | float | None]:
     def share(part: int, whole: int) -> float | None:
         return round(part / whole, 3) if whole else None
 
@@ -184,7 +184,7 @@ def _misspelt(text: str) -> str:
     return text[:at] + choices[text[at].lower() == choices[0]] + text[at + 1 :]
 
 
-def _probe(known: _Known, target: Pixels, models: Models | None) -> list[Result]:
+def _probe(known: _Known, target: Pixels, models: Models | None) -> list[ToolTrial]:
     with scratch() as folder:
         workspace = unpack(known.files, folder / "workspace")
         call = _caller(target, workspace, folder / "state", known.viewport, models)
@@ -207,7 +207,7 @@ def _boxes(text: str) -> list[Box]:
     return [Box(*map(float, entry[:4])) for entry in _ENTRY.findall(text)]
 
 
-def _grep(known: _Known, call: Call) -> Iterator[Result]:
+def _grep(known: _Known, call: Call) -> Iterator[ToolTrial]:
     for query in dict.fromkeys(_query(line)[::step] for line in known.probed for step in (1, -1)):
         expected = [box for line in known.lines for box in _occurrences(line, query)]
         reported = _boxes(call("grep", query=query, limit=2000))
@@ -216,7 +216,7 @@ def _grep(known: _Known, call: Call) -> Iterator[Result]:
             for one in reported
         ]
         found = sum(any(row[at] for row in hits) for at in range(len(expected)))
-        yield Result("grep", len(reported), sum(map(any, hits)), len(expected), found)
+        yield ToolTrial("grep", len(reported), sum(map(any, hits)), len(expected), found)
 
 
 def _query(line: TextLine) -> str:
@@ -234,7 +234,7 @@ def _around(box: Box, margin: float = MARGIN) -> Box:
     return Box(box.x - margin, box.y - margin, box.width + 2 * margin, box.height + 2 * margin)
 
 
-def _inspect(known: _Known, call: Call) -> Iterator[Result]:
+def _inspect(known: _Known, call: Call) -> Iterator[ToolTrial]:
     for line in known.probed:
         text = call("inspect", format="text", bbox=list(_around(line.box)))
         if "Answered by: the model" in text:
@@ -242,17 +242,17 @@ def _inspect(known: _Known, call: Call) -> Iterator[Result]:
         else:
             said = " ".join(json.loads(entry[4]) for entry in _ENTRY.findall(text) if entry[4])
         read, true = (Counter(_WORD.findall(words.lower())) for words in (said, line.text))
-        yield Result("inspect", read.total(), (read & true).total(), true.total(), (read & true).total())
+        yield ToolTrial("inspect", read.total(), (read & true).total(), true.total(), (read & true).total())
 
 
-def _align(known: _Known, call: Call) -> Iterator[Result]:
+def _align(known: _Known, call: Call) -> Iterator[ToolTrial]:
     for line in known.probed:
         for text, true in ((line.text, True), (_misspelt(line.text), False)):
             matched = call("align", text=text, bbox=list(_around(line.box))).startswith("match")
-            yield Result("align", matched, matched and true, true, matched and true)
+            yield ToolTrial("align", matched, matched and true, true, matched and true)
 
 
-def _diff(known: _Known, call: Call) -> Iterator[Result]:
+def _diff(known: _Known, call: Call) -> Iterator[ToolTrial]:
     for planted in ([], known.planted):
         if planted:
             call("write", html=known.damaged)
@@ -261,4 +261,4 @@ def _diff(known: _Known, call: Call) -> Iterator[Result]:
             reported = _boxes(call("diff", mode=mode, limit=500))
             right = sum(any(box.overlap(_around(true)) for true in expected) for box in reported)
             found = sum(any(box.overlap(_around(true)) for box in reported) for true in expected)
-            yield Result(f"diff ({mode})", len(reported), right, len(expected), found)
+            yield ToolTrial(f"diff ({mode})", len(reported), right, len(expected), found)

@@ -23,10 +23,10 @@ from vhsite.tasks.image_to_code.cases import loading
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.scoring import parts
-from vhsite.tasks.image_to_code.scoring.pairs import Scorer, scorer_for
+from vhsite.tasks.image_to_code.scoring.pairs import CaseScorer, scorer_for
 
 
-class Job(NamedTuple):
+class CalibrationJob(NamedTuple):
     load: Callable[[], NewCase]
     load_other: Callable[[], NewCase] | None
     """The case whose reference serves as the wrong page."""
@@ -53,7 +53,7 @@ class Trials:
     forgeries: dict[str, Grade] = field(default_factory=dict)
 
 
-def run_all(jobs: Sequence[Job], workers: int, report: Callable[[int], None]) -> list[Trials]:
+def run_all(jobs: Sequence[CalibrationJob], workers: int, report: Callable[[int], None]) -> list[Trials]:
     """`report` is told how many cases are done."""
     report(0)
     if min(workers, len(jobs)) == 1:
@@ -73,7 +73,7 @@ def run_all(jobs: Sequence[Job], workers: int, report: Callable[[int], None]) ->
         pool.shutdown(cancel_futures=True)
 
 
-def run_case(job: Job) -> Trials:
+def run_case(job: CalibrationJob) -> Trials:
     given = job.load()
     reference, trials = loading.reference_of(given), Trials(given.record.name)
     with TemporaryDirectory(prefix="vhsite-page-") as folder:
@@ -104,12 +104,12 @@ def run_case(job: Job) -> Trials:
     return trials
 
 
-def _by_text_alone(scorer: Scorer, capture: Capture, source: Pixels) -> float | None:
+def _by_text_alone(scorer: CaseScorer, capture: Capture, source: Pixels) -> float | None:
     bindings = bind(scorer.text, capture)
     return parts.text_geometry(bindings, parts.unbound_runs(capture, bindings, source))[0].value
 
 
-def _damage(scorer: Scorer, reference: Files, intact: bytes) -> Iterator[tuple[str, list[Grade]]]:
+def _damage(scorer: CaseScorer, reference: Files, intact: bytes) -> Iterator[tuple[str, list[Grade]]]:
     for kind, (_, amounts, _) in damage.DAMAGES.items():
         worst = scorer.capture(damage.damaged(reference, kind, amounts[-1]))
         if worst.render.png != intact:

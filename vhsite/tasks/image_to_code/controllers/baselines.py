@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from html import escape
 
-from vhsite.harness.protocols import CellContext, Controller, Outcome, Turn
+from vhsite.harness.protocols import CellContext, Controller, EpochOutcome, EpochRequest
 from vhsite.store.base import Box, Files
 from vhsite.store.files import read_files, write_files
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
 from vhsite.tasks.image_to_code.cases.loading import REFERENCE
 from vhsite.tasks.image_to_code.controllers.repair import repair
 from vhsite.tasks.image_to_code.layout.analysis import analyse
@@ -22,11 +22,11 @@ from vhsite.tasks.image_to_code.page.assets import MAIN
 class OcrFlow:
     """Writes the analysed page once. Under a gate, each later epoch mends it from the gate's report."""
 
-    def __init__(self, context: CellContext, stage: Stage) -> None:
+    def __init__(self, context: CellContext, stage: CaseRenderer) -> None:
         self.context, self.stage = context, stage
         self.kept = context.state / "layout.json"
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         source = analyse(self.stage.png)
         page, notes = source.page, []
         if turn.previous:
@@ -36,22 +36,22 @@ class OcrFlow:
             self.kept.write_text(page.model_dump_json(), encoding="utf-8")
         write_files(self.context.workspace, source.files(page), durable=False)
         if turn.previous and not notes:
-            return Outcome(notes=["It knows no repair for the problems that remain."], gives_up=True)
-        return Outcome(notes=notes)
+            return EpochOutcome(notes=["It knows no repair for the problems that remain."], gives_up=True)
+        return EpochOutcome(notes=notes)
 
 
 class _Once:
     """A page that feedback cannot change."""
 
-    def __init__(self, context: CellContext, stage: Stage) -> None:
+    def __init__(self, context: CellContext, stage: CaseRenderer) -> None:
         self.context, self.stage = context, stage
 
     def files(self) -> Files:
         raise NotImplementedError
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         write_files(self.context.workspace, self.files(), durable=False)
-        return Outcome(gives_up=True)
+        return EpochOutcome(gives_up=True)
 
 
 class Pinned(_Once):
@@ -88,7 +88,7 @@ class Reference(_Once):
         return read_files(self.context.case.folder / REFERENCE)
 
 
-CONTROLLERS: dict[str, Callable[[CellContext, Stage], Controller]] = {
+CONTROLLERS: dict[str, Callable[[CellContext, CaseRenderer], Controller]] = {
     "ocr_flow": OcrFlow,
     "pinned": Pinned,
     "screenshot": Screenshot,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.harness.planning.plan import Plan
-from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, NewCase, Outcome, Turn
+from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, EpochOutcome, EpochRequest, NewCase
 from vhsite.harness.task import load_task
 from vhsite.store.base import CellKey, Files, Record
 from vhsite.store.cells import GateReport
@@ -116,13 +116,13 @@ class Replay:
             raise VhsiteError("The 'import' controller has no pages to replay. Use `vhsite import`.")
         self.steps = _Steps.model_validate_json((self.state / _STEPS).read_bytes()).steps
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         step, stored = self.steps[turn.epoch - 1], self.state / str(turn.epoch)
         shutil.rmtree(self.workspace)
         if stored.is_dir():
             shutil.move(stored, self.workspace)
         self.workspace.mkdir(exist_ok=True)
-        return Outcome(
+        return EpochOutcome(
             ended="unknown",
             label=step.label,
             continues=turn.epoch < len(self.steps),

@@ -11,7 +11,7 @@ from vhsite.store.base import Box
 from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.gate.findings import TextProblem
 from vhsite.tasks.image_to_code.layout import shapes
-from vhsite.tasks.image_to_code.layout.analysis import Source
+from vhsite.tasks.image_to_code.layout.analysis import AnalysedSource
 from vhsite.tasks.image_to_code.layout.fonts import set_lines
 from vhsite.tasks.image_to_code.layout.parts import Figure, Panel, Paragraph, Part, SetLine
 from vhsite.tasks.image_to_code.layout.segment import BACKDROP_SHARE
@@ -28,7 +28,7 @@ class _Fault:
     problem: TextProblem
 
 
-def repair(page: Panel, issues: Sequence[GateIssue], source: Source) -> list[str]:
+def repair(page: Panel, issues: Sequence[GateIssue], source: AnalysedSource) -> list[str]:
     """Change the page in place, and say what was done; nothing when no repair is known."""
     before = page.model_dump_json()
     problems = [(issue.bbox, TextProblem.model_validate(issue.details)) for issue in issues if _about_text(issue)]
@@ -43,7 +43,7 @@ def _about_text(issue: GateIssue) -> bool:
     return issue.component == "geometry" and "failure" in issue.details
 
 
-def _mend_text(page: Panel, problems: Sequence[tuple[Box, TextProblem]], source: Source) -> list[str]:
+def _mend_text(page: Panel, problems: Sequence[tuple[Box, TextProblem]], source: AnalysedSource) -> list[str]:
     """Shapes come before places: a paragraph that wraps wrongly displaces all that follows it."""
     done: list[str] = []
     unmatched = list(problems)
@@ -89,14 +89,14 @@ def _agree(offsets: Sequence[tuple[float, float]]) -> bool:
     return all(max(values) - min(values) <= 3 for values in zip(*offsets, strict=True))
 
 
-def _reshape(paragraph: Paragraph, faults: Sequence[_Fault], source: Source) -> str:
+def _reshape(paragraph: Paragraph, faults: Sequence[_Fault], source: AnalysedSource) -> str:
     if len(paragraph.lines) > 1 and not paragraph.broken:
         paragraph.broken = True
         return _REBROKEN
     return max((_refit(paragraph, fault.line, fault.problem, source) for fault in faults), key=len)
 
 
-def _refit(paragraph: Paragraph, line: SetLine, problem: TextProblem, source: Source) -> str:
+def _refit(paragraph: Paragraph, line: SetLine, problem: TextProblem, source: AnalysedSource) -> str:
     found = problem.found
     if problem.text and problem.text != line.text:
         paragraph.lines[paragraph.lines.index(line)] = _set(problem, line.box, source)
@@ -116,7 +116,7 @@ def _refit(paragraph: Paragraph, line: SetLine, problem: TextProblem, source: So
     return ""
 
 
-def _set(problem: TextProblem, box: Box, source: Source) -> SetLine:
+def _set(problem: TextProblem, box: Box, source: AnalysedSource) -> SetLine:
     ink = find_ink(source.pixels, box)
     upright = box.height > 2 * box.width and len(problem.text) > 2
     line = Line(id=problem.line, text=problem.text, box=box, vertical=upright, colour=ink.colour if ink else None)
@@ -133,7 +133,7 @@ def _panel_at(page: Panel, box: Box) -> Panel:
     return holders[-1] if holders else page
 
 
-def _redraw(page: Panel, box: Box, source: Source) -> str:
+def _redraw(page: Panel, box: Box, source: AnalysedSource) -> str:
     """Replace what the page draws in a region by a fill or a crop, keeping any text there live."""
     panel = _panel_at(page, box)
     patch = source.textless[window(box)]

@@ -9,11 +9,11 @@ from vhsite.store.cells import Claim, GateIssue, GateReport
 from vhsite.store.files import version_of
 from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.binding.binder import bind
-from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
 from vhsite.tasks.image_to_code.gate import model_claims
 from vhsite.tasks.image_to_code.gate.feedback import write_feedback
 from vhsite.tasks.image_to_code.gate.findings import canvas_issues, extra_text_issues, honesty_issues, text_issues
-from vhsite.tasks.image_to_code.gate.pixel_claims import Comparison, is_pixel_claim
+from vhsite.tasks.image_to_code.gate.pixel_claims import PixelComparison, is_pixel_claim
 from vhsite.tasks.image_to_code.gate.seed import numbered, read_bank
 from vhsite.tasks.image_to_code.options import gate_options
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
@@ -21,7 +21,7 @@ from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 
 
 class PageGate:
-    def __init__(self, context: CellContext, stage: Stage) -> None:
+    def __init__(self, context: CellContext, stage: CaseRenderer) -> None:
         self.context, self.stage = context, stage
         self.options = gate_options(context.experiment, context.condition)
         self.judged: str | None = None
@@ -61,7 +61,7 @@ class PageGate:
     def _by_pixels(
         self, claims: list[Claim], source: Pixels, bank: TextBank, capture: Capture, epoch: int, *, settled: bool
     ) -> list[Claim]:
-        comparison = Comparison(source, bank, capture)
+        comparison = PixelComparison(source, bank, capture)
 
         def tested(claim: Claim) -> Claim:
             seen = comparison.test(claim)

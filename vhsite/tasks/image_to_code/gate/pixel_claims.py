@@ -63,7 +63,7 @@ def seed(source: Pixels, bank: TextBank) -> list[Claim]:
     return claims
 
 
-class Comparison:
+class PixelComparison:
     """The source against a render, leaving out the text of both."""
 
     def __init__(self, source: Pixels, bank: TextBank, capture: Capture) -> None:

@@ -40,7 +40,7 @@ def ground_with_model(png: bytes, models: Models, profile: str = "grounding") ->
     return TextBank(truth="model", width=width, height=height, lines=numbered, notes=notes)
 
 
-def _read(asker: Asker, pixels: Pixels, frame: tiling.Frame, *, alone: bool) -> tuple[list[Line], int]:
+def _read(asker: Asker, pixels: Pixels, frame: tiling.PageTile, *, alone: bool) -> tuple[list[Line], int]:
     """The lines of one strip, and how many more the model put on blank pixels."""
     image, simulate = frame.image(pixels, "source"), partial(_simulated, pixels, frame)
     request = asker.request("grounding", [image], simulate, width=frame.size[0], height=frame.size[1])
@@ -69,11 +69,11 @@ def _line(pixels: Pixels, text: str, box: Box) -> Line | None:
     return Line(id="", text=one_line(text, 1000), box=ink.box, vertical=vertical, colour=ink.colour)
 
 
-def _by_ocr(pixels: Pixels, frame: tiling.Frame) -> list[Line]:
+def _by_ocr(pixels: Pixels, frame: tiling.PageTile) -> list[Line]:
     return [line for line in ocr.find_lines(pixels) if line.required and line.legible and frame.owns(line.box)]
 
 
-def _simulated(pixels: Pixels, frame: tiling.Frame) -> object:
+def _simulated(pixels: Pixels, frame: tiling.PageTile) -> object:
     return {"found": [frame.placed(line.text, line.box) for line in _by_ocr(pixels, frame)]}
 
 

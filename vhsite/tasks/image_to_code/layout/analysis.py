@@ -24,7 +24,7 @@ from vhsite.tasks.image_to_code.vision.ocr import find_lines
 
 
 @dataclass(frozen=True)
-class Source:
+class AnalysedSource:
     pixels: Pixels
     textless: Pixels
     """With all writing erased, so that no crop can carry any."""
@@ -47,16 +47,16 @@ class Source:
 
 
 @lru_cache(maxsize=4)
-def analyse(png: bytes) -> Source:
+def analyse(png: bytes) -> AnalysedSource:
     pixels = pixels_of(png)
     return analyse_lines(pixels, find_lines(pixels))
 
 
-def analyse_lines(pixels: Pixels, lines: Sequence[Line]) -> Source:
+def analyse_lines(pixels: Pixels, lines: Sequence[Line]) -> AnalysedSource:
     """Writing that could not be read is erased like the rest, and left out of the page."""
     writing = [line for line in lines if line.required and line.box.area]
     # A large mark that OCR cannot read is more likely a drawing.
     writing = [line for line in writing if line.legible or min(line.box.width, line.box.height) < 60]
     textless = erased(pixels, [line.box for line in writing])
     legible = [line for line in writing if line.legible and line.text.strip()]
-    return Source(pixels, textless, segment(textless, set_lines(pixels, legible)))
+    return AnalysedSource(pixels, textless, segment(textless, set_lines(pixels, legible)))

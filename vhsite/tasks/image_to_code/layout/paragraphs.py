@@ -15,7 +15,7 @@ from vhsite.tasks.image_to_code.layout.parts import Face, Paragraph, Part, SetLi
 
 
 @dataclass(frozen=True)
-class Setting:
+class ParagraphStyle:
     """How a paragraph is set."""
 
     box: Box
@@ -107,7 +107,7 @@ def _is_clear(run: Sequence[SetLine], boxes: Sequence[Box]) -> bool:
     return not any(box not in own and whole.overlap(box) > 0.2 * box.area for box in boxes)
 
 
-def setting(paragraph: Paragraph) -> Setting:
+def setting(paragraph: Paragraph) -> ParagraphStyle:
     first = paragraph.lines[0]
     if first.direction != "across":
         return _turned(first, paragraph.nudge)
@@ -143,12 +143,12 @@ def setting(paragraph: Paragraph) -> Setting:
     elif paragraph.align in ("center", "right"):
         left = paragraph.box.x + (paragraph.box.width - width) * (0.5 if paragraph.align == "center" else 1)
     box = Box(left + paragraph.nudge[0], top + paragraph.nudge[1], width, leading * len(lines))
-    return Setting(box, face, size, spacing, leading, indent, wraps)
+    return ParagraphStyle(box, face, size, spacing, leading, indent, wraps)
 
 
-def _turned(line: SetLine, nudge: tuple[float, float]) -> Setting:
+def _turned(line: SetLine, nudge: tuple[float, float]) -> ParagraphStyle:
     leading = round(line.size)
     length = line.box.height + line.size + abs(line.spacing) + max(0, line.stretch)
     top = line.box.bottom - length + 1 if line.direction == "up" else line.box.y - 0.06 * line.size
     box = Box(line.box.x + (line.box.width - leading) / 2 + nudge[0], top + nudge[1], leading, length)
-    return Setting(box, line.face, round(line.size, 2), round(line.spacing, 2), leading)
+    return ParagraphStyle(box, line.face, round(line.size, 2), round(line.spacing, 2), leading)

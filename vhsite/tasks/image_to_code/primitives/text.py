@@ -18,7 +18,7 @@ MARKER = re.compile(r"(?:\d{1,2}|\(?[A-Za-z]|\(?[ivxIVX]{2,4})[.)]")
 """What a list draws before an item."""
 
 
-class Key(NamedTuple):
+class TextKey(NamedTuple):
     letters: str
     origins: tuple[int, ...]
     """For each letter, its index in the text."""
@@ -39,7 +39,7 @@ def _fold(character: str) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
-def key_of(text: str) -> Key:
+def key_of(text: str) -> TextKey:
     """Letters, digits, currency signs, and the marks that change a number: its separators and its minus sign."""
     letters, origins = [], []
     for index, character in enumerate(text):
@@ -52,7 +52,7 @@ def key_of(text: str) -> Key:
                 folded = "-"
         letters.append(folded)
         origins += [index] * len(folded)
-    return Key("".join(letters), tuple(origins))
+    return TextKey("".join(letters), tuple(origins))
 
 
 @cache

@@ -62,7 +62,7 @@ PARTS = [
 ]
 
 
-class Settings(Record):
+class EvaluationSettings(Record):
     """An experiment's `[evaluation]` table."""
 
     truth: TruthSetting = "auto"
@@ -76,7 +76,7 @@ class Settings(Record):
 
 class GateScore(Evaluator):
     def __init__(self, settings: Mapping[str, JsonValue], models: Models) -> None:
-        self.settings = validate(Settings, settings, "evaluation")
+        self.settings = validate(EvaluationSettings, settings, "evaluation")
         self.models = models
         if self.settings.truth == "model" and not models.has("grounding"):
             raise VhsiteError("evaluation: truth = 'model' needs a model profile: add [models.grounding].")

@@ -28,7 +28,7 @@ GROUNDING = 1
 TEXT, PROBES, ORIGIN = "text.json", "probes.json", "origin.json"
 
 
-class Request(Record):
+class BankRequest(Record):
     """All that a bank was drawn from."""
 
     grounding: int
@@ -39,8 +39,8 @@ class Request(Record):
     mapped: str | None = None
 
 
-class Origin(Record):
-    request: Request
+class BankOrigin(Record):
+    request: BankRequest
     truth: Truth
     reader: str | None = None
     """The OCR engine or the model that read the text."""
@@ -50,14 +50,14 @@ class Origin(Record):
 
 @dataclass(frozen=True)
 class Banks:
-    origin: Origin
+    origin: BankOrigin
     text: TextBank
     probes: ProbeBank
     source: Pixels
 
 
-def request_for(case: Case, truth: TruthSetting, models: Models, url_map: Mapping[str, bytes]) -> Request:
-    return Request(
+def request_for(case: Case, truth: TruthSetting, models: Models, url_map: Mapping[str, bytes]) -> BankRequest:
+    return BankRequest(
         grounding=GROUNDING,
         case=case.record.sha256,
         truth=truth,
@@ -67,7 +67,7 @@ def request_for(case: Case, truth: TruthSetting, models: Models, url_map: Mappin
     )
 
 
-def reusable(previous: Path, request: Request) -> Files | None:
+def reusable(previous: Path, request: BankRequest) -> Files | None:
     """The banks of an earlier evaluation, if they answer this request."""
     try:
         origin = read_origin(previous)
@@ -79,7 +79,7 @@ def reusable(previous: Path, request: Request) -> Files | None:
     return None
 
 
-def draw(case: Case, request: Request, models: Models, url_map: Mapping[str, bytes]) -> Files:
+def draw(case: Case, request: BankRequest, models: Models, url_map: Mapping[str, bytes]) -> Files:
     unavailable = None
     if request.truth == "model":
         from vhsite.tasks.image_to_code.judging import Unavailable
@@ -92,7 +92,7 @@ def draw(case: Case, request: Request, models: Models, url_map: Mapping[str, byt
         text = ground(case, request.truth, url_map=url_map)
     truth: Truth = "model" if unavailable else text.truth
     reader = engine_version() if truth == "ocr" else "simulated" if request.simulated else request.model
-    origin = Origin(request=request, truth=truth, reader=reader, unavailable=unavailable)
+    origin = BankOrigin(request=request, truth=truth, reader=reader, unavailable=unavailable)
     probes = make_probes(pixels_of((case.folder / SOURCE).read_bytes()), text)
     return {TEXT: _compact(text), PROBES: _compact(probes), ORIGIN: origin.to_bytes()}
 
@@ -101,8 +101,8 @@ def _compact(record: Record) -> bytes:
     return record.model_dump_json(exclude_defaults=True).encode() + b"\n"
 
 
-def read_origin(folder: Path) -> Origin:
-    return parse(Origin, read_stored(folder / ORIGIN), folder / ORIGIN)
+def read_origin(folder: Path) -> BankOrigin:
+    return parse(BankOrigin, read_stored(folder / ORIGIN), folder / ORIGIN)
 
 
 def load(folder: Path, source_png: bytes) -> Banks:

@@ -33,7 +33,7 @@ class _Frozen(Record):
 
 
 @dataclass(frozen=True)
-class Scorer:
+class CaseScorer:
     evaluator: GateScore
     case: Case
     bank: Path
@@ -60,7 +60,7 @@ class Scorer:
 
 
 @contextmanager
-def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[Scorer]:
+def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[CaseScorer]:
     """The Gate Score with no model."""
     evaluator = GateScore({"truth": truth}, Models({}, MemoryMeter(confirmed=False)))
     # What a reference looks like, and so whether it is the truth, depends on the browser and the fonts.
@@ -81,4 +81,4 @@ def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[Scorer]:
 
         frozen = cached("banks", sha256(json.dumps(key).encode()), _Frozen, freeze)
         write_files(bank, {name: text.encode() for name, text in frozen.files.items()}, durable=False)
-        yield Scorer(evaluator, case, bank)
+        yield CaseScorer(evaluator, case, bank)

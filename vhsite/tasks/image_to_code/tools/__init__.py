@@ -54,10 +54,10 @@ def make_tools(
     Without a `perception` profile, `invoke_model` calls `own_profile`, the agent's, unless it is told another.
     """
     from vhsite.tasks.image_to_code.tools.registry import bind_tool
-    from vhsite.tasks.image_to_code.tools.session import Desk, View
+    from vhsite.tasks.image_to_code.tools.session import ToolSession, View
 
     # Read at once: an agent with a shell could otherwise swap the file for another.
     view = View("target", target if isinstance(target, bytes) else target.read_bytes())
     protected = protected or (target if isinstance(target, Path) else None)
-    desk = Desk(view, workspace, state, viewport, models, url_map or {}, own_profile, protected)
-    return [bind_tool(name, desk) for name in expand(names)]
+    session = ToolSession(view, workspace, state, viewport, models, url_map or {}, own_profile, protected)
+    return [bind_tool(name, session) for name in expand(names)]

@@ -19,7 +19,7 @@ from vhsite.tasks.image_to_code.page.assets import MAIN, MAX_PAGE_BYTES, collect
 from vhsite.tasks.image_to_code.page.from_reply import extract_html
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.edits import apply_edits
-from vhsite.tasks.image_to_code.tools.session import RENDER, Desk, View, confined, count, observed, show
+from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, confined, count, observed, show
 
 SLICE_HEIGHT = 2000
 """Clients and providers shrink a taller image, and its text with it."""
@@ -29,12 +29,12 @@ UNDO = "before-revert"
 _NAME = re.compile(r"\w[\w.-]{0,59}")
 
 
-def render(desk: Desk, _: arguments.Render) -> ToolOutput:
-    view = desk.draw()
-    desk.save(RENDER, view.png)
+def render(session: ToolSession, _: arguments.RenderArguments) -> ToolOutput:
+    view = session.draw()
+    session.save(RENDER, view.png)
     images, notes = slices(view, view.box)
     drawn = view.capture.render.notes if view.capture else ()
-    text = [f"Drew {MAIN} to {RENDER}: {view.size}. The target is {desk.target.size}.", *drawn, *notes]
+    text = [f"Drew {MAIN} to {RENDER}: {view.size}. The target is {session.target.size}.", *drawn, *notes]
     return ToolOutput("\n".join(text), images, observation=observed("browser", view))
 
 
@@ -47,17 +47,17 @@ def slices(view: View, region: Box) -> tuple[list[bytes], list[str]]:
     return [view.cut_png(part) for part in parts], notes
 
 
-def write(desk: Desk, given: arguments.Write) -> ToolOutput:
+def write(session: ToolSession, given: arguments.WriteArguments) -> ToolOutput:
     if given.html is None and not given.edits:
         raise ToolFailure("Give `html` (the whole document) or `edits` (changes to the present one).")
     if given.html is not None and not given.html.strip():
         raise ToolFailure(f"`html` is empty. {MAIN} was not changed.")
-    document = desk.page()[MAIN].decode() if given.html is None else _unfenced(given.html)
+    document = session.page()[MAIN].decode() if given.html is None else _unfenced(given.html)
     document, changed = apply_edits(document, given.edits)
     data = document.encode(errors="replace")
     if len(data) > MAX_PAGE_BYTES:
         raise ToolFailure(f"A page may hold at most {MAX_PAGE_BYTES >> 20} MiB. {MAIN} was not changed.")
-    _put(desk, {MAIN: data})
+    _put(session, {MAIN: data})
     edited = f" The edits changed {count(changed, 'place')}." if given.edits else ""
     return ToolOutput(f"Wrote {MAIN}: {count(len(data), 'byte')}.{edited}")
 
@@ -66,28 +66,28 @@ def _unfenced(html: str) -> str:
     return (extract_html(html) or html) if html.lstrip().startswith(("```", "~~~")) else html
 
 
-def _put(desk: Desk, files: Files) -> None:
+def _put(session: ToolSession, files: Files) -> None:
     """Write files that the page may use, and take away the picture of the page as it was."""
-    paths = {name: desk.writable(name) for name in files}
+    paths = {name: session.writable(name) for name in files}
     for name, data in files.items():
         write_atomic(paths[name], data)
-    old = desk.workspace / RENDER
-    if old.is_file() and not desk.protects(old):
+    old = session.workspace / RENDER
+    if old.is_file() and not session.protects(old):
         old.unlink()
 
 
-def crop(desk: Desk, given: arguments.Crop) -> ToolOutput:
-    view = desk.view(given.on)
+def crop(session: ToolSession, given: arguments.CropArguments) -> ToolOutput:
+    view = session.view(given.on)
     region = view.region(given.bbox)
-    return _save_asset(desk, "crop", given, view, view.cut_png(region), [])
+    return _save_asset(session, "crop", given, view, view.cut_png(region), [])
 
 
-def inpaint(desk: Desk, given: arguments.Inpaint) -> ToolOutput:
-    view = desk.view(given.on, words=not given.erase)
+def inpaint(session: ToolSession, given: arguments.InpaintArguments) -> ToolOutput:
+    view = session.view(given.on, words=not given.erase)
     region = view.region(given.bbox)
     if region.area > MAX_INPAINT_PIXELS:
         raise ToolFailure(f"The region is too large to inpaint: the limit is {MAX_INPAINT_PIXELS:,} pixels.")
-    text, method = ([], "") if given.erase else lines.read(desk, view)
+    text, method = ([], "") if given.erase else lines.read(session, view)
     wanted = given.erase or [line.box for line in text]
     boxes = [box._replace(x=box.x - region.x, y=box.y - region.y) for box in wanted if box.overlap(region)]
     if not boxes:
@@ -104,15 +104,17 @@ def inpaint(desk: Desk, given: arguments.Inpaint) -> ToolOutput:
         raise ToolFailure("That would erase the whole region. Widen the bbox, so that there is something to fill from.")
     png = png_bytes(Image.fromarray(pixels.painted_out(cut, mask)))
     what = count(len(boxes), "box", "boxes") if given.erase else f"{count(len(boxes), 'line')} of text (by {method})"
-    return _save_asset(desk, "inpaint", given, view, png, [f"Painted out {what} from the pixels around."])
+    return _save_asset(session, "inpaint", given, view, png, [f"Painted out {what} from the pixels around."])
 
 
-def _save_asset(desk: Desk, tool: str, given: arguments.Crop, view: View, png: bytes, notes: list[str]) -> ToolOutput:
+def _save_asset(
+    session: ToolSession, tool: str, given: arguments.CropArguments, view: View, png: bytes, notes: list[str]
+) -> ToolOutput:
     region = view.region(given.bbox)
     default = f"{tool}-" + "-".join(str(int(value)) for value in region)
     bare = re.sub(r"(?i)\A(\./)?assets/|\.(png|jpe?g|webp)\Z", "", given.name or default)
     path = f"assets/{_plain(bare)}.png"
-    _put(desk, {path: png})
+    _put(session, {path: png})
     saved = f"Saved {show(region)} of the {view.name} as {path} ({region.width} x {region.height} px)."
     shown = [png] if max(region.width, region.height) <= SLICE_HEIGHT else []
     text = "\n".join([saved, *notes, *view.cut_note(given.bbox)])
@@ -126,16 +128,16 @@ def _plain(name: str) -> str:
     return joined
 
 
-def snapshot(desk: Desk, given: arguments.Checkpoint) -> ToolOutput:
-    name, files = _plain(given.name), desk.page()
-    replaced = " It replaces the earlier one of that name." if _checkpoint(desk, name).exists() else ""
-    _keep(desk, name, files)
+def snapshot(session: ToolSession, given: arguments.CheckpointArguments) -> ToolOutput:
+    name, files = _plain(given.name), session.page()
+    replaced = " It replaces the earlier one of that name." if _checkpoint(session, name).exists() else ""
+    _keep(session, name, files)
     return ToolOutput(f"Saved {MAIN} and {count(len(files) - 1, 'asset')} as '{name}'.{replaced}")
 
 
-def revert(desk: Desk, given: arguments.Checkpoint) -> ToolOutput:
+def revert(session: ToolSession, given: arguments.CheckpointArguments) -> ToolOutput:
     name = _plain(given.name)
-    path = _checkpoint(desk, name)
+    path = _checkpoint(session, name)
     if not path.is_file():
         known = (saved.stem for saved in path.parent.glob("*.zip"))
         raise ToolFailure(f"There is no snapshot '{name}'. {suggestion(name, known)}")
@@ -144,24 +146,24 @@ def revert(desk: Desk, given: arguments.Checkpoint) -> ToolOutput:
             files = {entry: archive.read(entry) for entry in archive.namelist()}
     except zipfile.BadZipFile as error:
         raise ToolFailure(f"The snapshot '{name}' is damaged. {MAIN} was not changed.") from error
-    present = collect(desk.workspace) or {}
+    present = collect(session.workspace) or {}
     if present:
-        _keep(desk, UNDO, present)
-    _put(desk, {entry: data for entry, data in files.items() if present.get(entry) != data})
+        _keep(session, UNDO, present)
+    _put(session, {entry: data for entry, data in files.items() if present.get(entry) != data})
     undo = f" The page as it was a moment ago is the snapshot '{UNDO}'." if present else ""
     return ToolOutput(f"Restored {MAIN} and {count(len(files) - 1, 'asset')} from '{name}'.{undo}")
 
 
-def _checkpoint(desk: Desk, name: str) -> Path:
-    if desk.state.is_relative_to(desk.workspace):
-        return desk.path(f"{desk.state.relative_to(desk.workspace).as_posix()}/snapshots/{name}.zip")
-    return confined(desk.state, f"snapshots/{name}.zip")
+def _checkpoint(session: ToolSession, name: str) -> Path:
+    if session.state.is_relative_to(session.workspace):
+        return session.path(f"{session.state.relative_to(session.workspace).as_posix()}/snapshots/{name}.zip")
+    return confined(session.state, f"snapshots/{name}.zip")
 
 
-def _keep(desk: Desk, name: str, files: Files) -> None:
+def _keep(session: ToolSession, name: str, files: Files) -> None:
     """One archive, written by one rename, so that a checkpoint is never half there."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for entry, data in files.items():
             archive.writestr(zipfile.ZipInfo(entry), data)
-    write_atomic(_checkpoint(desk, name), buffer.getvalue())
+    write_atomic(_checkpoint(session, name), buffer.getvalue())

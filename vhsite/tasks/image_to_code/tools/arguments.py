@@ -113,7 +113,7 @@ class Arguments(BaseModel):
         return cls.reshape({cls.synonyms.get(key, key): value for key, value in given.items() if value is not None})
 
 
-class Grep(Arguments):
+class GrepArguments(Arguments):
     query: str = Field(
         max_length=2000,
         description="Words to find; `*` for every line of text; `figures` for photos and drawings; a colour such as "
@@ -123,7 +123,7 @@ class Grep(Arguments):
     limit: int = Field(80, ge=1, le=2000, description="The most matches to list.")
 
 
-class Inspect(Arguments):
+class InspectArguments(Arguments):
     format: Annotated[
         Format,
         _also(
@@ -139,13 +139,13 @@ class Inspect(Arguments):
     on: On = "target"
 
 
-class Align(Arguments):
+class AlignArguments(Arguments):
     text: str = Field(min_length=1, max_length=5000, description="The text that you expect.")
     bbox: Region = Field(description=f"Where you expect it, as {BBOX}.")
     on: On = "target"
 
 
-class Diff(Arguments):
+class DiffArguments(Arguments):
     mode: Annotated[
         Literal["spatial", "visual"],
         _also(spatial="layout geometry position text", visual="pixel pixels appearance colour color style"),
@@ -153,7 +153,7 @@ class Diff(Arguments):
     limit: int = Field(30, ge=1, le=500, description="The most differences to list.")
 
 
-class Render(Arguments):
+class RenderArguments(Arguments):
     pass
 
 
@@ -190,7 +190,7 @@ class Edit(Arguments):
     all: bool = Field(False, description="Change every match. Otherwise there must be exactly one.")
 
 
-class Write(Arguments):
+class WriteArguments(Arguments):
     synonyms: ClassVar[Mapping[str, str]] = {"content": "html", "code": "html"}
 
     html: str | None = Field(None, description="The whole document. It replaces code.html.")
@@ -203,19 +203,19 @@ class Write(Arguments):
         return {"edits": [given]} if given.keys() & {"selector", "find", "old"} else given
 
 
-class Crop(Arguments):
+class CropArguments(Arguments):
     bbox: Region = Field(description=f"The region, as {BBOX}.")
     name: str | None = Field(None, description="Saved as assets/<name>.png. Default: a name made from the bbox.")
     on: On = "target"
 
 
-class Inpaint(Crop):
+class InpaintArguments(CropArguments):
     erase: Annotated[list[Region], BeforeValidator(_boxes)] = Field(
         [], max_length=200, description=f"The parts to paint out, each as {BBOX}. Default: all text in the region."
     )
 
 
-class Checkpoint(Arguments):
+class CheckpointArguments(Arguments):
     name: str = Field("latest", description="The checkpoint's name.")
 
 
@@ -236,7 +236,7 @@ def _attachments(value: object) -> object:
     return [{"source": entry} if isinstance(entry, str) else entry for entry in listed]
 
 
-class InvokeModel(Arguments):
+class InvokeModelArguments(Arguments):
     synonyms: ClassVar[Mapping[str, str]] = {
         "prompt": "instruction",
         "image": "images",

@@ -14,31 +14,31 @@ from vhsite.tasks.image_to_code.primitives.text import blurred, key_of
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry
-from vhsite.tasks.image_to_code.tools.session import Desk, View, answer, count, listing, show
+from vhsite.tasks.image_to_code.tools.session import ToolSession, View, answer, count, listing, show
 
 NOTICED_PX = 3
 """Boxes of ink that agree this well are in the same place."""
 
 
-def diff(desk: Desk, given: arguments.Diff) -> ToolOutput:
+def diff(session: ToolSession, given: arguments.DiffArguments) -> ToolOutput:
     spatial = given.mode == "spatial"
-    target, page = desk.target, desk.view("render", words=spatial and desk.needs_words)
+    target, page = session.target, session.view("render", words=spatial and session.needs_words)
     canvas = [f"The render is {page.size}; the target is {target.size}."] * (page.box != target.box)
 
     def measure() -> Found:
-        return _spatial(desk, page) if spatial else _visual(target, page)
+        return _spatial(session, page) if spatial else _visual(target, page)
 
     def report(found: Found) -> list[str]:
         head = f"{count(len(found) + len(canvas), f'{given.mode} difference')} found"
         entries = listing([f"{show(box)} {text}" for box, text in found], given.limit)
         return [head + (". Boxes are [x, y, width, height]." if found else "."), *canvas, *entries]
 
-    if desk.perceiver is None:
+    if session.perceiver is None:
         found = measure()
-        notes = lines.unread_note(desk, target, target.box) if spatial else []
+        notes = lines.unread_note(session, target, target.box) if spatial else []
         method = "ocr+browser" if spatial else "pixels"
         return answer([*report(found), *notes], method, target, page, found=len(found) + len(canvas))
-    inquiry = Inquiry("diff", desk.perceiver, PERCEPTION, [target, page])
+    inquiry = Inquiry("diff", session.perceiver, PERCEPTION, [target, page])
     shared = Box(0, 0, min(target.box.width, page.box.width), min(target.box.height, page.box.height))
     found = inquiry.locate(shared, "diff", measure, mode=given.mode)
     return inquiry.output(report(found) if found or inquiry.admitted else canvas, len(found) + len(canvas))
@@ -48,14 +48,14 @@ def _visual(target: View, page: View) -> Found:
     return [(difference.box, difference.message) for difference in pixels.differences(target.pixels, page.pixels)]
 
 
-def _spatial(desk: Desk, page: View) -> Found:
+def _spatial(session: ToolSession, page: View) -> Found:
     """From top to bottom, since a mistake high on the page moves all below it."""
     assert page.capture
-    bindings = bind(desk.target_bank, page.capture, desk.target.pixels)
+    bindings = bind(session.target_bank, page.capture, session.target.pixels)
     found: Found = []
     placed = []
     for binding in (binding for binding in bindings if binding.line.required):
-        line, looks_right = binding.line, _looks_the_same(desk.target, page, binding.line.box)
+        line, looks_right = binding.line, _looks_the_same(session.target, page, binding.line.box)
         words = _quoted(line.text) if line.legible else "a line that OCR cannot read"
         if binding.box is None and (line.legible or not looks_right):
             found.append((line.box, f"{words} {'shows, but not as live text' if looks_right else 'is missing'}"))
@@ -66,7 +66,7 @@ def _spatial(desk: Desk, page: View) -> Found:
     found += _misplaced(placed)
     bound = {index for binding in bindings for index in binding.words}
     for extra in lines.painted_lines(word for index, word in enumerate(page.capture.words) if index not in bound):
-        if any(char.isalnum() for char in extra.text) and not _looks_the_same(desk.target, page, extra.box):
+        if any(char.isalnum() for char in extra.text) and not _looks_the_same(session.target, page, extra.box):
             found.append((extra.box, f"{_quoted(extra.text)} is in the render, and was not found in the target"))
     return sorted(found, key=lambda entry: (entry[0].y, entry[0].x))
 

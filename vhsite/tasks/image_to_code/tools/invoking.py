@@ -14,11 +14,11 @@ from vhsite.tasks.image_to_code.tools import arguments
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION, RECIPES, offered_profiles
 from vhsite.tasks.image_to_code.tools.looking import zoomed
 from vhsite.tasks.image_to_code.tools.perception import Inquiry, prompt
-from vhsite.tasks.image_to_code.tools.session import RENDER, Desk, View, count, show
+from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, count, show
 
 
-def invoke_model(desk: Desk, given: arguments.InvokeModel) -> ToolOutput:
-    models, profile = _choose(desk, given.profile)
+def invoke_model(session: ToolSession, given: arguments.InvokeModelArguments) -> ToolOutput:
+    models, profile = _choose(session, given.profile)
     if given.recipe and given.recipe not in RECIPES:
         raise ToolFailure(f"There is no recipe '{given.recipe}'. {suggestion(given.recipe, RECIPES)}")
     instruction = given.instruction.strip()
@@ -27,7 +27,7 @@ def invoke_model(desk: Desk, given: arguments.InvokeModel) -> ToolOutput:
         raise ToolFailure("Give an `instruction` or a `claim`.")
     usual = RECIPES[given.recipe].images if given.recipe else ()
     attached = given.images or [arguments.Attachment(source=source) for source in usual]
-    views = [_view(desk, attachment.source) for attachment in attached]
+    views = [_view(session, attachment.source) for attachment in attached]
     regions = [view.region(attachment.bbox) for view, attachment in zip(views, attached, strict=True)]
     inquiry = Inquiry("invoke_model", models, profile, views)
     if given.recipe == "locate":
@@ -51,31 +51,31 @@ def invoke_model(desk: Desk, given: arguments.InvokeModel) -> ToolOutput:
     return inquiry.output([*verdict, *notes])
 
 
-def _choose(desk: Desk, wanted: str | None) -> tuple[Models, str]:
-    offered = offered_profiles(desk.models.profiles if desk.models else ())
-    if desk.models is None or not offered:
+def _choose(session: ToolSession, wanted: str | None) -> tuple[Models, str]:
+    offered = offered_profiles(session.models.profiles if session.models else ())
+    if session.models is None or not offered:
         raise ToolFailure("No model is set, so there is none to call.")
-    name = wanted or next(name for name in (PERCEPTION, desk.own_profile, offered[0]) if name in offered)
+    name = wanted or next(name for name in (PERCEPTION, session.own_profile, offered[0]) if name in offered)
     if name is None or name not in offered:
         raise ToolFailure(f"There is no model profile '{name}'. {suggestion(name or '', offered)}")
-    if wanted and desk.calls_out:
+    if wanted and session.calls_out:
         try:
-            credentials.check(name, desk.models.profiles[name])
+            credentials.check(name, session.models.profiles[name])
         except VhsiteError as error:
             raise ToolFailure(f"The model profile '{name}' cannot be reached from here. Use another.") from error
-    return desk.models, name
+    return session.models, name
 
 
-def _view(desk: Desk, source: str) -> View:
+def _view(session: ToolSession, source: str) -> View:
     """An old `render.png` is never sent: that name means the page as it is now."""
-    name = source.strip().removeprefix(f"{desk.workspace}/").removeprefix("./")
+    name = source.strip().removeprefix(f"{session.workspace}/").removeprefix("./")
     if name.lower() in ("target", "target.png", "source"):
-        return desk.target
+        return session.target
     if name.lower() in ("render", MAIN):
-        return desk.view("render")
-    path = desk.path(name)
-    if path.resolve() == (desk.workspace / RENDER).resolve():
-        return desk.view("render")
+        return session.view("render")
+    path = session.path(name)
+    if path.resolve() == (session.workspace / RENDER).resolve():
+        return session.view("render")
     try:
         if not path.is_file():
             raise ToolFailure(f"There is no file {name!r} in the workspace. A source is `target`, `render` or a path.")

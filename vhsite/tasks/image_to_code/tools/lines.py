@@ -17,9 +17,9 @@ from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Word
 from vhsite.tasks.image_to_code.primitives.text import is_beyond_ocr
 from vhsite.tasks.image_to_code.tools.pixels import extent, ink
-from vhsite.tasks.image_to_code.tools.session import Desk, View, count
+from vhsite.tasks.image_to_code.tools.session import ToolSession, View, count
 from vhsite.tasks.image_to_code.vision import ocr
-from vhsite.tasks.ocr_engine import Reading
+from vhsite.tasks.ocr_engine import OcrLine
 
 NEAR = 85
 """The least similarity, of 100, at which text counts as a misreading of the query."""
@@ -30,11 +30,11 @@ _TOKEN = re.compile(rf"\s*(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)")
 _PLAIN = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
-_read: WeakKeyDictionary[Desk, list[TextLine]] = WeakKeyDictionary()
+_read: WeakKeyDictionary[ToolSession, list[TextLine]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Piece:
+class LineWord:
     """A word, with the space before it if there is one."""
 
     text: str
@@ -43,7 +43,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class TextLine:
-    pieces: tuple[Piece, ...]
+    pieces: tuple[LineWord, ...]
     colour: Colour | None = None
     vertical: bool = False
 
@@ -55,7 +55,7 @@ class TextLine:
     def box(self) -> Box:
         return Box.around(piece.box for piece in self.pieces)
 
-    def only(self, pieces: Iterable[Piece]) -> TextLine:
+    def only(self, pieces: Iterable[LineWord]) -> TextLine:
         return TextLine(tuple(pieces), self.colour, self.vertical)
 
 
@@ -76,25 +76,25 @@ class Match:
         return " ".join(part.text for part in self.parts)
 
 
-def read(desk: Desk, view: View) -> tuple[list[TextLine], str]:
+def read(session: ToolSession, view: View) -> tuple[list[TextLine], str]:
     """A view's lines, and the method that gave them."""
     if view.capture:
         return painted_lines(view.capture.words), "browser"
-    return _target_lines(desk), "ocr"
+    return _target_lines(session), "ocr"
 
 
-def _target_lines(desk: Desk) -> list[TextLine]:
-    if desk not in _read:
-        readings = ocr.readings(desk.target.pixels)
-        _read[desk] = [_split(line, desk.target, readings) for line in desk.target_bank.lines if line.legible]
-    return _read[desk]
+def _target_lines(session: ToolSession) -> list[TextLine]:
+    if session not in _read:
+        readings = ocr.readings(session.target.pixels)
+        _read[session] = [_split(line, session.target, readings) for line in session.target_bank.lines if line.legible]
+    return _read[session]
 
 
-def unread_note(desk: Desk, view: View, region: Box, wanted: str = "") -> list[str]:
+def unread_note(session: ToolSession, view: View, region: Box, wanted: str = "") -> list[str]:
     """Says so when OCR could not read some writing in a region, or does not know the script of the wanted text."""
     if view.capture is None and is_beyond_ocr(wanted):
         return ["OCR cannot read this script, so the text may be there all the same."]
-    bank = [] if view.capture else desk.target_bank.lines
+    bank = [] if view.capture else session.target_bank.lines
     unread = sum(line.required and not line.legible and region.overlap(line.box) > 0 for line in bank)
     return [f"OCR could not read {count(unread, 'line')} of writing here."] if unread else []
 
@@ -182,16 +182,16 @@ def _paragraphs(lines: Sequence[TextLine]) -> list[list[TextLine]]:
 
 def painted_lines(words: Iterable[Word]) -> list[TextLine]:
     """The words that a reader can see, joined into lines."""
-    lines: list[tuple[Word, list[Piece]]] = []
+    lines: list[tuple[Word, list[LineWord]]] = []
     last: Word | None = None
     for word in words:
         if word.ink is None:
             continue
         gap = _gap(last, word) if last else None
         if gap is None:
-            lines.append((word, [Piece(word.text, word.ink)]))
+            lines.append((word, [LineWord(word.text, word.ink)]))
         else:
-            lines[-1][1].append(Piece(" " * (gap > 0.1) + word.text, word.ink))
+            lines[-1][1].append(LineWord(" " * (gap > 0.1) + word.text, word.ink))
         last = word
     return [TextLine(tuple(pieces), first.colour, first.vertical) for first, pieces in lines]
 
@@ -208,12 +208,12 @@ def _gap(one: Word, other: Word) -> float | None:
     return gap if one.block == other.block and level and gap < 1.5 else None
 
 
-def _split(line: Line, view: View, readings: Sequence[Reading]) -> TextLine:
+def _split(line: Line, view: View, readings: Sequence[OcrLine]) -> TextLine:
     """OCR boxes whole lines. They are cut into words at the widest gap in the ink between two letters' centres."""
     tokens = list(_TOKEN.finditer(line.text))
     reading = next((r for r in readings if r.box.overlap(line.box) > line.box.area / 2 and line.text in r.text), None)
     if len(tokens) < 2 or reading is None or reading.turn > 1 or view.box.overlap(line.box) < 1:
-        return TextLine((Piece(line.text, line.box),), line.colour, line.vertical)
+        return TextLine((LineWord(line.text, line.box),), line.colour, line.vertical)
     box = view.region(line.box)
     marks = ink(view.cut(box)).T if line.vertical else ink(view.cut(box))
     origin, length = (box.y, box.height) if line.vertical else (box.x, box.width)
@@ -234,5 +234,5 @@ def _split(line: Line, view: View, readings: Sequence[Reading]) -> TextLine:
         x, y, width, height = extent(marks[:, left[1] : right[0]]) or (0, 0, 1, len(marks))
         x += left[1]
         place = Box(box.x + y, box.y + x, height, width) if line.vertical else Box(box.x + x, box.y + y, width, height)
-        pieces.append(Piece(token[0], place))
+        pieces.append(LineWord(token[0], place))
     return TextLine(tuple(pieces), line.colour, line.vertical)

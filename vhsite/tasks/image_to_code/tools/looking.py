@@ -19,7 +19,7 @@ from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.actions import slices
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry, prompt
-from vhsite.tasks.image_to_code.tools.session import Desk, View, answer, count, listing, show
+from vhsite.tasks.image_to_code.tools.session import ToolSession, View, answer, count, listing, show
 from vhsite.tasks.image_to_code.vision import tiling
 
 ZOOMED_EDGE = 1000
@@ -30,22 +30,22 @@ _COLOUR = re.compile(r"#(?:[0-9a-f]{3}){1,2}")
 _NO_MODEL = "No perception model is set"
 
 
-def grep(desk: Desk, given: arguments.Grep) -> ToolOutput:
+def grep(session: ToolSession, given: arguments.GrepArguments) -> ToolOutput:
     query = " ".join(given.query.split())
     if _COLOUR.fullmatch(query.lower()):
-        return _grep_colour(desk, given, query.lower())
-    view = desk.view(given.on, words=desk.needs_words)
-    if desk.perceiver is None:
-        found, method, notes = _find(desk, view, query)
+        return _grep_colour(session, given, query.lower())
+    view = session.view(given.on, words=session.needs_words)
+    if session.perceiver is None:
+        found, method, notes = _find(session, view, query)
         return answer([*_matches(view, found, given), *notes], method, view, found=len(found))
-    inquiry = Inquiry("grep", desk.perceiver, PERCEPTION, [view])
+    inquiry = Inquiry("grep", session.perceiver, PERCEPTION, [view])
     kind = "text" if query.lower() in _ALL_TEXT else "figures" if query.lower() == "figures" else "query"
-    seen = inquiry.locate(view.box, "grep", lambda: _find(desk, view, query)[0], kind=kind, query=query)
+    seen = inquiry.locate(view.box, "grep", lambda: _find(session, view, query)[0], kind=kind, query=query)
     found = [(box, _quoted(text)) for box, text in seen]
     return inquiry.output(_matches(view, found, given) if found or inquiry.admitted else [], len(found))
 
 
-def _matches(view: View, found: Found, given: arguments.Grep) -> list[str]:
+def _matches(view: View, found: Found, given: arguments.GrepArguments) -> list[str]:
     head = f"{count(len(found), 'match', 'matches')} in the {view.name} ({view.size})"
     return [head + (", as [x, y, width, height]:" if found else "."), *_entries(found, given.limit)]
 
@@ -54,34 +54,34 @@ def _entries(found: Found, limit: int) -> list[str]:
     return listing([f"{show(box)} {text}" for box, text in found], limit)
 
 
-def _grep_colour(desk: Desk, given: arguments.Grep, query: str) -> ToolOutput:
+def _grep_colour(session: ToolSession, given: arguments.GrepArguments, query: str) -> ToolOutput:
     """`#404` may be a colour or a ticket's number, so both are looked for."""
-    view = desk.view(given.on, words=True)
+    view = session.view(given.on, words=True)
     red, green, blue = PIL.ImageColor.getrgb(query)[:3]
-    text, method = lines.read(desk, view)
+    text, method = lines.read(session, view)
     found = [_described(match) for match in lines.search(text, query) if match.exact]
     found += [(box, f"an area of {query}") for box in pixels.patches(view.pixels, (red, green, blue))]
     return answer(_matches(view, found, given), f"pixels+{method}", view, found=len(found))
 
 
-def _find(desk: Desk, view: View, query: str) -> tuple[Found, str, list[str]]:
+def _find(session: ToolSession, view: View, query: str) -> tuple[Found, str, list[str]]:
     """What can be found without a model, the method that found it, and what could not be looked for."""
-    text, method = lines.read(desk, view)
+    text, method = lines.read(session, view)
     if query.lower() in _ALL_TEXT:
-        return [(line.box, _line_text(line)) for line in text], method, lines.unread_note(desk, view, view.box)
+        return [(line.box, _line_text(line)) for line in text], method, lines.unread_note(session, view, view.box)
     found = [_described(match) for match in lines.search(text, query)]
     figures = _FIGURES.fullmatch(query.lower())
     if figures and (figures[4] or not found):
-        found += [(box, "a figure") for box in _pictures(desk, view)]
+        found += [(box, "a figure") for box in _pictures(session, view)]
         return found, f"pixels+{method}", [f"{_NO_MODEL}: pixels tell where figures are, but not what they show."]
     notes = [] if found else [f"{_NO_MODEL}: only text, `figures` and colours can be found, not things described."]
-    return found, method, notes + ([] if found else lines.unread_note(desk, view, view.box, query))
+    return found, method, notes + ([] if found else lines.unread_note(session, view, view.box, query))
 
 
-def _pictures(desk: Desk, view: View) -> list[Box]:
+def _pictures(session: ToolSession, view: View) -> list[Box]:
     if view.capture is None:
-        return desk.target_bank.pictures
-    return find_pictures(view.pixels, [line.box for line in lines.read(desk, view)[0]])
+        return session.target_bank.pictures
+    return find_pictures(view.pixels, [line.box for line in lines.read(session, view)[0]])
 
 
 def _described(match: lines.Match) -> tuple[Box, str]:
@@ -98,9 +98,9 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def inspect(desk: Desk, given: arguments.Inspect) -> ToolOutput:
+def inspect(session: ToolSession, given: arguments.InspectArguments) -> ToolOutput:
     reads = given.format not in ("colour", "image")
-    view = desk.view(given.on, words=reads and desk.needs_words)
+    view = session.view(given.on, words=reads and session.needs_words)
     region = view.region(given.bbox)
     head = [f"{show(region)} of the {view.name} ({view.size}).", *view.cut_note(given.bbox)]
     head.append(pixels.describe_colours(view.cut(region)))
@@ -113,28 +113,30 @@ def inspect(desk: Desk, given: arguments.Inspect) -> ToolOutput:
         zoom = _zoom(region)
         shown, notes = ([zoomed(view, region)], [f"It is enlarged {zoom} times."]) if zoom > 1 else slices(view, region)
         return answer([*head, *notes], "pixels", view, images=shown)
-    if desk.perceiver is None:
-        text, method, found = _read(desk, view, region, given.format)
+    if session.perceiver is None:
+        text, method, found = _read(session, view, region, given.format)
         return answer([*head, *text], method, view, found=found)
-    inquiry = Inquiry("inspect", desk.perceiver, PERCEPTION, [view])
+    inquiry = Inquiry("inspect", session.perceiver, PERCEPTION, [view])
     strips = tiling.frames(inquiry.profile, region)
     for frame in strips:
         image = Image(zoomed(view, frame.box), view.name)
-        simulated = "\n".join(["Simulated.", *_read(desk, view, frame.box, "text")[0]]) if not desk.calls_out else ""
+        simulated = (
+            "\n".join(["Simulated.", *_read(session, view, frame.box, "text")[0]]) if not session.calls_out else ""
+        )
         said = inquiry.say([image], prompt("inspect", format=given.format), simulated.strip)
         head += [f"In {show(frame.box)}:"] * (len(strips) > 1) + [said]
     return inquiry.output(head)
 
 
-def _read(desk: Desk, view: View, region: Box, form: arguments.Format) -> tuple[list[str], str, int]:
-    every, method = lines.read(desk, view)
+def _read(session: ToolSession, view: View, region: Box, form: arguments.Format) -> tuple[list[str], str, int]:
+    every, method = lines.read(session, view)
     inside = lines.within(every, region)
     found = [(line.box, _line_text(line)) for line in inside]
     text = [f"{count(len(found), 'line')} of text" + (", as [x, y, width, height]:" if found else ".")]
     text += listing([f"{show(box)} {words}" for box, words in found], 400, "Inspect a smaller region to see them.")
-    text += lines.unread_note(desk, view, region)
+    text += lines.unread_note(session, view, region)
     if form == "describe":
-        text += [f"{show(box)} a figure" for box in _pictures(desk, view) if box.overlap(region)]
+        text += [f"{show(box)} a figure" for box in _pictures(session, view) if box.overlap(region)]
         text.append(f"{_NO_MODEL}, so what the region shows cannot be described; this is what could be measured.")
     elif form != "text":
         text.append(f"{_NO_MODEL}, so this cannot be given as {form}; these are its plain lines.")
@@ -153,27 +155,27 @@ def zoomed(view: View, region: Box) -> bytes:
     return png_bytes(part.resize((part.width * zoom, part.height * zoom), PIL.Image.Resampling.LANCZOS))
 
 
-def align(desk: Desk, given: arguments.Align) -> ToolOutput:
+def align(session: ToolSession, given: arguments.AlignArguments) -> ToolOutput:
     if not lines.folded(given.text):
         raise ToolFailure("`text` is blank. Give the words that you expect in the bbox.")
-    view = desk.view(given.on, words=desk.needs_words)
+    view = session.view(given.on, words=session.needs_words)
     region, cut = view.region(given.bbox), view.cut_note(given.bbox)
-    if desk.perceiver is None:
-        verdict, text, method = _align(desk, view, region, given.text)
+    if session.perceiver is None:
+        verdict, text, method = _align(session, view, region, given.text)
         return answer([f"{verdict}: {text[0]}", *text[1:], *cut], method, view)
-    inquiry = Inquiry("align", desk.perceiver, PERCEPTION, [view])
+    inquiry = Inquiry("align", session.perceiver, PERCEPTION, [view])
     ruling = inquiry.rule(
         [Image(zoomed(view, region), view.name)],
         prompt("align", text=given.text),
-        lambda: _align(desk, view, region, given.text)[0] == "match",
+        lambda: _align(session, view, region, given.text)[0] == "match",
     )
     verdict = {"true": "match", "false": "mismatch"}.get(ruling.verdict if ruling else "", "unknown")
     return inquiry.output([f"{verdict}: {ruling.evidence if ruling else 'there is no verdict.'}", *cut])
 
 
-def _align(desk: Desk, view: View, region: Box, text: str) -> tuple[str, list[str], str]:
+def _align(session: ToolSession, view: View, region: Box, text: str) -> tuple[str, list[str], str]:
     """The verdict, the sentences that support it, and the method."""
-    every, method = lines.read(desk, view)
+    every, method = lines.read(session, view)
     inside = lines.within(every, region)
     said = " ".join(line.text for line in inside)
     wanted, got = lines.folded(text), lines.folded(said)
@@ -182,7 +184,7 @@ def _align(desk: Desk, view: View, region: Box, text: str) -> tuple[str, list[st
     if wanted == got:
         recased = "".join(text.split()) != "".join(said.split())
         return "match", [reads, *["Letter case or the style of a mark differs."] * recased], method
-    if unread := lines.unread_note(desk, view, region, text):
+    if unread := lines.unread_note(session, view, region, text):
         return "unknown", [unread[0], f"As far as it could be read, {reads}"], method
     matches = lines.search(every, text)
     here = [match for match in matches if match.box.overlap(region)]

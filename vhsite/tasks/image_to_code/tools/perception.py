@@ -77,7 +77,7 @@ class Inquiry:
             size = {"width": frame.size[0], "height": frame.size[1], "scale": frame.box.width / frame.size[0]}
             words = prompt(name, part=len(strips) > 1, **size, **values)
 
-            def simulated(frame: tiling.Frame = frame) -> object:
+            def simulated(frame: tiling.PageTile = frame) -> object:
                 return {"found": [frame.placed(text, box) for box, text in simulate() if frame.owns(box)]}
 
             sightings, reply = self._ask(shown, words, tiling.Sightings, simulated)

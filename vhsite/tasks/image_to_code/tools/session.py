@@ -82,7 +82,7 @@ class View:
 
 
 @dataclass(eq=False)
-class Desk:
+class ToolSession:
     target: View
     workspace: Path
     state: Path

@@ -16,7 +16,7 @@ from vhsite.tasks.image_to_code.primitives.banks import Core, Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import Ink, find_ink
 from vhsite.tasks.image_to_code.primitives.text import MARKER, is_unspaced, key_of
-from vhsite.tasks.ocr_engine import Reading, Readings, engine_version, recognise
+from vhsite.tasks.ocr_engine import OcrLine, Readings, engine_version, recognise
 
 LEGIBLE = 0.8
 """The least mean confidence of a line whose text is believed."""
@@ -26,7 +26,7 @@ COLUMN_GAP = 1.5
 """A gap of this many line heights parts two lines."""
 
 
-def readings(pixels: Pixels) -> list[Reading]:
+def readings(pixels: Pixels) -> list[OcrLine]:
     """The models' raw output, cached by the pixels however they were encoded."""
     key = f"{sha256(np.ascontiguousarray(pixels).tobytes())}-{pixels.shape[1]}"
     return cached(f"ocr/{engine_version()}", key, Readings, lambda: recognise(pixels)).lines
@@ -49,7 +49,7 @@ def find_lines(pixels: Pixels) -> list[Line]:
 class _Strip:
     """Relates a reading's characters to the columns of its ink, both in reading order."""
 
-    def __init__(self, reading: Reading, ink: Ink) -> None:
+    def __init__(self, reading: OcrLine, ink: Ink) -> None:
         self.reading, self.ink = reading, ink
         self.mask = np.rot90(ink.mask, reading.turn)
         centres = np.array(reading.centres)

@@ -20,7 +20,7 @@ from vhsite.tasks.image_to_code.primitives.pixels import window
 MAX_OUTPUT_TOKENS = 16_000
 
 
-class Placed(BaseModel):
+class Sighting(BaseModel):
     """Something that a model saw, in the pixels of the image as it was sent. Named edges cannot be misordered."""
 
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -33,11 +33,11 @@ class Placed(BaseModel):
 
 
 class Sightings(BaseModel):
-    found: list[Placed]
+    found: list[Sighting]
 
 
 @dataclass(frozen=True)
-class Frame:
+class PageTile:
     """A part of the page that fits in one image."""
 
     box: Box
@@ -50,7 +50,7 @@ class Frame:
         part = PIL.Image.fromarray(pixels[window(self.box)])
         return Image(png_bytes(part.resize(self.size, PIL.Image.Resampling.LANCZOS)), label)
 
-    def on_page(self, seen: Placed, reply: Reply) -> Box | None:
+    def on_page(self, seen: Sighting, reply: Reply) -> Box | None:
         """The box in page pixels, cut to the frame; None when nothing of it lies there."""
         width, height = reply.images[0].sent_size if reply.images else self.size
         left, right = sorted(min(max(x / width, 0), 1) * self.box.width for x in (seen.left, seen.right))
@@ -70,7 +70,7 @@ class Frame:
         return {"text": text, "left": x, "top": y, "right": x + box.width * across, "bottom": y + box.height * down}
 
 
-def frames(profile: ModelProfile, region: Box) -> list[Frame]:
+def frames(profile: ModelProfile, region: Box) -> list[PageTile]:
     """Overlapping strips that cover a region of whole pixels."""
     limits = images.limits(profile)
     tiles = [
@@ -85,7 +85,7 @@ def frames(profile: ModelProfile, region: Box) -> list[Frame]:
         right = (tile.right + after.x) / 2 if after.x > tile.x else tile.right
         bottom = (tile.bottom + after.y) / 2 if after.y > tile.y else tile.bottom
         size = images.fitted_size(limits, int(tile.width), int(tile.height))
-        found.append(Frame(tile, size, Box(left, top, right - left, bottom - top)))
+        found.append(PageTile(tile, size, Box(left, top, right - left, bottom - top)))
     return found
 
 

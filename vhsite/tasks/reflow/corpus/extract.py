@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vhsite.errors import VhsiteError
 from vhsite.store.files import sha256
-from vhsite.tasks.reflow.corpus.logs import Log, Said, clean
+from vhsite.tasks.reflow.corpus.logs import Log, LogTurn, clean
 from vhsite.tasks.reflow.corpus.passages import Corpus, Passage, turn_text
 from vhsite.textio import read_text
 
@@ -54,7 +54,7 @@ class _History:
         self._turns: deque[str] = deque()
         self.best = ""
 
-    def add(self, said: Said) -> None:
+    def add(self, said: LogTurn) -> None:
         first, *more = _pieces(said.text, LONGEST_TURN)
         self._turns.append(turn_text(said.role, first + ("\n[...]" if more else "")))
         while sum(len(turn) + 2 for turn in self._turns) > HISTORY[1]:

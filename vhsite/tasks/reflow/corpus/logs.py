@@ -19,7 +19,7 @@ _ROLES: dict[str, Literal["user", "assistant", "tool"]] = {
 
 
 @dataclass(frozen=True)
-class Said:
+class LogTurn:
     role: Literal["user", "assistant", "tool"]
     text: str
     opens: bool = False
@@ -33,12 +33,12 @@ class Log:
         self.path = path
         self.damaged = 0
 
-    def __iter__(self) -> Iterator[Said]:
+    def __iter__(self) -> Iterator[LogTurn]:
         for entry in self._entries():
             whole = entry.get("messages")
             turns = [said for message in (whole if isinstance(whole, list) else [entry]) for said in _turns(message)]
             for index, (role, text) in enumerate(turns):
-                yield Said(role, text, opens=isinstance(whole, list) and index == 0)
+                yield LogTurn(role, text, opens=isinstance(whole, list) and index == 0)
 
     def _entries(self) -> Iterator[dict[str, object]]:
         with self.path.open("rb") as stream:

@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
-from vhsite.tasks.ocr_engine import Reading, recognise
+from vhsite.tasks.ocr_engine import OcrLine, recognise
 from vhsite.tasks.reflow.rendering.pages import MARGIN, Layout
 from vhsite.tasks.reflow.rendering.transform import dereflow
 
@@ -28,7 +28,7 @@ def transcribe(pages: Iterable[bytes], layout: Layout, *, reflowed: bool) -> str
     return "".join(row if len(row) >= layout.columns else row + "\n" for row in rows).rstrip()
 
 
-def rows_from(readings: Iterable[Reading], layout: Layout, count: int) -> list[str]:
+def rows_from(readings: Iterable[OcrLine], layout: Layout, count: int) -> list[str]:
     """OCR gives no indents, runs of blanks or empty rows. They are restored from where the words lie."""
     words: dict[int, list[tuple[float, str]]] = defaultdict(list)
     for reading in readings:

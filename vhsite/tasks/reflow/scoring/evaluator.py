@@ -21,7 +21,7 @@ from vhsite.store.reader import Run
 from vhsite.store.scores import Contract, Evidence, Grade, Measure, Metric, Question, Score, Summary, TextPair
 from vhsite.store.slugs import slug
 from vhsite.tasks.reflow.cases import facts_of, image_tokens, notes_of, pages_of, text_of
-from vhsite.tasks.reflow.options import AGENT, JUDGE_PASS, OCR, Settings, arm_of
+from vhsite.tasks.reflow.options import AGENT, JUDGE_PASS, OCR, ReflowEvaluationSettings, arm_of
 from vhsite.tasks.reflow.scoring import accuracy, judge
 from vhsite.tasks.reflow.scoring.shipping import FAITHFUL
 
@@ -37,7 +37,7 @@ class ReflowScore(Evaluator):
     """A cell's score is its character accuracy or its judge's score, by level. Both run from 0 to 1."""
 
     def __init__(self, settings: Mapping[str, JsonValue], models: Models) -> None:
-        self._mark = validate(Settings, settings, "[evaluation]").pass_mark
+        self._mark = validate(ReflowEvaluationSettings, settings, "[evaluation]").pass_mark
         self._models = models
         self._judge = next((name for name in ("judge", AGENT) if models.has(name)), None)
 

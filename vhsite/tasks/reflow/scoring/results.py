@@ -20,7 +20,7 @@ from vhsite.tasks.reflow.rendering.transform import Rendering
 EMBEDDED_OCR = "the embedded OCR"
 
 
-class Outcome(Record):
+class RenderingResult(Record):
     """One rendering of one case. Shares are means over its replicates."""
 
     images: int
@@ -35,8 +35,8 @@ class CaseResult(Record):
     characters: int
     fallback: bool
     missing_characters: int
-    baseline: Outcome
-    reflow: Outcome
+    baseline: RenderingResult
+    reflow: RenderingResult
 
 
 class Mean(Record):
@@ -128,11 +128,11 @@ def level_result(
 
 
 def _case_result(case: CaseRecord, scores: dict[Rendering, list[Score]]) -> CaseResult:
-    def outcome(rendering: Rendering) -> Outcome:
+    def outcome(rendering: Rendering) -> RenderingResult:
         own = scores[rendering]
         values = [score.score for score in own if score.score is not None]
         notes = (note for score in own for note in (*score.notes, score.unavailable) if note)
-        return Outcome(
+        return RenderingResult(
             images=len(pages_of(case, rendering)),
             image_tokens=image_tokens(case, rendering),
             score=fmean(values) if values else None,
@@ -152,7 +152,7 @@ def _case_result(case: CaseRecord, scores: dict[Rendering, list[Score]]) -> Case
     )
 
 
-def _totals(level: Level, cases: list[CaseResult], outcomes: list[Outcome]) -> Totals:
+def _totals(level: Level, cases: list[CaseResult], outcomes: list[RenderingResult]) -> Totals:
     values = np.array([outcome.score for outcome in outcomes], dtype=float)
     found = stats.estimate(values, 1, 0, 0)
     known = ~np.isnan(values)

@@ -20,7 +20,7 @@ MIN_SPAN = 0.55
 """The share of a word's length that its ink must span."""
 
 
-class Ink(NamedTuple):
+class WordInk(NamedTuple):
     box: Box
     colour: Colour
     contrast: int
@@ -38,7 +38,7 @@ class InkMap:
         self._change = difference(painted, textless)
         self._edges = cv2.morphologyEx(self._change, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
 
-    def find(self, text: str, box: Box, clip: Box, vertical: bool) -> Ink | None:
+    def find(self, text: str, box: Box, clip: Box, vertical: bool) -> WordInk | None:
         """The ink of the word in `box`, or None when a reader could not make the word out."""
         height, width = self._change.shape
         left, top = max(0, round(max(box.x, clip.x))), max(0, math.floor(max(box.y, clip.y)))
@@ -61,7 +61,7 @@ class InkMap:
         if letters >= 2 and (along < MIN_SPAN * length * letters / len(text) or thick < 0.2 * min(size, length)):
             return None
         red, green, blue = self._painted[top + at_y, left + at_x].tolist()
-        return Ink(Box(left + x, top + y, across, down), (red, green, blue), int(contrast))
+        return WordInk(Box(left + x, top + y, across, down), (red, green, blue), int(contrast))
 
 
 def _drop_neighbours(mask: Pixels) -> None:

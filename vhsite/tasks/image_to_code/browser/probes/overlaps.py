@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from vhsite.tasks.image_to_code.browser.probes.ink import Ink
-from vhsite.tasks.image_to_code.browser.probes.words import Piece
+from vhsite.tasks.image_to_code.browser.probes.ink import WordInk
+from vhsite.tasks.image_to_code.browser.probes.words import WordFragment
 
 MAX_LAYERS = 3
 CELL = 48
@@ -14,9 +14,9 @@ CROWD = 30
 SHARED = 0.4
 
 
-def contested_layers(pieces: Sequence[Piece], inks: Sequence[Ink | None]) -> list[list[int]]:
+def contested_layers(pieces: Sequence[WordFragment], inks: Sequence[WordInk | None]) -> list[list[int]]:
     """The elements whose ink overlaps another's, in groups that can each be painted alone."""
-    cells: dict[tuple[int, int], list[tuple[int, Ink]]] = defaultdict(list)
+    cells: dict[tuple[int, int], list[tuple[int, WordInk]]] = defaultdict(list)
     rivals: dict[int, set[int]] = defaultdict(set)
     for piece, ink in zip(pieces, inks, strict=True):
         if ink is None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.browser.probes.ink import Ink, InkMap
+from vhsite.tasks.image_to_code.browser.probes.ink import InkMap, WordInk
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Element, Word
 
 UNPAINTED = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -16,7 +16,7 @@ RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 OPAQUE = re.compile(r"rgb\((\d+), (\d+), (\d+)\)")
 
 
-class Piece(NamedTuple):
+class WordFragment(NamedTuple):
     """The part of a word that lies in one text node, on one line."""
 
     text: str
@@ -26,8 +26,8 @@ class Piece(NamedTuple):
     box: Box
 
 
-def read_pieces(rows: list[list[Any]]) -> list[Piece]:
-    pieces = (Piece(UNPAINTED.sub("", row[0]), row[1], row[2], row[3], Box(*row[4:])) for row in rows)
+def read_pieces(rows: list[list[Any]]) -> list[WordFragment]:
+    pieces = (WordFragment(UNPAINTED.sub("", row[0]), row[1], row[2], row[3], Box(*row[4:])) for row in rows)
     return [piece for piece in pieces if piece.text]
 
 
@@ -48,11 +48,11 @@ def with_growth(elements: list[Element], grown: list[list[Any]]) -> list[Element
     return [replace(element, grown=Box(*box), grown_text=text and Box(*text)) for element, (box, text) in pairs]
 
 
-def find_ink(piece: Piece, element: Element, inks: InkMap) -> Ink | None:
+def find_ink(piece: WordFragment, element: Element, inks: InkMap) -> WordInk | None:
     return inks.find(piece.text, piece.box, element.clip, element.vertical) if element.can_paint else None
 
 
-def join(pieces: Sequence[Piece], inks: Sequence[Ink | None], elements: Sequence[Element]) -> list[Word]:
+def join(pieces: Sequence[WordFragment], inks: Sequence[WordInk | None], elements: Sequence[Element]) -> list[Word]:
     """Pieces that touch, with no space between them, are one word: `<b>W</b>ord`."""
     words: list[Word] = []
     for piece, ink in zip(pieces, inks, strict=True):
@@ -70,7 +70,7 @@ def join(pieces: Sequence[Piece], inks: Sequence[Ink | None], elements: Sequence
     return words
 
 
-def _word(piece: Piece, ink: Ink | None, element: Element) -> Word:
+def _word(piece: WordFragment, ink: WordInk | None, element: Element) -> Word:
     return Word(
         text=piece.text,
         box=piece.box,
@@ -87,7 +87,7 @@ def _word(piece: Piece, ink: Ink | None, element: Element) -> Word:
     )
 
 
-def _colour(fill: str, ink: Ink) -> Colour:
+def _colour(fill: str, ink: WordInk) -> Colour:
     """Thin strokes never reach their full colour, so the declared one is taken when the pixels bear it out."""
     if match := OPAQUE.fullmatch(fill):
         red, green, blue = map(int, match.groups())

@@ -11,7 +11,7 @@ from vhsite.store.base import Box, Files
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.gate.findings import place
 from vhsite.tasks.image_to_code.grounding import ground
-from vhsite.tasks.image_to_code.layout.analysis import Source, analyse_lines
+from vhsite.tasks.image_to_code.layout.analysis import AnalysedSource, analyse_lines
 from vhsite.tasks.image_to_code.layout.flow import document
 from vhsite.tasks.image_to_code.layout.parts import Figure
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
@@ -24,7 +24,7 @@ MAX_FIGURES = 60
 @dataclass(frozen=True)
 class Extraction:
     bank: TextBank
-    source: Source
+    source: AnalysedSource
     figures: dict[str, Box]
     """By file name."""
 

@@ -17,13 +17,13 @@ _TAKEN = "\0"
 
 
 @dataclass(frozen=True)
-class Bound:
+class BoundDraft:
     html: str
     marked: int
     corrected: int
 
 
-def bind_text(html: str, lines: Sequence[Line]) -> Bound:
+def bind_text(html: str, lines: Sequence[Line]) -> BoundDraft:
     """Mark each line's element with `data-gt`, going by its text alone, and give near misses the PDF's wording."""
     soup = BeautifulSoup(html, "html.parser")
     for element in soup.select("[data-gt]"):
@@ -62,7 +62,7 @@ def bind_text(html: str, lines: Sequence[Line]) -> Bound:
             if end <= limit:
                 text, limit, corrected = text[:begin] + wording + text[end:], begin, corrected + 1
         nodes[index].replace_with(text)
-    return Bound(str(soup), sum(map(len, marks.values())), corrected)
+    return BoundDraft(str(soup), sum(map(len, marks.values())), corrected)
 
 
 def _exact(wanted: str, free: str) -> tuple[int, int] | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from vhsite.harness.protocols import CellContext, Outcome, Turn
+from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest
 from vhsite.models.messages import Image, Message, Reply, Request, Text
 from vhsite.models.records import describe
 from vhsite.store.cells import Ending, GateIssue
@@ -14,7 +14,7 @@ from vhsite.store.files import write_files
 from vhsite.tasks.image_to_code.agent.simulated import SimulatedAgent
 from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.binding.binder import bind
-from vhsite.tasks.image_to_code.browser.case_renderer import Stage
+from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
 from vhsite.tasks.image_to_code.controllers.pdf_pipeline.extraction import Extraction, extract
 from vhsite.tasks.image_to_code.controllers.pdf_pipeline.markup import bind_text, polish
 from vhsite.tasks.image_to_code.gate.findings import canvas_issues, honesty_issues, place, text_issues
@@ -47,12 +47,12 @@ class _Measured:
 
 
 class PdfPipeline:
-    def __init__(self, context: CellContext, stage: Stage) -> None:
+    def __init__(self, context: CellContext, stage: CaseRenderer) -> None:
         self.context, self.stage = context, stage
         self.options = gate_options(context.experiment, context.condition)
         self.stand_in = SimulatedAgent(context, stage)
         self.measured: _Measured | None = None
-        self.steps: dict[str, Callable[[Turn], Outcome]] = {
+        self.steps: dict[str, Callable[[EpochRequest], EpochOutcome]] = {
             "extract": self._extract,
             "draft": self._draft,
             "bind": self._bind,
@@ -65,41 +65,41 @@ class PdfPipeline:
     def pdf(self) -> Extraction:
         return extract(self.context.case, self.stage.pixels)
 
-    def run_epoch(self, turn: Turn) -> Outcome:
+    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         label = list(self.steps)[turn.epoch - 1]
         # A resumed workspace holds only the figures that its page used.
         write_files(self.context.workspace, self.pdf.figure_files(), durable=False)
         outcome = self.steps[label](turn)
         return replace(outcome, label=label, continues=turn.epoch < len(self.steps) and not outcome.gives_up)
 
-    def _extract(self, turn: Turn) -> Outcome:
+    def _extract(self, turn: EpochRequest) -> EpochOutcome:
         self._write(self.pdf.listing())
         origin = "the PDF's text layer" if self.pdf.bank.truth == "pdf" else "OCR"
         found = f"Lines from {origin}: {len(self.pdf.line_list())}. Figures: {len(self.pdf.figures)}."
-        return Outcome(notes=[found, *self.pdf.bank.notes])
+        return EpochOutcome(notes=[found, *self.pdf.bank.notes])
 
-    def _draft(self, turn: Turn) -> Outcome:
+    def _draft(self, turn: EpochRequest) -> EpochOutcome:
         reply = self._ask(turn, "draft", None, [])
         html = extract_html(reply.text)
         if html:
             self._write(with_doctype(html))
         if html and reply.outcome == "ok":
-            return Outcome(turns=1)
+            return EpochOutcome(turns=1)
         note = "The model gave no whole page, so the pipeline stopped."
-        return Outcome(_ENDINGS.get(reply.outcome, "empty"), 1, notes=[note], gives_up=True)
+        return EpochOutcome(_ENDINGS.get(reply.outcome, "empty"), 1, notes=[note], gives_up=True)
 
-    def _bind(self, turn: Turn) -> Outcome:
+    def _bind(self, turn: EpochRequest) -> EpochOutcome:
         before = self._current()
         lines = [line for line in self.pdf.bank.lines if line.legible]
         bound = bind_text(before.html, lines)
         if (after := self._measure(bound.html)).badness[:3] > before.badness[:3]:
-            return Outcome(notes=["Binding made the page worse, and was undone."])
+            return EpochOutcome(notes=["Binding made the page worse, and was undone."])
         self._keep(after)
-        return Outcome(
+        return EpochOutcome(
             notes=[f"Bound {bound.marked} of {len(lines)} lines; corrected the wording of {bound.corrected}."]
         )
 
-    def _calibrate(self, turn: Turn) -> Outcome:
+    def _calibrate(self, turn: EpochRequest) -> EpochOutcome:
         start, turns = len(self._current().misplaced), 0
         notes: list[str] = []
         ended: Ending = "natural"
@@ -109,25 +109,27 @@ class PdfPipeline:
             turns += 1
             ended, notes = self._revise(turn, "calibrate", self._current().misplaced)
         summary = f"Lines out of place: {start} before, {len(self._current().misplaced)} after."
-        return Outcome(ended, turns, notes=[summary, *notes])
+        return EpochOutcome(ended, turns, notes=[summary, *notes])
 
-    def _validate(self, turn: Turn) -> Outcome:
+    def _validate(self, turn: EpochRequest) -> EpochOutcome:
         if not (faults := self._current().faults):
-            return Outcome(notes=["Every line is live text, the canvas fits, and no request was blocked."])
+            return EpochOutcome(notes=["Every line is live text, the canvas fits, and no request was blocked."])
         ended, notes = self._revise(turn, "validate", faults)
         left = self._current().faults
         summary = f"Failed checks: {len(faults)} before, {len(left)} after."
-        return Outcome(ended, 1, notes=[summary, *notes, *(issue.message for issue in left[:3])])
+        return EpochOutcome(ended, 1, notes=[summary, *notes, *(issue.message for issue in left[:3])])
 
-    def _polish(self, turn: Turn) -> Outcome:
+    def _polish(self, turn: EpochRequest) -> EpochOutcome:
         before = self._current()
         html, moved = polish(before.html)
         if before.png is None or self.stage.render({**self.pdf.figure_files(), MAIN: html.encode()}).png != before.png:
-            return Outcome(notes=["Polishing could not be shown to leave the render unchanged, and was undone."])
+            return EpochOutcome(notes=["Polishing could not be shown to leave the render unchanged, and was undone."])
         self._write(html)
-        return Outcome(notes=[f"Removed the marks and moved {moved} inline styles to classes. The render is the same."])
+        return EpochOutcome(
+            notes=[f"Removed the marks and moved {moved} inline styles to classes. The render is the same."]
+        )
 
-    def _revise(self, turn: Turn, step: str, issues: list[GateIssue]) -> tuple[Ending, list[str]]:
+    def _revise(self, turn: EpochRequest, step: str, issues: list[GateIssue]) -> tuple[Ending, list[str]]:
         """Ask for a better page and keep it if it is one. The notes say why not."""
         before = self._current()
         reply = self._ask(turn, step, before.html, [issue.message for issue in issues[:_MOST_PROBLEMS]])
@@ -138,7 +140,7 @@ class PdfPipeline:
         self._keep(after)
         return "natural", []
 
-    def _ask(self, turn: Turn, step: str, html: str | None, problems: list[str]) -> Reply:
+    def _ask(self, turn: EpochRequest, step: str, html: str | None, problems: list[str]) -> Reply:
         figures = [f"{name} {place(box)}" for name, box in self.pdf.figures.items()]
         text = message(
             "pdf_step",
