@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue
 
 from vhsite.store.base import CellKey, Picture, Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Price(Record):

@@ -46,10 +46,12 @@ class Metric(Record):
 
     id: str
     label: str
-    kind: Literal["part", "diagnostic", "secondary"]
-    """Only parts enter the headline score."""
+    kind: Literal["part", "headline", "diagnostic", "secondary"]
+    """Only parts enter `score`. A headline measure answers a question of its own, and stands beside it."""
     maximum: float | None = None
     description: str = ""
+    part_of: str | None = None
+    """The headline measure that this one is a part of."""
 
 
 class Measure(Record):
@@ -77,6 +79,21 @@ class Finding(Record):
     crop: Picture | None = None
 
 
+class Loss(Record):
+    """One reason why a headline measure is short of its maximum."""
+
+    metric: str
+    part: str = ""
+    message: str
+    """A plain sentence."""
+    amount: float
+    """About how much of the measure it costs."""
+    expected_bbox: Box | None = None
+    """Where it is in the source."""
+    actual_bbox: Box | None = None
+    """Where it is in the artifact."""
+
+
 class Grade(Record):
     """An evaluator's judgment of one artifact."""
 
@@ -96,6 +113,8 @@ class Grade(Record):
     """The weights that were applied, after leaving out parts that have no value."""
     measures: dict[str, Measure] = {}
     findings: list[Finding] = []
+    losses: list[Loss] = []
+    """For each headline measure, its largest losses first."""
     notes: list[str] = []
     """Sentences that belong beside the score, such as a blocked dependency."""
 
@@ -158,6 +177,8 @@ class Evidence(Record):
     texts: list[TextPair] = []
     pictures: list[Picture] = []
     """The evaluator's own view of the artifact, kept only when it differs from the epoch's."""
+    edited: list[Picture] = []
+    """The artifact after its text was edited: the evidence for `editability`."""
 
 
 class Check(Record):
@@ -186,6 +207,8 @@ class EvaluationRecord(Record):
     created: datetime
     contract: Contract
     metrics: list[Metric] = []
+    headline: str = "trusted_score"
+    """The metric that conditions are ranked by. It is declared, never chosen from the results."""
     epochs: Literal["final", "all"] = "final"
     simulated: bool = False
     settings: dict[str, JsonValue] = {}
