@@ -31,3 +31,9 @@ def test_errors_name_the_file(tmp_path):
         read_json(path)
     with pytest.raises(VhsiteError, match=r"case\.json: .*the limit is"):
         read_text(path, limit=2)
+
+
+def test_utf8_wins_over_what_a_page_declares():
+    page = f'<meta charset="windows-1251">{WESTERN}'
+    assert decode(page.encode(), "file") == page
+    assert decode(b"", "file") == ""

@@ -30,7 +30,6 @@ _QUOTED = re.compile(
 )
 _CODE = re.compile(r"<(script|style)\b[^<>]*>(.*?)(?:</\1|\Z)", re.IGNORECASE | re.DOTALL)
 _CHARSET = re.compile(r"(<meta\b[^<>]{0,200}?charset\s*=\s*[\"']?\s*)([\w:.-]+)", re.IGNORECASE)
-_CSS_CHARSET = re.compile(r"\A(@charset \")([\w-]+)")
 _CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,5})\s?|(.))")
 _SOURCES = frozenset({"src", "href", "xlink:href", "poster", "data", "background"})
 _MARKUP = (".html", ".htm", ".xhtml", ".svg")
@@ -54,15 +53,7 @@ def collect(folder: Path, used: Iterable[str] = ()) -> Files | None:
     page = _plain_file(folder, MAIN)
     if page is None:
         return None
-    data = _within_limit(page, MAX_PAGE_BYTES)
-    try:
-        data.decode()
-    except UnicodeError:
-        try:
-            return _gather(folder / MAIN, _read_markup(page), used)
-        except VhsiteError:
-            pass
-    return _gather(folder / MAIN, data.decode(errors="replace"), used)
+    return _gather(folder / MAIN, _read_markup(page), used)
 
 
 def with_doctype(html: str) -> str:
@@ -77,16 +68,9 @@ def _within_limit(path: Path, limit: int) -> bytes:
 
 
 def _read_markup(path: Path) -> str:
-    data = _within_limit(path, MAX_PAGE_BYTES)
-    declared = _CHARSET.search(data[:4096].decode("latin-1"))
-    text = decode(data, path, _as_browsers_read(declared[2]) if declared else None)
+    """A page's text, which declares the UTF-8 that it will be stored in."""
+    text = decode(_within_limit(path, MAX_PAGE_BYTES), path)
     return _CHARSET.sub(lambda meta: meta[0] if meta[2].lower() == "utf-8" else f"{meta[1]}utf-8", text, count=1)
-
-
-def _as_browsers_read(label: str) -> str:
-    """Browsers take several labels to mean a wider encoding than Python does."""
-    wider = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}
-    return (wider | {"shift_jis": "cp932", "euc-kr": "cp949"}).get(label.lower(), label)
 
 
 def _as_page(text: str) -> str:
@@ -118,24 +102,10 @@ def _gather(page: Path, html: str, used: Iterable[str]) -> Files:
             raise PageTooLarge(f"{page}: a page may use at most {MAX_ASSETS} files and {MAX_ASSET_BYTES >> 20} MiB.")
         files[name] = read_bytes(path, MAX_ASSET_BYTES)
         if name.lower().endswith(_TEXT):
-            files[name] = _as_utf8(files[name])
+            files[name] = decode(files[name], path).encode()
         if name.lower().endswith(_TEXT + _MARKUP):
             waiting += _references(files[name].decode(errors="replace"), name)
     return dict(sorted(files.items(), key=lambda item: (item[0] != MAIN, item[0])))
-
-
-def _as_utf8(data: bytes) -> bytes:
-    """Stylesheets and scripts inherit the page's encoding, which is now UTF-8."""
-    try:
-        data.decode()
-    except UnicodeError:
-        declared = _CSS_CHARSET.match(data[:60].decode("latin-1"))
-        try:
-            text = decode(data, "", _as_browsers_read(declared[2]) if declared else None)
-        except VhsiteError:
-            return data
-        return _CSS_CHARSET.sub(r"\1utf-8", text).encode()
-    return data
 
 
 def _plain_file(folder: Path, name: str) -> Path | None:
