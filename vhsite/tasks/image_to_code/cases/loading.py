@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import unquote
 
 from pydantic import Field, JsonValue, StringConstraints
 
@@ -37,7 +36,6 @@ BOXES_SUFFIX = ".boxes.png"
 """Of the pictures that `vhsite case show` draws, which are never cases."""
 
 _HTML_SUFFIXES = (".html", ".htm")
-_USES = re.compile(r"""(?:\b(?:src|srcset|poster|data|background|href)\s*=|url\()\s*("[^"]*"|'[^']*'|[^\s>)]+)""", re.I)
 # A stray space would split one group of the analysis in two.
 _Tag = Annotated[str, StringConstraints(strip_whitespace=True)]
 
@@ -258,6 +256,8 @@ def _flat_cases(paths: list[Path]) -> dict[str, CaseFiles]:
 
 def _used_as_assets(names: set[str], pages: Iterable[Path]) -> set[str]:
     """Those of the files that the pages beside them load."""
+    from vhsite.tasks.image_to_code.page.links import local_links
+
     wanted = {name for name in names if not name.lower().endswith(".pdf")}
     used: set[str] = set()
     for page in pages:
@@ -267,8 +267,5 @@ def _used_as_assets(names: set[str], pages: Iterable[Path]) -> set[str]:
             text = textio.read_text(page)
         except VhsiteError:
             continue  # Reported when its own case is loaded.
-        for value in _USES.findall(text):
-            value = value.replace("&quot;", "").strip("\"' ")
-            for url in (value, *re.split(r"[\s,]+", value)) if not value.startswith("data:") else ():
-                used |= wanted & {_name(unquote(re.split("[?#]", url)[0])).removeprefix(".").removeprefix("/")}
+        used |= wanted & {_name(path) for path in local_links(text, page.name)}
     return used

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
-from collections.abc import Iterable, Iterator
-from html import unescape
+from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import unquote
 
 from vhsite.errors import VhsiteError
 from vhsite.store.base import Files
 from vhsite.tasks.image_to_code.page.from_reply import extract_html, is_document
+from vhsite.tasks.image_to_code.page.links import MARKUP, SCRIPTS, local_links
 from vhsite.textio import decode, read_bytes
 
 MAIN = "code.html"
@@ -20,20 +18,8 @@ MAX_ASSET_BYTES = 128 << 20
 """For all of a page's assets together."""
 MAX_ASSETS = 5000
 
-_TAG = re.compile(r"<([a-z][\w:-]*+)((?:=\s*+\"[^\"]*+\"|=\s*+'[^']*+'|[^<>])*+)>", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"(?<![\w:-])([\w:-]++)\s*+=\s*+(?:\"([^\"]*+)\"|'([^']*+)'|([^\s\"'>]++))")
-_URL = re.compile(r"url\(\s*+(?:\"([^\"\n]{1,1000})\"|'([^'\n]{1,1000})'|((?:\\.|[^\s)\"']){1,1000}))", re.IGNORECASE)
-# Covers @import, image-set() and whatever a script names outright.
-_QUOTED = re.compile(
-    r"[\"'`]([^\"'`\n<>]{1,300}?\.(?:png|jpe?g|gif|webp|avif|svg|bmp|ico|css|m?js|json|woff2?|[ot]tf))(?=[\"'`?#])",
-    re.IGNORECASE,
-)
-_CODE = re.compile(r"<(script|style)\b[^<>]*>(.*?)(?:</\1|\Z)", re.IGNORECASE | re.DOTALL)
 _CHARSET = re.compile(r"(<meta\b[^<>]{0,200}?charset\s*=\s*[\"']?\s*)([\w:.-]+)", re.IGNORECASE)
-_CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,5})\s?|(.))")
-_SOURCES = frozenset({"src", "href", "xlink:href", "poster", "data", "background"})
-_MARKUP = (".html", ".htm", ".xhtml", ".svg")
-_TEXT = (".css", ".js", ".mjs")
+_TEXT = (".css", *SCRIPTS)
 
 
 class PageTooLarge(VhsiteError):
@@ -87,7 +73,7 @@ def _as_page(text: str) -> str:
 
 def _gather(page: Path, html: str, used: Iterable[str]) -> Files:
     files = {MAIN: html.encode()}
-    waiting = [*_references(html, MAIN), *used]
+    waiting = [*local_links(html, MAIN), *used]
     seen = {MAIN, page.name}
     room = MAX_ASSET_BYTES
     while waiting:
@@ -103,8 +89,8 @@ def _gather(page: Path, html: str, used: Iterable[str]) -> Files:
         files[name] = read_bytes(path, MAX_ASSET_BYTES)
         if name.lower().endswith(_TEXT):
             files[name] = decode(files[name], path).encode()
-        if name.lower().endswith(_TEXT + _MARKUP):
-            waiting += _references(files[name].decode(errors="replace"), name)
+        if name.lower().endswith(_TEXT + MARKUP):
+            waiting += local_links(files[name].decode(errors="replace"), name)
     return dict(sorted(files.items(), key=lambda item: (item[0] != MAIN, item[0])))
 
 
@@ -117,37 +103,3 @@ def _plain_file(folder: Path, name: str) -> Path | None:
         return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
     except (OSError, ValueError, RuntimeError):
         return None
-
-
-def _references(text: str, name: str) -> Iterator[str]:
-    """The paths, from the page's folder, that a file names."""
-    folders = {posixpath.dirname(name)}
-    urls: list[str] = []
-    code = [text]
-    if name.lower().endswith(_MARKUP):
-        code = [block[2] for block in _CODE.finditer(text)]
-        for tag in _TAG.finditer(text):
-            element = tag[1].lower()
-            for attribute in _ATTRIBUTE.finditer(tag[2]):
-                key, value = attribute[1].lower(), unescape(attribute[attribute.lastindex or 0])
-                if element == "base" and key == "href":
-                    folders.add(posixpath.dirname(value).lstrip("/"))
-                elif key in _SOURCES and element not in ("a", "area"):
-                    urls.append(value)
-                elif key.endswith("srcset"):
-                    urls += [candidate.split()[0] for candidate in value.split(",") if candidate.strip()]
-                elif "(" in value:
-                    code.append(value)
-    elif not name.lower().endswith(".css"):
-        folders.add("")
-    for source in code:
-        urls += [_CSS_ESCAPE.sub(_unescaped, url[url.lastindex or 0]) for url in _URL.finditer(source)]
-        urls += _QUOTED.findall(source)
-    for url in dict.fromkeys(url.strip() for url in urls if len(url) <= 1000):
-        if not re.match(r"[a-z][a-z0-9+.-]*:|//|#|$", url, re.IGNORECASE):
-            path = unquote(re.split(r"[?#]", url)[0].replace("\\", "/"))
-            yield from (posixpath.normpath(posixpath.join(folder, path)).lstrip("/") for folder in sorted(folders))
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    return chr(int(escape[1], 16)) if escape[1] else escape[2]
