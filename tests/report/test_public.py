@@ -4,9 +4,9 @@ import pytest
 
 from tests.report.sample import KEY, contents, edit, plain_run, replace_artifact, text_run
 from tests.support import factory
+from vhsite.redaction import Scrubber
 from vhsite.report.build import build_site
 from vhsite.report.options import SiteOptions
-from vhsite.report.privacy.scrub import Scrubber
 from vhsite.store.cells import ToolCall
 
 SECRETS = (

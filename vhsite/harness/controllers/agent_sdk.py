@@ -16,12 +16,12 @@ from vhsite.harness.controllers import sandbox, tool_loop, toolserver
 from vhsite.harness.controllers.conversation import briefing
 from vhsite.harness.controllers.relay import Relay
 from vhsite.harness.controllers.toolserver import CallLog, ToolServer
-from vhsite.harness.execution.jobs import without_paths
 from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest, ToolOutput
 from vhsite.models import images
 from vhsite.models.messages import Image
 from vhsite.models.outgoing import image_parts
 from vhsite.models.providers.claude import wire_part
+from vhsite.redaction import without_paths
 from vhsite.store.cells import Ending
 
 INTERRUPT_SECONDS = 2.0

@@ -20,9 +20,9 @@ from mcp.server.mcpserver import MCPServer
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from vhsite.errors import Halt, InfrastructureError, VhsiteError, suggestion
-from vhsite.harness.execution.jobs import without_paths
 from vhsite.harness.protocols import Tool, ToolFailure, ToolOutput
 from vhsite.models.meter import CostLimitReached
+from vhsite.redaction import without_paths
 from vhsite.store.cells import ToolCall
 
 NAME = "vhsite"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 import traceback
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Protocol
 
 from vhsite.errors import Halt, VhsiteError
 from vhsite.harness.protocols import Case
+from vhsite.redaction import without_paths
 from vhsite.store.base import Files
 from vhsite.store.cells import Epoch, Event
 from vhsite.store.experiment import CaseRecord
@@ -99,12 +99,6 @@ def perform(job: Job, link: CoordinatorLink) -> Done | Failed:
         return Failed(without_paths(str(error)), trace=traceback.format_exc())
     except Exception as error:
         return Failed(without_paths(f"{type(error).__name__}: {error}"), trace=traceback.format_exc())
-
-
-def without_paths(text: str) -> str:
-    """Text in which each path under this machine's scratch or home folder is cut down to its last part."""
-    roots = "|".join(re.escape(root) for root in (tempfile.gettempdir(), str(Path.home())) if len(root) > 1)
-    return re.sub(rf"(?<![\w/])(?:{roots})(?:/[^\s/'\"]+)*/(?=[^\s/'\"])", "", text)[:2000]
 
 
 @dataclass(frozen=True)

@@ -12,21 +12,13 @@ from typing import TypeVar
 
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.harness import controllers
-from vhsite.harness.execution.jobs import (
-    CoordinatorLink,
-    EpochDone,
-    PackedCase,
-    Salvaged,
-    Transcribed,
-    scratch,
-    unpack,
-    without_paths,
-)
+from vhsite.harness.execution.jobs import CoordinatorLink, EpochDone, PackedCase, Salvaged, Transcribed, scratch, unpack
 from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Snapshot
 from vhsite.harness.spending.metering import LinkMeter, Trace
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
 from vhsite.models.meter import CostLimitReached
+from vhsite.redaction import without_paths
 from vhsite.store.base import Files
 from vhsite.store.cells import Artifact, Cell, Epoch, GateReport, GateVerdict, ToolCall
 from vhsite.store.experiment import Experiment

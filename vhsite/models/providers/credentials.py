@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from vhsite.errors import VhsiteError, require_extra
+from vhsite.redaction import Scrubber, spellings_of
 from vhsite.store.experiment import ModelProfile
 
 _BEARER = "ANTHROPIC_AUTH_TOKEN"
@@ -25,7 +26,6 @@ _URL_VARIABLES = {
 }
 _EXTRA_MODULES = {"openai": ["openai"], "bedrock": ["boto3"], "vertex": ["google", "google.auth"]}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
-_PRIVATE = re.compile(r"\b(?:https?://|arn:aws|projects/|sk-|AIza)[^\s'\"]+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?")
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,7 @@ def check(name: str, profile: ModelProfile) -> None:
 
 def redact(text: str, target: Endpoint) -> str:
     """A provider's message without keys, addresses or account names, so that it can be published."""
-    for secret in (target.key, target.base_url, _host(target.base_url), target.project):
-        if secret:
-            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "[withheld]", text)
-    return _PRIVATE.sub("[withheld]", text)
+    return Scrubber([target.key, target.project, *spellings_of(target.base_url)]).from_provider(text)
 
 
 def _key_variables(profile: ModelProfile) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from vhsite.redaction import Scrubber
 from vhsite.report import formats
-from vhsite.report.privacy.scrub import Scrubber
 from vhsite.report.site.output import SiteWriter, stored_file
 from vhsite.store.cells import Artifact
 

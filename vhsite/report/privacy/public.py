@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from vhsite.report.privacy.scrub import Scrubber, secrets_of
+from vhsite.redaction import Scrubber, secrets_of
 from vhsite.store.base import CellKey
 from vhsite.store.cells import Cell, Epoch, GateReport, ToolCall
 from vhsite.store.experiment import CaseRecord

@@ -1,10 +1,12 @@
-"""Takes local paths, keys and the ways to a provider out of text that is about to be published."""
+"""Takes local paths, keys and the ways to a provider out of text that is stored in a run or published."""
 
 from __future__ import annotations
 
 import re
 import shlex
+import tempfile
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import overload
 from urllib.parse import urlsplit
 
@@ -34,6 +36,7 @@ _ASSIGNED = re.compile(
     r"""["']?\s?[=:]\s?["']?|bearer (?=\S{12})"""
     r"""|://(?=[^\s/@]+@))[^\s"'@,]+(?:(?<!:)@[^\s"',]+)?"""
 )
+_ACCOUNT = re.compile(r"\b(?:https?://|arn:aws|projects/|sk-|AIza)[^\s'\"]+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?")
 _SECRET_SETTING = re.compile(r"(?i)(?:^|_)(?:api_?key|api_key_env|secret|password|token|base_url|proxy|command)$")
 
 
@@ -43,17 +46,24 @@ def _shortened(match: re.Match[str]) -> str:
     return f"…/{name[1]}" if name else "…/"
 
 
+def without_paths(text: str) -> str:
+    """The start of a text, with each path under this machine's scratch or home folder cut down to its last part."""
+    roots = "|".join(re.escape(root) for root in (tempfile.gettempdir(), str(Path.home())) if len(root) > 1)
+    return re.sub(rf"(?<![\w/])(?:file://)?(?:{roots})(?:/{_NAME})*/(?={_CHAR})", "", text)[:2000]
+
+
+def spellings_of(url: str | None) -> set[str | None]:
+    """The ways in which a message may name an address."""
+    try:
+        return {url, url.rstrip("/"), urlsplit(url).netloc, urlsplit(url).hostname} if url else set()
+    except ValueError:
+        return {url}
+
+
 def secrets_of(profiles: Iterable[ModelProfile], conditions: Iterable[Condition]) -> set[str]:
     found: set[str | None] = set()
     for profile in profiles:
-        found |= {profile.api_key_env, profile.project, profile.region}
-        if profile.base_url:
-            found |= {profile.base_url, profile.base_url.rstrip("/")}
-            try:
-                address = urlsplit(profile.base_url)
-                found |= {address.netloc, address.hostname}
-            except ValueError:
-                pass
+        found |= {profile.api_key_env, profile.project, profile.region, *spellings_of(profile.base_url)}
     for condition in conditions:
         if condition.command:
             found |= {shlex.join(condition.command), " ".join(condition.command), str(condition.command)}
@@ -62,9 +72,9 @@ def secrets_of(profiles: Iterable[ModelProfile], conditions: Iterable[Condition]
 
 
 class Scrubber:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        words = "|".join(re.escape(secret) for secret in sorted(secrets, key=lambda word: (-len(word), word)))
-        self._secrets = re.compile(rf"(?<!\w)(?:{words})(?!\w)") if words else None
+    def __init__(self, secrets: Iterable[str | None] = ()) -> None:
+        words = "|".join(map(re.escape, sorted(filter(None, secrets), key=lambda word: (-len(word), word))))
+        self._secrets = re.compile(rf"(?<![A-Za-z0-9])(?:{words})(?![A-Za-z0-9])") if words else None
 
     @overload
     def text(self, text: str) -> str: ...
@@ -79,6 +89,10 @@ class Scrubber:
         return _PATH.sub(
             lambda path: _shortened(path) if _ON_DISK.search(path[0]) else path[0], self._without_secrets(text)
         )
+
+    def from_provider(self, text: str) -> str:
+        """For a provider's message, in which any address or account name is the user's own."""
+        return self._without_secrets(_ACCOUNT.sub(WITHHELD, text))
 
     def _without_secrets(self, text: str) -> str:
         if self._secrets:
@@ -103,11 +117,5 @@ class Scrubber:
 
     def settings(self, settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         """Like `value`, and a setting whose name tells of a secret is withheld whole."""
-        return {
-            self.text(key): WITHHELD
-            if _SECRET_SETTING.search(key)
-            else self.settings(value)
-            if isinstance(value, dict)
-            else self.value(value)
-            for key, value in settings.items()
-        }
+        shown = {key: self.settings(v) if isinstance(v, dict) else self.value(v) for key, v in settings.items()}
+        return {self.text(key): WITHHELD if _SECRET_SETTING.search(key) else value for key, value in shown.items()}
