@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -41,7 +40,9 @@ def options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
+    from vhsite.cli._console import progress
     from vhsite.errors import VhsiteError
+    from vhsite.processes import core_count
     from vhsite.report.build import PAGES_LIMIT, build_site
     from vhsite.report.formats import count, size
 
@@ -53,17 +54,8 @@ def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
         # A run's records live for the whole build, so frequent searches for cycles would only go over them again.
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(100_000)
-        bars: list[Callable[[str, int, int], None]] = []
-
-        def report(stage: str, done: int, total: int) -> None:
-            if not bars:  # not before: its thread must not be running when workers are forked
-                from vhsite.cli._console import progress
-
-                bars.append(stack.enter_context(progress()))
-            bars[0](stage, done, total)
-
-        workers = min(os.cpu_count() or 1, 8)
-        built = build_site(runs_dir, out, chosen, workers=workers, progress=report if sys.stderr.isatty() else None)
+        report = stack.enter_context(progress()) if sys.stderr.isatty() else None
+        built = build_site(runs_dir, out, chosen, workers=min(core_count(), 8), progress=report)
     for card in built.runs:
         for problem in card.problems[:3]:
             click.echo(f"Warning: run '{card.id}': {problem}", err=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,6 +68,7 @@ def command(
     from vhsite.cli._console import print_table, progress
     from vhsite.harness.planning.plan import pick_cases
     from vhsite.harness.protocols import CaseSource
+    from vhsite.processes import core_count
     from vhsite.store.files import write_atomic
     from vhsite.store.reader import CALIBRATIONS
     from vhsite.tasks.image_to_code.cases import loading
@@ -85,7 +85,7 @@ def command(
         if tools:
             result = _tools(chosen, folder.resolve().name, model, confirm, max_cost, report)
         else:
-            count = workers or os.cpu_count() or 1
+            count = workers or core_count()
             result = _evaluator(chosen, referenced, folder.resolve().name, truth, sections or SECTIONS, count, report)
     path = runs_dir / CALIBRATIONS / f"{result.id}.json"
     write_atomic(path, result.to_bytes())

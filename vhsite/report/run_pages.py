@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import signal
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 
+from vhsite.processes import Pool
 from vhsite.report.options import SiteOptions
 from vhsite.report.pages.case import write_case
 from vhsite.report.pages.cell import write_cell
@@ -21,8 +22,6 @@ _CELLS_PER_JOB = 40
 
 Done = tuple[set[str], list[str]]
 """The shared files that some pages use, and the damage that was found on the way."""
-
-_worker_context: RunContext
 
 
 def write_run(
@@ -39,7 +38,9 @@ def write_run(
     step = max(1, _CELLS_PER_JOB * len(cases) // max(cells, 1))
     jobs = [cases[start : start + step] for start in range(0, len(cases), step)]
     problems = list(run.problems)
-    with _started(context, jobs, min(workers, 1 + cells // CELLS_PER_WORKER) - 1) as futures:
+    helpers = min(workers - 1, cells // CELLS_PER_WORKER) if os.name == "posix" else 0
+    with closing(Pool(partial(_write_cases, context.afresh()), max(helpers, 1))) as pool:
+        futures = [pool.submit(job) for job in jobs if helpers > 0]
         # Imported here, so that the other processes are already at work while pandas loads.
         from vhsite.report.pages.statistics import Statistics
 
@@ -54,28 +55,6 @@ def write_run(
             if progress:
                 progress(run.id, count, len(jobs))
     return statistics.write_overview(list(dict.fromkeys(problems)))
-
-
-@contextmanager
-def _started(context: RunContext, jobs: list[list[str]], helpers: int) -> Iterator[list[Future[Done]]]:
-    if helpers < 1:
-        yield []
-        return
-    pool = ProcessPoolExecutor(helpers, initializer=_adopt, initargs=(context,))
-    try:
-        yield [pool.submit(_work, job) for job in jobs]
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _adopt(context: RunContext) -> None:
-    global _worker_context
-    _worker_context = context
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _work(cases: Sequence[str]) -> Done:
-    return _write_cases(_worker_context, cases)
 
 
 def _write_cases(context: RunContext, cases: Sequence[str]) -> Done:

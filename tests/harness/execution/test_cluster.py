@@ -14,7 +14,7 @@ from tests.harness.lab import Lab, counts_up, until
 from tests.support.command import vhsite
 from tests.support.slow import slow
 from tests.support.standin import StandIn
-from vhsite.harness.execution.worker import end_descendants
+from vhsite.processes import kill_tree
 from vhsite.store.reader import Run
 from vhsite.store.seals import verify
 
@@ -46,8 +46,7 @@ def cluster(folder, env):
     finally:
         for process in reversed(processes):
             if process.poll() is None:
-                end_descendants(psutil.Process(process.pid))
-                process.kill()
+                kill_tree(psutil.Process(process.pid))
             process.wait()
 
 

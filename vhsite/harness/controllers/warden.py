@@ -16,6 +16,8 @@ from pathlib import Path
 
 import psutil
 
+from vhsite.processes import kill_tree
+
 CANNOT_START = 127
 _GLANCE = 0.05
 _PR_SET_CHILD_SUBREAPER = 36
@@ -48,8 +50,7 @@ def _main(lease: Path, owner: int, program: list[str]) -> int:
     status = child.wait()
     for _ in range(20):
         for process in family:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+            kill_tree(process)
         psutil.wait_procs(family, timeout=0.2)
         if not (family := psutil.Process().children(recursive=True)):
             break

@@ -2,62 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
-from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+from functools import partial
+from multiprocessing.connection import wait
 
-import psutil
-
-from vhsite.harness.execution.jobs import Done, Failed, Job
-from vhsite.harness.execution.worker import end_descendants
+from vhsite.harness.execution.jobs import Done, Failed, Job, perform
+from vhsite.processes import Worker, WorkerDied, core_count
 
 WAITING_JOBS_PER_WORKER = 64
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Worker:
-    def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        self.scratch = tempfile.mkdtemp(prefix="vhsite-")
-        with theirs:
-            # Its own session keeps Ctrl-C from reaching its children, whose death would look like the agent's fault.
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "vhsite.harness.execution.worker", str(theirs.fileno()), self.scratch],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=2,
-                env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ, "TMPDIR": self.scratch},
-                start_new_session=True,
-            )
-        self.pipe = Connection(ours.detach())
-        self.jobs: dict[int, bool] = {}
-        """Whether each running job waits on models."""
-
-    def has_room(self, waits: bool) -> bool:
-        return sum(kind == waits for kind in self.jobs.values()) < (WAITING_JOBS_PER_WORKER if waits else 1)
-
-    def send(self, kind: str, job_id: int, value: object) -> None:
-        with suppress(OSError):  # a dead worker is noticed when its pipe is read
-            self.pipe.send((kind, job_id, value))
-
-    def stop(self) -> None:
-        self.pipe.close()
-        try:
-            self.process.wait(10)
-        except subprocess.TimeoutExpired:
-            end_descendants(psutil.Process(self.process.pid))
-            os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
-        shutil.rmtree(self.scratch, ignore_errors=True)
 
 
 class LocalExecutor:
@@ -65,44 +16,44 @@ class LocalExecutor:
 
     def __init__(self, workers: int | None = None) -> None:
         self._most = workers or core_count()
-        self._workers: list[_Worker] = []
+        self._jobs: dict[Worker, dict[int, bool]] = {}
+        """For each worker, whether each of its running jobs waits on models."""
         self._lost: list[tuple[int, object]] = []
 
+    def _with_room(self, waits: bool) -> list[Worker]:
+        limit = WAITING_JOBS_PER_WORKER if waits else 1
+        return [worker for worker, jobs in self._jobs.items() if list(jobs.values()).count(waits) < limit]
+
     def has_room(self, waits: bool) -> bool:
-        return len(self._workers) < self._most or any(worker.has_room(waits) for worker in self._workers)
+        return len(self._jobs) < self._most or bool(self._with_room(waits))
 
     def submit(self, job_id: int, job: Job, waits: bool) -> None:
-        if len(self._workers) < self._most and all(worker.jobs for worker in self._workers):
-            self._workers.append(_Worker())
-        worker = min((worker for worker in self._workers if worker.has_room(waits)), key=lambda w: len(w.jobs))
-        worker.jobs[job_id] = waits
-        worker.send("job", job_id, job)
+        if len(self._jobs) < self._most and all(self._jobs.values()):
+            self._jobs[Worker()] = {}
+        worker = min(self._with_room(waits), key=lambda worker: len(self._jobs[worker]))
+        self._jobs[worker][job_id] = waits
+        worker.send(job_id, partial(perform, job))
 
     def receive(self) -> tuple[int, object]:
         while not self._lost:
-            ready = wait([worker.pipe for worker in self._workers])
-            worker = next(worker for worker in self._workers if worker.pipe in ready)
-            self._workers.remove(worker)
+            ready = wait([worker.pipe for worker in self._jobs])
+            worker = next(worker for worker in self._jobs if worker.pipe in ready)
+            jobs = self._jobs[worker] = self._jobs.pop(worker)  # to the back, so that a talkative one starves no other
             try:
-                job_id, message = worker.pipe.recv()
-            except (EOFError, OSError):
-                worker.stop()
-                failure = Failed(f"Its worker process died (exit status {worker.process.returncode}).", lost=True)
-                self._lost = [(job_id, failure) for job_id in worker.jobs]
+                job_id, message = worker.receive()
+            except WorkerDied as death:
+                self._lost = [(job_id, Failed(str(death), lost=True)) for job_id in self._jobs.pop(worker)]
                 continue
-            finally:
-                if not worker.pipe.closed:
-                    self._workers.append(worker)  # to the back, so that a talkative worker starves no other
-            if job_id in worker.jobs:  # else a stray thread of a job that has ended
+            if job_id in jobs:  # else a stray thread of a job that has ended
                 if isinstance(message, Done | Failed):
-                    del worker.jobs[job_id]
+                    del jobs[job_id]
                 return job_id, message
         return self._lost.pop()
 
     def answer(self, job_id: int, value: object) -> None:
-        for worker in self._workers:
-            if job_id in worker.jobs:
-                worker.send("answer", job_id, value)
+        for worker, jobs in self._jobs.items():
+            if job_id in jobs:
+                worker.send(job_id, value)
 
     def survey(self, job: Job) -> list[Done | Failed]:
         self.submit(0, job, False)
@@ -111,7 +62,5 @@ class LocalExecutor:
         return [outcome]
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.pipe.close()
-        while self._workers:
-            self._workers.pop().stop()
+        for worker in list(self._jobs):
+            worker.stop()

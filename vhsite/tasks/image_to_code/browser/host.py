@@ -16,6 +16,7 @@ from playwright.async_api import Browser, CDPSession, Playwright, async_playwrig
 from playwright.async_api import Error as PlaywrightError
 
 from vhsite.errors import InfrastructureError, VhsiteError
+from vhsite.processes import kill_tree
 from vhsite.tasks.image_to_code.browser.launch import launch_options, no_chromium
 
 T = TypeVar("T")
@@ -36,10 +37,7 @@ class Chromium:
 
     def kill(self) -> None:
         self.killed = True
-        with contextlib.suppress(psutil.Error):
-            for process in [*self.process.children(recursive=True), self.process]:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
+        kill_tree(self.process)
 
     def alive(self) -> bool:
         try:

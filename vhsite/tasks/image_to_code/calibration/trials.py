@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import multiprocessing
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from vhsite.harness.protocols import NewCase
+from vhsite.processes import Pool
 from vhsite.store.base import Files
 from vhsite.store.files import version_of, write_files
 from vhsite.store.pictures import store_picture
@@ -62,15 +63,12 @@ def run_all(jobs: Sequence[CalibrationJob], workers: int, report: Callable[[int]
             results.append(run_case(job))
             report(len(results))
         return results
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), multiprocessing.get_context("spawn"))
-    try:
-        futures = [pool.submit(run_case, job) for job in jobs]
+    with closing(Pool(run_case, workers)) as pool:
+        futures = [pool.submit(job) for job in jobs]
         for done, future in enumerate(as_completed(futures), 1):
             future.result()
             report(done)
         return [future.result() for future in futures]
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def run_case(job: CalibrationJob) -> Trials:
