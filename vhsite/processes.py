@@ -10,12 +10,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import psutil
 
@@ -26,6 +27,10 @@ T = TypeVar("T")
 
 class WorkerDied(InfrastructureError):
     """A worker process ended while it had work."""
+
+
+class WorkerTimeout(InfrastructureError):
+    """A call outlasted its time, and its worker was killed."""
 
 
 def core_count() -> int:
@@ -103,39 +108,80 @@ class Worker:
 
 
 class Pool(Generic[T]):
-    """Calls one picklable function in up to `size` workers, which start when needed and stay warm."""
+    """Calls one picklable function in workers that start when needed and stay warm. Safe to use from any thread."""
 
-    def __init__(self, function: Callable[..., T], size: int) -> None:
-        self._function, self._lanes = function, ThreadPoolExecutor(size)
+    def __init__(
+        self, function: Callable[..., T], size: int | None = None, warm_up: Callable[[], object] | None = None
+    ) -> None:
+        """There is a worker for each core unless `size` says otherwise. Each new one first calls `warm_up`."""
+        self._job = partial(_answer_calls, function, warm_up)
+        self._lanes = ThreadPoolExecutor(size or core_count())
         self._workers: dict[int, Worker] = {}
+        """By the thread that drives it."""
+        self._changing = threading.Lock()
+        self._closed = False
 
-    def submit(self, *arguments: object) -> Future[T]:
-        return self._lanes.submit(self._call, arguments)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def submit(self, *arguments: object, timeout: float | None = None) -> Future[T]:
+        """Call the function. The timeout runs from when a warm worker takes the call."""
+        return self._lanes.submit(self._call, arguments, timeout)
 
     def close(self) -> None:
+        """Cancel the calls that have not begun, and end the workers, even those at work."""
         self._lanes.shutdown(wait=False, cancel_futures=True)
+        with self._changing:
+            self._closed = True
         for worker in list(self._workers.values()):
             worker.stop()
 
-    def _call(self, arguments: tuple[object, ...]) -> T:
-        if (worker := self._workers.get(threading.get_ident())) is None:
-            worker = self._workers[threading.get_ident()] = Worker()
-            worker.send(0, partial(_answer_calls, self._function))
-            worker.receive()
+    def _call(self, arguments: tuple[object, ...], timeout: float | None) -> T:
+        worker = self._workers.get(threading.get_ident())
+        if worker is None or worker.process.poll() is not None:
+            worker = self._start_worker()
         worker.send(0, arguments)
+        if not worker.pipe.poll(timeout):
+            kill_tree(psutil.Process(worker.process.pid))
+            worker.stop()
+            raise WorkerTimeout(f"It took more than {timeout:g} s.")
+        return self._result(worker)
+
+    def _start_worker(self) -> Worker:
+        with self._changing:
+            if self._closed:
+                raise WorkerDied("The pool is closed.")
+            if dead := self._workers.get(threading.get_ident()):
+                dead.stop()
+            worker = self._workers[threading.get_ident()] = Worker()
+        worker.send(0, self._job)
+        try:
+            self._result(worker)
+        except Exception:
+            worker.stop()
+            raise
+        return worker
+
+    def _result(self, worker: Worker) -> T:
+        result: T
         _, (result, error) = worker.receive()
-        if error:
+        if error is not None:
             raise error
-        return result  # type: ignore[no-any-return]
+        return result
 
 
-def _answer_calls(function: Callable[..., object], channel: Channel) -> None:
-    arguments = channel.ask("ready")
+def _answer_calls(function: Callable[..., object], warm_up: Callable[[], object] | None, channel: Channel) -> None:
+    """A pool's one job in each worker. It hands in each call's result or error, and is given the next call."""
+    call = warm_up or (lambda: None)
     while True:
         try:
-            arguments = channel.ask((function(*arguments), None))
+            arguments = channel.ask((call(), None))
         except Exception as error:
             arguments = channel.ask((None, error))
+        call = partial(function, *arguments)
 
 
 def _serve(pipe: Connection) -> None:
@@ -143,18 +189,22 @@ def _serve(pipe: Connection) -> None:
     sending = threading.Lock()
 
     def work(job: Callable[[Channel], object], channel: Channel) -> None:
-        outcome = job(channel)
-        del channels[channel.job_id]
-        channel.tell(outcome)
+        try:
+            outcome = job(channel)
+            del channels[channel.job_id]
+            channel.tell(outcome)
+        except BaseException:  # Its owner would wait for ever, but notices a death.
+            traceback.print_exc()
+            os._exit(1)
 
     with suppress(EOFError, OSError):
         while True:
             job_id, value = pipe.recv()
-            if job_id in channels:
-                channels[job_id].answers.put(value)
-            elif callable(value):
+            if callable(value):
                 channels[job_id] = Channel(job_id, pipe, sending)
                 threading.Thread(target=work, args=(value, channels[job_id]), daemon=True).start()
+            elif channel := channels.get(job_id):
+                channel.answers.put(value)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from functools import partial
 
 from vhsite.processes import Pool
@@ -39,7 +38,7 @@ def write_run(
     jobs = [cases[start : start + step] for start in range(0, len(cases), step)]
     problems = list(run.problems)
     helpers = min(workers - 1, cells // CELLS_PER_WORKER) if os.name == "posix" else 0
-    with closing(Pool(partial(_write_cases, context.afresh()), max(helpers, 1))) as pool:
+    with Pool(partial(_write_cases, context.afresh()), max(helpers, 1)) as pool:
         futures = [pool.submit(job) for job in jobs if helpers > 0]
         # Imported here, so that the other processes are already at work while pandas loads.
         from vhsite.report.pages.statistics import Statistics

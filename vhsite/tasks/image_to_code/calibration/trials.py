@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import as_completed
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -63,7 +62,7 @@ def run_all(jobs: Sequence[CalibrationJob], workers: int, report: Callable[[int]
             results.append(run_case(job))
             report(len(results))
         return results
-    with closing(Pool(run_case, workers)) as pool:
+    with Pool(run_case, workers) as pool:
         futures = [pool.submit(job) for job in jobs]
         for done, future in enumerate(as_completed(futures), 1):
             future.result()

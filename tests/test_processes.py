@@ -1,0 +1,58 @@
+"""The pool of workers. `eval` stands for any function that a worker can import."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.harness.lab import gone, until
+from vhsite.processes import Pool, WorkerDied, WorkerTimeout
+
+PID = "__import__('os').getpid()"
+SCRATCH = "__import__('tempfile').mkdtemp()"
+DAEMON = "__import__('subprocess').Popen(['sleep', '600'], start_new_session=True).pid"
+FOR_EVER = "__import__('time').sleep(600)"
+
+
+def test_a_worker_stays_warm_through_a_call_that_raises():
+    with Pool(eval, 1) as pool:
+        first = pool.submit(PID).result()
+        with pytest.raises(ZeroDivisionError):
+            pool.submit("1 / 0").result()
+        assert pool.submit(PID).result() == first != psutil.Process().pid
+
+
+def test_a_call_that_outlasts_its_time_loses_its_worker_with_all_that_it_made():
+    with Pool(eval, 1) as pool:
+        child, folder = psutil.Process(pool.submit(DAEMON).result()), Path(pool.submit(SCRATCH).result())
+        stuck, queued = pool.submit(FOR_EVER, timeout=0.2), pool.submit("2 + 2", timeout=60)
+        assert isinstance(stuck.exception(), WorkerTimeout) and queued.result() == 4
+        until(lambda: gone(child))
+        assert not folder.exists()
+
+
+@pytest.mark.parametrize("ending", ["__import__('os')._exit(3)", "__import__('sys').exit()"])
+def test_a_dead_worker_fails_one_call_and_is_replaced(ending):
+    with Pool(eval, 1) as pool:
+        assert isinstance(pool.submit(ending).exception(), WorkerDied)
+        assert pool.submit("2 + 2").result() == 4
+
+
+def test_a_failure_to_warm_up_reaches_the_caller():
+    with Pool(eval, 1, warm_up=partial(int, "cold")) as pool, pytest.raises(ValueError, match="cold"):
+        pool.submit("2 + 2").result()
+
+
+def test_nothing_outlives_an_owner_that_is_killed():
+    program = (
+        "import sys; from vhsite.processes import Pool; pool = Pool(eval, 1);"
+        "print(*(pool.submit(text).result() for text in sys.argv[1:3]), flush=True); pool.submit(sys.argv[3]).result()"
+    )
+    with subprocess.Popen([sys.executable, "-c", program, DAEMON, SCRATCH, FOR_EVER], stdout=subprocess.PIPE) as owner:
+        pid, folder = owner.stdout.readline().decode().split()
+        child = psutil.Process(int(pid))
+        owner.kill()
+    until(lambda: gone(child) and not Path(folder).exists())
