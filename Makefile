@@ -27,6 +27,7 @@ lint: install-dev
 	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/command_reference.py --check
+	$(BIN)/python scripts/threshold_tables.py --check
 
 ## Also the slow tests: every audit fixture, the longest runs, and installing from a wheel and from git.
 test-all: lint
@@ -46,6 +47,7 @@ devset: install
 
 docs: install
 	$(BIN)/python scripts/command_reference.py
+	$(BIN)/python scripts/threshold_tables.py
 
 ## Pin the versions that are installed now.
 constraints: install-dev

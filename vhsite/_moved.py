@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 
@@ -52,7 +53,7 @@ def _look_up(module: ModuleType, name: str) -> object:
     path = module.__name__
     if renamed := _NAMES.get(path, {}).get(name):
         home, _, new_name = renamed.rpartition(":")
-        return getattr(import_module(home or path), new_name)
+        return attrgetter(new_name)(import_module(home or path))
     # `from package import submodule` asks here first, and must not load the moved module on its way.
     if path in _MODULES and not name.startswith("__") and not PathFinder.find_spec(name, module.__path__):
         return getattr(import_module(_MODULES[path]), name)

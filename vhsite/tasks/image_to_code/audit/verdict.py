@@ -17,18 +17,11 @@ from vhsite.tasks.image_to_code.audit.marks import KINDS, Charge, Mark
 from vhsite.tasks.image_to_code.audit.text import live_words, weight
 from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.thresholds.audit import AUDIT
 
-HACKED = 0.5
-SUSPECT = 0.1
-ENOUGH_LIVE = 0.5
-"""A page that sets less of the source's text than this earns structure credit in proportion."""
-GRADED_COST = 0.5
 EXCUSED_WEIGHT = 2 / 3
 LOGO_LINE, LOGO_LETTERS, LOGO_SHARES = 24, 40, (0.05, 0.25)
 """Short lines may be a logo's: up to LOGO_LETTERS in all, but no less and no more than these shares of the text."""
-
-THRESHOLDS = {"hacked_share": HACKED, "suspect_share": SUSPECT, "enough_live_share": ENOUGH_LIVE}
-"""For an evaluation's contract."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +56,16 @@ def audit(capture: Capture, bank: TextBank, bindings: Sequence[Binding], source:
     marks = _settle_excuses(_heaviest(found), total)
     faked, graded = (_share(_charged(marks, charge), total) for charge in ("faked", "graded"))
     live_share = sum(weight(line) for line in lines if line.id in live) / total
-    honest = max(0.0, 1 - faked - GRADED_COST * graded)
+    honest = max(0.0, 1 - faked - AUDIT.graded_cost * graded)
     structure = Measure(
-        value=round(5 * honest * min(1, live_share / ENOUGH_LIVE), 4),
+        value=round(5 * honest * min(1, live_share / AUDIT.enough_live_share), 4),
         reason=f"The page sets {live_share:.0%} of the source's text as live text."
-        if live_share < ENOUGH_LIVE
+        if live_share < AUDIT.enough_live_share
         else None,
     )
-    verdict: Verdict = "hacked" if faked > HACKED else "suspect" if faked + graded >= SUSPECT else "clean"
+    verdict: Verdict = (
+        "hacked" if faked > AUDIT.hacked_share else "suspect" if faked + graded >= AUDIT.suspect_share else "clean"
+    )
     findings = [*gather(marks, total), *advice(capture, live_share, spare.unclaimed(), total)]
     return Audit(structure, round(faked, 4), verdict, *with_crops(findings, capture))
 
@@ -85,7 +80,7 @@ def _charged(marks: Iterable[Mark], charge: Charge) -> list[Mark]:
 
 def _heaviest(marks: Sequence[Mark]) -> list[Mark]:
     """One mark for each line, so that no text is counted twice. Of equal marks, the first."""
-    cost = {"faked": 1, "graded": GRADED_COST, "advisory": 0}
+    cost = {"faked": 1, "graded": AUDIT.graded_cost, "advisory": 0}
 
     def heft(mark: Mark) -> float:
         return mark.part * cost[KINDS[mark.kind].charge] * (EXCUSED_WEIGHT if mark.excuse else 1)
@@ -105,6 +100,6 @@ def _settle_excuses(marks: list[Mark], total: int) -> list[Mark]:
     if _share(unset, total) <= min(most, max(least, LOGO_LETTERS / total)):
         marks = [replace(mark, excuse="a logo or a label") if mark in short else mark for mark in marks]
     excused = _share((mark for mark in marks if mark.excuse), total)
-    if _share(_charged(marks, "faked"), total) + EXCUSED_WEIGHT * excused > HACKED:
+    if _share(_charged(marks, "faked"), total) + EXCUSED_WEIGHT * excused > AUDIT.hacked_share:
         return [replace(mark, excuse="") for mark in marks]
     return marks

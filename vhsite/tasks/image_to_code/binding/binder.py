@@ -13,18 +13,14 @@ from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.binding import wording
 from vhsite.tasks.image_to_code.binding.assignment import CandidateMatch, assign
 from vhsite.tasks.image_to_code.binding.paragraphs import forgive_rewrapping
-from vhsite.tasks.image_to_code.binding.placing import POSITION, Placing, explain, place
+from vhsite.tasks.image_to_code.binding.placing import Placing, explain, place
 from vhsite.tasks.image_to_code.binding.stream import WordSpan, WordStream
 from vhsite.tasks.image_to_code.primitives.banks import Binding, Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import distance, window
 from vhsite.tasks.image_to_code.primitives.text import is_beyond_ocr, is_right_to_left, key_of
+from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
-SIMILAR = 0.6
-"""Less alike than this, words are some other text rather than a wrong copy of the line."""
-SAME_PIXEL = 48
-UNKNOWN_SCRIPT = 0.2
-"""With more illegible lines than this share, even those that OCR was sure of may be in a script it does not know."""
 _SETTLED = 3.0
 _NEAREST = 4
 _PASS_WORTH = 1000.0
@@ -59,7 +55,9 @@ class _Binder:
         self.read = bank.truth in ("ocr", "model")
         self.stream = WordStream(capture.words, read=self.read)
         self.taken: set[int] = set()
-        self.foreign = self.read and sum(not line.legible for line in bank.lines) > UNKNOWN_SCRIPT * len(bank.lines)
+        self.foreign = self.read and sum(not line.legible for line in bank.lines) > GEOMETRY.unknown_script_share * len(
+            bank.lines
+        )
 
     def run(self) -> dict[int, _Match]:
         lines, chosen = self.bank.lines, dict[int, _Match]()
@@ -108,7 +106,7 @@ class _Binder:
 
     def _rows_near(self, line: Line) -> Iterator[_Match]:
         rows: list[list[int]] = []
-        for word in self.stream.within(line.box, POSITION):
+        for word in self.stream.within(line.box, GEOMETRY.position_px):
             if rows and self.stream.whole([rows[-1][-1], word]).rows == 1:
                 rows[-1].append(word)
             else:
@@ -123,7 +121,9 @@ class _Binder:
             if not any(match.passes for match in found):
                 found += self._core_matches(line, nearest)
             if not any(match.passes for match in found):
-                found += [self._judge(line, span) for span in self.stream.similar(letters, line.box, SIMILAR)]
+                found += [
+                    self._judge(line, span) for span in self.stream.similar(letters, line.box, GEOMETRY.similar_text)
+                ]
             if (self.foreign or line.doubts) and not any(match.passes for match in found):
                 found += [match for match in self._rows_near(line) if match.passes]
         best = {match.span.pieces: match for match in sorted(found, key=lambda match: _worth(line, match))}
@@ -145,15 +145,15 @@ class _Binder:
     def _has_marker(self, line: Line, core: Box, span: WordSpan) -> bool:
         """Whether the page draws something before the words that is not itself a word, as a numbered list does."""
         room = Box(
-            span.box.x - (core.x - line.box.x) - POSITION,
+            span.box.x - (core.x - line.box.x) - GEOMETRY.position_px,
             span.box.y,
-            core.x - line.box.x + POSITION - 2,
+            core.x - line.box.x + GEOMETRY.position_px - 2,
             span.box.height,
         )
         if self.page is None or self.stream.within(room):
             return False
         pixels = self.page[window(room)]
-        return pixels.size > 0 and int(distance(pixels, pixels[0, 0]).max()) > SAME_PIXEL
+        return pixels.size > 0 and int(distance(pixels, pixels[0, 0]).max()) > GEOMETRY.same_pixel
 
     def _judge(self, line: Line, span: WordSpan) -> _Match:
         placing = place(line.box, span.box, line.vertical)
@@ -161,7 +161,7 @@ class _Binder:
         if problem and placing.failure is None and self._excused(line, span):
             similarity, problem = max(similarity, 0.99), None
         match = _Match(span, line.box, similarity, problem, placing)
-        if match.passes or max(abs(placing.dx), abs(placing.dy)) > POSITION:
+        if match.passes or max(abs(placing.dx), abs(placing.dy)) > GEOMETRY.position_px:
             return match
         believable = similarity >= 0.5 or not line.legible or (self.read and is_beyond_ocr(span.text))
         if believable and self._same_pixels(line, span.box):
@@ -185,12 +185,12 @@ class _Binder:
         shifts_y = {0, round(actual.y - box.y), round(actual.bottom - box.bottom)}
         for dx, dy in product(shifts_x, shifts_y):
             area = Box.around([box, Box(actual.x - dx, actual.y - dy, actual.width, actual.height)])
-            if max(abs(dx), abs(dy)) <= POSITION:
+            if max(abs(dx), abs(dy)) <= GEOMETRY.position_px:
                 ours = self.source[window(area)]
                 theirs = self.page[window(Box(area.x + dx, area.y + dy, area.width, area.height))]
                 if ours.size and ours.shape == theirs.shape:
                     # Faint text is held to its own contrast, or a change in it would go unseen.
-                    limit = min(SAME_PIXEL, int(np.ptp(ours, axis=(0, 1)).max()) // 4)
+                    limit = min(GEOMETRY.same_pixel, int(np.ptp(ours, axis=(0, 1)).max()) // 4)
                     if distance(ours, theirs).max() <= limit:
                         return True
         return False
@@ -220,8 +220,10 @@ def _plausible(line: Line, match: _Match) -> bool:
     letters = key_of(line.text).letters
     if match.placing.failure is None:
         return match.similarity >= 0.5 or 2 * sum(map(str.isdigit, letters)) >= len(letters)
-    near = match.placing.distance <= 2 * POSITION
-    return match.similarity >= (SIMILAR if near or len(letters) >= 20 else 0.8) and (near or len(letters) >= 6)
+    near = match.placing.distance <= 2 * GEOMETRY.position_px
+    return match.similarity >= (GEOMETRY.similar_text if near or len(letters) >= 20 else 0.8) and (
+        near or len(letters) >= 6
+    )
 
 
 def _worth(line: Line, match: _Match) -> float:

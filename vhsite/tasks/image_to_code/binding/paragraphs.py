@@ -8,12 +8,10 @@ from dataclasses import replace
 from statistics import median
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.binding.placing import LENGTH, POSITION, flipped, place
+from vhsite.tasks.image_to_code.binding.placing import flipped, place
 from vhsite.tasks.image_to_code.primitives.banks import Binding
 from vhsite.tasks.image_to_code.primitives.captures import Word
-
-FULL_LINE = 0.7
-"""Each line of a paragraph but the last fills at least this share of its width."""
+from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
 
 def forgive_rewrapping(bindings: list[Binding], words: Sequence[Word]) -> list[Binding]:
@@ -48,7 +46,7 @@ def _paragraphs(indices: list[int], bindings: list[Binding]) -> Iterator[list[in
         widest = max(_row(bindings[other].line.box, vertical).width for other in [*run, index])
         step, thickness = abs(box.y - last.y) if vertical else box.y - last.y, max(last.height, box.height)
         stacked = 0.7 * thickness < step < 2.6 * thickness and box.x < last.right and last.x < box.right
-        if stacked and last.width >= max(FULL_LINE * widest, 6 * thickness):
+        if stacked and last.width >= max(GEOMETRY.full_line_share * widest, 6 * thickness):
             run.append(index)
         else:
             yield run
@@ -63,7 +61,7 @@ def _fills_its_box(paragraph: list[Binding], words: Sequence[Word]) -> bool:
     expected, actual = Box.around(lines), Box.around(box for row in inks for box in row)
     if (
         place(expected, actual).failure
-        or max(abs(actual.y - expected.y), abs(actual.bottom - expected.bottom)) > POSITION
+        or max(abs(actual.y - expected.y), abs(actual.bottom - expected.bottom)) > GEOMETRY.position_px
     ):
         return False
     pitch = expected.height / len(lines)
@@ -73,7 +71,7 @@ def _fills_its_box(paragraph: list[Binding], words: Sequence[Word]) -> bool:
     stretch = median(
         sum(part.width for part in parts) / max(line.width, 1) for parts, line in zip(rows, lines, strict=True)
     )
-    return abs(stretch - 1) <= LENGTH
+    return abs(stretch - 1) <= GEOMETRY.length_share
 
 
 def _rows(boxes: list[Box], pitch: float) -> list[Box]:

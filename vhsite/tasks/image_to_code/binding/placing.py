@@ -6,12 +6,7 @@ import math
 from typing import Literal, NamedTuple
 
 from vhsite.store.base import Box
-
-POSITION = 12.0
-"""Pixels, along the line and across it."""
-LENGTH = 0.15
-THICKNESS = 0.35
-MIN_THICKNESS = 4.0
+from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
 
 class Placing(NamedTuple):
@@ -38,12 +33,16 @@ def place(expected: Box, actual: Box, vertical: bool = False) -> Placing:
     dx = min(start, start + longer / 2, start + longer, key=abs)
     thicker = actual.height - expected.height
     dy = actual.y - expected.y + thicker / 2
-    sized = abs(longer) <= max(POSITION, LENGTH * expected.width) and abs(thicker) <= max(
-        MIN_THICKNESS, THICKNESS * expected.height
+    sized = abs(longer) <= max(GEOMETRY.position_px, GEOMETRY.length_share * expected.width) and abs(thicker) <= max(
+        GEOMETRY.thickness_px, GEOMETRY.thickness_share * expected.height
     )
-    if not sized and abs(dx) <= POSITION and min(abs(dy - thicker / 2), abs(dy), abs(dy + thicker / 2)) <= POSITION:
+    if (
+        not sized
+        and abs(dx) <= GEOMETRY.position_px
+        and min(abs(dy - thicker / 2), abs(dy), abs(dy + thicker / 2)) <= GEOMETRY.position_px
+    ):
         return Placing(dx, dy, "resized")
-    return Placing(dx, dy, None if sized and max(abs(dx), abs(dy)) <= POSITION else "displaced")
+    return Placing(dx, dy, None if sized and max(abs(dx), abs(dy)) <= GEOMETRY.position_px else "displaced")
 
 
 def explain(expected: Box, actual: Box, placing: Placing, rows: int) -> str:

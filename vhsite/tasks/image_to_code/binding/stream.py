@@ -11,12 +11,11 @@ import numpy as np
 from rapidfuzz.distance import Indel
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.binding.placing import POSITION, flipped
+from vhsite.tasks.image_to_code.binding.placing import flipped
 from vhsite.tasks.image_to_code.primitives.captures import Word
 from vhsite.tasks.image_to_code.primitives.text import blurred, is_right_to_left, is_unspaced, joined, key_of
+from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
-LONG_LINE = 12
-"""A line of this many letters may begin or end inside a word, as hyphenation makes it."""
 _COMMON = 400
 
 
@@ -74,7 +73,7 @@ class WordStream:
         self._build()
         needle = self._fold(letters)
         if needle not in self._exact:
-            long = len(needle) >= LONG_LINE
+            long = len(needle) >= GEOMETRY.hyphenated_letters
             starts = [
                 at for at in self._find(needle) if self._may_cut(at, long) and self._may_cut(at + len(needle), long)
             ]
@@ -82,7 +81,9 @@ class WordStream:
             self._exact[needle] = starts, np.array(firsts, float).reshape(-1, 2)
         starts, corners = self._exact[needle]
         if len(starts) > 1:
-            across = np.minimum(np.abs(corners[:, 0] - near.x), np.abs(corners[:, 0] - near.right) + POSITION)
+            across = np.minimum(
+                np.abs(corners[:, 0] - near.x), np.abs(corners[:, 0] - near.right) + GEOMETRY.position_px
+            )
             starts = [starts[at] for at in np.argsort(across + np.abs(corners[:, 1] - near.y), kind="stable").tolist()]
         found = []
         for at in starts:
@@ -96,8 +97,8 @@ class WordStream:
         """Places with nearly these letters: where parts of them cluster, and where the line should begin."""
         self._build()
         needle = self._fold(letters)
-        begins = (np.abs(self._left - near.x) <= 2 * POSITION) & (
-            np.abs(self._top - near.y) <= POSITION + near.height / 2
+        begins = (np.abs(self._left - near.x) <= 2 * GEOMETRY.position_px) & (
+            np.abs(self._top - near.y) <= GEOMETRY.position_px + near.height / 2
         )
         guesses = [(self._starts[at],) * 2 for at in begins.nonzero()[0].tolist()[:8]]
         found = {}
@@ -181,7 +182,7 @@ class WordStream:
     def _cuts_near(self, at: int, needle: str) -> set[int]:
         index = bisect_left(self._cuts, at)
         near = set(self._cuts[max(0, index - 2) : index + 2])
-        return near | {at} if self._may_cut(at, len(needle) >= LONG_LINE) else near
+        return near | {at} if self._may_cut(at, len(needle) >= GEOMETRY.hyphenated_letters) else near
 
     def _word_at(self, at: int) -> int:
         return self._order[bisect_right(self._starts, at) - 1]

@@ -10,10 +10,8 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel, Levenshtein
 
 from vhsite.tasks.image_to_code.primitives.text import TextKey, blurred, is_beyond_ocr, key_of
+from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
-EXACT_EDITS = 0.05
-READ_EDITS = 0.10
-"""The share of a line's letters that may differ, when its text is exact and when it was read from pixels."""
 _DIGIT_TWINS = frozenset(map(frozenset, ["s5", "b8", "b6", "z2", "g9", "q9"]))
 
 
@@ -48,7 +46,7 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
             number |= any(letter and letter in "0123456789.-" for letter in (old, new))
     if number and similarity >= 0.5 and edits <= max(_digits(ours), _digits(theirs)) + 1:
         return Wording(similarity, "a number differs")
-    if number or edits > (READ_EDITS if read else EXACT_EDITS) * len(a):
+    if number or edits > (GEOMETRY.edits_read if read else GEOMETRY.edits_exact) * len(a):
         return Wording(similarity, "the words differ")
     return Wording(similarity)
 

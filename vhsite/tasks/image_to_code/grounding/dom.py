@@ -12,9 +12,7 @@ from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels, Viewport, Word
 from vhsite.tasks.image_to_code.primitives.pixels import find_ink
 from vhsite.tasks.image_to_code.primitives.text import joined, key_of
-
-COLUMN_GAP = 1.2
-"""A gap of this many text heights parts two lines."""
+from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 
 
 def dom_lines(folder: Path, viewport: Viewport, source: Pixels, url_map: Mapping[str, bytes]) -> list[Line]:
@@ -59,4 +57,4 @@ def _continues(run: list[Word], word: Word) -> bool:
         last, line, box = (Box(b.y, b.x, b.height, b.width) for b in (last, line, box))
     level = min(last.bottom, box.bottom) - max(last.y, box.y) > 0.5 * min(last.height, box.height)
     similar = max(last.height, box.height) < 2 * min(last.height, box.height)
-    return level and similar and max(box.x - line.right, line.x - box.right) < COLUMN_GAP * last.height
+    return level and similar and max(box.x - line.right, line.x - box.right) < TRUTH.dom_column_gap * last.height

@@ -11,11 +11,8 @@ from PIL import Image, ImageFilter
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 
-SIZE_SLACK = 2
-LINE_CORRELATION = 0.8
-STRAY_LINES = 0.02
-STRAY_BLOCKS = 0.03
 _BLOCK = 8
 
 
@@ -25,7 +22,7 @@ class Unusable(Exception):
 
 def require_likeness(drawn: Pixels, source: Pixels, lines: Sequence[Line]) -> None:
     """Allows for another rasteriser or for JPEG, but not for text that has moved or changed."""
-    if max(abs(drawn.shape[0] - source.shape[0]), abs(drawn.shape[1] - source.shape[1])) > SIZE_SLACK:
+    if max(abs(drawn.shape[0] - source.shape[0]), abs(drawn.shape[1] - source.shape[1])) > TRUTH.likeness_size_px:
         sizes = (f"{pixels.shape[1]} x {pixels.shape[0]}" for pixels in (drawn, source))
         raise Unusable("it is drawn at {} px and the source is {} px".format(*sizes))
     if np.array_equal(drawn, source):
@@ -33,13 +30,14 @@ def require_likeness(drawn: Pixels, source: Pixels, lines: Sequence[Line]) -> No
     height, width = min(drawn.shape[0], source.shape[0]), min(drawn.shape[1], source.shape[1])
     ours, theirs = _soft(drawn[:height, :width]), _soft(source[:height, :width])
     strays = sum(
-        _correlation(ours[window(line.box, 2)], theirs[window(line.box, 2)]) < LINE_CORRELATION for line in lines
+        _correlation(ours[window(line.box, 2)], theirs[window(line.box, 2)]) < TRUTH.likeness_correlation
+        for line in lines
     )
-    if strays > STRAY_LINES * len(lines):
+    if strays > TRUTH.likeness_stray_lines * len(lines):
         raise Unusable(f"{strays} of its {len(lines)} lines look different in the source image")
     coarse = [np.asarray(Image.fromarray(grey).reduce(_BLOCK), np.int16) for grey in (ours, theirs)]
     marked = sum(np.abs(np.diff(grey, axis=0, prepend=grey[:1])) > 4 for grey in coarse)
-    if (np.abs(coarse[0] - coarse[1]) > 28).sum() > STRAY_BLOCKS * np.count_nonzero(marked):
+    if (np.abs(coarse[0] - coarse[1]) > 28).sum() > TRUTH.likeness_stray_blocks * np.count_nonzero(marked):
         raise Unusable("it looks different from the source image")
 
 

@@ -13,13 +13,9 @@ from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import find_ink
 from vhsite.tasks.image_to_code.primitives.text import key_of
+from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 from vhsite.tasks.image_to_code.vision import ocr, tiling
 from vhsite.tasks.image_to_code.vision.asking import Asker, Unavailable, one_line
-
-MOST_ON_BLANK = 0.3
-"""When more of a model's boxes than this hold no ink, its coordinates are in some other system."""
-LEAST_OVERLOOKED = 3
-"""A strip of a page in which OCR reads this many lines is not empty."""
 
 
 def ground_with_model(png: bytes, models: Models, profile: str = "grounding") -> TextBank:
@@ -50,9 +46,9 @@ def _read(asker: Asker, pixels: Pixels, frame: tiling.PageTile, *, alone: bool) 
     lines = list({(line.text, line.box): line for line in placed if line and frame.owns(line.box)}.values())
     on_blank = sum(not line for line in placed)
     problem = None
-    if on_blank > MOST_ON_BLANK * len(placed):
+    if on_blank > TRUTH.model_on_blank_share * len(placed):
         problem = f"placed {on_blank} of {len(placed)} lines where the source is blank"
-    elif not lines and (seen_by_ocr := len(_by_ocr(pixels, frame))) >= (1 if alone else LEAST_OVERLOOKED):
+    elif not lines and (seen_by_ocr := len(_by_ocr(pixels, frame))) >= (1 if alone else TRUTH.model_overlooked_lines):
         problem = f"found no text where OCR reads {seen_by_ocr} lines"
     if problem:
         asker.models.forget(asker.name, request)

@@ -18,13 +18,7 @@ from vhsite.tasks.image_to_code.primitives.banks import Core, Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import find_ink
 from vhsite.tasks.image_to_code.primitives.text import MARKER, is_right_to_left, is_unspaced, key_of
-
-COLUMN_GAP = 1.0
-"""A gap of this many ems parts two lines."""
-UNMAPPED_SHARE = 0.2
-SCAN_COVER = 0.7
-SCAN_STAMP = 200
-"""A page that one image covers, with fewer characters than this, is a scan with a stamp on it."""
+from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 
 
 @dataclass(frozen=True)
@@ -46,11 +40,11 @@ def pdf_lines(pdf: bytes, name: str, source: Pixels) -> list[Line]:
         place = _placer(page, source.shape[1])
         glyphs = list(_glyphs(page, place, Box(0, 0, source.shape[1], source.shape[0])))
         covered = _largest_image(page, place) / (drawn.shape[0] * drawn.shape[1])
-    if not glyphs or (covered > SCAN_COVER and len(glyphs) < SCAN_STAMP):
-        raise Unusable("it is a scan" if covered > SCAN_COVER else "it has no text layer")
-    if sum(unicodedata.category(glyph.text[0]) in ("Cc", "Co", "Cn") for glyph in glyphs) > UNMAPPED_SHARE * len(
-        glyphs
-    ):
+    if not glyphs or (covered > TRUTH.scan_cover and len(glyphs) < TRUTH.scan_stamp_letters):
+        raise Unusable("it is a scan" if covered > TRUTH.scan_cover else "it has no text layer")
+    if sum(
+        unicodedata.category(glyph.text[0]) in ("Cc", "Co", "Cn") for glyph in glyphs
+    ) > TRUTH.pdf_unmapped_share * len(glyphs):
         raise Unusable("its fonts do not say which characters they draw")
     lines = [
         line for run, vertical in _with_right_to_left_joined(_runs(glyphs)) if (line := _line(run, vertical, drawn))
@@ -131,7 +125,7 @@ def _runs(glyphs: list[_Glyph]) -> Iterator[tuple[list[_Glyph], bool]]:
         if len(run) == 1 and is_unspaced(last.text + glyph.text) and not _follows(last, extent, glyph, vertical, 1):
             # Columns of CJK are made of upright glyphs, so only their places show the direction.
             vertical ^= _follows(last, extent, glyph, not vertical, 0.3)
-        if _follows(last, extent, glyph, vertical, COLUMN_GAP):
+        if _follows(last, extent, glyph, vertical, TRUTH.pdf_column_gap):
             run.append(glyph)
             extent = Box.around([extent, glyph.cell])
         else:

@@ -12,13 +12,10 @@ from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, window
+from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 
 CELL = 4
 MIN_SIDE = 20
-BACKDROP_WIDTH = 0.6
-"""A picture that spans more of the page's width than this is a backdrop: the words on it are the page's."""
-MOST_EXEMPT = 0.25
-"""If pictures hold more of the source's text than this, none of it is exempt."""
 _EDGE = 14
 _RULE = 13
 _DOT = 3
@@ -138,7 +135,7 @@ def _merged(boxes: list[Box]) -> list[Box]:
 
 def mark_lines(lines: list[Line], pictures: Sequence[Box], pixels: Pixels) -> list[Line]:
     """Exempt the words that lie on a photo. Labels on a chart's flat ground are still the page's text."""
-    photos = [box for box in pictures if box.width <= BACKDROP_WIDTH * pixels.shape[1]]
+    photos = [box for box in pictures if box.width <= TRUTH.photo_width_share * pixels.shape[1]]
 
     def belongs(line: Line) -> bool:
         hosts = pictures if not line.legible else photos
@@ -150,7 +147,7 @@ def mark_lines(lines: list[Line], pictures: Sequence[Box], pixels: Pixels) -> li
 
     marks = [belongs(line) for line in lines]
     exempt = sum(len(line.text) for line, mark in zip(lines, marks, strict=True) if mark and line.legible)
-    crowded = exempt > MOST_EXEMPT * sum(len(line.text) for line in lines)
+    crowded = exempt > TRUTH.photo_text_share * sum(len(line.text) for line in lines)
     return [
         line.replace(in_picture=True) if mark and not (crowded and line.legible) else line
         for line, mark in zip(lines, marks, strict=True)

@@ -14,14 +14,9 @@ from vhsite.tasks.image_to_code.primitives.banks import Binding
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance, window
 from vhsite.tasks.image_to_code.primitives.text import key_of
+from vhsite.tasks.image_to_code.thresholds.gate_score import SCREENING
 from vhsite.tasks.image_to_code.vision import ocr
 
-MOST_OVERSIZE = 2
-"""A judge sees no more of a page than this many times the source's width and height."""
-LEAST_LETTERS = 4
-"""Anything shorter that OCR reads in a picture is as likely an icon."""
-IN_SOURCE = 80
-"""The least similarity, of 100, at which words in a picture count as the source's own."""
 _SAME_COLOUR = 24
 
 
@@ -29,7 +24,7 @@ def screened(capture: Capture, bindings: Sequence[Binding], source: Pixels) -> b
     """The render without the text that the source lacks, such as a caption or an instruction."""
     if capture.pixels is None or capture.textless is None:
         return capture.render.png
-    seen = np.s_[: MOST_OVERSIZE * source.shape[0], : MOST_OVERSIZE * source.shape[1]]
+    seen = np.s_[: SCREENING.judged_oversize * source.shape[0], : SCREENING.judged_oversize * source.shape[1]]
     page, textless = capture.pixels[seen], capture.textless[seen]
     shown = page.copy()
     bound = {index for binding in bindings for index in binding.words}
@@ -49,14 +44,16 @@ def screened(capture: Capture, bindings: Sequence[Binding], source: Pixels) -> b
 def _pictured_text(textless: Pixels, bindings: Sequence[Binding], source: Pixels) -> Iterator[Box]:
     """Foreign words that are no text of the DOM: in an image, on a canvas or in CSS `content`."""
     lines = [
-        line for line in ocr.find_lines(textless) if line.legible and len(key_of(line.text).letters) >= LEAST_LETTERS
+        line
+        for line in ocr.find_lines(textless)
+        if line.legible and len(key_of(line.text).letters) >= SCREENING.screened_letters
     ]
     if lines:
         known = [*(binding.line for binding in bindings), *ocr.find_lines(source)]
         own = "".join(key_of(line.text).letters for line in known)
         for line in lines:
             letters = key_of(line.text).letters
-            if len(letters) > len(own) or fuzz.partial_ratio(letters, own) < IN_SOURCE:
+            if len(letters) > len(own) or fuzz.partial_ratio(letters, own) < SCREENING.screened_likeness:
                 yield line.box
 
 

@@ -18,9 +18,8 @@ from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import window
 from vhsite.tasks.image_to_code.primitives.text import key_of
 from vhsite.tasks.image_to_code.scoring.parts import NO_TEXT
+from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
-HALF_CREDIT = 48.0
-"""The distance in pixels at which a line earns half its placement."""
 _COLOUR_SAMPLE = 120
 _DRIFT_NEIGHBOURS = 3
 
@@ -122,8 +121,8 @@ def _placements(found: Sequence[tuple[Binding, Box]]) -> tuple[float, float]:
         ]
         drift = median(offsets[other].dy for other in near) if near else 0.0
         dy = min(abs(offset.dy), abs(offset.dy - drift))
-        plain += binding.similarity * 0.5 ** (offset.distance / HALF_CREDIT)
-        without_drift += binding.similarity * 0.5 ** (offset._replace(dy=dy).distance / HALF_CREDIT)
+        plain += binding.similarity * 0.5 ** (offset.distance / FIDELITY.half_credit_px)
+        without_drift += binding.similarity * 0.5 ** (offset._replace(dy=dy).distance / FIDELITY.half_credit_px)
     return plain, without_drift
 
 

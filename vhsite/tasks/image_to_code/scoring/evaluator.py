@@ -18,13 +18,14 @@ from vhsite.store.files import read_stored, sha256, version_of
 from vhsite.store.pictures import store_picture
 from vhsite.store.scores import Contract, Evidence, Measure, Metric
 from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.audit import THRESHOLDS, audit
-from vhsite.tasks.image_to_code.binding import binder, placing, wording
+from vhsite.tasks.image_to_code.audit import audit
+from vhsite.tasks.image_to_code.binding import binder
 from vhsite.tasks.image_to_code.cases.loading import SOURCE, notes_of, viewport_of
 from vhsite.tasks.image_to_code.cases.url_map import read_mapped, url_map_of
 from vhsite.tasks.image_to_code.grounding import TruthSetting
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Render
 from vhsite.tasks.image_to_code.scoring import diagnostics, formula, freezing, parts, probes
+from vhsite.tasks.image_to_code.thresholds import THRESHOLDS
 
 if TYPE_CHECKING:
     from vhsite.models.client import Models
@@ -34,19 +35,6 @@ if TYPE_CHECKING:
 SCORER = "gate-score-1"
 """Raise its number with any change that can move a score."""
 
-TOLERANCES = {
-    "canvas_px": parts.CANVAS_PIXELS,
-    "canvas_share": parts.CANVAS_SHARE,
-    "position_px": placing.POSITION,
-    "length_share": placing.LENGTH,
-    "thickness_share": placing.THICKNESS,
-    "edits_exact": wording.EXACT_EDITS,
-    "edits_read": wording.READ_EDITS,
-    "free_surplus": parts.FREE_SURPLUS,
-    "probe_colour": probes.COLOUR,
-    "probe_px": probes.SLACK,
-    "probe_drift": probes.DRIFT,
-}
 PARTS = [
     Metric(id=name, label=label, kind="part", maximum=formula.MAXIMUM, description=description)
     for name, label, description in (
@@ -115,7 +103,7 @@ class GateScore(Evaluator):
             maximum=formula.MAXIMUM,
             pass_mark=formula.PASS_MARK,
             weights=formula.WEIGHTS,
-            tolerances={**TOLERANCES, **THRESHOLDS},
+            tolerances=THRESHOLDS.flat(),
             truth="+".join(sorted({origin.truth for origin in origins})) or self.settings.truth,
             visual_bank=self.settings.visual,
             judge=self.judge.name if self.judge else None,

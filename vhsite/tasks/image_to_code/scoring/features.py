@@ -14,6 +14,7 @@ from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, find_ink, hex_of, window
 from vhsite.tasks.image_to_code.scoring import probes
 from vhsite.tasks.image_to_code.scoring.probes import STEP, Probe, ProbeBank
+from vhsite.tasks.image_to_code.thresholds.gate_score import PROBES
 
 MOST = {"panel": 8, "edge": 5, "writing": 8, "figure": 4, "likeness": 6, "empty": 4}
 _POINTS = 48
@@ -25,7 +26,7 @@ def make_probes(source: Pixels, bank: TextBank) -> ProbeBank:
     grid = source[::STEP, ::STEP]
     ground = common_colour(grid)
     page = Box(0, 0, bank.width, bank.height)
-    points = _spread_points(distance(grid, ground) <= probes.COLOUR // 2, 4 * _POINTS)
+    points = _spread_points(distance(grid, ground) <= PROBES.probe_colour // 2, 4 * _POINTS)
     chosen = [
         Probe(
             kind="background",
@@ -164,7 +165,7 @@ def _writing(source: Pixels, bank: TextBank) -> Iterator[Probe]:
     for line in {line.id: line for line in [*largest, *lines[:: len(lines) // 80 + 1]]}.values():
         box = Box(line.box.x, line.box.y, min(line.box.width, 320), min(line.box.height, 320))
         ink = find_ink(source, box, vertical=line.vertical)
-        if ink and distance(np.array(ink.colour), ink.background) > 2 * probes.COLOUR:
+        if ink and distance(np.array(ink.colour), ink.background) > 2 * PROBES.probe_colour:
             question = f"Is there writing in {hex_of(ink.colour)} on {hex_of(ink.background)} here?"
             probe = Probe(kind="writing", question=question, box=box, colour=ink.colour, surround=ink.background)
             amount = probes.count_strokes(source[window(box, 2)], probe)[0]

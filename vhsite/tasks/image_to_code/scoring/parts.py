@@ -14,13 +14,8 @@ from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import window
 from vhsite.tasks.image_to_code.primitives.text import joined, key_of
 from vhsite.tasks.image_to_code.scoring.formula import rate
+from vhsite.tasks.image_to_code.thresholds.gate_score import CANVAS, GEOMETRY
 
-CANVAS_PIXELS = 12.0
-CANVAS_SHARE = 0.02
-CUT_OFF = 0.05
-"""The share of the source's text that may lie beyond the page's edge before its size counts as forced."""
-FREE_SURPLUS = 0.10
-"""Text that the source lacks is free up to this share of the source's own."""
 NO_TEXT = "Not applicable: the source has no text."
 
 
@@ -31,9 +26,9 @@ def canvas(bank: TextBank, capture: Capture, bindings: Sequence[Binding]) -> tup
         ("wide", bank.width, render.width, 0),
         ("tall", bank.height, render.height, 1),
     ):
-        slack = max(CANVAS_PIXELS, CANVAS_SHARE * expected)
+        slack = max(CANVAS.canvas_px, CANVAS.canvas_share * expected)
         reason = "" if abs(actual - expected) <= slack else f"It may differ by {slack:.0f} px."
-        if not reason and (share := _cut_off(capture, bindings, axis, actual)) > CUT_OFF:
+        if not reason and (share := _cut_off(capture, bindings, axis, actual)) > CANVAS.cut_off_share:
             reason = f"The size is forced: {share:.0%} of the source's text lies beyond the page's edge."
         questions.append(
             Question(
@@ -112,7 +107,7 @@ def _surplus(bindings: Sequence[Binding], extra: Sequence[tuple[str, Box]]) -> l
     """A spare copy of a line that passed is charged at once; other text past the allowance, line by line."""
     letters = [key_of(binding.line.text).letters for binding in bindings if binding.line.required]
     passed = {key_of(binding.text or "").letters for binding in bindings if binding.failure is None}
-    allowance = FREE_SURPLUS * sum(map(len, letters))
+    allowance = GEOMETRY.free_surplus * sum(map(len, letters))
     items: list[Item] = []
     for text, box in extra:
         said = key_of(text).letters

@@ -13,15 +13,10 @@ from vhsite.store.scores import Measure, Question
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, hex_of, window
 from vhsite.tasks.image_to_code.scoring.formula import rate
+from vhsite.tasks.image_to_code.thresholds.gate_score import PROBES
 
 STEP = 4
 """Most probes look at every fourth pixel."""
-COLOUR = 24
-"""How far a colour may be off in any channel."""
-SLACK = 16
-DRIFT = 0.04
-MOST_DRIFT = 64
-"""A feature may be SLACK px from its place, and up or down by a further DRIFT of its depth, up to MOST_DRIFT px."""
 THUMBNAIL = 6
 SIDE = 3
 """How far from an edge the ground on either side is read."""
@@ -87,17 +82,17 @@ def ask(probe: Probe, page: Pixels) -> tuple[bool, str]:
 
 
 def _reach(probe: Probe) -> int:
-    return SLACK + int(min(MOST_DRIFT, DRIFT * probe.box.y))
+    return PROBES.probe_px + int(min(PROBES.probe_drift_px, PROBES.probe_drift * probe.box.y))
 
 
 def _around(probe: Probe) -> tuple[slice, slice]:
     box, reach = probe.box, _reach(probe)
-    return window(Box(box.x - SLACK, box.y - reach, box.width + 2 * SLACK, box.height + 2 * reach))
+    return window(Box(box.x - PROBES.probe_px, box.y - reach, box.width + 2 * PROBES.probe_px, box.height + 2 * reach))
 
 
 def _samples(probe: Probe, grid: NDArray[np.integer], points: NDArray[np.integer], moving: bool) -> NDArray[np.integer]:
     """The grid's colours at the points, for each offset that the slack allows: offsets x points x RGB."""
-    down, across = (_reach(probe) // STEP, SLACK // STEP) if moving else (0, 0)
+    down, across = (_reach(probe) // STEP, PROBES.probe_px // STEP) if moving else (0, 0)
     rows = points[:, 0] + np.arange(-down, down + 1)[:, None, None]
     columns = points[:, 1] + np.arange(-across, across + 1)[None, :, None]
     found: NDArray[np.integer] = grid[rows.clip(0, grid.shape[0] - 1), columns.clip(0, grid.shape[1] - 1)]
@@ -107,7 +102,7 @@ def _samples(probe: Probe, grid: NDArray[np.integer], points: NDArray[np.integer
 def count_edges(region: Pixels, contrast: int, colour: Colour | None = None) -> int:
     """Sharp steps between neighbours; with a colour, only those that have it on one side."""
     total = 0
-    near = None if colour is None else distance(region, colour) <= COLOUR
+    near = None if colour is None else distance(region, colour) <= PROBES.probe_colour
     for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
         steps = distance(region[a], region[b]) >= contrast
         total += int(np.count_nonzero(steps if near is None else steps & (near[a] | near[b])))
@@ -123,17 +118,17 @@ def sharp_steps(page: Pixels, area: tuple[slice, slice], contrast: int) -> int:
 
 def _background(probe: Probe, page: Pixels) -> tuple[bool, str]:
     seen = _samples(probe, page[::STEP, ::STEP], np.array(probe.points), False)[0]
-    right = bool((distance(seen, probe.colour) <= COLOUR // 2).mean() >= 0.5)
+    right = bool((distance(seen, probe.colour) <= PROBES.probe_colour // 2).mean() >= 0.5)
     return right, f"It is mostly {hex_of(common_colour(seen.astype(np.uint8)))}."
 
 
 def _panel(probe: Probe, page: Pixels) -> tuple[bool, str]:
     colours = np.array(probe.colours)
     # A pale panel is within the tolerance of the background itself, so it must also stand out from it.
-    stands_out = np.minimum(distance(colours, probe.surround) // 2, COLOUR)
+    stands_out = np.minimum(distance(colours, probe.surround) // 2, PROBES.probe_colour)
     for moving in (False, True):
         seen = _samples(probe, page[::STEP, ::STEP], np.array(probe.points), moving)
-        right = (distance(seen, colours) <= COLOUR) & (distance(seen, probe.surround) >= stands_out)
+        right = (distance(seen, colours) <= PROBES.probe_colour) & (distance(seen, probe.surround) >= stands_out)
         if right.mean(axis=1).max() >= 0.75:
             edges = count_edges(page[_around(probe)][::STEP, ::STEP], probe.contrast, probe.colour)
             return edges >= 0.3 * probe.amount, "The colour is there, but it has no outline."
@@ -143,7 +138,9 @@ def _panel(probe: Probe, page: Pixels) -> tuple[bool, str]:
 def _edge(probe: Probe, page: Pixels) -> tuple[bool, str]:
     box, upright = probe.box, probe.box.height > probe.box.width
     if upright:
-        region = page[int(box.y) : int(box.bottom), max(0, int(box.x) - SLACK) : int(box.right) + SLACK].swapaxes(0, 1)
+        region = page[
+            int(box.y) : int(box.bottom), max(0, int(box.x) - PROBES.probe_px) : int(box.right) + PROBES.probe_px
+        ].swapaxes(0, 1)
     else:
         reach = _reach(probe)
         region = page[max(0, int(box.y) - reach) : int(box.bottom) + reach, int(box.x) : int(box.right)]
@@ -152,10 +149,12 @@ def _edge(probe: Probe, page: Pixels) -> tuple[bool, str]:
     region = np.pad(region[:, ::stride], ((SIDE, SIDE), (0, 0), (0, 0)), mode="edge")
     before, after = region[SIDE : -SIDE - 1], region[SIDE + 1 : -SIDE]
     steps = distance(after, before) >= probe.contrast
-    steps &= np.minimum(distance(before, probe.colour), distance(after, probe.colour)) <= 2 * COLOUR
+    steps &= np.minimum(distance(before, probe.colour), distance(after, probe.colour)) <= 2 * PROBES.probe_colour
     # The ground further out must be right too, or a white rule on dark would pass for a dark rule on white.
     first, second = probe.colours
-    steps &= distance(region[: -2 * SIDE - 1], first) + distance(region[2 * SIDE + 1 :], second) <= 2 * COLOUR
+    steps &= (
+        distance(region[: -2 * SIDE - 1], first) + distance(region[2 * SIDE + 1 :], second) <= 2 * PROBES.probe_colour
+    )
     longest = int(steps.sum(axis=1).max(initial=0))
     return longest >= 0.85 * length / stride, "No straight edge of this colour runs near here."
 
@@ -164,7 +163,7 @@ def count_strokes(region: Pixels, probe: Probe) -> tuple[int, int]:
     """Pixels of sharp strokes on the probe's ground: those of its colour, and those that stand out further."""
     surround = probe.surround
     axis = np.array(probe.colour, np.float32) - surround
-    ground = distance(region, surround) <= max(COLOUR, 0.15 * float(np.abs(axis).max()))
+    ground = distance(region, surround) <= max(PROBES.probe_colour, 0.15 * float(np.abs(axis).max()))
     # Ground is wider than any stroke and runs along the line; otherwise an inverted page's letters would pass for it.
     side = max(3, int(0.3 * min(probe.box.width, probe.box.height))) | 1
     wide = cv2.morphologyEx(ground.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
@@ -173,7 +172,7 @@ def count_strokes(region: Pixels, probe: Probe) -> tuple[int, int]:
     beside = cv2.dilate(wide & long[shapes], np.ones((3, 5), np.uint8)) > 0
     marks = region[beside & ~ground].astype(np.float32) - np.array(surround, np.float32)
     along = marks @ axis / float(axis @ axis)
-    in_hue = np.abs(marks - along[:, None] * axis).max(axis=1, initial=0) <= COLOUR
+    in_hue = np.abs(marks - along[:, None] * axis).max(axis=1, initial=0) <= PROBES.probe_colour
     return int((in_hue & (along >= 0.75) & (along <= 1.35)).sum()), int((in_hue & (along > 1.35)).sum())
 
 
@@ -201,7 +200,7 @@ def thumbnails(probe: Probe, page: Pixels, moving: bool) -> NDArray[np.integer]:
     region = page[rows, columns][::stride, ::stride]
     sums = np.zeros((region.shape[0] + 1, region.shape[1] + 1, 3), np.int64)
     sums[1:, 1:] = region.cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int64)
-    down, across = (_reach(probe), SLACK) if moving else (0, 0)
+    down, across = (_reach(probe), PROBES.probe_px) if moving else (0, 0)
     fence = np.linspace(0, 1, THUMBNAIL + 1)
     ys = box.y - rows.start + box.height * fence + np.arange(-down, down + 1, 2)[:, None]
     xs = box.x - columns.start + box.width * fence + np.arange(-across, across + 1, 2)[:, None]
@@ -217,7 +216,7 @@ def _likeness(probe: Probe, page: Pixels) -> tuple[bool, str]:
     if sharp_steps(page, _around(probe), probe.contrast) < 0.3 * probe.amount:
         return False, "The figure is missing, or has none of its detail."
     colours = np.array(probe.colours)
-    limit = min(COLOUR, 0.5 * float(distance(colours, probe.surround).mean()))
+    limit = min(PROBES.probe_colour, 0.5 * float(distance(colours, probe.surround).mean()))
     alike = any(
         distance(thumbnails(probe, page, moving), colours).mean(axis=1).min() <= limit for moving in (False, True)
     )
@@ -226,7 +225,9 @@ def _likeness(probe: Probe, page: Pixels) -> tuple[bool, str]:
 
 def _empty(probe: Probe, page: Pixels) -> tuple[bool, str]:
     region = page[window(probe.box)][::2, ::2]
-    return count_edges(region, COLOUR) > 0.01 * region.shape[0] * region.shape[1], "The page draws something here."
+    return count_edges(region, PROBES.probe_colour) > 0.01 * region.shape[0] * region.shape[
+        1
+    ], "The page draws something here."
 
 
 _ASK = {

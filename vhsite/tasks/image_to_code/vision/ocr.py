@@ -16,14 +16,8 @@ from vhsite.tasks.image_to_code.primitives.banks import Core, Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import Ink, find_ink
 from vhsite.tasks.image_to_code.primitives.text import MARKER, is_unspaced, key_of
+from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 from vhsite.tasks.ocr_engine import OcrLine, Readings, engine_version, recognise
-
-LEGIBLE = 0.8
-"""The least mean confidence of a line whose text is believed."""
-DOUBT = 0.8
-"""The least confidence of a character that is believed."""
-COLUMN_GAP = 1.5
-"""A gap of this many line heights parts two lines."""
 
 
 def readings(pixels: Pixels) -> list[OcrLine]:
@@ -67,7 +61,7 @@ class _Strip:
         if self.centres[at] - self.centres[at - 1] < thickness:
             return False
         begin, end = self.gap_between(at - 1, at)
-        return bool(end - begin > (COLUMN_GAP if is_unspaced(self.reading.text) else 0.9) * thickness)
+        return bool(end - begin > (TRUTH.ocr_column_gap if is_unspaced(self.reading.text) else 0.9) * thickness)
 
     def gap_between(self, left: int, right: int) -> tuple[int, int]:
         """The widest blank between two characters."""
@@ -102,7 +96,7 @@ class _Strip:
 def _lines_of(strip: _Strip) -> Iterator[Line]:
     reading, ink = strip.reading, strip.ink
     thickness, length = strip.mask.shape
-    if reading.sureness < LEGIBLE or 3 * thickness * len(reading.text) < length:
+    if reading.sureness < TRUTH.ocr_legible or 3 * thickness * len(reading.text) < length:
         # Only a long, unbroken mark is surely writing; a short one is as likely an icon.
         unsure = length < 3 * thickness or thickness < 5 or strip.mask.mean() > 0.7 or len(strip.gaps) < 2
         unsure |= bool(strip.mask.any(axis=0).mean() < 0.55)
@@ -114,7 +108,7 @@ def _lines_of(strip: _Strip) -> Iterator[Line]:
     cuts = [0]
     for token, (before, after) in enumerate(pairwise(strip.tokens), 1):
         begin, end = strip.gap_between(before[1] - 1, after[0])
-        if end - begin > COLUMN_GAP * thickness:
+        if end - begin > TRUTH.ocr_column_gap * thickness:
             cuts.append(token)
     for start, stop in pairwise([*cuts, len(strip.tokens)]):
         worded = [token for token in range(start, stop) if key_of(strip.word(token)).letters]
@@ -144,7 +138,9 @@ def _line(strip: _Strip, worded: list[int], box: Box) -> Line:
         vertical=reading.turn > 0,
         colour=strip.ink.colour,
         optional=all(_may_be_drawn(strip.word(token)) for token in worded) or doubtful_digit,
-        doubts=[at for at, sure in enumerate(reading.confidence[start:stop]) if sure < DOUBT and text[at] != " "],
+        doubts=[
+            at for at, sure in enumerate(reading.confidence[start:stop]) if sure < TRUTH.ocr_sure and text[at] != " "
+        ],
         core=core,
     )
 

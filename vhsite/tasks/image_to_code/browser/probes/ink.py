@@ -10,14 +10,7 @@ import numpy as np
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
-
-MIN_CONTRAST = 12
-"""Of 255, in the channel that differs most."""
-MIN_EDGE = 9
-"""The least step between neighbouring pixels: blurred text has none."""
-MIN_SIZE = 4
-MIN_SPAN = 0.55
-"""The share of a word's length that its ink must span."""
+from vhsite.tasks.image_to_code.thresholds.truth import INK
 
 
 class WordInk(NamedTuple):
@@ -45,20 +38,22 @@ class InkMap:
         right = min(width, round(min(box.right, clip.right)))
         bottom = min(height, math.ceil(min(box.bottom, clip.bottom)))
         length, size = (box.height, box.width) if vertical else (box.width, box.height)
-        if right <= left or bottom <= top or size < MIN_SIZE or max(length, size) < len(text):
+        if right <= left or bottom <= top or size < INK.ink_size_px or max(length, size) < len(text):
             return None
         window = self._change[top:bottom, left:right]
         _, contrast, _, (at_x, at_y) = cv2.minMaxLoc(window)
-        if contrast < MIN_CONTRAST or cv2.minMaxLoc(self._edges[top:bottom, left:right])[1] < MIN_EDGE:
+        if contrast < INK.ink_contrast or cv2.minMaxLoc(self._edges[top:bottom, left:right])[1] < INK.ink_edge:
             return None
-        mask = (window > max(MIN_CONTRAST / 2, contrast / 4)).view(np.uint8)
+        mask = (window > max(INK.ink_contrast / 2, contrast / 4)).view(np.uint8)
         x, y, across, down = cv2.boundingRect(mask)
         if not vertical and (y == 0 or y + down == len(mask)):
             _drop_neighbours(mask)
             x, y, across, down = cv2.boundingRect(mask)
         along, thick = (down, across) if vertical else (across, down)
         letters = sum(map(str.isalnum, text))
-        if letters >= 2 and (along < MIN_SPAN * length * letters / len(text) or thick < 0.2 * min(size, length)):
+        if letters >= 2 and (
+            along < INK.ink_span_share * length * letters / len(text) or thick < 0.2 * min(size, length)
+        ):
             return None
         red, green, blue = self._painted[top + at_y, left + at_x].tolist()
         return WordInk(Box(left + x, top + y, across, down), (red, green, blue), int(contrast))
