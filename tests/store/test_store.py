@@ -13,7 +13,7 @@ from vhsite.errors import VhsiteError
 from vhsite.store import seals
 from vhsite.store.base import Usage, now
 from vhsite.store.cells import Event
-from vhsite.store.files import append_line, inside, read_files, read_lines, version_of, write_files
+from vhsite.store.files import append_line, file_in, inside, read_files, read_lines, version_of, within, write_files
 from vhsite.store.migrations import NewerFormat, read_manifest
 from vhsite.store.rows import to_csv
 from vhsite.store.scores import Measure
@@ -98,3 +98,17 @@ def test_a_run_from_a_newer_version_says_to_upgrade(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 99, "anything": "else"}))
     with pytest.raises(NewerFormat, match=r"format version 99.*Upgrade vhsite"):
         read_manifest(tmp_path / "run.json")
+
+
+def test_a_name_or_link_that_leads_out_of_a_folder_gives_no_path(tmp_path):
+    folder = tmp_path / "folder"
+    write_files(tmp_path, {"secret": b"", "folder/a/page": b""})
+    (folder / "out").symlink_to(tmp_path)
+    (folder / "near").symlink_to(folder / "a")
+    (folder / "loop").symlink_to("loop")
+    for name in ("../secret", "out/secret", str(tmp_path / "secret"), "a/../../secret", "loop", "a\0", "x" * 5000):
+        assert file_in(folder, name) is None
+    for name in ("a/page", "near/page", "a/../a/page", str(folder / "a/page")):
+        assert file_in(folder, name).samefile(folder / "a/page")
+    assert file_in(folder, "near/page", follow_links=False) is None
+    assert within(folder, "new/file") == folder / "new/file" and within(folder, "out/new") is None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -16,6 +17,7 @@ from vhsite.store.base import Files, Record
 
 R = TypeVar("R", bound=Record)
 TEMPORARY = ".vhsite-tmp-"
+_UNLISTABLE = re.compile(r"[\\\x00-\x1f]")
 
 
 class DamagedRun(VhsiteError):
@@ -31,12 +33,36 @@ def version_of(files: Mapping[str, bytes]) -> str:
     return sha256("".join(f"{sha256(files[name])}  {name}\n" for name in sorted(files)).encode())
 
 
-def inside(folder: Path, relative: str) -> Path:
-    """`folder/relative`, refusing a name that would lead elsewhere or that a seal could not list."""
+def is_plain(relative: str) -> bool:
+    """Whether a name is relative, has no `..`, and holds nothing that a seal could not list."""
     path = PurePosixPath(relative)
-    if path.is_absolute() or not path.parts or ".." in path.parts or any(c in relative for c in "\\\n\r\0"):
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and not _UNLISTABLE.search(relative)
+
+
+def inside(folder: Path, relative: str) -> Path:
+    """`folder/relative`, for a folder that we write ourselves. A name that is not plain is refused."""
+    if not is_plain(relative):
         raise VhsiteError(f"{relative!r} is not a plain path inside {folder}.")
-    return folder / path
+    return folder / relative
+
+
+def within(folder: Path, name: str, *, follow_links: bool = True) -> Path | None:
+    """The path that `name` stands for, for a folder that others write. None if it leads out, by a link or otherwise."""
+    try:
+        path = folder / name
+        if is_plain(name) and not any(step.is_symlink() for step in (path, *path.parents[: name.count("/")])):
+            return path
+        if follow_links and path.resolve().is_relative_to(folder.resolve()):
+            return path.resolve()
+    except (OSError, ValueError, RuntimeError):
+        pass
+    return None
+
+
+def file_in(folder: Path, name: str, *, follow_links: bool = True) -> Path | None:
+    """Like `within`, and None too unless a regular file is there."""
+    path = within(folder, name, follow_links=follow_links)
+    return path if path and path.is_file() else None
 
 
 def sync_folder(folder: Path) -> None:

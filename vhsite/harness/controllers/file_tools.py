@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from vhsite.harness.protocols import Tool, ToolFailure, ToolOutput
+from vhsite.store.files import within
 
 
 class _Read(BaseModel):
@@ -49,8 +50,8 @@ class _Files:
         return ToolOutput(f"Edited {call.file_path}.")
 
     def _path(self, call: _Read) -> Path:
-        path = (self.workspace / call.file_path).resolve()
-        if not path.is_relative_to(self.workspace.resolve()):
+        path = within(self.workspace, call.file_path)
+        if path is None:
             raise ToolFailure(f"{call.file_path} is outside the workspace.")
         return path
 

@@ -10,11 +10,10 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from vhsite.errors import VhsiteError
 from vhsite.report.site.folder import SiteFolder
 from vhsite.report.site.images import PublishedImage
 from vhsite.store.base import Picture
-from vhsite.store.files import inside, sha256
+from vhsite.store.files import file_in, sha256
 
 _HASH = re.compile(r"[0-9a-f]{64}")
 _RASTER = (".png", ".webp", ".jpg", ".jpeg", ".gif")
@@ -22,12 +21,7 @@ _RASTER = (".png", ".webp", ".jpg", ".jpeg", ".gif")
 
 def stored_file(folder: Path, relative: str) -> Path | None:
     """A file that a record names, unless it is absent or leads out of its folder."""
-    try:
-        path = inside(folder, relative)
-    except VhsiteError:
-        return None
-    parents = path.parents[: relative.count("/")]
-    return path if path.is_file() and not any(part.is_symlink() for part in (path, *parents)) else None
+    return file_in(folder, relative, follow_links=False)
 
 
 class SiteWriter:

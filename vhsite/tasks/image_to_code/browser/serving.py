@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Request, Route
 
+from vhsite.store.files import file_in
 from vhsite.tasks.image_to_code.browser.limits import LIMITS
 
 HOST = "page.invalid"
@@ -21,16 +22,6 @@ BY_USE = {"stylesheet": "text/css", "script": "text/javascript", "document": "te
 # The built-in table alone: a machine's own would make renders differ between machines.
 TYPES = mimetypes.MimeTypes()
 TYPES.add_type("image/webp", ".webp")
-
-
-def file_in(folder: Path, name: str) -> Path | None:
-    """The file of that name, unless it is absent or lies outside the folder, through a link or otherwise."""
-    try:
-        root = folder.resolve()
-        path = (root / name).resolve()
-        return path if path.is_relative_to(root) and path.is_file() else None
-    except (OSError, ValueError, RuntimeError):
-        return None
 
 
 def _address(url: str) -> str:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from PIL import Image
 
@@ -16,7 +15,7 @@ from vhsite.harness.protocols import ToolFailure, ToolOutput
 from vhsite.models.client import Models
 from vhsite.store.base import Box, Files
 from vhsite.store.cells import Admission, Observation
-from vhsite.store.files import sha256, version_of, walk, write_atomic
+from vhsite.store.files import is_plain, sha256, version_of, walk, within, write_atomic
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
@@ -180,13 +179,9 @@ class ToolSession:
 
 def confined(folder: Path, relative: str) -> Path:
     """`folder/relative`, unless the name or a symbolic link on the way leads out of the folder."""
-    if not relative or re.search(r"[\\\x00-\x1f]", relative) or ".." in PurePosixPath(relative).parts:
+    if not is_plain(relative):
         raise ToolFailure(f"{relative!r} is not a plain path inside the workspace.")
-    try:
-        inside = (folder / relative).resolve().is_relative_to(folder.resolve())
-    except (OSError, RuntimeError, ValueError):
-        inside = False
-    if not inside:
+    if within(folder, relative) is None:
         raise ToolFailure(f"{relative!r} leads out of the workspace.")
     return folder / relative
 
