@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from vhsite.models.messages import Block, Image, Opaque, Reply, Request, SentImage, Text, ToolResult, ToolUse
-from vhsite.store.base import Usage
+from vhsite.store.base import Usage, digest_of
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import sha256
 
@@ -23,13 +23,18 @@ def describe_reply(reply: Reply) -> dict[str, Any]:
 
 def fingerprint(profile: ModelProfile, request: Request, *, simulated: bool) -> str:
     """A hash of all that bears on the reply."""
-    facts = [
-        [simulated, profile.provider, profile.model, profile.effort, request.max_tokens or profile.max_tokens],
+    identity = profile.identity
+    if request.max_tokens:
+        identity["max_tokens"] = request.max_tokens
+    # Replies stored in format 1 were kept under these keys alone, and still answer a profile that sets no other.
+    first = [identity.pop(key, None) for key in ("provider", "model", "effort", "max_tokens")]
+    facts: list[Any] = [
+        [simulated, *first],
         request.system,
         [[tool.name, tool.description, tool.schema] for tool in request.tools],
         [[message.role, describe(message.content)] for message in request.messages],
     ]
-    return sha256(json.dumps(facts, sort_keys=True).encode())
+    return digest_of([*facts, identity] if identity else facts)
 
 
 def keep(reply: Reply) -> str:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 Files = dict[str, bytes]
 """Files in transit, by relative POSIX path."""
@@ -21,7 +23,14 @@ class Record(BaseModel):
         return (self.model_dump_json(indent=1) + "\n").encode()
 
     def replace(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
+        """A copy with these fields changed, checked as a new record would be."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return self.model_validate(given | changes)
+
+
+def digest_of(value: JsonValue) -> str:
+    """The SHA-256 of a value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def now() -> datetime:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from vhsite.store.base import CellKey, Picture, Record
+from vhsite.store.base import CellKey, Picture, Record, digest_of
 
 FORMAT_VERSION = 2
 
@@ -24,6 +24,11 @@ class Price(Record):
 class ModelProfile(Record):
     """One way to reach one model. It names the variable that holds the key, never the key."""
 
+    OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
+        {"description", "api_key_env", "region", "project", "concurrency", "retries", "timeout", "price"}
+    )
+    """The keys that change only speed, price or who pays. Every other key is part of the identity."""
+
     provider: Literal["anthropic", "bedrock", "vertex", "openai"] = "anthropic"
     model: str = Field(min_length=1)
     description: str = ""
@@ -39,6 +44,18 @@ class ModelProfile(Record):
     retries: int = Field(4, ge=0)
     timeout: float = Field(600, gt=0)
     price: Price | None = None
+
+    @property
+    def identity(self) -> dict[str, JsonValue]:
+        """All that changes the model's replies. Unset keys are left out, so that a new key changes no old identity."""
+        keys = self.model_dump(mode="json", exclude=set(self.OPERATIONAL))
+        keys["base_url"] = (self.base_url or "").rstrip("/")
+        return {key: value for key, value in keys.items() if value not in (None, "", {}, [])}
+
+    @property
+    def identity_id(self) -> str:
+        """A short hash of the identity, which may be published."""
+        return digest_of(self.identity)[:12]
 
 
 class Limits(Record):
