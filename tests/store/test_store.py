@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from vhsite.errors import VhsiteError
 from vhsite.store import seals
 from vhsite.store.base import Usage, now
-from vhsite.store.cells import Event
 from vhsite.store.files import append_line, file_in, inside, read_files, read_lines, version_of, within, write_files
+from vhsite.store.history.events import Event
 from vhsite.store.migrations import NewerFormat, read_manifest
 from vhsite.store.rows import to_csv
 from vhsite.store.scores import Measure

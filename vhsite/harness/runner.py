@@ -237,7 +237,6 @@ def _survey(executor: Executor, survey: _Survey) -> dict[str, str]:
     for outcome in executor.survey(survey):
         if isinstance(outcome, Failed):
             raise VhsiteError(outcome.reason)
-        assert isinstance(outcome.result, dict)
         found.append(outcome.result)
     if unlike := sorted({name for other in found for name in other if other[name] != found[0].get(name)}):
         raise VhsiteError(f"The workers differ in {', '.join(unlike)}, so their scores would too. Make them alike.")

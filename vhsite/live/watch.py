@@ -7,9 +7,10 @@ from pathlib import Path
 
 from vhsite.live.launcher import Launch
 from vhsite.store.base import CellKey
-from vhsite.store.cells import Cell, Event
+from vhsite.store.cells import Cell
 from vhsite.store.experiment import Condition
 from vhsite.store.files import DamagedRun
+from vhsite.store.history.events import Event
 from vhsite.store.reader import Run
 from vhsite.store.scores import Score
 

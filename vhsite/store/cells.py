@@ -1,8 +1,7 @@
-"""Records of what happened in a cell: epochs, tool calls, gate verdicts and events."""
+"""Records of what happened in a cell: epochs, tool calls and gate verdicts."""
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import Literal
 
 from pydantic import JsonValue
@@ -186,15 +185,3 @@ class Cell(Record):
     def seconds(self) -> float | None:
         known = [epoch.seconds for epoch in self.epochs if epoch.seconds is not None]
         return sum(known) if known and len(known) == len(self.epochs) else None
-
-
-class Event(Record):
-    """A line of `events.jsonl`: the trace of what the harness saw, apart from the transcript."""
-
-    time: datetime
-    kind: str
-    attempt: int = 1
-    epoch: int | None = None
-    data: dict[str, JsonValue] = {}
-    usage: Usage | None = None
-    """Set on `model_call` events, which together are the record of all spending."""

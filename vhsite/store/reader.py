@@ -8,9 +8,10 @@ from pathlib import Path
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.store.base import CellKey, Usage
-from vhsite.store.cells import Cell, Event, GateReport
+from vhsite.store.cells import Cell, GateReport
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import DamagedRun, read_lines, read_record
+from vhsite.store.history.events import Event, usage_of
 from vhsite.store.migrations import read_manifest
 from vhsite.store.scores import Calibration, EvaluationRecord, Evidence, Promotion, Score
 
@@ -109,7 +110,7 @@ class Run:
         paths = [
             path for root in ("", f"{PENDING}/") for at in traces for path in self.path.glob(f"{root}{at}/events.jsonl")
         ]
-        return sum((event.usage for path in paths for event in read_lines(Event, path) if event.usage), Usage())
+        return sum((usage_of(read_lines(Event, path)) for path in paths), Usage())
 
     @property
     def complete(self) -> bool:

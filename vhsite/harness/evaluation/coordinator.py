@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 from vhsite.errors import VhsiteError
 from vhsite.harness.evaluation.scoring_jobs import CellScores, EvaluationRequest, FreezeJob, PackedWork, ScoreJob
-from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, providers_of
-from vhsite.harness.execution.jobs import Failed, Job, PackedCase, Remembered
+from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, R, providers_of
+from vhsite.harness.execution.jobs import Failed, Job, PackedCase, Remembered, ToStore
 from vhsite.harness.spending.estimate import planner
 from vhsite.models.meter import NotConfirmed
-from vhsite.store.base import CellKey, now
-from vhsite.store.cells import Cell, Epoch, Event
+from vhsite.store.base import CellKey, Files, now
+from vhsite.store.cells import Cell, Epoch
 from vhsite.store.files import read_files, read_stored, sha256
+from vhsite.store.history.events import Event
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.scores import EvaluationRecord, Score
 from vhsite.store.writing.evaluation_writer import EvaluationWriter, MemoEntry
@@ -105,12 +106,12 @@ class _Stage:
         return sorted(scores, key=lambda score: score.epoch or 0)
 
 
-class _CaseWork(Assignment):
+class _CaseWork(Assignment[R]):
     def __init__(self, stage: _Stage, case_id: str, conditions: Sequence[str]) -> None:
         self.stage, self.case_id = stage, case_id
         self.providers = stage.providers(case_id, conditions)
 
-    def handle(self, message: object) -> None:
+    def handle(self, message: ToStore) -> None:
         match message:
             case Event():
                 self.stage.writer.log(message)
@@ -118,18 +119,17 @@ class _CaseWork(Assignment):
                 self.stage.writer.remember(self.case_id, MemoEntry(key=key, reply=reply))
 
 
-class _Freeze(_CaseWork):
+class _Freeze(_CaseWork[Files]):
     def __init__(self, stage: _Stage, case_id: str) -> None:
         super().__init__(stage, case_id, [])
 
-    def start(self) -> Job:
+    def start(self) -> Job[Files]:
         stage, earlier = self.stage, self.stage.terms.banks_from
         previous = read_files(stage.run.evaluation(earlier).bank_dir(self.case_id)) if earlier else None
         memo = stage.writer.memo(self.case_id, earlier=earlier is not None)
         return FreezeJob(stage.terms, memo, stage.case(self.case_id), previous or None)
 
-    def succeed(self, result: object) -> None:
-        assert isinstance(result, dict)
+    def succeed(self, result: Files) -> None:
         self.stage.writer.save_bank(self.case_id, result)
         self.stage.failures.pop(self.case_id, None)
 
@@ -137,12 +137,12 @@ class _Freeze(_CaseWork):
         self.stage.failures[self.case_id] = f"The bank of case '{self.case_id}' could not be made: {failure.reason}"
 
 
-class _Scoring(_CaseWork):
+class _Scoring(_CaseWork[CellScores]):
     def __init__(self, stage: _Stage, key: CellKey) -> None:
         super().__init__(stage, key.case, [key.condition])
         self.key = key
 
-    def start(self) -> Job | None:
+    def start(self) -> Job[CellScores] | None:
         stage, run = self.stage, self.stage.run
         cell, condition = run.cell(self.key), run.record.experiment.condition(self.key.condition)
         peers = [run.cell(self.key._replace(condition=name)) for name in stage.evaluator.peers(condition)]
@@ -168,8 +168,7 @@ class _Scoring(_CaseWork):
         folder = self.stage.run.epoch_dir(cell.key, epoch.number)
         return PackedWork(epoch.artifact, {name: read_stored(folder / name) for name in epoch.artifact.files})
 
-    def succeed(self, result: object) -> None:
-        assert isinstance(result, CellScores)
+    def succeed(self, result: CellScores) -> None:
         self.stage.writer.save_scores(self.key, result.scores, result.files)
         self.stage.failures.pop(self.key, None)
 

@@ -12,7 +12,7 @@ import distributed
 
 from vhsite import __version__
 from vhsite.errors import Halt, VhsiteError
-from vhsite.harness.execution.jobs import Done, Failed, Job, perform
+from vhsite.harness.execution.jobs import Answer, Done, Failed, Job, JobMessage, Notice, Question, Result, perform
 from vhsite.harness.execution.local import WAITING_JOBS_PER_WORKER
 
 dask: Any = distributed  # its interface is not typed
@@ -35,7 +35,7 @@ class _QueueLink:
     def tell(self, message: object) -> None:
         self.outbox.put(pickle.dumps((self.job_id, message)))
 
-    def ask(self, message: object) -> object:
+    def ask(self, message: object) -> Any:
         with self.asking:
             self.tell(message)
             while True:
@@ -57,14 +57,14 @@ def _serve(channel: str, job_id: int, waits: bool) -> None:
 
 
 class _Silent:
-    def tell(self, message: object) -> None:
+    def tell(self, message: Notice) -> None:
         pass
 
-    def ask(self, message: object) -> object:
+    def ask(self, question: Question[Answer]) -> Answer:
         raise VhsiteError("A survey cannot ask the coordinator anything.")
 
 
-def _survey(job: Job, version: str) -> Done | Failed:
+def _survey(job: Job[Result], version: str) -> Done[Result] | Failed:
     if version != __version__:
         return Failed(f"A worker has vhsite {__version__}, but the coordinator has {version}.")
     return perform(job, _Silent())
@@ -80,7 +80,7 @@ class ClusterExecutor:
             raise VhsiteError(f"{address}: no Dask scheduler with a worker answers there: {error}") from error
         self._channel = f"vhsite-{uuid.uuid4().hex}"
         self._inbox = dask.Queue(self._channel, client=self._client)
-        self._unfetched: dict[int, Job] = {}
+        self._unfetched: dict[int, Job[object]] = {}
         self._open: dict[int, tuple[Any, Any, bool]] = {}
         """Each job's future, its queue of answers, and whether it waits on models."""
         self._workers = self._count_workers()
@@ -92,13 +92,13 @@ class ClusterExecutor:
         running = sum(kind == waits for _, _, kind in self._open.values())
         return running < max(self._workers, 1) * (WAITING_JOBS_PER_WORKER if waits else 2)
 
-    def submit(self, job_id: int, job: Job, waits: bool) -> None:
+    def submit(self, job_id: int, job: Job[object], waits: bool) -> None:
         name = f"{self._channel}-{job_id}"
         self._unfetched[job_id] = job
         answers = dask.Queue(name, client=self._client)
         self._open[job_id] = (self._client.submit(_serve, self._channel, job_id, waits, key=name), answers, waits)
 
-    def receive(self) -> tuple[int, object]:
+    def receive(self) -> tuple[int, JobMessage]:
         idle = 0
         while True:
             # Read before the queue is: a task's messages are all queued by the time that it is seen to have ended.
@@ -123,7 +123,7 @@ class ClusterExecutor:
                 return self._close(job_id, Failed("Its worker was lost.", lost=True))
             self.answer(job_id, self._unfetched.pop(job_id))
 
-    def _close(self, job_id: int, outcome: Done | Failed) -> tuple[int, object]:
+    def _close(self, job_id: int, outcome: Done[Any] | Failed) -> tuple[int, JobMessage]:
         future, answers, _ = self._open.pop(job_id)
         self._unfetched.pop(job_id, None)
         future.release()
@@ -133,7 +133,7 @@ class ClusterExecutor:
     def answer(self, job_id: int, value: object) -> None:
         self._open[job_id][1].put(pickle.dumps(value))
 
-    def survey(self, job: Job) -> list[Done | Failed]:
+    def survey(self, job: Job[Result]) -> list[Done[Result] | Failed]:
         self._workers = self._count_workers()
         futures = [
             self._client.submit(_survey, job, __version__, workers=[worker], allow_other_workers=True, pure=False)

@@ -6,10 +6,10 @@ import itertools
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from vhsite.errors import Halt
-from vhsite.harness.execution.jobs import Done, EpochDone, Failed, Job, Reserve, Settle
+from vhsite.harness.execution.jobs import Done, EpochDone, Failed, Job, JobMessage, Reserve, Settle, ToStore
 from vhsite.harness.spending.budget import Budget
 from vhsite.store.experiment import ModelProfile
 
@@ -17,6 +17,8 @@ Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and its total."""
 Providers = Mapping[str, int]
 """The providers that a job calls, each with the number of jobs that it allows at once."""
+
+R = TypeVar("R")
 
 TRIES = 3
 
@@ -26,31 +28,31 @@ class Executor(Protocol):
 
     def has_room(self, waits: bool) -> bool: ...
 
-    def submit(self, job_id: int, job: Job, waits: bool) -> None: ...
+    def submit(self, job_id: int, job: Job[object], waits: bool) -> None: ...
 
-    def receive(self) -> tuple[int, object]:
+    def receive(self) -> tuple[int, JobMessage]:
         """The next message of any job. Each job's last is Done or Failed."""
 
     def answer(self, job_id: int, value: object) -> None: ...
 
-    def survey(self, job: Job) -> list[Done | Failed]:
+    def survey(self, job: Job[R]) -> list[Done[R] | Failed]:
         """Run a job that sends no messages once on each machine."""
 
 
-class Assignment(ABC):
+class Assignment(ABC, Generic[R]):
     """The coordinator's side of one job."""
 
     providers: Providers = {}
 
     @abstractmethod
-    def start(self) -> Job | None:
+    def start(self) -> Job[R] | None:
         """Gather the inputs, as late as possible so that memory stays flat. None when nothing is left to do."""
 
     @abstractmethod
-    def handle(self, message: object) -> None: ...
+    def handle(self, message: ToStore) -> None: ...
 
     @abstractmethod
-    def succeed(self, result: object) -> None: ...
+    def succeed(self, result: R) -> None: ...
 
     @abstractmethod
     def fail(self, failure: Failed) -> None: ...
@@ -70,12 +72,12 @@ class Dispatcher:
         self.halt: Halt | None = None
         """Once set, no job that calls a model is started."""
         self._ids = itertools.count(1)
-        self._running: dict[int, tuple[Assignment, int]] = {}
-        self._queues: dict[tuple[str, ...], deque[tuple[Assignment, int]]] = {}
+        self._running: dict[int, tuple[Assignment[Any], int]] = {}
+        self._queues: dict[tuple[str, ...], deque[tuple[Assignment[Any], int]]] = {}
         self._asking: deque[tuple[int, Reserve]] = deque()
         self._ended = 0
 
-    def run(self, stage: str, assignments: Iterable[Assignment], done: int = 0) -> None:
+    def run(self, stage: str, assignments: Iterable[Assignment[R]], done: int = 0) -> None:
         """Return when every assignment has ended or been held back by a halt. `done` were finished earlier."""
         self._queues, self._ended = {}, done
         for assignment in assignments:
@@ -108,7 +110,7 @@ class Dispatcher:
         busy = Counter(name for assignment, _ in self._running.values() for name in assignment.providers)
         return all(busy[name] < limit for name, limit in providers.items()) and self.executor.has_room(bool(providers))
 
-    def _take(self, job_id: int, message: object) -> None:
+    def _take(self, job_id: int, message: JobMessage) -> None:
         assignment, tries = self._running[job_id]
         match message:
             case Reserve():
@@ -130,10 +132,11 @@ class Dispatcher:
                     self._queues[tuple(assignment.providers)].appendleft((assignment, tries + 1))
                 else:
                     self._ended += 1
+            case EpochDone():
+                assignment.handle(message)
+                self.executor.answer(job_id, None)
             case _:
                 assignment.handle(message)
-                if isinstance(message, EpochDone):
-                    self.executor.answer(job_id, None)
 
     def _end(self, job_id: int) -> None:
         del self._running[job_id]
@@ -146,8 +149,10 @@ class Dispatcher:
             answer = self.budget.reserve(job_id, request.most_usd)
             if answer is None:
                 self._asking.append((job_id, request))
-            else:
-                self.executor.answer(job_id, answer)
+                continue
+            if isinstance(answer, int):
+                self._running[job_id][0].handle(request.event)
+            self.executor.answer(job_id, answer)
         waiting = {job_id for job_id, _ in self._asking}
         if waiting and not any(self.budget.holds(job_id) for job_id in self._running.keys() - waiting):
             # Every open call belongs to a job that is itself waiting, so none will ever settle.

@@ -8,59 +8,75 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from vhsite.errors import Halt, VhsiteError
 from vhsite.harness.protocols import Case
 from vhsite.redaction import without_paths
 from vhsite.store.base import Files
-from vhsite.store.cells import Epoch, Event
+from vhsite.store.cells import Epoch
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import write_files
+from vhsite.store.history.events import Event
+
+Answer = TypeVar("Answer")
+Result = TypeVar("Result", covariant=True)
+
+
+class Question(Generic[Answer]):
+    """A message that the coordinator answers, with this type of answer."""
 
 
 class CoordinatorLink(Protocol):
     """A job's line to the coordinator. Messages arrive in the order they were sent."""
 
-    def tell(self, message: object) -> None: ...
+    def tell(self, message: Notice) -> None: ...
 
-    def ask(self, message: object) -> object:
+    def ask(self, question: Question[Answer]) -> Answer:
         """Send, and wait for the answer."""
 
 
-class Job(Protocol):
+class Job(Protocol[Result]):
     """A picklable piece of work that carries all its inputs, so that workers need no shared disk."""
 
-    def run(self, link: CoordinatorLink) -> object: ...
+    def run(self, link: CoordinatorLink) -> Result: ...
 
 
 @dataclass(frozen=True)
-class Reserve:
-    """Asks leave to spend. The answer is a ticket, or a Halt."""
+class Reserve(Question[int | Halt]):
+    """Asks leave to spend. The answer is a ticket, or a refusal."""
 
     most_usd: float | None
+    event: Event
+    """Goes to the trace if leave is given."""
 
 
 @dataclass(frozen=True)
 class Settle:
+    """Reports what a call used."""
+
     ticket: int
     event: Event
 
 
 @dataclass(frozen=True)
 class Transcribed:
+    """A line for the private transcript."""
+
     line: str
 
 
 @dataclass(frozen=True)
 class Remembered:
+    """A reply to keep, or with None, to withdraw."""
+
     key: str
     reply: str | None
 
 
 @dataclass(frozen=True)
-class EpochDone:
-    """Answered once the epoch is on disk."""
+class EpochDone(Question[None]):
+    """Hands in an epoch. It is answered once the epoch is on disk."""
 
     epoch: Epoch
     files: Files
@@ -75,12 +91,16 @@ class Salvaged:
 
 
 @dataclass(frozen=True)
-class Done:
-    result: object
+class Done(Generic[Result]):
+    """A job's last message, when it did its work."""
+
+    result: Result
 
 
 @dataclass(frozen=True)
 class Failed:
+    """A job's last message, when it could not."""
+
     reason: str
     """Free of local paths, so that it can be published."""
     halt: Halt | None = None
@@ -89,7 +109,14 @@ class Failed:
     trace: str = ""
 
 
-def perform(job: Job, link: CoordinatorLink) -> Done | Failed:
+Notice = Event | Settle | Transcribed | Remembered | Salvaged
+"""What a job says without waiting for an answer."""
+ToStore = Event | Transcribed | Remembered | Salvaged | EpochDone
+"""What the coordinator stores for a job."""
+JobMessage = Notice | Reserve | EpochDone | Done[Any] | Failed
+
+
+def perform(job: Job[Result], link: CoordinatorLink) -> Done[Result] | Failed:
     """Run a job in a worker. No failure of one job may reach another."""
     try:
         return Done(job.run(link))

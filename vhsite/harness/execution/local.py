@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from multiprocessing.connection import wait
 
-from vhsite.harness.execution.jobs import Done, Failed, Job, perform
+from vhsite.harness.execution.jobs import Done, Failed, Job, JobMessage, Result, perform
 from vhsite.processes import Worker, WorkerDied, core_count
 
 WAITING_JOBS_PER_WORKER = 64
@@ -18,7 +18,7 @@ class LocalExecutor:
         self._most = workers or core_count()
         self._jobs: dict[Worker, dict[int, bool]] = {}
         """For each worker, whether each of its running jobs waits on models."""
-        self._lost: list[tuple[int, object]] = []
+        self._lost: list[tuple[int, Failed]] = []
 
     def _with_room(self, waits: bool) -> list[Worker]:
         limit = WAITING_JOBS_PER_WORKER if waits else 1
@@ -27,14 +27,14 @@ class LocalExecutor:
     def has_room(self, waits: bool) -> bool:
         return len(self._jobs) < self._most or bool(self._with_room(waits))
 
-    def submit(self, job_id: int, job: Job, waits: bool) -> None:
+    def submit(self, job_id: int, job: Job[object], waits: bool) -> None:
         if len(self._jobs) < self._most and all(self._jobs.values()):
             self._jobs[Worker()] = {}
         worker = min(self._with_room(waits), key=lambda worker: len(self._jobs[worker]))
         self._jobs[worker][job_id] = waits
         worker.send(job_id, partial(perform, job))
 
-    def receive(self) -> tuple[int, object]:
+    def receive(self) -> tuple[int, JobMessage]:
         while not self._lost:
             ready = wait([worker.pipe for worker in self._jobs])
             worker = next(worker for worker in self._jobs if worker.pipe in ready)
@@ -55,7 +55,7 @@ class LocalExecutor:
             if job_id in jobs:
                 worker.send(job_id, value)
 
-    def survey(self, job: Job) -> list[Done | Failed]:
+    def survey(self, job: Job[Result]) -> list[Done[Result] | Failed]:
         self.submit(0, job, False)
         _, outcome = self.receive()
         assert isinstance(outcome, Done | Failed)

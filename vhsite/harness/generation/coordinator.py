@@ -15,6 +15,7 @@ from vhsite.harness.execution.jobs import (
     Job,
     PackedCase,
     Salvaged,
+    ToStore,
     Transcribed,
     scratch,
 )
@@ -23,10 +24,20 @@ from vhsite.harness.planning.prompts import system_prompt
 from vhsite.harness.spending.metering import LinkMeter, Trace
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
-from vhsite.store.base import CellKey, Files, Usage, now
-from vhsite.store.cells import Abandoned, Cell, CellStatus, Ending, Event
+from vhsite.store.base import CellKey, Files, Usage
+from vhsite.store.cells import Abandoned, Cell, CellStatus, Ending
 from vhsite.store.experiment import Condition, Experiment
 from vhsite.store.files import append_line, move_into_place, read_files, read_stored, walk, write_files
+from vhsite.store.history.events import (
+    AttemptAbandoned,
+    AttemptStarted,
+    CasePrepared,
+    CellEnded,
+    Event,
+    EventDetails,
+    calls_never_ended,
+    usage_of,
+)
 from vhsite.store.reader import PENDING, Run
 from vhsite.store.writing.run_writer import CellWriter, close_generation
 
@@ -86,23 +97,22 @@ class _PrepareJob:
             return load_task(self.experiment.task).prepare(self.case.unpack(folder), self.experiment, models)
 
 
-class _Preparation(Assignment):
+class _Preparation(Assignment[Files]):
     def __init__(self, run: Run, case_id: str, providers: Providers) -> None:
         self.run, self.case_id, self.providers = run, case_id, providers
         self.folder = run.path / PENDING / "cases" / case_id / "prepared"
         self.failure: Failed | None = None
 
-    def start(self) -> Job:
+    def start(self) -> Job[Files]:
         case = PackedCase(self.run.cases[self.case_id], read_files(self.run.case_dir(self.case_id)))
         return _PrepareJob(self.run.record.experiment, case, self.run.record.simulated)
 
-    def handle(self, message: object) -> None:
-        assert isinstance(message, Event)
-        append_line(self.folder / "events.jsonl", message)
+    def handle(self, message: ToStore) -> None:
+        if isinstance(message, Event):
+            append_line(self.folder / "events.jsonl", message)
 
-    def succeed(self, result: object) -> None:
-        assert isinstance(result, dict)
-        self.handle(Event(time=now(), kind="prepared"))
+    def succeed(self, result: Files) -> None:
+        self.handle(Event.of(CasePrepared()))
         write_files(self.folder, result)
         move_into_place(self.folder, self.run.case_dir(self.case_id) / "prepared")
 
@@ -110,7 +120,7 @@ class _Preparation(Assignment):
         self.failure = failure
 
 
-class _CellWork(Assignment):
+class _CellWork(Assignment[None]):
     writer: CellWriter
 
     def __init__(self, run: Run, key: CellKey, forbidden: Sequence[Path]) -> None:
@@ -118,7 +128,7 @@ class _CellWork(Assignment):
         self.condition = run.record.experiment.condition(key.condition)
         self.providers = _providers(run, key.case, self.condition)
 
-    def start(self) -> Job | None:
+    def start(self) -> Job[None] | None:
         self.writer = CellWriter(self.run, self.key)
         cell = self.writer.cell
         if cell.epochs and cell.epochs[-1].last and not awaits_gate(cell.epochs[-1]):
@@ -127,7 +137,7 @@ class _CellWork(Assignment):
         if cell.status == "running":
             self._abandon("The run was interrupted.")
         self.writer.update(status="running", reason="Not finished.", attempts=cell.attempts + 1)
-        self._log("attempt_started")
+        self._log(AttemptStarted())
         latest = cell.epochs[-1] if cell.epochs else None
         kept = self.run.epoch_dir(self.key, len(cell.epochs))
         judged = [epoch.number for epoch in cell.epochs if epoch.gate and not awaits_gate(epoch)]
@@ -151,7 +161,7 @@ class _CellWork(Assignment):
         files = {name: read_stored(folder / name) for name in walk(folder) if allowed(name)}
         return PackedCase(self.run.cases[self.key.case], files)
 
-    def handle(self, message: object) -> None:
+    def handle(self, message: ToStore) -> None:
         match message:
             case Event():
                 self.writer.log(message)
@@ -162,10 +172,10 @@ class _CellWork(Assignment):
             case Salvaged(files):
                 self.writer.keep(files)
 
-    def succeed(self, result: object) -> None:
+    def succeed(self, result: None) -> None:
         cell = self.writer.cell
         status, reason = _conclusion(cell)
-        self._log("cell_ended", status=status)
+        self._log(CellEnded(status=status))
         shutil.rmtree(self.writer.folder / "epochs" / str(len(cell.epochs) + 1), ignore_errors=True)
         self.writer.finish(cell.replace(status=status, reason=reason))
         del self.writer
@@ -183,16 +193,16 @@ class _CellWork(Assignment):
         if any(attempt.attempt == cell.attempts for attempt in cell.abandoned):
             return
         recorded = [epoch.total_usage for epoch in cell.epochs] + [attempt.usage for attempt in cell.abandoned]
-        usage = _beyond(sum((e.usage for e in events if e.usage), Usage()), sum(filter(None, recorded), Usage()))
+        usage = _beyond(usage_of(events), sum(filter(None, recorded), Usage()))
         own = [event for event in events if event.attempt == cell.attempts]
-        in_flight = sum(e.kind == "model_request" for e in own) > sum(e.kind == "model_call" for e in own)
+        in_flight = calls_never_ended(own) > 0
         cut_short = bool(usage.calls) and any(e.usage and e.usage.partial for e in own)
         attempt = Abandoned(attempt=cell.attempts, reason=reason, usage=usage.replace(partial=in_flight or cut_short))
-        self._log("attempt_abandoned", reason=reason)
+        self._log(AttemptAbandoned(reason=reason))
         self.writer.update(abandoned=[*cell.abandoned, attempt])
 
-    def _log(self, kind: str, **data: str) -> None:
-        self.writer.log(Event(time=now(), kind=kind, attempt=self.writer.cell.attempts, data={**data}))
+    def _log(self, details: EventDetails) -> None:
+        self.writer.log(Event.of(details, self.writer.cell.attempts))
 
 
 def _beyond(total: Usage, part: Usage) -> Usage:

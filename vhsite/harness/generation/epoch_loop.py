@@ -23,6 +23,7 @@ from vhsite.store.base import Files
 from vhsite.store.cells import Artifact, Cell, Epoch, GateReport, GateVerdict, ToolCall
 from vhsite.store.experiment import Experiment
 from vhsite.store.files import read_files, version_of, walk
+from vhsite.store.history.events import EpochEnded, EpochStarted, GateAnswered, GateFailed
 
 T = TypeVar("T")
 
@@ -95,7 +96,7 @@ class _Loop:
     def _work(self, number: int) -> tuple[Epoch, Snapshot | None]:
         """One epoch of the agent's. It is stored before the gate is asked, so a failing gate cannot lose it."""
         self.trace.epoch = number
-        self.trace.event("epoch_started", {})
+        self.trace.add(EpochStarted())
         started = time.monotonic()
         turn = EpochRequest(
             epoch=number,
@@ -130,7 +131,7 @@ class _Loop:
             notes=[without_paths(note) for note in outcome.notes],
             last=spent or outcome.gives_up or not more,
         )
-        self.trace.event("epoch_ended", {"ended": epoch.ended, "version": artifact.version if artifact else None})
+        self.trace.add(EpochEnded(ended=epoch.ended, version=artifact.version if artifact else None))
         files = {**snapshot.files, **snapshot.picture_files} if snapshot else {}
         self._store(epoch, files | (_gate_files(reported) if reported else {}))
         return epoch, snapshot
@@ -142,7 +143,7 @@ class _Loop:
 
         def note(error: InfrastructureError) -> None:
             errors.append(without_paths(str(error)))
-            self.trace.event("gate_failed", {"error": errors[-1]})
+            self.trace.add(GateFailed(error=errors[-1]))
 
         try:
             report = _retried(partial(self.setup.gate.check, snapshot, epoch.number, self.report), note)
@@ -154,7 +155,7 @@ class _Loop:
         verdict = _verdict(report).replace(tries=len(errors) + 1, usage=epoch.gate.usage + self.gate_meter.take())
         epoch = epoch.replace(gate=verdict, last=epoch.last or report.accepted)
         self.report = report
-        self.trace.event("gate", {"verdict": verdict.verdict, "issues": verdict.issues})
+        self.trace.add(GateAnswered(verdict="accepted" if report.accepted else "rejected", issues=verdict.issues))
         self._store(epoch, _gate_files(report))
         return epoch
 

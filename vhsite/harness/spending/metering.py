@@ -11,7 +11,7 @@ from vhsite.errors import Halt
 from vhsite.harness.execution.jobs import CoordinatorLink, Reserve, Settle
 from vhsite.models.meter import CostLimitReached
 from vhsite.store.base import Usage, now
-from vhsite.store.cells import Event
+from vhsite.store.history.events import Event, EventDetails, ModelCalled, ModelRequested, Payer
 
 
 class Trace:
@@ -22,17 +22,21 @@ class Trace:
         self.attempt = attempt
         self.epoch: int | None = None
 
-    def stamp(self, kind: str, data: Mapping[str, JsonValue], usage: Usage | None = None) -> Event:
-        return Event(time=now(), kind=kind, attempt=self.attempt, epoch=self.epoch, data=dict(data), usage=usage)
+    def stamp(self, details: EventDetails, usage: Usage | None = None) -> Event:
+        return Event.of(details, self.attempt, self.epoch, usage)
+
+    def add(self, details: EventDetails) -> None:
+        self.link.tell(self.stamp(details))
 
     def event(self, kind: str, data: Mapping[str, JsonValue]) -> None:
-        self.link.tell(self.stamp(kind, data))
+        """Add an event of a task's or a tool's."""
+        self.link.tell(Event(time=now(), kind=kind, attempt=self.attempt, epoch=self.epoch, data=dict(data)))
 
 
 class LinkMeter:
     """Asks the coordinator before each call, and keeps the tally of one payer."""
 
-    def __init__(self, trace: Trace, payer: str, limit_usd: float | None = None, spent_usd: float = 0.0) -> None:
+    def __init__(self, trace: Trace, payer: Payer, limit_usd: float | None = None, spent_usd: float = 0.0) -> None:
         self._trace, self._payer, self._limit, self._spent = trace, payer, limit_usd, spent_usd
         self._tally = Usage()
         self._lock = threading.Lock()
@@ -44,18 +48,17 @@ class LinkMeter:
     def reserve(self, most_usd: float | None) -> int:
         if self.exhausted:
             raise CostLimitReached(f"The cell has spent its limit of ${self._limit:g}.")
-        answer = self._trace.link.ask(Reserve(most_usd))
+        answer = self._trace.link.ask(Reserve(most_usd, self._trace.stamp(ModelRequested(payer=self._payer))))
         if isinstance(answer, Halt):
             raise answer
-        assert isinstance(answer, int)
-        self._trace.event("model_request", {"payer": self._payer})
         return answer
 
     def settle(self, ticket: int, usage: Usage, details: Mapping[str, JsonValue]) -> None:
         with self._lock:
             self._tally += usage
             self._spent += usage.cost_usd or 0.0
-        self._trace.link.tell(Settle(ticket, self._trace.stamp("model_call", {**details, "payer": self._payer}, usage)))
+        call = ModelCalled.model_validate({**details, "payer": self._payer})
+        self._trace.link.tell(Settle(ticket, self._trace.stamp(call, usage)))
 
     def take(self) -> Usage:
         """What was used since the last time this was called."""

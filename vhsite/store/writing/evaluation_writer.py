@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vhsite.store.base import CellKey, Files, Record, Usage
-from vhsite.store.cells import Event
 from vhsite.store.files import append_line, move_into_place, read_lines, write_atomic, write_files
+from vhsite.store.history.events import Event, usage_of
 from vhsite.store.reader import PENDING, SEAL, Evaluation, Run
 from vhsite.store.rows import Row, cell_rows, to_csv, to_json
 from vhsite.store.scores import EvaluationRecord, Score
@@ -57,7 +57,7 @@ class EvaluationWriter:
         append_line(self.folder / "events.jsonl", event, durable=event.usage is not None)
 
     def spent(self) -> Usage:
-        return sum((event.usage for event in read_lines(Event, self.folder / "events.jsonl") if event.usage), Usage())
+        return usage_of(read_lines(Event, self.folder / "events.jsonl"))
 
     def remember(self, case_id: str, entry: MemoEntry) -> None:
         append_line(self.folder / "private" / "memo" / f"{case_id}.jsonl", entry)
@@ -89,7 +89,7 @@ class EvaluationWriter:
         return Evaluation(target)
 
     def discard_if_unpaid(self) -> None:
-        if not self.spent().calls:
+        if self.spent() == Usage():
             shutil.rmtree(self.folder, ignore_errors=True)
             prune_pending(self.run)
 

@@ -12,9 +12,10 @@ from filelock import FileLock, Timeout
 
 from vhsite.errors import VhsiteError
 from vhsite.store.base import CellKey, Files, Record, now
-from vhsite.store.cells import Cell, Epoch, Event
+from vhsite.store.cells import Cell, Epoch
 from vhsite.store.experiment import CaseRecord, RunRecord
 from vhsite.store.files import append_line, move_into_place, read_files, read_record, write_atomic, write_files
+from vhsite.store.history.events import Event
 from vhsite.store.reader import MANIFEST, PENDING, Run
 from vhsite.store.scores import Promotion
 from vhsite.store.seals import digests, seal, sealed_names
