@@ -8,10 +8,11 @@ from itertools import pairwise
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
-from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, TextPool, letters
+from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, TextPool
 from vhsite.tasks.image_to_code.browser.probes.flow import runs_on
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Word
+from vhsite.tasks.image_to_code.primitives.text import letters
 
 SPARE_COPIES = 4
 MIN_STEPS = 6

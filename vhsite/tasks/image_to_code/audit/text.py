@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from rapidfuzz import fuzz
 
 from vhsite.tasks.image_to_code.primitives.banks import Binding, Line
 from vhsite.tasks.image_to_code.primitives.captures import Word
+from vhsite.tasks.image_to_code.primitives.text import letters
 
 LIKENESS = 80
 EXACT_BELOW = 8
 """A line with fewer letters must match exactly, and as whole words."""
 TAKEN = "\0"
-
-
-def letters(text: str) -> str:
-    """The letters and digits alone, without case or accents."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
 def weight(line: Line) -> int:

@@ -8,10 +8,11 @@ from itertools import pairwise
 from statistics import median
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.layout.fonts import RIGHT_TO_LEFT, font_stack
+from vhsite.tasks.image_to_code.layout.fonts import font_stack
 from vhsite.tasks.image_to_code.layout.paragraphs import joiner, setting
 from vhsite.tasks.image_to_code.layout.parts import Figure, Panel, Paragraph, Part, SetLine
 from vhsite.tasks.image_to_code.primitives.pixels import hex_of
+from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
 
 Style = dict[str, str | float]
 _BASE = """* { box-sizing: border-box; margin: 0; flex: none }
@@ -50,8 +51,8 @@ def type_style(paragraph: Paragraph) -> Style:
         "color": hex_of(first.colour),
         "letter-spacing": set_as.spacing,
         "text-indent": set_as.indent,
-        "text-align": paragraph.align if paragraph.align != "left" or RIGHT_TO_LEFT.search(first.text) else "",
-        "direction": "rtl" if RIGHT_TO_LEFT.search(first.text) else "",
+        "text-align": paragraph.align if paragraph.align != "left" or is_right_to_left(first.text) else "",
+        "direction": "rtl" if is_right_to_left(first.text) else "",
         "writing-mode": _WRITING_MODES.get(first.direction, ""),
     }
 

@@ -18,9 +18,9 @@ from vhsite.tasks.image_to_code.layout.parts import Direction, Face, SetLine
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance, window
+from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
 
 CJK = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
-RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 _STYLES = ("-Regular.ttf", "-Bold.ttf", "-Italic.ttf", "-BoldItalic.ttf")
 # Family: the script it is tried for, its generic family, and its files as regular, bold, italic and both.
@@ -81,7 +81,7 @@ def measure(text: str, face: Face) -> Metrics:
     font = _any_font(face, _MEASURE_SIZE)
     advance = font.getlength(text)
     _, top, _, bottom = font.getbbox(text, anchor="ls")
-    first, last = (text[-1:], text[:1]) if RIGHT_TO_LEFT.search(text) else (text[:1], text[-1:])
+    first, last = (text[-1:], text[:1]) if is_right_to_left(text) else (text[:1], text[-1:])
     right = advance - _bearings(last, face)[1]
     lengths = (advance, _bearings(first, face)[0], min(top, bottom - 1), max(right, 1), bottom, *font.getmetrics())
     return Metrics(*(length / _MEASURE_SIZE for length in lengths))
@@ -120,7 +120,7 @@ def _shape(pixels: Pixels, line: Line) -> NDArray[np.float32]:
 
 
 def _choose(line: Line, shape: NDArray[np.float32], families: Sequence[str]) -> tuple[Face, Direction]:
-    script = "cjk" if CJK.search(line.text) else "rtl" if RIGHT_TO_LEFT.search(line.text) else "other"
+    script = "cjk" if CJK.search(line.text) else "rtl" if is_right_to_left(line.text) else "other"
     suited = [name for name, (kind, _, _) in _FAMILIES.items() if kind == script and _font(Face(name), _SKETCH_SIZE)]
     faces = [Face(name, bold) for name in [n for n in suited if n in families] or suited for bold in (False, True)]
     if line.vertical and script == "cjk":
@@ -177,7 +177,7 @@ def _sized(line: Line, face: Face, direction: Direction) -> SetLine:
     size, spacing = max(1.0, length - 0.3) / max(0.05, extent), 0.0
     if abs(size * depth - thickness) > 1.2 + 0.06 * thickness:
         size = min(max((thickness - 0.4) / depth, 0.6 * size if len(line.text) < 3 else 0), 1.04 * size)
-        if len(line.text) > 1 and not RIGHT_TO_LEFT.search(line.text):
+        if len(line.text) > 1 and not is_right_to_left(line.text):
             spacing = (length - size * extent) / (len(line.text) - 1)
     colour = line.colour or (0, 0, 0)
     return SetLine(

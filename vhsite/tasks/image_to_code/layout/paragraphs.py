@@ -10,8 +10,9 @@ from statistics import median
 from typing import Literal
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.layout.fonts import CJK, RIGHT_TO_LEFT, measure
+from vhsite.tasks.image_to_code.layout.fonts import CJK, measure
 from vhsite.tasks.image_to_code.layout.parts import Face, Paragraph, Part, SetLine
+from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _alignment(run: Sequence[SetLine]) -> Literal["left", "center", "right", "ju
     lefts = [line.box.x for line in run]
     if not level(lefts) and level([line.box.x + line.box.width / 2 for line in run]):
         return "center"
-    if RIGHT_TO_LEFT.search(run[0].text):
+    if is_right_to_left(run[0].text):
         return "right" if level([line.box.right for line in run]) else None
     if level(lefts[1:]) and -2.5 <= lefts[0] - lefts[1] <= 2.5 * run[0].size:
         return "justify" if len(run) > 2 and level([line.box.right for line in run[:-1]]) else "left"

@@ -5,17 +5,22 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 _LOOKALIKES = str.maketrans("асеіјорѕхуοι", "aceijopsxyoi")
 _OCR_TWINS = str.maketrans("1i0ーニカロエタトハвтнкм", "llo一二力口工夕卜八bthkm")
 _SMALL_KANA = str.maketrans("ぁぃぅぇぉっゃゅょァィゥェォッャュョ", "あいうえおつやゆよアイウエオツヤユヨ")
 _PLAIN_LETTERS = str.maketrans("ıłøđ", "ilod")
+_PLAIN_MARKS = str.maketrans("‘’“”–—−", "''\"\"---")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _BEYOND_OCR = re.compile("[\u0400-\u1dff\uac00-\ud7af\ufb1d-\ufdff\ufe70-\ufefc]")
 MARKER = re.compile(r"(?:\d{1,2}|\(?[A-Za-z]|\(?[ivxIVX]{2,4})[.)]")
 """What a list draws before an item."""
+
+Keep = Literal["letters", "amounts", "symbols"]
+"""What a key keeps. `letters` is letters and digits without accents. `amounts` keeps accents, and adds currency
+signs and the marks that change a number. `symbols` is all that is painted. None keeps case or spacing."""
 
 
 class TextKey(NamedTuple):
@@ -25,34 +30,49 @@ class TextKey(NamedTuple):
 
 
 @cache
-def _fold(character: str) -> str:
-    if unicodedata.category(character) == "So" and not "①" <= character <= "⓿":
+def _fold(character: str, keep: Keep) -> str:
+    is_pictogram = unicodedata.category(character) == "So" and not "①" <= character <= "⓿"
+    if is_pictogram and keep != "symbols":
         return ""
+    plain = unicodedata.normalize("NFKD" if keep == "letters" else "NFKC", character)
     kept = []
-    for letter in unicodedata.normalize("NFKC", character).casefold().translate(_LOOKALIKES):
+    for letter in plain.casefold().translate(_LOOKALIKES).translate(_PLAIN_MARKS):
         kind = unicodedata.category(letter)
+        is_letter = kind[0] == "L" and letter not in "ـʼˆ"
+        is_unit = kind == "Sc" or letter == "%"
+        is_painted = not letter.isspace() and kind != "Cf"
         if kind == "Nd":
             kept.append(str(unicodedata.decimal(letter)))
-        elif (kind[0] == "L" and letter not in "ـʼˆ") or kind == "Sc" or letter == "%":
+        elif is_letter or (keep == "amounts" and is_unit) or (keep == "symbols" and is_painted):
             kept.append(letter)
     return "".join(kept)
 
 
 @lru_cache(maxsize=1 << 16)
-def key_of(text: str) -> TextKey:
-    """Letters, digits, currency signs, and the marks that change a number: its separators and its minus sign."""
-    letters, origins = [], []
+def key_of(text: str, keep: Keep = "amounts") -> TextKey:
+    """The characters of a text that count, and where each came from."""
+    parts, origins = [], []
     for index, character in enumerate(text):
-        folded = _fold(character)
-        if not folded and text[index + 1 : index + 2].isdecimal():
+        part = _fold(character, keep)
+        if keep == "amounts" and not part and text[index + 1 : index + 2].isdecimal():
             before = text[index - 1] if index else " "
             if character in ".,٫٬．" and before.isdecimal():
-                folded = "."
+                part = "."
             elif character in "-−–" and (before.isspace() or before == "("):
-                folded = "-"
-        letters.append(folded)
-        origins += [index] * len(folded)
-    return TextKey("".join(letters), tuple(origins))
+                part = "-"
+        parts.append(part)
+        origins += [index] * len(part)
+    return TextKey("".join(parts), tuple(origins))
+
+
+def letters(text: str) -> str:
+    """The letters and digits alone."""
+    return key_of(text, "letters").letters
+
+
+def folded(text: str) -> str:
+    """All but what a reader of pixels cannot be sure of: spacing, letter case, the style of quotes."""
+    return key_of(unicodedata.normalize("NFC", text), "symbols").letters
 
 
 @cache
@@ -63,9 +83,9 @@ def _blur(letter: str) -> str:
     return base.translate(_PLAIN_LETTERS).translate(_SMALL_KANA).translate(_OCR_TWINS)
 
 
-def blurred(letters: str) -> str:
+def blurred(key: str) -> str:
     """A key of the same length without the distinctions that OCR cannot make, such as 0 and O, or accents."""
-    return "".join(map(_blur, letters))
+    return "".join(map(_blur, key))
 
 
 def is_unspaced(text: str) -> bool:
@@ -74,7 +94,7 @@ def is_unspaced(text: str) -> bool:
 
 
 def is_right_to_left(text: str) -> bool:
-    return bool(_RIGHT_TO_LEFT.search(text))
+    return bool(RIGHT_TO_LEFT.search(text))
 
 
 def is_beyond_ocr(text: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,7 +14,7 @@ from rapidfuzz import fuzz
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Word
-from vhsite.tasks.image_to_code.primitives.text import is_beyond_ocr
+from vhsite.tasks.image_to_code.primitives.text import folded, is_beyond_ocr
 from vhsite.tasks.image_to_code.tools.pixels import extent, ink
 from vhsite.tasks.image_to_code.tools.session import ToolSession, View, count
 from vhsite.tasks.image_to_code.vision import ocr
@@ -27,7 +26,6 @@ MIN_NEAR_LENGTH = 5
 
 _UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _TOKEN = re.compile(rf"\s*(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)")
-_PLAIN = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
 _read: WeakKeyDictionary[ToolSession, list[TextLine]] = WeakKeyDictionary()
@@ -97,12 +95,6 @@ def unread_note(session: ToolSession, view: View, region: Box, wanted: str = "")
     bank = [] if view.capture else session.target_bank.lines
     unread = sum(line.required and not line.legible and region.overlap(line.box) > 0 for line in bank)
     return [f"OCR could not read {count(unread, 'line')} of writing here."] if unread else []
-
-
-def folded(text: str) -> str:
-    """Text without what a reader of pixels cannot be sure of: spacing, letter case, the style of quotes."""
-    plain = unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN)
-    return "".join(char for char in plain if not char.isspace() and unicodedata.category(char) != "Cf")
 
 
 def alike(one: str, other: str) -> bool:

@@ -15,6 +15,7 @@ from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.grounding.pictures import find_pictures
 from vhsite.tasks.image_to_code.primitives.pixels import find_ink
+from vhsite.tasks.image_to_code.primitives.text import folded
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.actions import slices
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
@@ -156,7 +157,7 @@ def zoomed(view: View, region: Box) -> bytes:
 
 
 def align(session: ToolSession, given: arguments.AlignArguments) -> ToolOutput:
-    if not lines.folded(given.text):
+    if not folded(given.text):
         raise ToolFailure("`text` is blank. Give the words that you expect in the bbox.")
     view = session.view(given.on, words=session.needs_words)
     region, cut = view.region(given.bbox), view.cut_note(given.bbox)
@@ -178,7 +179,7 @@ def _align(session: ToolSession, view: View, region: Box, text: str) -> tuple[st
     every, method = lines.read(session, view)
     inside = lines.within(every, region)
     said = " ".join(line.text for line in inside)
-    wanted, got = lines.folded(text), lines.folded(said)
+    wanted, got = folded(text), folded(said)
     place = show(Box.around(line.box for line in inside)) if inside else ""
     reads = f"the region reads {_quoted(said[:600])}, at {place}." if inside else "the region holds no text."
     if wanted == got:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.browser.probes.ink import InkMap, WordInk
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Element, Word
+from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
 
 UNPAINTED = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 OPAQUE = re.compile(r"rgb\((\d+), (\d+), (\d+)\)")
 
 
@@ -80,7 +80,7 @@ def _word(piece: WordFragment, ink: WordInk | None, element: Element) -> Word:
         colour=_colour(element.fill, ink) if ink else None,
         font_size=element.font_size,
         vertical=element.vertical,
-        rtl=bool(RIGHT_TO_LEFT.search(piece.text)) or (element.rtl and not any(map(str.isalpha, piece.text))),
+        rtl=is_right_to_left(piece.text) or (element.rtl and not any(map(str.isalpha, piece.text))),
         hint=element.hint,
         contrast=ink.contrast if ink else 0,
         spaces=piece.spaces,
