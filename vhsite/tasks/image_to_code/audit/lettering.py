@@ -15,6 +15,7 @@ from vhsite.tasks.image_to_code.audit.writing import read
 from vhsite.tasks.image_to_code.browser.probes.ink import difference
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Word
+from vhsite.tasks.image_to_code.primitives.lines import word_lines
 from vhsite.tasks.image_to_code.primitives.pixels import window
 from vhsite.tasks.image_to_code.primitives.text import letters
 
@@ -45,9 +46,9 @@ def false_fonts(capture: Capture) -> set[str]:
 def _runs(capture: Capture) -> dict[str, list[tuple[str, str, Box]]]:
     """For each font, its lines that OCR could read, the longest first."""
     runs: dict[str, list[tuple[str, str, Box]]] = defaultdict(list)
-    seen = (word for word in capture.words if word.ink and not word.vertical)
-    for (font, _, _), group in groupby(seen, lambda word: (_font(capture, word), word.block, round(word.box.y))):
-        if font:
+    own = [word for word in capture.words if word.ink and not word.vertical and _font(capture, word)]
+    for line in word_lines(own, range(len(own))):
+        for font, group in groupby((own[index] for index in line), lambda word: _font(capture, word) or ""):
             words = list(group)
             text = letters("".join(word.text for word in words))
             box = Box.around(word.ink for word in words if word.ink)

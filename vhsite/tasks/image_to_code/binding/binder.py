@@ -17,6 +17,7 @@ from vhsite.tasks.image_to_code.binding.placing import Placing, explain, place
 from vhsite.tasks.image_to_code.binding.stream import WordSpan, WordStream
 from vhsite.tasks.image_to_code.primitives.banks import Binding, Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.lines import word_lines
 from vhsite.tasks.image_to_code.primitives.pixels import distance, window
 from vhsite.tasks.image_to_code.primitives.text import is_beyond_ocr, is_right_to_left, key_of
 from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
@@ -105,12 +106,7 @@ class _Binder:
             yield self._judge(line, self.stream.whole(ordered))
 
     def _rows_near(self, line: Line) -> Iterator[_Match]:
-        rows: list[list[int]] = []
-        for word in self.stream.within(line.box, GEOMETRY.position_px):
-            if rows and self.stream.whole([rows[-1][-1], word]).rows == 1:
-                rows[-1].append(word)
-            else:
-                rows.append([word])
+        rows = word_lines(self.stream.words, self.stream.within(line.box, GEOMETRY.position_px), across_blocks=True)
         yield from (self._judge(line, self.stream.whole(row)) for row in rows)
 
     def _matches(self, line: Line, local: list[_Match], nearest: int) -> list[_Match]:

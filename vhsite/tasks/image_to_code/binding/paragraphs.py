@@ -3,82 +3,64 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.binding.placing import flipped, place
+from vhsite.tasks.image_to_code.binding.placing import place
 from vhsite.tasks.image_to_code.primitives.banks import Binding
 from vhsite.tasks.image_to_code.primitives.captures import Word
+from vhsite.tasks.image_to_code.primitives.lines import as_row, paragraphs_of, word_lines
 from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
+
+_LEADING = (0.7, 2.6)
+_UPWARDS = (-2.6, -0.7)
 
 
 def forgive_rewrapping(bindings: list[Binding], words: Sequence[Word]) -> list[Binding]:
-    """Where lines break depends on the font, which a page cannot know from a picture."""
+    """Passes rewrapped paragraphs: where lines break depends on the font, which a page cannot know from a picture."""
     by_block = defaultdict(list)
-    for index, binding in enumerate(bindings):
+    for binding in bindings:
         if binding.words and binding.line.legible:
-            by_block[words[binding.words[0]].block].append(index)
-    result = list(bindings)
-    for indices in by_block.values():
-        if not any(bindings[index].failure in ("displaced", "resized") for index in indices):
-            continue
-        for paragraph in _paragraphs(sorted(indices, key=lambda index: bindings[index].words[0]), bindings):
-            if len(paragraph) > 1 and _fills_its_box([bindings[index] for index in paragraph], words):
-                for index in paragraph:
-                    if bindings[index].failure != "wrong_text":
-                        message = "Its paragraph is in place, and breaks at other words."
-                        result[index] = replace(bindings[index], failure=None, message=message)
-    return result
+            by_block[words[binding.words[0]].block].append(binding)
+    forgiven: set[int] = set()
+    for block in by_block.values():
+        if any(binding.failure in ("displaced", "resized") for binding in block):
+            block.sort(key=lambda binding: binding.words[0])
+            # Columns may follow each other leftwards, and so upwards once they are turned into rows.
+            leftwards = block[0].line.vertical and block[-1].line.box.x < block[0].line.box.x
+            leading = _UPWARDS if leftwards else _LEADING
+            for paragraph in paragraphs_of(block, _row_of, leading, _follows_a_full_line, reach=1):
+                if len(paragraph) > 1 and _fills_its_box(paragraph, words):
+                    forgiven.update(id(binding) for binding in paragraph if binding.failure != "wrong_text")
+    message = "Its paragraph is in place, and breaks at other words."
+    return [replace(each, failure=None, message=message) if id(each) in forgiven else each for each in bindings]
 
 
-def _row(box: Box, vertical: bool) -> Box:
-    return flipped(box) if vertical else box
+def _row_of(binding: Binding) -> Box:
+    return as_row(binding.line.box, binding.line.vertical)
 
 
-def _paragraphs(indices: list[int], bindings: list[Binding]) -> Iterator[list[int]]:
-    """Runs of the source's lines in which each full line is followed closely by the next."""
-    run = indices[:1]
-    for index in indices[1:]:
-        vertical = bindings[index].line.vertical
-        last, box = _row(bindings[run[-1]].line.box, vertical), _row(bindings[index].line.box, vertical)
-        widest = max(_row(bindings[other].line.box, vertical).width for other in [*run, index])
-        step, thickness = abs(box.y - last.y) if vertical else box.y - last.y, max(last.height, box.height)
-        stacked = 0.7 * thickness < step < 2.6 * thickness and box.x < last.right and last.x < box.right
-        if stacked and last.width >= max(GEOMETRY.full_line_share * widest, 6 * thickness):
-            run.append(index)
-        else:
-            yield run
-            run = [index]
-    yield run
+def _follows_a_full_line(paragraph: list[Binding], binding: Binding) -> bool:
+    boxes = [_row_of(each) for each in [*paragraph, binding]]
+    widest, thickness = max(box.width for box in boxes), max(box.height for box in boxes[-2:])
+    return boxes[-2].width >= max(GEOMETRY.full_line_share * widest, 6 * thickness)
 
 
 def _fills_its_box(paragraph: list[Binding], words: Sequence[Word]) -> bool:
     vertical = paragraph[0].line.vertical
-    inks = [[_row(ink, vertical) for word in line.words if (ink := words[word].ink)] for line in paragraph]
-    lines = [_row(line.line.box, vertical) for line in paragraph]
-    expected, actual = Box.around(lines), Box.around(box for row in inks for box in row)
-    if (
-        place(expected, actual).failure
-        or max(abs(actual.y - expected.y), abs(actual.bottom - expected.bottom)) > GEOMETRY.position_px
-    ):
-        return False
-    pitch = expected.height / len(lines)
-    rows = [_rows(row, pitch) for row in inks]
-    if all(len(parts) == 1 for parts in rows) or any(len(parts) > 2 for parts in rows):
+
+    def ink_of(indices: Sequence[int]) -> Box:
+        return as_row(Box.around(ink for index in indices if (ink := words[index].ink)), vertical)
+
+    lines = [_row_of(binding) for binding in paragraph]
+    rows = [[ink_of(row) for row in word_lines(words, binding.words, across_blocks=True)] for binding in paragraph]
+    expected, actual = Box.around(lines), Box.around(box for parts in rows for box in parts)
+    off_by = max(abs(actual.y - expected.y), abs(actual.bottom - expected.bottom))
+    if place(expected, actual).failure or off_by > GEOMETRY.position_px or max(map(len, rows)) != 2:
         return False
     stretch = median(
         sum(part.width for part in parts) / max(line.width, 1) for parts, line in zip(rows, lines, strict=True)
     )
     return abs(stretch - 1) <= GEOMETRY.length_share
-
-
-def _rows(boxes: list[Box], pitch: float) -> list[Box]:
-    rows = boxes[:1]
-    for box in boxes[1:]:
-        if abs(box.y + box.height / 2 - rows[-1].y - rows[-1].height / 2) < 0.6 * pitch:
-            rows[-1] = Box.around([rows[-1], box])
-        else:
-            rows.append(box)
-    return rows

@@ -6,6 +6,7 @@ import math
 from typing import Literal, NamedTuple
 
 from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.primitives.lines import flipped
 from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
 
@@ -19,11 +20,6 @@ class Placing(NamedTuple):
         return math.hypot(self.dx, self.dy)
 
 
-def flipped(box: Box) -> Box:
-    """A column as a row."""
-    return Box(box.y, box.x, box.height, box.width)
-
-
 def place(expected: Box, actual: Box, vertical: bool = False) -> Placing:
     """Along the line, the nearest of start, middle and end counts, since any of them may be the anchor."""
     if vertical:
@@ -33,16 +29,13 @@ def place(expected: Box, actual: Box, vertical: bool = False) -> Placing:
     dx = min(start, start + longer / 2, start + longer, key=abs)
     thicker = actual.height - expected.height
     dy = actual.y - expected.y + thicker / 2
-    sized = abs(longer) <= max(GEOMETRY.position_px, GEOMETRY.length_share * expected.width) and abs(thicker) <= max(
-        GEOMETRY.thickness_px, GEOMETRY.thickness_share * expected.height
-    )
-    if (
-        not sized
-        and abs(dx) <= GEOMETRY.position_px
-        and min(abs(dy - thicker / 2), abs(dy), abs(dy + thicker / 2)) <= GEOMETRY.position_px
-    ):
-        return Placing(dx, dy, "resized")
-    return Placing(dx, dy, None if sized and max(abs(dx), abs(dy)) <= GEOMETRY.position_px else "displaced")
+    slack = GEOMETRY.position_px
+    right_length = abs(longer) <= max(slack, GEOMETRY.length_share * expected.width)
+    right_thickness = abs(thicker) <= max(GEOMETRY.thickness_px, GEOMETRY.thickness_share * expected.height)
+    if right_length and right_thickness:
+        return Placing(dx, dy, None if max(abs(dx), abs(dy)) <= slack else "displaced")
+    nearest_edge = min(abs(dy - thicker / 2), abs(dy), abs(dy + thicker / 2))
+    return Placing(dx, dy, "resized" if max(abs(dx), nearest_edge) <= slack else "displaced")
 
 
 def explain(expected: Box, actual: Box, placing: Placing, rows: int) -> str:

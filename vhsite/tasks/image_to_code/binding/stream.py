@@ -11,12 +11,13 @@ import numpy as np
 from rapidfuzz.distance import Indel
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.binding.placing import flipped
 from vhsite.tasks.image_to_code.primitives.captures import Word
+from vhsite.tasks.image_to_code.primitives.lines import are_level, as_row, word_lines
 from vhsite.tasks.image_to_code.primitives.text import blurred, is_right_to_left, is_unspaced, joined, key_of
 from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
 _COMMON = 400
+_COLUMN_GAP = 2
 
 
 class WordSlice(NamedTuple):
@@ -140,8 +141,8 @@ class WordStream:
     def _reordered_rows(self) -> Iterator[list[int]]:
         rank = {word: at for at, word in enumerate(self.seen)}
         for vertical in (False, True):
-            boxes = {word: self.words[word].box for word in self.seen if self.words[word].vertical == vertical}
-            for row in _visual_rows({word: flipped(box) for word, box in boxes.items()} if vertical else boxes):
+            boxes = {i: as_row(self.words[i].box, vertical) for i in self.seen if self.words[i].vertical == vertical}
+            for row in word_lines(self.words, _as_laid_out(boxes), _COLUMN_GAP, across_blocks=True):
                 ordered = self.in_reading_order(row, vertical)
                 if any(rank[second] - rank[first] != 1 for first, second in pairwise(ordered)):
                     yield ordered
@@ -210,29 +211,22 @@ class WordStream:
             else:
                 texts.append(word.text)
                 boxes.append(ink)
-            rows += last is not None and not _level(self.words[last], word)
+            if last is not None:
+                rows += not are_level(as_row(self.words[last].box, word.vertical), as_row(word.box, word.vertical))
             last = index
         box = boxes[0] if len(boxes) == 1 else Box.around(boxes)
         return WordSpan(tuple(pieces), joined([text for text in texts if text]), box, rows)
 
 
-def _visual_rows(boxes: dict[int, Box]) -> list[list[int]]:
-    """Words at one height, parted at wide gaps."""
+def _as_laid_out(boxes: dict[int, Box]) -> list[int]:
+    """The words from the top down and, at one height, from left to right."""
     bands: list[list[int]] = []
     for word in sorted(boxes, key=lambda word: _middle(boxes[word])):
         if bands and _middle(boxes[word]) - _middle(boxes[bands[-1][0]]) < 0.4 * boxes[word].height:
             bands[-1].append(word)
         else:
             bands.append([word])
-    rows = []
-    for band in bands:
-        band.sort(key=lambda word: boxes[word].x)
-        rows.append(band[:1])
-        for before, word in pairwise(band):
-            if boxes[word].x - boxes[before].right > 2 * boxes[word].height:
-                rows.append([])
-            rows[-1].append(word)
-    return rows
+    return [word for band in bands for word in sorted(band, key=lambda word: boxes[word].x)]
 
 
 def _parts_at(letters: str, origins: Sequence[int], at: int) -> bool:
@@ -243,11 +237,6 @@ def _parts_at(letters: str, origins: Sequence[int], at: int) -> bool:
 
 def _middle(box: Box) -> float:
     return box.y + box.height / 2
-
-
-def _level(first: Word, second: Word) -> bool:
-    a, b = (flipped(first.box), flipped(second.box)) if first.vertical else (first.box, second.box)
-    return abs(_middle(a) - _middle(b)) < 0.6 * max(a.height, b.height)
 
 
 def _share_of(word: Word, ink: Box, start: float, stop: float) -> Box:

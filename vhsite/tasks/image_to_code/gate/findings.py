@@ -12,6 +12,7 @@ from vhsite.tasks.image_to_code.audit.marks import KINDS
 from vhsite.tasks.image_to_code.binding import placing
 from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Colour, Pixels, Render, Word
+from vhsite.tasks.image_to_code.primitives.lines import as_row
 from vhsite.tasks.image_to_code.primitives.pixels import MIN_CONTRAST, distance, find_ink, hex_of, window
 
 TEXT_COLOUR_TOLERANCE = 90
@@ -161,8 +162,7 @@ def _beyond(binding: Binding, tolerance: float | None) -> str | None:
 
 def _errors(found: Box, wanted: Box, vertical: bool) -> tuple[float, float, float]:
     """How far the line's start, its end and its middle are out."""
-    if vertical:
-        return found.y - wanted.y, found.bottom - wanted.bottom, (found.x + found.right - wanted.x - wanted.right) / 2
+    found, wanted = as_row(found, vertical), as_row(wanted, vertical)
     return found.x - wanted.x, found.right - wanted.right, (found.y + found.bottom - wanted.y - wanted.bottom) / 2
 
 

@@ -10,6 +10,7 @@ from vhsite.tasks.image_to_code.cases.loading import MAIN
 from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels, Viewport, Word
+from vhsite.tasks.image_to_code.primitives.lines import word_lines
 from vhsite.tasks.image_to_code.primitives.pixels import find_ink
 from vhsite.tasks.image_to_code.primitives.text import joined, key_of
 from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
@@ -30,12 +31,8 @@ def dom_lines(folder: Path, viewport: Viewport, source: Pixels, url_map: Mapping
 
 def lines_of(words: Sequence[Word], pixels: Pixels) -> list[Line]:
     """Visible words, joined where they follow each other on one line of one block."""
-    runs: list[list[Word]] = []
-    for word in (word for word in words if word.ink):
-        if runs and _continues(runs[-1], word):
-            runs[-1].append(word)
-        else:
-            runs.append([word])
+    visible = (index for index, word in enumerate(words) if word.ink)
+    runs = [[words[index] for index in line] for line in word_lines(words, visible, TRUTH.dom_column_gap)]
     lines = []
     for run in runs:
         if worded := [index for index, word in enumerate(run) if key_of(word.text).letters]:
@@ -47,14 +44,3 @@ def lines_of(words: Sequence[Word], pixels: Pixels) -> list[Line]:
             text = joined([word.text for word in kept])
             lines.append(Line(id="", text=text, box=box, vertical=vertical, colour=colour))
     return lines
-
-
-def _continues(run: list[Word], word: Word) -> bool:
-    if word.block != run[-1].block:
-        return False
-    last, line, box = run[-1].box, Box.around(other.box for other in run), word.box
-    if word.vertical:
-        last, line, box = (Box(b.y, b.x, b.height, b.width) for b in (last, line, box))
-    level = min(last.bottom, box.bottom) - max(last.y, box.y) > 0.5 * min(last.height, box.height)
-    similar = max(last.height, box.height) < 2 * min(last.height, box.height)
-    return level and similar and max(box.x - line.right, line.x - box.right) < TRUTH.dom_column_gap * last.height

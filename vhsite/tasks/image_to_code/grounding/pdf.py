@@ -16,6 +16,7 @@ from vhsite.tasks.image_to_code.cases.sources import open_pdf, render_pdf
 from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
 from vhsite.tasks.image_to_code.primitives.banks import Core, Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.lines import are_level, as_row, gap_between
 from vhsite.tasks.image_to_code.primitives.pixels import find_ink
 from vhsite.tasks.image_to_code.primitives.text import MARKER, is_right_to_left, is_unspaced, key_of
 from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
@@ -135,9 +136,8 @@ def _runs(glyphs: list[_Glyph]) -> Iterator[tuple[list[_Glyph], bool]]:
 
 
 def _follows(last: _Glyph, extent: Box, glyph: _Glyph, vertical: bool, gap: float) -> bool:
-    a, line, b = ((Box(c.y, c.x, c.height, c.width) if vertical else c) for c in (last.cell, extent, glyph.cell))
-    level = min(a.bottom, b.bottom) - max(a.y, b.y) > 0.45 * min(a.height, b.height)
-    return level and max(b.x - line.right, line.x - b.right) < gap * min(last.size, glyph.size) / 1.15
+    before, line, box = (as_row(each, vertical) for each in (last.cell, extent, glyph.cell))
+    return are_level(before, box, 0.45) and gap_between(line, box) < gap * min(last.size, glyph.size) / 1.15
 
 
 def _with_right_to_left_joined(runs: Iterable[tuple[list[_Glyph], bool]]) -> list[tuple[list[_Glyph], bool]]:
@@ -156,8 +156,7 @@ def _with_right_to_left_joined(runs: Iterable[tuple[list[_Glyph], bool]]) -> lis
 
 
 def _adjoin(a: Box, b: Box) -> bool:
-    level = min(a.bottom, b.bottom) - max(a.y, b.y) > 0.5 * min(a.height, b.height)
-    return level and max(a.x - b.right, b.x - a.right) < 0.5 * max(a.height, b.height)
+    return are_level(a, b) and gap_between(a, b) < 0.5 * max(a.height, b.height)
 
 
 def _leftwards(run: list[_Glyph], height: float) -> list[_Glyph]:

@@ -12,6 +12,7 @@ from typing import Literal
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.layout.fonts import CJK, measure
 from vhsite.tasks.image_to_code.layout.parts import Face, Paragraph, Part, SetLine
+from vhsite.tasks.image_to_code.primitives.lines import paragraphs_of
 from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
 
 
@@ -37,14 +38,11 @@ def join_lines(parts: Sequence[Part]) -> list[Part]:
         (line for part in parts if isinstance(part, Paragraph) for line in part.lines), key=lambda x: x.box.y
     )
     boxes = [part.box for part in parts]
-    runs: list[list[SetLine]] = []
-    for line in lines:
-        for run in reversed(runs[-40:]):
-            if _continues(run, line) and _is_clear([*run, line], boxes):
-                run.append(line)
-                break
-        else:
-            runs.append([line])
+
+    def fits(run: list[SetLine], line: SetLine) -> bool:
+        return _continues(run, line) and _is_clear([*run, line], boxes)
+
+    runs = paragraphs_of(lines, lambda line: line.box, (0.5, 5), fits, reach=40)
     return [*others, *(Paragraph(lines=run, align=_alignment(run) or "left") for run in runs)]
 
 

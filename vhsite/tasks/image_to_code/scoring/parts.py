@@ -11,6 +11,7 @@ from vhsite.store.base import Box
 from vhsite.store.scores import Item, Measure, Question
 from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.lines import word_lines
 from vhsite.tasks.image_to_code.primitives.pixels import window
 from vhsite.tasks.image_to_code.primitives.text import joined, key_of
 from vhsite.tasks.image_to_code.scoring.formula import rate
@@ -84,13 +85,13 @@ def unbound_runs(capture: Capture, bindings: Sequence[Binding], source: Pixels) 
     known = np.array([binding.line.box for binding in bindings if binding.line.required]).reshape(-1, 4)
     words = capture.words
     runs = []
-    places = [(i not in bound, word.block, round(word.box[not word.vertical])) for i, word in enumerate(words)]
-    for (free, _, _), group in groupby(range(len(words)), key=places.__getitem__):
-        seen = [(words[i].text, ink) for i in group if (ink := words[i].ink)] if free else []
-        if key_of(text := joined([text for text, _ in seen])).letters:
-            box = Box.around(ink for _, ink in seen)
-            if not _over_unknown_marks(box, known, source):
-                runs.append((text, box.rounded()))
+    for line in word_lines(words, (index for index, word in enumerate(words) if word.ink)):
+        for taken, group in groupby(line, key=bound.__contains__):
+            run = [words[index] for index in group]
+            if not taken and key_of(text := joined([word.text for word in run])).letters:
+                box = Box.around(word.ink for word in run if word.ink)
+                if not _over_unknown_marks(box, known, source):
+                    runs.append((text, box.rounded()))
     return runs
 
 

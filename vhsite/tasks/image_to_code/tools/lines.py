@@ -14,6 +14,7 @@ from rapidfuzz import fuzz
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Word
+from vhsite.tasks.image_to_code.primitives.lines import as_row, gap_between, paragraphs_of, word_lines
 from vhsite.tasks.image_to_code.primitives.text import folded, is_beyond_ocr
 from vhsite.tasks.image_to_code.tools.pixels import extent, ink
 from vhsite.tasks.image_to_code.tools.session import ToolSession, View, count
@@ -23,6 +24,8 @@ from vhsite.tasks.ocr_engine import OcrLine
 NEAR = 85
 """The least similarity, of 100, at which text counts as a misreading of the query."""
 MIN_NEAR_LENGTH = 5
+_COLUMN_GAP = 1.5
+_LEADING = (0.5, 2.2)
 
 _UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _TOKEN = re.compile(rf"\s*(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)")
@@ -114,7 +117,8 @@ def within(lines: Iterable[TextLine], region: Box) -> list[TextLine]:
 
 def search(lines: Sequence[TextLine], query: str) -> list[Match]:
     """Every place that says `query`, even across a line break; failing any, the places that nearly do."""
-    paragraphs = _paragraphs(lines)
+    downwards = sorted(lines, key=lambda line: line.box.y)
+    paragraphs = paragraphs_of(downwards, lambda line: line.box, _LEADING, lambda _, line: not line.vertical)
     for exact in (True, False):
         if folded(query) and (found := [match for chain in paragraphs for match in _search_in(chain, query, exact)]):
             return sorted(found, key=lambda match: (match.box.y, match.box.x))
@@ -154,50 +158,19 @@ def _near_spans(text: str, wanted: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _paragraphs(lines: Sequence[TextLine]) -> list[list[TextLine]]:
-    """Chains of lines, each directly below the one before."""
-    chains: list[list[TextLine]] = []
-    ends: list[Box] = []
-    for line, box in sorted(((line, line.box) for line in lines), key=lambda pair: pair[1].y):
-        for index in reversed(range(len(chains))):
-            above = ends[index]
-            below = above.bottom - box.height / 2 < box.y < above.bottom + 1.2 * max(above.height, box.height)
-            if below and not line.vertical and box.x < above.right and above.x < box.right:
-                chains[index].append(line)
-                ends[index] = box
-                break
-        else:
-            chains.append([line])
-            ends.append(box)
-    return chains
-
-
 def painted_lines(words: Iterable[Word]) -> list[TextLine]:
     """The words that a reader can see, joined into lines."""
-    lines: list[tuple[Word, list[LineWord]]] = []
-    last: Word | None = None
-    for word in words:
-        if word.ink is None:
-            continue
-        gap = _gap(last, word) if last else None
-        if gap is None:
-            lines.append((word, [LineWord(word.text, word.ink)]))
-        else:
-            lines[-1][1].append(LineWord(" " * (gap > 0.1) + word.text, word.ink))
-        last = word
-    return [TextLine(tuple(pieces), first.colour, first.vertical) for first, pieces in lines]
+    seen = [word for word in words if word.ink]
+    return [_painted([seen[index] for index in line]) for line in word_lines(seen, range(len(seen)), _COLUMN_GAP)]
 
 
-def _gap(one: Word, other: Word) -> float | None:
-    """The space between two words in line heights; None unless they are neighbours on a line."""
-    a, b = (
-        Box(word.box.y, word.box.x, word.box.height, word.box.width) if one.vertical else word.box
-        for word in (one, other)
+def _painted(words: Sequence[Word]) -> TextLine:
+    boxes = [as_row(word.box, word.vertical) for word in words]
+    spaced = [False, *(gap_between(a, b) > 0.1 * min(a.height, b.height) for a, b in pairwise(boxes))]
+    pieces = (
+        LineWord(" " * space + word.text, word.ink or word.box) for word, space in zip(words, spaced, strict=True)
     )
-    height = max(min(a.height, b.height), 1)
-    gap = max(b.x - a.right, a.x - b.right) / height
-    level = min(a.bottom, b.bottom) - max(a.y, b.y) > height / 2
-    return gap if one.block == other.block and level and gap < 1.5 else None
+    return TextLine(tuple(pieces), words[0].colour, words[0].vertical)
 
 
 def _split(line: Line, view: View, readings: Sequence[OcrLine]) -> TextLine:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.browser.probes.ink import InkMap, WordInk
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Element, Word
+from vhsite.tasks.image_to_code.primitives.lines import are_level, as_row, gap_between
 from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
 
 UNPAINTED = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -99,9 +100,5 @@ def _colour(fill: str, ink: WordInk) -> Colour:
 def _touch(first: Word, second: Word) -> bool:
     if (first.ink is None) != (second.ink is None):
         return False
-    a, b = first.box, second.box
-    across, down = max(a.x, b.x) - min(a.right, b.right), max(a.y, b.y) - min(a.bottom, b.bottom)
-    gap, shared, size = (
-        (down, -across, min(a.width, b.width)) if first.vertical else (across, -down, min(a.height, b.height))
-    )
-    return abs(gap) <= 0.15 * size and shared >= 0.5 * size
+    a, b = as_row(first.box, first.vertical), as_row(second.box, first.vertical)
+    return are_level(a, b) and abs(gap_between(a, b)) <= 0.15 * min(a.height, b.height)
