@@ -17,6 +17,7 @@ from vhsite.tasks.image_to_code.binding.placing import Placing, explain, place
 from vhsite.tasks.image_to_code.binding.stream import WordSpan, WordStream
 from vhsite.tasks.image_to_code.primitives.banks import Binding, Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
+from vhsite.tasks.image_to_code.primitives.differences import same_pixels
 from vhsite.tasks.image_to_code.primitives.lines import word_lines
 from vhsite.tasks.image_to_code.primitives.pixels import distance, window
 from vhsite.tasks.image_to_code.primitives.text import is_beyond_ocr, is_right_to_left, key_of
@@ -184,11 +185,10 @@ class _Binder:
             if max(abs(dx), abs(dy)) <= GEOMETRY.position_px:
                 ours = self.source[window(area)]
                 theirs = self.page[window(Box(area.x + dx, area.y + dy, area.width, area.height))]
-                if ours.size and ours.shape == theirs.shape:
-                    # Faint text is held to its own contrast, or a change in it would go unseen.
-                    limit = min(GEOMETRY.same_pixel, int(np.ptp(ours, axis=(0, 1)).max()) // 4)
-                    if distance(ours, theirs).max() <= limit:
-                        return True
+                # Faint text is held to its own contrast, or a change in it would go unseen.
+                contrast = int(np.ptp(ours, axis=(0, 1)).max()) if ours.size else 0
+                if same_pixels(ours, theirs, min(GEOMETRY.same_pixel, contrast // 4)):
+                    return True
         return False
 
     def binding(self, line: Line, match: _Match | None) -> Binding:

@@ -12,6 +12,7 @@ from vhsite.tasks.image_to_code.audit.marks import KINDS
 from vhsite.tasks.image_to_code.binding import placing
 from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Colour, Pixels, Render, Word
+from vhsite.tasks.image_to_code.primitives.differences import same_pixels
 from vhsite.tasks.image_to_code.primitives.lines import as_row
 from vhsite.tasks.image_to_code.primitives.pixels import MIN_CONTRAST, distance, find_ink, hex_of, window
 
@@ -125,8 +126,8 @@ def _is_misread(binding: Binding, capture: Capture, source: Pixels) -> bool:
         if ends <= 2 and line.box.y - 1 <= found.y and found.bottom <= line.box.bottom + 1:
             return True
     assert capture.pixels is not None
-    wanted, shown = source[window(line.box)], capture.pixels[window(line.box)]
-    if wanted.shape != shown.shape or not wanted.size or (distance(wanted, shown) > 48).mean() > 0.005:
+    area = window(line.box)
+    if not same_pixels(source[area], capture.pixels[area], 48, strays=0.005 * line.box.area):
         return False
     return not line.legible or any(word.ink and word.ink.overlap(line.box) for word in capture.words)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,8 @@ from vhsite.store.cells import Claim
 from vhsite.tasks.image_to_code.gate.findings import place
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Colour, Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance, hex_of, window
+from vhsite.tasks.image_to_code.primitives.differences import differing, regions_of
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, covered, distance, hex_of, window
 
 SEEDED = 8
 """The most claims of each kind in the first bank."""
@@ -44,14 +45,14 @@ def is_pixel_claim(claim: Claim) -> bool:
 
 def seed(source: Pixels, bank: TextBank) -> list[Claim]:
     """The largest flat areas of distinct colours, and the largest figures."""
-    free = ~_covered(source, [line.box for line in bank.lines], 3)
+    free = ~covered(source, [line.box for line in bank.lines], 3)
     claims = [
         _claim(
             f"The area {place(box)} has the background colour {hex_of(colour)}.",
             box,
             PixelTest(test="colour", colour=colour),
         )
-        for box, colour in _flat_areas(source, free & ~_covered(source, bank.pictures, 0))
+        for box, colour in _flat_areas(source, free & ~covered(source, bank.pictures))
     ]
     for box in sorted(bank.pictures, key=lambda box: -box.area)[:SEEDED]:
         patch = source[window(box)]
@@ -78,8 +79,10 @@ class PixelComparison:
         text = [line.box for line in bank.lines if not line.in_picture] + [
             word.ink for word in capture.words if word.ink
         ]
-        self.free = ~_covered(source, text, 3)
-        self.wrong = self.free & (_unmatched(source, self.render) | _unmatched(self.render, source))
+        self.free = ~covered(source, text, 3)
+        missing = differing(source, self.render, _DETAIL_TOLERANCE, _SHIFT)
+        added = differing(self.render, source, _DETAIL_TOLERANCE, _SHIFT)
+        self.wrong = self.free & (missing | added)
 
     def test(self, claim: Claim) -> str | None:
         """What the page shows instead, or None when the claim holds."""
@@ -101,20 +104,15 @@ class PixelComparison:
     def discover(self, known: Sequence[Claim]) -> list[Claim]:
         """Claims for the largest differences that no failed claim covers yet."""
         failed = [claim.bbox for claim in known if claim.bbox and claim.holds is False and is_pixel_claim(claim)]
-        wrong = self.wrong & ~_covered(self.source, failed, 0)
-        labels, count = ndimage.label(ndimage.maximum_filter(wrong, 2 * _SHIFT + 1))
-        sizes = np.bincount(labels[wrong], minlength=count + 1)[1:]
-        places = ndimage.find_objects(labels)
+        wrong = self.wrong & ~covered(self.source, failed)
         claims = []
-        for index in np.argsort(-sizes, kind="stable")[:DISCOVERED]:
-            if sizes[index] < _SMALLEST:
-                break
-            rows, columns = places[index]
-            box = Box(columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
+        for region in regions_of(wrong, (2 * _SHIFT + 1, 2 * _SHIFT + 1), _SMALLEST)[:DISCOVERED]:
+            rows, columns = window(region.box, _SHIFT)
+            box = Box(columns.start, rows.start, *wrong[rows, columns].shape[::-1])
             colour = hex_of(common_colour(self.source[rows, columns][wrong[rows, columns]]))
             flat = _is_flat(self.source[rows, columns][self.free[rows, columns]])
             text = f"is plain {colour}" if flat else f"shows what the target draws there, such as marks in {colour}"
-            test = PixelTest(test="look", most_wrong=int(sizes[index]) // 3)
+            test = PixelTest(test="look", most_wrong=region.size // 3)
             claims.append(_claim(f"The region {place(box)} {text}.", box, test))
         return claims
 
@@ -129,25 +127,6 @@ def _claim(text: str, box: Box, test: PixelTest) -> Claim:
 
 def _is_flat(pixels: Pixels) -> bool:
     return not pixels.size or bool((distance(pixels, common_colour(pixels)) <= _COLOUR_TOLERANCE).mean() > 0.98)
-
-
-def _covered(like: Pixels, boxes: Iterable[Box], pad: int) -> NDArray[np.bool_]:
-    mask = np.zeros(like.shape[:2], bool)
-    for box in boxes:
-        mask[window(box, pad)] = True
-    return mask
-
-
-def _unmatched(one: Pixels, other: Pixels) -> NDArray[np.bool_]:
-    """The pixels of one picture whose colour lies outside the range of those near the same place in the other."""
-    low, high = other, other
-    for axis in (0, 1):
-        for step in (1, 1, _SHIFT - 2):
-            index = np.arange(other.shape[axis])
-            before, after = np.maximum(index - step, 0), np.minimum(index + step, index[-1])
-            low = np.minimum(low, np.minimum(low.take(before, axis), low.take(after, axis)))
-            high = np.maximum(high, np.maximum(high.take(before, axis), high.take(after, axis)))
-    return distance(one, np.clip(one, low, high)) > _DETAIL_TOLERANCE
 
 
 def _flat_areas(source: Pixels, free: NDArray[np.bool_], side: int = 16) -> list[tuple[Box, Colour]]:

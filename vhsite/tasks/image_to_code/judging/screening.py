@@ -12,7 +12,8 @@ from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.primitives.banks import Binding
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance, window
+from vhsite.tasks.image_to_code.primitives.differences import same_pixels
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, window
 from vhsite.tasks.image_to_code.primitives.text import key_of
 from vhsite.tasks.image_to_code.thresholds.gate_score import SCREENING
 from vhsite.tasks.image_to_code.vision import ocr
@@ -58,6 +59,5 @@ def _pictured_text(textless: Pixels, bindings: Sequence[Binding], source: Pixels
 
 
 def _as_in_source(page: Pixels, source: Pixels, box: Box) -> bool:
-    """Then the source has these words too, and its grounding missed them."""
-    one, other = page[window(box)], source[window(box)]
-    return one.shape == other.shape and (one.size == 0 or bool((distance(one, other) > _SAME_COLOUR).mean() < 0.02))
+    """Whether the source has these words too, and its grounding missed them."""
+    return same_pixels(page[window(box)], source[window(box)], _SAME_COLOUR, strays=0.02 * box.area)

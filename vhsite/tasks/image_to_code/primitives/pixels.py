@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
 
+Mask = NDArray[np.bool_]
 MIN_CONTRAST = 12
 
 
@@ -30,6 +32,14 @@ def window(box: Box, pad: float = 0) -> tuple[slice, slice]:
         slice(max(0, math.floor(box.y - pad)), max(0, math.ceil(box.bottom + pad))),
         slice(max(0, math.floor(box.x - pad)), max(0, math.ceil(box.right + pad))),
     )
+
+
+def covered(like: Pixels, boxes: Iterable[Box], pad: float = 0) -> Mask:
+    """The pixels of a picture that the boxes touch."""
+    mask = np.zeros(like.shape[:2], bool)
+    for box in boxes:
+        mask[window(box, pad)] = True
+    return mask
 
 
 def common_colour(pixels: Pixels) -> Colour:

@@ -17,6 +17,7 @@ from vhsite.store.files import write_atomic
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.page.assets import MAIN, MAX_PAGE_BYTES, collect
 from vhsite.tasks.image_to_code.page.from_reply import extract_html
+from vhsite.tasks.image_to_code.primitives.pixels import covered
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.edits import apply_edits
 from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, confined, count, observed, show
@@ -99,7 +100,7 @@ def inpaint(session: ToolSession, given: arguments.InpaintArguments) -> ToolOutp
     cut = view.cut(region)
     mask = np.zeros(cut.shape[:2], bool)
     for box in boxes:
-        mask |= pixels.filled(cut, box) if given.erase else pixels.glyphs(cut, box)
+        mask |= covered(cut, [box]) if given.erase else pixels.glyphs(cut, box)
     if mask.all():
         raise ToolFailure("That would erase the whole region. Widen the bbox, so that there is something to fill from.")
     png = png_bytes(Image.fromarray(pixels.painted_out(cut, mask)))

@@ -9,7 +9,8 @@ from vhsite.harness.protocols import ToolOutput
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.primitives.banks import Binding
-from vhsite.tasks.image_to_code.primitives.pixels import distance, window
+from vhsite.tasks.image_to_code.primitives.differences import same_pixels
+from vhsite.tasks.image_to_code.primitives.pixels import window
 from vhsite.tasks.image_to_code.primitives.text import blurred, key_of
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
@@ -81,8 +82,7 @@ def _says_otherwise(binding: Binding) -> bool:
 
 def _looks_the_same(target: View, page: View, box: Box) -> bool:
     """Where the pixels agree, a difference in the text can only be OCR's."""
-    one, other = target.pixels[window(box, 2)], page.pixels[window(box, 2)]
-    return one.size > 0 and one.shape == other.shape and int((distance(one, other) > pixels.INK_CONTRAST).sum()) < 4
+    return same_pixels(target.pixels[window(box, 2)], page.pixels[window(box, 2)], pixels.INK_CONTRAST, strays=3)
 
 
 def _misplaced(bindings: Sequence[Binding]) -> Iterator[tuple[Box, str]]:

@@ -14,7 +14,7 @@ from vhsite.models.messages import Image
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.grounding.pictures import find_pictures
-from vhsite.tasks.image_to_code.primitives.pixels import find_ink
+from vhsite.tasks.image_to_code.primitives.pixels import find_ink, hex_of
 from vhsite.tasks.image_to_code.primitives.text import folded
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.actions import slices
@@ -92,7 +92,7 @@ def _described(match: lines.Match) -> tuple[Box, str]:
 
 
 def _line_text(line: lines.TextLine, text: str | None = None) -> str:
-    return _quoted(text or line.text) + (f" {pixels.hex_colour(line.colour)}" if line.colour else "")
+    return _quoted(text or line.text) + (f" {hex_of(line.colour)}" if line.colour else "")
 
 
 def _quoted(text: str) -> str:
@@ -108,7 +108,7 @@ def inspect(session: ToolSession, given: arguments.InspectArguments) -> ToolOutp
     if given.format == "colour":
         on_one_ground = min(region.width, region.height) <= 200 and pixels.palette(view.cut(region))[0][1] > 0.55
         ink = find_ink(view.pixels, region, pad=0) if on_one_ground else None
-        marks = [f"Marks of {pixels.hex_colour(ink.colour)} lie within {show(ink.box)}."] if ink else []
+        marks = [f"Marks of {hex_of(ink.colour)} lie within {show(ink.box)}."] if ink else []
         return answer([*head, *marks], "pixels", view)
     if given.format == "image":
         zoom = _zoom(region)

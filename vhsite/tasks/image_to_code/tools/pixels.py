@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import common_colour, distance
-
-Mask = NDArray[np.bool_]
+from vhsite.tasks.image_to_code.primitives.differences import differing, regions_of
+from vhsite.tasks.image_to_code.primitives.pixels import Mask, common_colour, covered, distance, hex_of, window
 
 SAMPLES = 250_000
 SAME_COLOUR = 3
@@ -31,10 +29,6 @@ class Difference:
     changed: int
     """How many pixels."""
     message: str
-
-
-def hex_colour(colour: Colour) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 def palette(pixels: Pixels, most: int = 5) -> list[tuple[Colour, float]]:
@@ -57,12 +51,10 @@ def palette(pixels: Pixels, most: int = 5) -> list[tuple[Colour, float]]:
 def describe_colours(pixels: Pixels) -> str:
     colours = palette(pixels)
     shown = [colours[0], *(entry for entry in colours[1:] if entry[1] >= 0.005)]
-    words = ", ".join(
-        f"{hex_colour(colour)} {share:.0%}" if share >= 0.01 else hex_colour(colour) for colour, share in shown
-    )
+    words = ", ".join(f"{hex_of(colour)} {share:.0%}" if share >= 0.01 else hex_of(colour) for colour, share in shown)
     if sum(share for _, share in colours) < 0.5:
         red, green, blue = (round(float(channel)) for channel in pixels.mean(axis=(0, 1)))
-        words += f"; no colour dominates, and the mean is {hex_colour((red, green, blue))}"
+        words += f"; no colour dominates, and the mean is {hex_of((red, green, blue))}"
     return f"Colours, sampled from pixels: {words}."
 
 
@@ -89,27 +81,22 @@ def differences(target: Pixels, render: Pixels) -> list[Difference]:
     target, render = target[:height, :width], render[:height, :width]
     blurred = [np.asarray(cv2.GaussianBlur(side, (0, 0), 1.0), np.uint8) for side in (target, render)]
     # A faint change counts where it covers an area, as a wrong background does.
-    changed = (distance(*blurred) > EDGE_CHANGE) | _opened(distance(target, render) > SAME_COLOUR + 1, MIN_PATCH)
-    joined = cv2.dilate(changed.astype(np.uint8), np.ones((JOIN_PX, 2 * JOIN_PX + 1), np.uint8))
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
-    found = []
-    for label, (x, y, across, down, _) in enumerate(stats[1:].tolist(), 1):
-        window = np.s_[y : y + down, x : x + across]
-        mask = changed[window] & (labels[window] == label)
-        if (tight := extent(mask)) and (pixels := int(mask.sum())) >= MIN_CHANGED_PIXELS:
-            message = _describe_change(target[window], render[window], mask)
-            found.append(Difference(tight._replace(x=tight.x + x, y=tight.y + y), pixels, message))
-    return sorted(found, key=lambda difference: -difference.changed)
+    faint = _opened(differing(target, render, SAME_COLOUR + 1), MIN_PATCH)
+    changed = differing(blurred[0], blurred[1], EDGE_CHANGE) | faint
+    return [
+        Difference(box, size, _describe_change(target[window(box)], render[window(box)], mask))
+        for box, mask, size in regions_of(changed, (JOIN_PX, 2 * JOIN_PX + 1), MIN_CHANGED_PIXELS)
+    ]
 
 
 def _describe_change(target: Pixels, render: Pixels, mask: Mask) -> str:
     (wanted, wanted_share), (drawn, drawn_share) = (palette(side[mask], 1)[0] for side in (target, render))
     if min(wanted_share, drawn_share) > 0.6 and wanted != drawn:
-        return f"{hex_colour(wanted)} in the target, {hex_colour(drawn)} in the render"
+        return f"{hex_of(wanted)} in the target, {hex_of(drawn)} in the render"
     if drawn_share > 0.97:
-        return f"the target has detail here; the render is plain {hex_colour(drawn)}"
+        return f"the target has detail here; the render is plain {hex_of(drawn)}"
     if wanted_share > 0.97:
-        return f"the render has detail here; the target is plain {hex_colour(wanted)}"
+        return f"the render has detail here; the target is plain {hex_of(wanted)}"
     return "the details differ in shape, place or colour"
 
 
@@ -125,15 +112,8 @@ def glyphs(pixels: Pixels, box: Box) -> Mask:
     backdrop = np.asarray(cv2.medianBlur(np.ascontiguousarray(pixels[around]), max(reach, 3)), np.uint8)
     strokes = np.zeros(pixels.shape[:2], bool)
     strokes[around] = distance(pixels[around], backdrop) > INK_CONTRAST // 2
-    strokes &= filled(pixels, Box(box.x - 2, box.y - 2, box.width + 4, box.height + 4))
+    strokes &= covered(pixels, [box], 2)
     return np.asarray(cv2.dilate(strokes.astype(np.uint8), np.ones((5, 5), np.uint8)), bool)
-
-
-def filled(pixels: Pixels, box: Box) -> Mask:
-    mask = np.zeros(pixels.shape[:2], bool)
-    left, top, right, bottom = (max(0, round(edge)) for edge in (box.x, box.y, box.right, box.bottom))
-    mask[top:bottom, left:right] = True
-    return mask
 
 
 def painted_out(pixels: Pixels, mask: Mask) -> Pixels:
