@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
 from vhsite.errors import InfrastructureError
-from vhsite.models.admission import admit
-from vhsite.models.asking import ask_json
 from vhsite.models.client import Models
-from vhsite.models.messages import Image, Message, Request, Text
+from vhsite.models.messages import Image
 from vhsite.store.cells import Claim, Observation
 from vhsite.tasks.image_to_code.primitives.prompts import message
+from vhsite.tasks.image_to_code.vision import evidence
+from vhsite.tasks.image_to_code.vision.asking import one_line
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -63,18 +62,17 @@ def verify(render: bytes, claims: Sequence[Claim], models: Models, version: str)
     simulated = {"verdicts": [{"id": claim.id, "verdict": "holds", "seen": "Simulated."} for claim in claims]}
     prompt = message("gate_verify", claims=claims)
     answer, observation = _ask(models, "gate_verify", prompt, {"render": render}, Verdicts, simulated, version)
-    by_id = {verdict.id: verdict.model_copy(update={"seen": _tidy(verdict.seen)}) for verdict in answer.verdicts}
+    by_id = {
+        verdict.id: verdict.model_copy(update={"seen": one_line(verdict.seen, _LONGEST)}) for verdict in answer.verdicts
+    }
     if unanswered := [claim.id for claim in claims if claim.id not in by_id]:
         raise InfrastructureError(f"The gate's model gave no verdict on {', '.join(unanswered)} (invalid_no_verdict).")
     return [by_id[claim.id] for claim in claims], observation
 
 
 def _claims(statements: Sequence[str]) -> list[Claim]:
-    return [Claim(id="", text=text) for text in dict.fromkeys(map(_tidy, statements)) if text]
-
-
-def _tidy(text: str) -> str:
-    return " ".join(text.split())[:_LONGEST]
+    texts = dict.fromkeys(one_line(statement, _LONGEST) for statement in statements)
+    return [Claim(id="", text=text) for text in texts if text]
 
 
 def _ask(
@@ -86,13 +84,9 @@ def _ask(
     simulated: object,
     version: str | None = None,
 ) -> tuple[M, Observation]:
-    content = [block for name, png in images.items() for block in (Text(f"The {name}:"), Image(png, name, tiled=True))]
-    request = Request(
-        purpose, [Message("user", [*content, Text(prompt)])], simulate=lambda _: [Text(json.dumps(simulated))]
-    )
-    answer = ask_json(models, PROFILE, request, kind)
-    observation = admit(answer.reply, images, has_verdict=answer.value is not None, artifact_version=version)
-    if answer.value is None or observation.admission != "admitted":
-        reason = answer.reason or "the images did not reach the model"
-        raise InfrastructureError(f"The gate got no evidence: {reason} ({observation.admission}).")
-    return answer.value, observation
+    shown = [Image(png, name, tiled=True) for name, png in images.items()]
+    request = evidence.picture_request(purpose, models.profiles[PROFILE], shown, prompt, lambda: simulated)
+    said = evidence.ask(models, PROFILE, request, kind)
+    if said.admitted is None:
+        raise InfrastructureError(f"The gate got no evidence: {said.reason} ({said.observation.admission}).")
+    return said.admitted, said.observation.replace(artifact_version=version)

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
 from vhsite.harness.protocols import ToolOutput
-from vhsite.models.admission import admit
-from vhsite.models.asking import ask_json
 from vhsite.models.client import Models
-from vhsite.models.messages import Image, Reply
+from vhsite.models.messages import Image, Request
 from vhsite.store.base import Box
 from vhsite.store.cells import Observation
 from vhsite.tasks.image_to_code.primitives.prompts import fill
 from vhsite.tasks.image_to_code.tools.session import View, observed
-from vhsite.tasks.image_to_code.vision import tiling
+from vhsite.tasks.image_to_code.vision import evidence, tiling
 
-M = TypeVar("M", bound=BaseModel)
 Found = list[tuple[Box, str]]
 
 _WHY_NOT = {
@@ -54,8 +51,9 @@ class Inquiry:
 
     def say(self, shown: Sequence[Image], words: str, simulate: Callable[[], str]) -> str:
         """An answer in the model's own words."""
-        reply = self.models.call(self.name, tiling.request(self.tool, self.profile, shown, words, simulate, _system()))
-        self._admit(reply, shown, answered=bool(reply.text.strip()))
+        request = self._request(shown, words, simulate)
+        reply = self.models.call(self.name, request)
+        self._calls.append(evidence.observe(request, reply, answered=bool(reply.text.strip())))
         return reply.text.strip()
 
     def rule(self, shown: Sequence[Image], words: str, simulate: Callable[[], bool]) -> Ruling | None:
@@ -64,9 +62,10 @@ class Inquiry:
         def simulated() -> object:
             return {"verdict": str(simulate()).lower(), "evidence": "Simulated: no model looked."}
 
-        ruling, reply = self._ask(shown, words, Ruling, simulated)
-        self._admit(reply, shown, answered=ruling is not None and ruling.verdict != "unknown")
-        return ruling
+        said = evidence.ask(self.models, self.name, self._request(shown, words, simulated), Ruling)
+        unknown = said.admitted is not None and said.admitted.verdict == "unknown"
+        self._calls.append(said.observation.replace(admission="invalid_no_verdict") if unknown else said.observation)
+        return said.value
 
     def locate(self, region: Box, name: str, simulate: Callable[[], Found], **values: object) -> Found:
         """Boxes in page pixels, from one call for each strip of the views that the prompt `name` is about."""
@@ -80,10 +79,10 @@ class Inquiry:
             def simulated(frame: tiling.PageTile = frame) -> object:
                 return {"found": [frame.placed(text, box) for box, text in simulate() if frame.owns(box)]}
 
-            sightings, reply = self._ask(shown, words, tiling.Sightings, simulated)
-            self._admit(reply, shown, answered=sightings is not None)
-            for seen in sightings.found if sightings else ():
-                if (box := frame.on_page(seen, reply)) and frame.owns(box):
+            said = evidence.ask(self.models, self.name, self._request(shown, words, simulated), tiling.Sightings)
+            self._calls.append(said.observation)
+            for seen in said.value.found if said.value else ():
+                if (box := frame.on_page(seen, said.reply)) and frame.owns(box):
                     found.append((box, " ".join(seen.text.split())))
         return found
 
@@ -100,16 +99,5 @@ class Inquiry:
             "\n".join([*text, closing]), found=found if self.admitted else None, observation=seen.replace(inputs=inputs)
         )
 
-    def _ask(
-        self, shown: Sequence[Image], words: str, kind: type[M], simulate: Callable[[], object]
-    ) -> tuple[M | None, Reply]:
-        request = tiling.request(self.tool, self.profile, shown, words, simulate, _system())
-        answer = ask_json(self.models, self.name, request, kind)
-        return answer.value, answer.reply
-
-    def _admit(self, reply: Reply, shown: Sequence[Image], *, answered: bool) -> None:
-        self._calls.append(admit(reply, {image.label: image.data for image in shown}, has_verdict=answered))
-
-
-def _system() -> str:
-    return prompt("system")
+    def _request(self, shown: Sequence[Image], words: str, simulate: Callable[[], object]) -> Request:
+        return evidence.picture_request(self.tool, self.profile, shown, words, simulate, prompt("system"))

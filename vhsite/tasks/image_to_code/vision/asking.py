@@ -12,15 +12,13 @@ from pydantic import BaseModel
 
 from vhsite.errors import InfrastructureError
 from vhsite.models import images
-from vhsite.models.admission import admit
-from vhsite.models.asking import ask_json
 from vhsite.models.client import SIMULATED, Models
 from vhsite.models.messages import Image, Reply, Request
 from vhsite.models.meter import Workload
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import read_files, version_of
 from vhsite.tasks.image_to_code.primitives.prompts import fill
-from vhsite.tasks.image_to_code.vision import tiling
+from vhsite.tasks.image_to_code.vision import evidence
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -59,20 +57,17 @@ class Asker:
 
     def request(self, name: str, shown: list[Image], simulate: Callable[[], object], /, **values: object) -> Request:
         words, system = fill(_PROMPTS, name, **values), fill(_PROMPTS, "system")
-        return tiling.request(name, self.profile, shown, words, simulate, system)
+        return evidence.picture_request(name, self.profile, shown, words, simulate, system)
 
     def send(self, request: Request, kind: type[M]) -> tuple[M, Reply]:
         who = f"The {self.name} model gave no answer"
         try:
-            answer = ask_json(self.models, self.name, request, kind)
+            said = evidence.ask(self.models, self.name, request, kind, needs_image=False)
         except InfrastructureError as error:
             raise Unavailable(f"{who}: {error}") from error
-        if answer.value is None:
-            raise (Declined if answer.reply.outcome == "refused" else Unavailable)(f"{who}: {answer.reason}.")
-        shown = {block.label: block.data for block in request.messages[0].content if isinstance(block, Image)}
-        if admit(answer.reply, shown, has_verdict=True, needs_image=False).admission != "admitted":
-            raise Unavailable(f"{who}: the images did not reach it.")
-        return answer.value, answer.reply
+        if said.admitted is None:
+            raise (Declined if said.reply.outcome == "refused" else Unavailable)(f"{who}: {said.reason}.")
+        return said.admitted, said.reply
 
     def workload(
         self, size: tuple[int, int], calls: tuple[int, int], pictures: int, output: tuple[int, int]

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import PIL.Image
 from pydantic import BaseModel, ConfigDict
 
 from vhsite.models import images
-from vhsite.models.messages import Block, Image, Message, Reply, Request, Text
+from vhsite.models.messages import Image, Reply
 from vhsite.store.base import Box
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import window
-
-MAX_OUTPUT_TOKENS = 16_000
 
 
 class Sighting(BaseModel):
@@ -87,24 +83,3 @@ def frames(profile: ModelProfile, region: Box) -> list[PageTile]:
         size = images.fitted_size(limits, int(tile.width), int(tile.height))
         found.append(PageTile(tile, size, Box(left, top, right - left, bottom - top)))
     return found
-
-
-def request(
-    purpose: str,
-    profile: ModelProfile,
-    shown: Sequence[Image],
-    words: str,
-    simulate: Callable[[], object],
-    system: str = "",
-) -> Request:
-    """One message: the images, named when there are several, then the words. A dry run answers with `simulate`."""
-    content: list[Block] = []
-    for image in shown:
-        content += [Text(f"The {image.label}:"), image] if len(shown) > 1 else [image]
-
-    def simulated(_: Request) -> list[Block]:
-        answer = simulate()
-        return [Text(answer if isinstance(answer, str) else json.dumps(answer))]
-
-    most = min(MAX_OUTPUT_TOKENS, profile.max_tokens)
-    return Request(purpose, [Message("user", [*content, Text(words)])], system, max_tokens=most, simulate=simulated)
