@@ -42,21 +42,17 @@ def assign(bids: Sequence[CandidateMatch]) -> list[int]:
 
 
 def _rival_groups(needs: list[list[Hashable]]) -> list[list[int]]:
-    leader = list(range(len(needs)))
-
-    def find(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
+    """The bids in groups that share no need with each other."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
 
     first: dict[Hashable, int] = {}
-    for index, wanted in enumerate(needs):
-        for other in {first.setdefault(need, index) for need in wanted}:
-            leader[find(index)] = find(other)
+    rivals = [(index, first.setdefault(need, index)) for index, wanted in enumerate(needs) for need in wanted]
+    bids, others = np.array(rivals, int).reshape(-1, 2).T
+    graph = sparse.coo_array((np.ones(len(bids)), (bids, others)), shape=(len(needs), len(needs)))
     groups = defaultdict(list)
-    for index in range(len(needs)):
-        groups[find(index)].append(index)
+    for index, label in enumerate(connected_components(graph, directed=False)[1].tolist()):
+        groups[label].append(index)
     return list(groups.values())
 
 

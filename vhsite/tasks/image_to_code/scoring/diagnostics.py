@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, median
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -144,12 +145,7 @@ def _ink_colour(pixels: Pixels, box: Box) -> NDArray[np.uint8]:
 
 
 def _lab(colours: NDArray[np.uint8]) -> NDArray[np.float64]:
-    rgb = colours / 255
-    linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    to_xyz = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
-    xyz = linear @ to_xyz.T / to_xyz.sum(axis=1)
-    x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116).T
-    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=1)
+    return np.asarray(cv2.cvtColor(colours[None].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)[0], np.float64)
 
 
 def _similarity(source: Pixels, page: Pixels) -> float:
