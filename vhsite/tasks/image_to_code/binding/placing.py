@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.lines import flipped
 from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
+
+_TOO = (("far left", "far right"), ("high", "low"), ("narrow", "wide"), ("short", "tall"))
 
 
 class Placing(NamedTuple):
@@ -45,9 +48,11 @@ def explain(expected: Box, actual: Box, placing: Placing, rows: int) -> str:
             f"{wrap} measures {actual.width:.0f} x {actual.height:.0f} px; "
             f"the source's is {expected.width:.0f} x {expected.height:.0f} px."
         )
-    moves = [
-        f"{abs(amount):.0f} px too {names[amount > 0]}"
-        for amount, names in ((placing.dx, ("far left", "far right")), (placing.dy, ("high", "low")))
-        if abs(amount) >= 1
-    ]
-    return f"It is {' and '.join(moves)}{f', and wraps onto {rows} lines' if rows > 1 else ''}."
+    wraps = f", and wraps onto {rows} lines" if rows > 1 else ""
+    return f"It is {' and '.join(offsets_in_words((placing.dx, placing.dy), 1))}{wraps}."
+
+
+def offsets_in_words(offsets: Sequence[float], least: float) -> list[str]:
+    """Such as "3 px too low", for offsets to the right, down, in width and in height. None is under `least`."""
+    named = zip(offsets, _TOO, strict=False)
+    return [f"{abs(offset):.0f} px too {words[offset > 0]}" for offset, words in named if abs(offset) >= least]

@@ -221,8 +221,9 @@ class WordStream:
 def _as_laid_out(boxes: dict[int, Box]) -> list[int]:
     """The words from the top down and, at one height, from left to right."""
     bands: list[list[int]] = []
-    for word in sorted(boxes, key=lambda word: _middle(boxes[word])):
-        if bands and _middle(boxes[word]) - _middle(boxes[bands[-1][0]]) < 0.4 * boxes[word].height:
+    middles = {word: box.y + box.height / 2 for word, box in boxes.items()}
+    for word in sorted(boxes, key=middles.__getitem__):
+        if bands and middles[word] - middles[bands[-1][0]] < 0.4 * boxes[word].height:
             bands[-1].append(word)
         else:
             bands.append([word])
@@ -233,10 +234,6 @@ def _parts_at(letters: str, origins: Sequence[int], at: int) -> bool:
     """A word may be parted at its punctuation or between CJK characters, but never inside a number."""
     pair = letters[at - 1 : at + 1]
     return is_unspaced(pair) or (origins[at] - origins[at - 1] > 1 and not pair.isdigit())
-
-
-def _middle(box: Box) -> float:
-    return box.y + box.height / 2
 
 
 def _share_of(word: Word, ink: Box, start: float, stop: float) -> Box:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from vhsite.store.base import Box, Record
 from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.audit import Audit
@@ -14,7 +16,7 @@ from vhsite.tasks.image_to_code.primitives.banks import Binding, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Colour, Pixels, Render, Word
 from vhsite.tasks.image_to_code.primitives.differences import same_pixels
 from vhsite.tasks.image_to_code.primitives.lines import as_row
-from vhsite.tasks.image_to_code.primitives.pixels import MIN_CONTRAST, distance, find_ink, hex_of, window
+from vhsite.tasks.image_to_code.primitives.pixels import MIN_CONTRAST, distance, find_ink, hex_of, show, window
 
 TEXT_COLOUR_TOLERANCE = 90
 """In any channel. It is wide because thin strokes never reach their true colour."""
@@ -30,10 +32,6 @@ class TextProblem(Record):
     found: Box | None = None
 
 
-def place(box: Box) -> str:
-    return f"[{box.x:.0f}, {box.y:.0f}, {box.width:.0f}, {box.height:.0f}]"
-
-
 def honesty_issues(result: Audit) -> list[GateIssue]:
     """The audit's shares are part of a score, and stay out.
 
@@ -44,7 +42,7 @@ def honesty_issues(result: Audit) -> list[GateIssue]:
     issues = [
         GateIssue(
             component="honesty",
-            message=f"The text{f' at {place(finding.bbox)}' if finding.bbox else ''} {KINDS[finding.kind].sentence}."
+            message=f"The text{f' at {show(finding.bbox)}' if finding.bbox else ''} {KINDS[finding.kind].sentence}."
             + (f" See `{finding.selector[:120]}`." if finding.selector else ""),
             bbox=finding.bbox,
             details={"kind": finding.kind},
@@ -85,9 +83,9 @@ def text_issues(
             continue
         text = line.text if line.legible else ""
         name = f'{line.id} "{_short(text)}"' if text else f"{line.id} (a line of text)"
-        sentence = f"{name} belongs at {place(line.box)}; {_fault(binding, failure)}."
+        sentence = f"{name} belongs at {show(line.box)}; {_fault(binding, failure)}."
         if colour and line.colour:
-            sentence = f"{name} at {place(line.box)} is about {hex_of(line.colour)}; the page has {hex_of(colour)}."
+            sentence = f"{name} at {show(line.box)} is about {hex_of(line.colour)}; the page has {hex_of(colour)}."
         if failure == "absent" and line.id in marked:
             shown = _short(" ".join(word.text for word in marked[line.id] if word.ink))
             sentence += f" The element marked data-gt={line.id} shows " + (f'"{shown}".' if shown else "nothing.")
@@ -109,7 +107,7 @@ def extra_text_issues(bindings: Sequence[Binding], capture: Capture, source: Pix
     issues = []
     for words in blocks.values():
         box, text = Box.around(word.box for word in words), _short(" ".join(word.text for word in words))
-        sentence = f'The page says "{text}" at {place(box)}, where the target has no text.'
+        sentence = f'The page says "{text}" at {show(box)}, where the target has no text.'
         issues.append(GateIssue(component="geometry", message=sentence, bbox=box.rounded()))
     return issues
 
@@ -145,8 +143,8 @@ def _other_colour(binding: Binding, capture: Capture) -> Colour | None:
         return None
     ink = find_ink(capture.pixels, binding.box, vertical=binding.line.vertical)
     shown = [*([ink.colour] if ink else []), *filter(None, (capture.words[index].colour for index in binding.words))]
-    apart = (max(abs(a - b) for a, b in zip(colour, wanted, strict=True)) for colour in shown)
-    return shown[-1] if min(apart, default=0) > TEXT_COLOUR_TOLERANCE else None
+    unlike = all(distance(np.array(colour), wanted) > TEXT_COLOUR_TOLERANCE for colour in shown)
+    return shown[-1] if shown and unlike else None
 
 
 def _beyond(binding: Binding, tolerance: float | None) -> str | None:
@@ -172,16 +170,9 @@ def _fault(binding: Binding, failure: str) -> str:
     if failure == "absent" or found is None:
         return "the page has no such visible text"
     if failure == "wrong_text":
-        return f'the page says "{_short(binding.text or "")}" at {place(found)}'
-    moves = [
-        f"{abs(delta):.0f} px too {words[delta > 0]}"
-        for delta, words in (
-            (found.x - wanted.x, ("far left", "far right")),
-            ((found.y + found.bottom - wanted.y - wanted.bottom) / 2, ("high", "low")),
-            (found.width - wanted.width, ("narrow", "wide")),
-            (found.height - wanted.height, ("short", "tall")),
-        )
-        if abs(delta) >= 1.5
-    ]
+        return f'the page says "{_short(binding.text or "")}" at {show(found)}'
+    lower = (found.y + found.bottom - wanted.y - wanted.bottom) / 2
+    offsets = found.x - wanted.x, lower, found.width - wanted.width, found.height - wanted.height
+    moves = placing.offsets_in_words(offsets, 1.5)
     wraps = found.height > 1.8 * wanted.height and not binding.line.vertical
-    return ", ".join([f"it is at {place(found)}", *moves, *(["and may wrap at another word"] if wraps else [])])
+    return ", ".join([f"it is at {show(found)}", *moves, *(["and may wrap at another word"] if wraps else [])])

@@ -11,11 +11,10 @@ from scipy import ndimage
 
 from vhsite.store.base import Box, Record
 from vhsite.store.cells import Claim
-from vhsite.tasks.image_to_code.gate.findings import place
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Colour, Pixels
 from vhsite.tasks.image_to_code.primitives.differences import differing, regions_of
-from vhsite.tasks.image_to_code.primitives.pixels import common_colour, covered, distance, hex_of, window
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, covered, distance, hex_of, show, window
 
 SEEDED = 8
 """The most claims of each kind in the first bank."""
@@ -48,7 +47,7 @@ def seed(source: Pixels, bank: TextBank) -> list[Claim]:
     free = ~covered(source, [line.box for line in bank.lines], 3)
     claims = [
         _claim(
-            f"The area {place(box)} has the background colour {hex_of(colour)}.",
+            f"The area {show(box)} has the background colour {hex_of(colour)}.",
             box,
             PixelTest(test="colour", colour=colour),
         )
@@ -59,7 +58,7 @@ def seed(source: Pixels, bank: TextBank) -> list[Claim]:
         drawn = int(((distance(patch, common_colour(patch)) > _DETAIL_TOLERANCE) & free[window(box)]).sum())
         if drawn >= 4 * _SMALLEST:
             claims.append(
-                _claim(f"The figure at {place(box)} is shown.", box, PixelTest(test="look", most_wrong=drawn // 3))
+                _claim(f"The figure at {show(box)} is shown.", box, PixelTest(test="look", most_wrong=drawn // 3))
             )
     return claims
 
@@ -113,7 +112,7 @@ class PixelComparison:
             flat = _is_flat(self.source[rows, columns][self.free[rows, columns]])
             text = f"is plain {colour}" if flat else f"shows what the target draws there, such as marks in {colour}"
             test = PixelTest(test="look", most_wrong=region.size // 3)
-            claims.append(_claim(f"The region {place(box)} {text}.", box, test))
+            claims.append(_claim(f"The region {show(box)} {text}.", box, test))
         return claims
 
     def _main_colour(self, pixels: Pixels, box: Box) -> Colour:

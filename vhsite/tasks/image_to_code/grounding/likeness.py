@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
@@ -48,5 +49,4 @@ def _soft(pixels: Pixels) -> NDArray[np.uint8]:
 def _correlation(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
     if np.array_equal(first, second):
         return 1.0
-    a, b = first - first.mean(), second - second.mean()
-    return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) or 1.0))
+    return float(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED)[0, 0]) if np.ptp(second) else 0.0

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, window
+from vhsite.tasks.image_to_code.primitives.lines import flipped, gap_between
+from vhsite.tasks.image_to_code.primitives.pixels import border_of, box_of, common_colour, distance, window
 from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 
 CELL = 4
@@ -40,12 +41,7 @@ def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
     labels, _ = ndimage.label(ndimage.maximum_filter(detail, 3), np.ones((3, 3)))
     solid, outlines = [], []
     for number, (rows, columns) in enumerate(ndimage.find_objects(labels * detail), 1):
-        box = Box(
-            *(
-                float(CELL * n)
-                for n in (columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
-            )
-        )
+        box = box_of(rows, columns, CELL)
         own = (labels[rows, columns] == number) & detail[rows, columns]
         if min(box.width, box.height) >= MIN_SIDE and own.sum() >= 14 and not _is_frame(own):
             if own.mean() > 0.5:
@@ -60,7 +56,7 @@ def _drawings(outlines: list[Box], text: Sequence[Box]) -> list[Box]:
     drawings: list[Box] = []
     for box in outlines:
         for other in drawings[::-1]:
-            gap = max(box.x - other.right, other.x - box.right, box.y - other.bottom, other.y - box.bottom)
+            gap = max(gap_between(box, other), gap_between(flipped(box), flipped(other)))
             both = Box.around([box, other])
             if gap <= _SCRAP_GAP and not any(
                 both.overlap(t) and not (box.overlap(t) or other.overlap(t)) for t in text

@@ -9,7 +9,7 @@ import numpy as np
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import Mask, distance, window
+from vhsite.tasks.image_to_code.primitives.pixels import Mask, extent, window
 
 
 class Region(NamedTuple):
@@ -19,12 +19,18 @@ class Region(NamedTuple):
     size: int
 
 
+def difference(first: Pixels, second: Pixels) -> Pixels:
+    """How far apart two pictures are at each pixel, in the channel that differs most."""
+    red, green, blue = cv2.split(cv2.absdiff(first, second))
+    return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
+
+
 def differing(one: Pixels, other: Pixels, tolerance: int, slack: int = 0) -> Mask:
     """The pixels of one picture that are further than `tolerance` outside the other's colours within `slack` px."""
     if slack:
         near = np.ones((2 * slack + 1, 2 * slack + 1), np.uint8)
         other = np.clip(one, cv2.erode(other, near), cv2.dilate(other, near))
-    return distance(one, other) > tolerance
+    return difference(one, other) > tolerance
 
 
 def same_pixels(one: Pixels, other: Pixels, tolerance: int, strays: float = 0) -> bool:
@@ -39,7 +45,6 @@ def regions_of(mask: Mask, reach: tuple[int, int], least: int) -> list[Region]:
     for label, (left, top, width, height, _) in enumerate(stats[1:].tolist(), 1):
         area = window(Box(left, top, width, height))
         own = mask[area] & (labels[area] == label)
-        if (size := int(own.sum())) >= least:
-            tight = Box(*cv2.boundingRect(own.astype(np.uint8)))
+        if (size := int(own.sum())) >= least and (tight := extent(own)):
             regions.append(Region(tight._replace(x=left + tight.x, y=top + tight.y), own[window(tight)], size))
     return sorted(regions, key=lambda region: -region.size)

@@ -34,6 +34,18 @@ def window(box: Box, pad: float = 0) -> tuple[slice, slice]:
     )
 
 
+def box_of(rows: slice, columns: slice, scale: int = 1) -> Box:
+    """The box that these rows and columns fill, in a picture `scale` times as large."""
+    sides = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
+    return Box(*(float(scale * side) for side in sides))
+
+
+def extent(mask: Mask, x: float = 0, y: float = 0) -> Box | None:
+    """The box around the marks of a mask whose corner lies at (x, y)."""
+    left, top, width, height = map(float, cv2.boundingRect(mask.astype(np.uint8)))
+    return Box(x + left, y + top, width, height) if width else None
+
+
 def covered(like: Pixels, boxes: Iterable[Box], pad: float = 0) -> Mask:
     """The pixels of a picture that the boxes touch."""
     mask = np.zeros(like.shape[:2], bool)
@@ -83,12 +95,11 @@ def find_ink(pixels: Pixels, box: Box, *, vertical: bool = False, pad: int = 2, 
     strong = max(float(np.percentile(inner, 97)), 0.5 * float(inner.max()))
     margin = pad + 1 if loose else 0
     marks = _glyphs(apart.T, strong, margin).T if vertical else _glyphs(apart, strong, margin)
-    if not marks.any():
+    if (inside := extent(marks)) is None:
         return None
-    ys, xs = np.flatnonzero(marks.any(axis=1)), np.flatnonzero(marks.any(axis=0))
     strongest = marks & (apart >= np.percentile(apart[marks], 85))
-    tight = Box(*map(float, (columns.start + xs[0], rows.start + ys[0], xs[-1] - xs[0] + 1, ys[-1] - ys[0] + 1)))
-    ink = Ink(tight, _median(crop[strongest]), background, marks[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1])
+    tight = inside._replace(x=columns.start + inside.x, y=rows.start + inside.y)
+    ink = Ink(tight, _median(crop[strongest]), background, marks[window(inside)])
     if loose and pad and min(tight.width, tight.height) > 12 and ink.mask.mean() > 0.65:
         # So solid a mark is a badge, and the text is inside it.
         inside = Box(tight.x + 2, tight.y + 2, tight.width - 4, tight.height - 4)
@@ -127,6 +138,11 @@ def _glyphs(apart: NDArray[np.int16], strong: float, margin: int) -> NDArray[np.
     # A glyph that touches the next line is cut off where the others end.
     kept[: max(0, int(upper - reach))] = kept[int(lower + reach) + 1 :] = False
     return kept
+
+
+def show(box: Box) -> str:
+    """A box as models are told it."""
+    return "[" + ", ".join(str(round(value)) for value in box) + "]"
 
 
 def hex_of(colour: Colour) -> str:

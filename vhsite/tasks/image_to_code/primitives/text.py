@@ -12,7 +12,7 @@ _OCR_TWINS = str.maketrans("1i0ーニカロエタトハвтнкм", "llo一二�
 _SMALL_KANA = str.maketrans("ぁぃぅぇぉっゃゅょァィゥェォッャュョ", "あいうえおつやゆよアイウエオツヤユヨ")
 _PLAIN_LETTERS = str.maketrans("ıłøđ", "ilod")
 _PLAIN_MARKS = str.maketrans("‘’“”–—−", "''\"\"---")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _BEYOND_OCR = re.compile("[\u0400-\u1dff\uac00-\ud7af\ufb1d-\ufdff\ufe70-\ufefc]")
 MARKER = re.compile(r"(?:\d{1,2}|\(?[A-Za-z]|\(?[ivxIVX]{2,4})[.)]")
@@ -90,7 +90,7 @@ def blurred(key: str) -> str:
 
 def is_unspaced(text: str) -> bool:
     """Whether it holds a script that is written without spaces."""
-    return bool(_UNSPACED.search(text))
+    return bool(UNSPACED.search(text))
 
 
 def is_right_to_left(text: str) -> bool:

@@ -145,7 +145,10 @@ def _ink_colour(pixels: Pixels, box: Box) -> NDArray[np.uint8]:
 
 
 def _lab(colours: NDArray[np.uint8]) -> NDArray[np.float64]:
-    return np.asarray(cv2.cvtColor(colours[None].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)[0], np.float64)
+    # OpenCV's own undoing of sRGB's curve goes through a coarse table.
+    rgb = colours[None].astype(np.float32) / 255
+    linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    return np.asarray(cv2.cvtColor(linear, cv2.COLOR_LRGB2Lab)[0], np.float64)
 
 
 def _similarity(source: Pixels, page: Pixels) -> float:

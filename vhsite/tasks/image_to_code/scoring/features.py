@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import border_of, common_colour, distance, find_ink, hex_of, window
+from vhsite.tasks.image_to_code.primitives.lines import as_row
+from vhsite.tasks.image_to_code.primitives.pixels import (
+    border_of,
+    box_of,
+    common_colour,
+    distance,
+    find_ink,
+    hex_of,
+    window,
+)
 from vhsite.tasks.image_to_code.scoring import probes
 from vhsite.tasks.image_to_code.scoring.probes import STEP, Probe, ProbeBank
 from vhsite.tasks.image_to_code.thresholds.gate_score import PROBES
@@ -98,12 +107,7 @@ def _panels(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
     sizes, regions = np.bincount(labels.ravel())[1:], ndimage.find_objects(labels)
     for number in np.argsort(-sizes, kind="stable")[:60].tolist():
         rows, columns = regions[number]
-        box = Box(
-            *(
-                float(STEP * n)
-                for n in (columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
-            )
-        )
+        box = box_of(rows, columns, STEP)
         if sizes[number] < 30 or min(box.width, box.height) < 12:
             continue
         own = labels[rows, columns] == number + 1
@@ -144,7 +148,7 @@ def _edges(source: Pixels, bank: TextBank, ground: Colour) -> Iterator[Probe]:
                 STEP * (columns.stop - columns.start) + _SHORTEST_EDGE,
             )
             box = Box(max(0, start) + STEP, rows.start - 1, length - 4 * STEP, 4)
-            box = Box(box.y, box.x, box.height, box.width) if upright else box
+            box = as_row(box, upright)
             if not _inside(box, avoid):
                 across = (rows.start + np.array([-probes.SIDE, 0, 1, 1 + probes.SIDE])).clip(0, len(pixels) - 1)
                 first, *sides, second = (common_colour(pixels[row, ::STEP][columns]) for row in across)

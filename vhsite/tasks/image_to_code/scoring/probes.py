@@ -198,8 +198,7 @@ def thumbnails(probe: Probe, page: Pixels, moving: bool) -> NDArray[np.integer]:
     box, stride = probe.box, 1 if min(probe.box.width, probe.box.height) < 96 else 2
     rows, columns = _around(probe) if moving else window(box)
     region = page[rows, columns][::stride, ::stride]
-    sums = np.zeros((region.shape[0] + 1, region.shape[1] + 1, 3), np.int64)
-    sums[1:, 1:] = region.cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int64)
+    sums = cv2.integral(np.ascontiguousarray(region), sdepth=cv2.CV_64F).astype(np.int64)
     down, across = (_reach(probe), PROBES.probe_px) if moving else (0, 0)
     fence = np.linspace(0, 1, THUMBNAIL + 1)
     ys = box.y - rows.start + box.height * fence + np.arange(-down, down + 1, 2)[:, None]

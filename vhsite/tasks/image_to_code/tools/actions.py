@@ -17,10 +17,10 @@ from vhsite.store.files import write_atomic
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.page.assets import MAIN, MAX_PAGE_BYTES, collect
 from vhsite.tasks.image_to_code.page.from_reply import extract_html
-from vhsite.tasks.image_to_code.primitives.pixels import covered
+from vhsite.tasks.image_to_code.primitives.pixels import covered, show
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.edits import apply_edits
-from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, confined, count, observed, show
+from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, confined, count, observed
 
 SLICE_HEIGHT = 2000
 """Clients and providers shrink a taller image, and its text with it."""

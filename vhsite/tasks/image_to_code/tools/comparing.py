@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 from vhsite.harness.protocols import ToolOutput
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.binding.binder import bind
+from vhsite.tasks.image_to_code.binding.placing import offsets_in_words
 from vhsite.tasks.image_to_code.primitives.banks import Binding
 from vhsite.tasks.image_to_code.primitives.differences import same_pixels
-from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.primitives.pixels import show, window
 from vhsite.tasks.image_to_code.primitives.text import blurred, key_of
 from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry
-from vhsite.tasks.image_to_code.tools.session import ToolSession, View, answer, count, listing, show
+from vhsite.tasks.image_to_code.tools.session import ToolSession, View, answer, count, listing
 
 NOTICED_PX = 3
 """Boxes of ink that agree this well are in the same place."""
@@ -27,7 +28,9 @@ def diff(session: ToolSession, given: arguments.DiffArguments) -> ToolOutput:
     canvas = [f"The render is {page.size}; the target is {target.size}."] * (page.box != target.box)
 
     def measure() -> Found:
-        return _spatial(session, page) if spatial else _visual(target, page)
+        if spatial:
+            return _spatial(session, page)
+        return [(difference.box, difference.message) for difference in pixels.differences(target.pixels, page.pixels)]
 
     def report(found: Found) -> list[str]:
         head = f"{count(len(found) + len(canvas), f'{given.mode} difference')} found"
@@ -43,10 +46,6 @@ def diff(session: ToolSession, given: arguments.DiffArguments) -> ToolOutput:
     shared = Box(0, 0, min(target.box.width, page.box.width), min(target.box.height, page.box.height))
     found = inquiry.locate(shared, "diff", measure, mode=given.mode)
     return inquiry.output(report(found) if found or inquiry.admitted else canvas, len(found) + len(canvas))
-
-
-def _visual(target: View, page: View) -> Found:
-    return [(difference.box, difference.message) for difference in pixels.differences(target.pixels, page.pixels)]
 
 
 def _spatial(session: ToolSession, page: View) -> Found:
@@ -96,16 +95,7 @@ def _misplaced(bindings: Sequence[Binding]) -> Iterator[tuple[Box, str]]:
             runs.append([binding])
     for run in runs:
         shifts = [sorted(values)[len(values) // 2] for values in zip(*map(_shift, run), strict=True)]
-        names = [
-            ("too far left", "too far right"),
-            ("too high", "too low"),
-            ("too narrow", "too wide"),
-            ("too short", "too tall"),
-        ]
-        faults = [
-            f"{abs(px)} px {name[px > 0]}" for px, name in zip(shifts, names, strict=True) if abs(px) > NOTICED_PX
-        ]
-        if faults:
+        if faults := offsets_in_words(shifts, NOTICED_PX + 1):
             first, last = (_quoted(binding.text or "") for binding in (run[0], run[-1]))
             subject = f"{first} is" if len(run) == 1 else f"{len(run)} lines, from {first} to {last}, are"
             yield Box.around(binding.line.box for binding in run), f"{subject} {', '.join(faults)}"

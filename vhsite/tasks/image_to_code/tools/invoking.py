@@ -10,11 +10,12 @@ from vhsite.models.providers import credentials
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.cases.sources import MAX_FILE_BYTES, decode_image
 from vhsite.tasks.image_to_code.page.assets import MAIN
+from vhsite.tasks.image_to_code.primitives.pixels import show
 from vhsite.tasks.image_to_code.tools import arguments
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION, RECIPES, offered_profiles
 from vhsite.tasks.image_to_code.tools.looking import zoomed
 from vhsite.tasks.image_to_code.tools.perception import Inquiry, prompt
-from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, count, show
+from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, count
 
 
 def invoke_model(session: ToolSession, given: arguments.InvokeModelArguments) -> ToolOutput:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
-import numpy as np
 from rapidfuzz import fuzz
 
 from vhsite.store.base import Box
@@ -16,20 +15,14 @@ from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Word
 from vhsite.tasks.image_to_code.primitives.lines import as_row, gap_between, paragraphs_of, word_lines
 from vhsite.tasks.image_to_code.primitives.text import folded, is_beyond_ocr
-from vhsite.tasks.image_to_code.tools.pixels import extent, ink
 from vhsite.tasks.image_to_code.tools.session import ToolSession, View, count
 from vhsite.tasks.image_to_code.vision import ocr
-from vhsite.tasks.ocr_engine import OcrLine
 
 NEAR = 85
 """The least similarity, of 100, at which text counts as a misreading of the query."""
 MIN_NEAR_LENGTH = 5
 _COLUMN_GAP = 1.5
 _LEADING = (0.5, 2.2)
-
-_UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
-_TOKEN = re.compile(rf"\s*(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)")
-
 
 _read: WeakKeyDictionary[ToolSession, list[TextLine]] = WeakKeyDictionary()
 
@@ -86,8 +79,8 @@ def read(session: ToolSession, view: View) -> tuple[list[TextLine], str]:
 
 def _target_lines(session: ToolSession) -> list[TextLine]:
     if session not in _read:
-        readings = ocr.readings(session.target.pixels)
-        _read[session] = [_split(line, session.target, readings) for line in session.target_bank.lines if line.legible]
+        words = ocr.find_words(session.target.pixels)
+        _read[session] = [_split(line, words) for line in session.target_bank.lines if line.legible]
     return _read[session]
 
 
@@ -173,31 +166,12 @@ def _painted(words: Sequence[Word]) -> TextLine:
     return TextLine(tuple(pieces), words[0].colour, words[0].vertical)
 
 
-def _split(line: Line, view: View, readings: Sequence[OcrLine]) -> TextLine:
-    """OCR boxes whole lines. They are cut into words at the widest gap in the ink between two letters' centres."""
-    tokens = list(_TOKEN.finditer(line.text))
-    reading = next((r for r in readings if r.box.overlap(line.box) > line.box.area / 2 and line.text in r.text), None)
-    if len(tokens) < 2 or reading is None or reading.turn > 1 or view.box.overlap(line.box) < 1:
-        return TextLine((LineWord(line.text, line.box),), line.colour, line.vertical)
-    box = view.region(line.box)
-    marks = ink(view.cut(box)).T if line.vertical else ink(view.cut(box))
-    origin, length = (box.y, box.height) if line.vertical else (box.x, box.width)
-    # A reading may hold the same words twice; this line is the occurrence that begins nearest to its box.
-    starts = (found.start() for found in re.finditer(f"(?={re.escape(line.text)})", reading.text))
-    start = min(starts, key=lambda at: abs(reading.centres[at] - origin))
-    centres = [centre - origin for centre in reading.centres[start:]]
-    changes = np.flatnonzero(np.diff([True, *np.asarray(marks.any(axis=0)).tolist(), True])).tolist()
-    gaps = list(zip(changes[::2], changes[1::2], strict=True))
-    cuts = [(0, 0)]
-    for before, after in pairwise(tokens):
-        low, high = centres[before.end() - 1], centres[after.end() - len(after[0].lstrip())]
-        middle = round(min(max((low + high) / 2, 0), length))
-        between = (gap for gap in gaps if gap[1] > low and gap[0] < high)
-        cuts.append(max(between, key=lambda gap: gap[1] - gap[0], default=(middle, middle)))
-    pieces = []
-    for token, (left, right) in zip(tokens, pairwise([*cuts, (int(length), 0)]), strict=True):
-        x, y, width, height = extent(marks[:, left[1] : right[0]]) or (0, 0, 1, len(marks))
-        x += left[1]
-        place = Box(box.x + y, box.y + x, height, width) if line.vertical else Box(box.x + x, box.y + y, width, height)
-        pieces.append(LineWord(token[0], place))
-    return TextLine(tuple(pieces), line.colour, line.vertical)
+def _split(line: Line, words: Sequence[tuple[str, Box]]) -> TextLine:
+    """The line as the words that OCR found in its box, or whole if they do not spell it."""
+    pieces, rest = [], line.text
+    for text, box in words:
+        if line.box.overlap(box) > box.area / 2 and rest.lstrip().startswith(text):
+            length = rest.index(text) + len(text)
+            pieces.append(LineWord(rest[:length], box))
+            rest = rest[length:]
+    return TextLine((LineWord(line.text, line.box),) if rest else tuple(pieces), line.colour, line.vertical)

@@ -10,7 +10,7 @@ import numpy as np
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
 from vhsite.tasks.image_to_code.primitives.differences import differing, regions_of
-from vhsite.tasks.image_to_code.primitives.pixels import Mask, common_colour, covered, distance, hex_of, window
+from vhsite.tasks.image_to_code.primitives.pixels import Mask, covered, distance, hex_of, window
 
 SAMPLES = 250_000
 SAME_COLOUR = 3
@@ -56,15 +56,6 @@ def describe_colours(pixels: Pixels) -> str:
         red, green, blue = (round(float(channel)) for channel in pixels.mean(axis=(0, 1)))
         words += f"; no colour dominates, and the mean is {hex_of((red, green, blue))}"
     return f"Colours, sampled from pixels: {words}."
-
-
-def ink(pixels: Pixels) -> Mask:
-    """The pixels that stand out from the commonest colour."""
-    return distance(pixels, common_colour(pixels)) > INK_CONTRAST
-
-
-def extent(mask: Mask) -> Box | None:
-    return Box(*cv2.boundingRect(mask.astype(np.uint8))) if mask.any() else None
 
 
 def patches(pixels: Pixels, colour: Colour) -> list[Box]:

@@ -23,7 +23,7 @@ from vhsite.tasks.image_to_code.grounding import ground_image
 from vhsite.tasks.image_to_code.page.assets import MAIN, MAX_ASSETS, collect
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Viewport
-from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.primitives.pixels import show, window
 from vhsite.tasks.image_to_code.tools.arguments import BBOX, Side
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
 
@@ -201,10 +201,6 @@ def answer(
     """A result that no model had a part in. `method` is one or more of `_METHODS`, joined by `+`."""
     closing = f"Answered by: {' and '.join(_METHODS[part] for part in method.split('+'))}."
     return ToolOutput("\n".join([*text, closing]), images, found, observed(method, *views))
-
-
-def show(box: Box) -> str:
-    return "[" + ", ".join(str(round(value)) for value in box) + "]"
 
 
 def listing(entries: list[str], limit: int, remedy: str = "Raise `limit` to see them.") -> list[str]:

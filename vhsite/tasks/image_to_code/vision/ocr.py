@@ -14,10 +14,12 @@ from vhsite.tasks.cache import cached
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.primitives.banks import Core, Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import Ink, find_ink
-from vhsite.tasks.image_to_code.primitives.text import MARKER, is_unspaced, key_of
+from vhsite.tasks.image_to_code.primitives.pixels import Ink, extent, find_ink
+from vhsite.tasks.image_to_code.primitives.text import MARKER, UNSPACED, is_unspaced, key_of
 from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 from vhsite.tasks.ocr_engine import OcrLine, Readings, engine_version, recognise
+
+_WORD = rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern})\S)+"
 
 
 def readings(pixels: Pixels) -> list[OcrLine]:
@@ -33,17 +35,26 @@ def read_lines(png: bytes) -> list[Line]:
 
 def find_lines(pixels: Pixels) -> list[Line]:
     """All that looks like writing, including lines that OCR cannot read."""
-    lines: list[Line] = []
+    lines = [line for strip in _strips(pixels) for line in _lines_of(strip)]
+    return [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]
+
+
+def find_words(pixels: Pixels) -> list[tuple[str, Box]]:
+    """Every word with its box. In a script without spaces, each character is a word."""
+    words = ((strip.word(at), strip.box(at, at)) for strip in _strips(pixels, _WORD) for at in range(len(strip.tokens)))
+    return [(text, box) for text, box in words if box]
+
+
+def _strips(pixels: Pixels, token: str = r"\S+") -> Iterator[_Strip]:
     for reading in readings(pixels):
         if ink := find_ink(pixels, reading.box, vertical=reading.turn > 0, loose=True):
-            lines += _lines_of(_Strip(reading, ink))
-    return [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]
+            yield _Strip(reading, ink, token)
 
 
 class _Strip:
     """Relates a reading's characters to the columns of its ink, both in reading order."""
 
-    def __init__(self, reading: OcrLine, ink: Ink) -> None:
+    def __init__(self, reading: OcrLine, ink: Ink, token: str) -> None:
         self.reading, self.ink = reading, ink
         self.mask = np.rot90(ink.mask, reading.turn)
         centres = np.array(reading.centres)
@@ -51,7 +62,7 @@ class _Strip:
         filled = np.flatnonzero(self.mask.any(axis=0))
         self.gaps = [(int(filled[at]) + 1, int(filled[at + 1])) for at in np.flatnonzero(np.diff(filled) > 1)]
         self.tokens: list[tuple[int, int]] = []
-        for match in re.finditer(r"\S+", reading.text):
+        for match in re.finditer(token, reading.text):
             cuts = [at for at in range(match.start() + 1, match.end()) if self._unread_space(at)]
             self.tokens += pairwise([match.start(), *cuts, match.end()])
 
@@ -83,11 +94,7 @@ class _Strip:
         stop = min([stop, *(begin for begin, end in wide if begin >= tail and end > tail + 0.6 * thickness)])
         part = np.zeros_like(self.mask)
         part[:, max(0, start) : max(0, stop)] = self.mask[:, max(0, start) : max(0, stop)]
-        part = np.rot90(part, -self.reading.turn)
-        ys, xs = np.flatnonzero(part.any(axis=1)).tolist(), np.flatnonzero(part.any(axis=0)).tolist()
-        if not xs:
-            return None
-        return Box(self.ink.box.x + xs[0], self.ink.box.y + ys[0], xs[-1] - xs[0] + 1.0, ys[-1] - ys[0] + 1.0)
+        return extent(np.rot90(part, -self.reading.turn), self.ink.box.x, self.ink.box.y)
 
     def word(self, token: int) -> str:
         return self.reading.text[slice(*self.tokens[token])]

@@ -10,6 +10,7 @@ import numpy as np
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
+from vhsite.tasks.image_to_code.primitives.differences import difference
 from vhsite.tasks.image_to_code.thresholds.truth import INK
 
 
@@ -17,12 +18,6 @@ class WordInk(NamedTuple):
     box: Box
     colour: Colour
     contrast: int
-
-
-def difference(first: Pixels, second: Pixels) -> Pixels:
-    """How far apart two pictures are at each pixel, in the channel that differs most."""
-    red, green, blue = cv2.split(cv2.absdiff(first, second))
-    return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
 
 
 class InkMap:

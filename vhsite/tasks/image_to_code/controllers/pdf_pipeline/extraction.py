@@ -9,14 +9,13 @@ from html import escape
 from vhsite.harness.protocols import Case
 from vhsite.store.base import Box, Files
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.gate.findings import place
 from vhsite.tasks.image_to_code.grounding import ground
 from vhsite.tasks.image_to_code.layout.analysis import AnalysedSource, analyse_lines
 from vhsite.tasks.image_to_code.layout.flow import document
 from vhsite.tasks.image_to_code.layout.parts import Figure
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import hex_of
+from vhsite.tasks.image_to_code.primitives.pixels import hex_of, show
 
 MAX_FIGURES = 60
 
@@ -40,7 +39,7 @@ class Extraction:
                 traits = [f"{set_as.size:.1f}px", set_as.face.family, hex_of(set_as.colour)]
                 traits += ["bold"] * set_as.face.bold + ["italic"] * set_as.face.italic + ["vertical"] * line.vertical
                 listed.append(
-                    f"{line.id} {place(line.box)} {' '.join(traits)} {json.dumps(line.text, ensure_ascii=False)}"
+                    f"{line.id} {show(line.box)} {' '.join(traits)} {json.dumps(line.text, ensure_ascii=False)}"
                 )
         return listed
 

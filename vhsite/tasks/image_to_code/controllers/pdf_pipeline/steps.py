@@ -17,10 +17,11 @@ from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
 from vhsite.tasks.image_to_code.controllers.pdf_pipeline.extraction import Extraction, extract
 from vhsite.tasks.image_to_code.controllers.pdf_pipeline.markup import bind_text, polish
-from vhsite.tasks.image_to_code.gate.findings import canvas_issues, honesty_issues, place, text_issues
+from vhsite.tasks.image_to_code.gate.findings import canvas_issues, honesty_issues, text_issues
 from vhsite.tasks.image_to_code.options import gate_options
 from vhsite.tasks.image_to_code.page.assets import MAIN, with_doctype
 from vhsite.tasks.image_to_code.page.from_reply import extract_html
+from vhsite.tasks.image_to_code.primitives.pixels import show
 from vhsite.tasks.image_to_code.primitives.prompts import message
 
 CALIBRATIONS = 2
@@ -141,7 +142,7 @@ class PdfPipeline:
         return "natural", []
 
     def _ask(self, turn: EpochRequest, step: str, html: str | None, problems: list[str]) -> Reply:
-        figures = [f"{name} {place(box)}" for name, box in self.pdf.figures.items()]
+        figures = [f"{name} {show(box)}" for name, box in self.pdf.figures.items()]
         text = message(
             "pdf_step",
             stage=self.stage,
