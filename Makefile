@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?=
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
@@ -10,7 +10,7 @@ BENCHES := $(basename $(notdir $(filter-out bench/_%,$(wildcard bench/*.py))))
 # Tests start many Python processes, and each would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install install-dev test-all test-crashes bench devset docs constraints
+.PHONY: demo test lint install install-dev test-all test-crashes bench devset docs constraints check-platforms
 
 ## Install everything, run the demo experiment and build the site. A second call finishes or reuses the first run.
 demo: install
@@ -49,9 +49,14 @@ docs: install
 	$(BIN)/python scripts/command_reference.py
 	$(BIN)/python scripts/threshold_tables.py
 
-## Pin the versions that are installed now.
+## Pin every dependency for every supported platform, keeping the pins that still hold. To raise them: UPGRADE=--upgrade
 constraints: install-dev
-	$(BIN)/python -m pip freeze --exclude vhsite > constraints.txt
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11.0 $(UPGRADE) \
+		--no-header --no-annotate --output-file constraints.txt
+
+## Check that the pins resolve to wheels on every supported Python and platform.
+check-platforms: install-dev
+	scripts/check_platforms.sh $(BIN)/uv
 
 install: $(VENV)/.installed
 	@scripts/install_system.sh $(BIN)/python
@@ -60,8 +65,7 @@ install-dev: $(VENV)/.installed-dev
 	@scripts/install_system.sh $(BIN)/python --sandbox
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vhsite needs Python 3.11 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+	@scripts/make_venv.sh $(VENV) $(PYTHON)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(call INSTALL,.)

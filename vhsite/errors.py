@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -38,3 +39,11 @@ def require_extra(module: str, extra: str, purpose: str) -> None:
     """Refuse, with the command that installs it, when an optional dependency is absent."""
     if find_spec(module) is None:
         raise VhsiteError(f"{purpose} needs the '{extra}' extra. In the vhsite checkout, run: pip install '.[{extra}]'")
+
+
+def require_posix() -> None:
+    """Refuse to start workers on Windows, which lacks the process groups and pipes that they rest on."""
+    if sys.platform == "win32":
+        raise VhsiteError(
+            "vhsite cannot start its workers on Windows. Run it in WSL: install that with `wsl --install`."
+        )

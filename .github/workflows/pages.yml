@@ -25,12 +25,14 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: pip install .
+          cache-dependency-path: constraints.txt
+      - run: pip install --constraint constraints.txt .
       - name: Run the demo, when no run is committed
         if: hashFiles('runs/*/run.json') == ''
         run: |
-          playwright install --with-deps chromium
-          sudo apt-get install --yes fonts-liberation fonts-dejavu fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji
+          # Ubuntu forbids the user namespaces that Chromium's sandbox needs.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          scripts/install_system.sh python
           vhsite run --run-id demo
       - run: vhsite build --out site
       - uses: actions/upload-pages-artifact@v5
