@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 SOCKET_PATH_BYTES = 103
+_CODE = (".py", ".js", ".md", ".toml")
 
 
 def bundled(name: Literal["templates", "devset"]) -> Path:
@@ -27,3 +30,15 @@ def temp_dir_for_sockets(needed: int) -> str:
     """The temporary folder, or `/tmp` if its path leaves fewer than `needed` bytes for a socket's path below it."""
     folder = os.path.realpath(tempfile.gettempdir())
     return folder if len(os.fsencode(folder)) + needed <= SOCKET_PATH_BYTES else "/tmp"
+
+
+@cache
+def code_version() -> str:
+    """A hash of the installed code and prompts. It tells apart two commits that state the same version."""
+    package = Path(__file__).resolve().parent
+    digest = hashlib.sha256()
+    for path in sorted(package.rglob("*")):
+        name = path.relative_to(package)
+        if path.suffix in _CODE and name.parts[0] not in ("templates", "devset") and not path.name.startswith("."):
+            digest.update(f"{name.as_posix()}\0".encode() + path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:12]

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
 from pydantic import JsonValue
 
-from vhsite.store.base import Box, CellKey, Picture, Record, Table, Usage
+from vhsite.store.base import Box, CellKey, Picture, Record, Table, Usage, digest_of
 from vhsite.store.experiment import ModelProfile
 
 Verdict = Literal["clean", "suspect", "hacked"]
+PROVENANCE_IN_DETAILS = ("read_by", "questions_by")
+"""Format 1 kept these facts about the banks among a contract's details."""
 
 
-class Contract(Record):
-    """All that decides a score. Scores under different ids are never pooled."""
+Provenance = dict[str, str]
+"""What one case's banks turned out to rest on, such as its source of truth and who read it."""
+
+
+class Method(Record):
+    """All that decides a score and is known before scoring starts. Scores under different ids are never pooled."""
 
     scorer: str
     """Its name and version."""
@@ -24,21 +29,53 @@ class Contract(Record):
     pass_mark: float
     weights: dict[str, float] = {}
     tolerances: dict[str, float] = {}
-    truth: str
-    """The source of truth; several are joined by `+` when the cases differ."""
     visual_bank: str | None = None
     judge: str | None = None
     details: dict[str, JsonValue] = {}
+    identities: dict[str, str] = {}
+    """The `identity_id` of each model that takes part, by its role."""
 
     @property
     def id(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.model_dump(mode="json"), sort_keys=True).encode()).hexdigest()
-        return f"{self.scorer}-{digest[:8]}"
+        return f"{self.scorer}-{digest_of(self.model_dump(mode='json'))[:8]}"
 
     @property
     def pass_field(self) -> str:
         """The exported name of `Score.reaches_mark`, such as `pass_at_4`."""
         return f"pass_at_{self.pass_mark:g}".replace(".", "_")
+
+
+class Contract(Method):
+    """An evaluation's method, beside a summary of its cases' provenance."""
+
+    truth: str
+    """The source of truth; several are joined by `+` when the cases differ."""
+    provenance: Provenance | None = None
+    """The rest of the summary. None where the evaluator did not keep it apart from the method, as in format 1."""
+
+    @classmethod
+    def of(cls, method: Method, cases: Iterable[Provenance]) -> Contract:
+        values: dict[str, set[str]] = {}
+        for provenance in cases:
+            for name, value in provenance.items():
+                values.setdefault(name, set()).add(value)
+        truth = "+".join(sorted(values.pop("truth", ())))
+        summary = {name: ", ".join(sorted(found)) for name, found in values.items()}
+        return cls(**dict(method), truth=truth, provenance=summary)
+
+    @property
+    def method(self) -> Method:
+        fields = {name: getattr(self, name) for name in Method.model_fields}
+        fields["details"] = {name: value for name, value in self.details.items() if name not in PROVENANCE_IN_DETAILS}
+        return Method(**fields)
+
+    @property
+    def id(self) -> str:
+        """The method's id. A contract that does not keep its provenance apart is hashed whole, as it always was."""
+        if self.provenance is not None:
+            return self.method.id
+        left_out = {"provenance"} if self.identities else {"provenance", "identities"}
+        return f"{self.scorer}-{digest_of(self.model_dump(mode='json', exclude=left_out))[:8]}"
 
 
 class Metric(Record):
@@ -206,6 +243,8 @@ class EvaluationRecord(Record):
     id: str
     created: datetime
     contract: Contract
+    provenance: dict[str, Provenance] = {}
+    """By case."""
     metrics: list[Metric] = []
     headline: str = "trusted_score"
     """The metric that conditions are ranked by. It is declared, never chosen from the results."""

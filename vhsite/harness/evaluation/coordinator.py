@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from vhsite.errors import VhsiteError
+from vhsite.harness.evaluation.requests import method_for, pending_name
 from vhsite.harness.evaluation.scoring_jobs import CellScores, EvaluationRequest, FreezeJob, PackedWork, ScoreJob
 from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, R, providers_of
 from vhsite.harness.execution.jobs import Failed, Job, PackedCase, Remembered, ToStore
@@ -14,7 +15,7 @@ from vhsite.harness.spending.estimate import planner
 from vhsite.models.meter import NotConfirmed
 from vhsite.store.base import CellKey, Files, now
 from vhsite.store.cells import Cell, Epoch
-from vhsite.store.files import read_files, read_stored, sha256
+from vhsite.store.files import read_files, read_stored
 from vhsite.store.history.events import Event
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.scores import EvaluationRecord, Score
@@ -29,8 +30,8 @@ class Evaluated:
 
 
 def evaluate(run: Run, terms: EvaluationRequest, dispatcher: Dispatcher, environment: Mapping[str, str]) -> Evaluated:
-    """The same terms, asked for again after an interruption, carry on from what was done."""
-    stage = _Stage(run, terms)
+    """Score a run into a new evaluation. After an interruption, the same terms and method carry on."""
+    stage = _Stage(run, terms, environment)
     case_ids = list(dict.fromkeys(key.case for key in run.record.cells))
     unfrozen = [case for case in case_ids if not stage.writer.has_bank(case)]
     dispatcher.run("Freezing banks", (_Freeze(stage, case) for case in unfrozen), len(case_ids) - len(unfrozen))
@@ -50,6 +51,7 @@ def evaluate(run: Run, terms: EvaluationRequest, dispatcher: Dispatcher, environ
         id=stage.writer.next_id(),
         created=now(),
         contract=stage.evaluator.contract(banks),
+        provenance={case: found for case, bank in banks.items() if (found := stage.evaluator.provenance(bank))},
         metrics=list(stage.evaluator.metrics()),
         epochs=terms.epochs,
         simulated=terms.simulated,
@@ -66,10 +68,12 @@ def evaluate(run: Run, terms: EvaluationRequest, dispatcher: Dispatcher, environ
 class _Stage:
     """What the jobs of one evaluation share."""
 
-    def __init__(self, run: Run, terms: EvaluationRequest) -> None:
+    def __init__(self, run: Run, terms: EvaluationRequest, environment: Mapping[str, str]) -> None:
         self.run, self.terms = run, terms
         self.evaluator = planner(terms)
-        self.writer = EvaluationWriter(run, sha256(terms.to_bytes())[:16])
+        method = method_for(self.evaluator, run.cases, run.record.cells)
+        self.writer = EvaluationWriter(run, pending_name(terms, method, environment))
+        self.writer.take_over()
         self.failures: dict[str | CellKey, str] = {}
 
     def providers(self, case_id: str, conditions: Sequence[str]) -> Providers:
@@ -126,7 +130,8 @@ class _Freeze(_CaseWork[Files]):
     def start(self) -> Job[Files]:
         stage, earlier = self.stage, self.stage.terms.banks_from
         previous = read_files(stage.run.evaluation(earlier).bank_dir(self.case_id)) if earlier else None
-        memo = stage.writer.memo(self.case_id, earlier=earlier is not None)
+        afresh = earlier is None and bool(stage.run.evaluation_ids())
+        memo = stage.writer.memo(self.case_id, earlier=not afresh)
         return FreezeJob(stage.terms, memo, stage.case(self.case_id), previous or None)
 
     def succeed(self, result: Files) -> None:

@@ -26,11 +26,22 @@ class MemoEntry(Record):
 
 
 class EvaluationWriter:
-    """`name` stands for the request, so that the same request, made again, carries on where it stopped."""
+    """Its name is `<request>-<method>`: the same request, made again under the same method, carries on."""
 
     def __init__(self, run: Run, name: str) -> None:
         self.run = run
         self.folder = run.path / PENDING / "evaluations" / name
+
+    def take_over(self) -> None:
+        """Take the replies and spending of this request under another method, and drop its banks and scores."""
+        request = self.folder.name.partition("-")[0]
+        earlier = next(self.folder.parent.glob(f"{request}-*"), None)
+        if earlier is None or self.folder.exists():
+            return
+        for name in ("done", "banks", "cells"):
+            if (earlier / name).exists():
+                shutil.rmtree(earlier / name)
+        earlier.rename(self.folder)
 
     def bank_dir(self, case_id: str) -> Path:
         return self.folder / "banks" / case_id
@@ -89,7 +100,7 @@ class EvaluationWriter:
         return Evaluation(target)
 
     def discard_if_unpaid(self) -> None:
-        if self.spent() == Usage():
+        if self.spent() == Usage() and not (self.folder / "private").exists():
             shutil.rmtree(self.folder, ignore_errors=True)
             prune_pending(self.run)
 

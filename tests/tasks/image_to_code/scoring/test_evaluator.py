@@ -106,7 +106,8 @@ def test_banks_are_reused_when_they_suit_and_the_contract_names_their_truth(scor
         for banks in ({"a": tmp_path}, {"a": scorer.bank}, {"a": tmp_path, "b": scorer.bank})
     ]
     assert [contract.truth for contract in contracts] == ["dom", "ocr", "dom+ocr"]
-    assert len({contract.id for contract in contracts}) == 3
+    assert {contract.id for contract in contracts} == {scorer.evaluator.method().id}
+    assert GateScore({}, NO_MODELS).method().id != scorer.evaluator.method().id
 
 
 def test_a_mapped_url_is_served_and_changes_the_contract(scorer, tmp_path):

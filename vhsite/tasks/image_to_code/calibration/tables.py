@@ -46,8 +46,8 @@ def summarise(trials: Sequence[Trials], devset: str) -> Calibration:
 
 def _common(contracts: list[Contract]) -> Contract:
     """The contract of an evaluation of all these cases."""
-    details = {key: value for contract in contracts for key, value in contract.details.items()}
-    return contracts[0].replace(truth="+".join(sorted({contract.truth for contract in contracts})), details=details)
+    cases = ({"truth": contract.truth, **(contract.provenance or {})} for contract in contracts)
+    return Contract.of(contracts[0].method, cases)
 
 
 def _values(grade: Grade) -> list[float | None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -15,7 +15,7 @@ from vhsite.models.meter import Workload
 from vhsite.store.base import Files
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import DamagedRun, read_record, sha256, version_of
-from vhsite.store.scores import Measure, Metric, Question
+from vhsite.store.scores import Measure, Metric, Provenance, Question
 from vhsite.tasks.image_to_code.judging import holistic as rating
 from vhsite.tasks.image_to_code.judging import rubrics as rubric_items
 from vhsite.tasks.image_to_code.judging.questions import QuestionBank, put_questions, write_bank
@@ -61,20 +61,35 @@ class Judge:
         return self.asker.model
 
     def freeze(self, case: CaseRecord, source: bytes, previous: Path | None) -> Files:
-        """A bank outlives a change of judge, so that two judges can be compared on it. A failed one is tried again."""
+        """The judge's banks for one case, taken from `previous` where they may be."""
         digest = sha256(source)
         files: Files = {}
         if self.questions:
-            bank = _earlier(QuestionBank, previous, QUESTIONS, digest) or write_bank(self.asker, source, digest)
+            bank = self._earlier(QuestionBank, previous, QUESTIONS, digest) or write_bank(self.asker, source, digest)
             files[QUESTIONS] = bank.to_bytes()
         if isinstance(self.rubrics, Path):
             files[RUBRIC] = rubric_items.supplied_rubric(self.rubrics, case, digest).to_bytes()
         elif self.rubrics:
-            rubric = _earlier(Rubric, previous, RUBRIC, digest)
+            rubric = self._earlier(Rubric, previous, RUBRIC, digest)
             if rubric is None or rubric.origin != "model":
                 rubric = rubric_items.write_rubric(self.asker, source, digest)
             files[RUBRIC] = rubric.to_bytes()
         return files
+
+    def _earlier(self, kind: type[B], previous: Path | None, name: str, digest: str) -> B | None:
+        """An earlier bank of this source, unless it failed.
+
+        A bank outlives a change to another model, so that two judges can be compared on it: its provenance names its
+        author. That name cannot tell apart two profiles of one model, so they do not share a bank.
+        """
+        try:
+            bank = read_record(kind, previous / name) if previous else None
+        except DamagedRun:
+            return None
+        if bank is None or bank.source != digest or bank.unavailable:
+            return None
+        namesake = bank.written_by == self.name and bank.identity not in (None, self.asker.profile.identity_id)
+        return None if namesake else bank
 
     def score(self, banks: Path, source: bytes, render: bytes | None) -> Judged:
         """`render` is what `screened` gave. None is the page's fault: it scores zero, and no model is called."""
@@ -110,13 +125,16 @@ class Judge:
             if wanted
         ]
 
-    def contract_details(self, banks: Iterable[Path] = ()) -> dict[str, JsonValue]:
-        """What else decides the judge's part, given the folders of the frozen banks."""
+    def provenance(self, banks: Path) -> Provenance:
+        return {"questions_by": read_record(QuestionBank, banks / QUESTIONS).written_by} if self.questions else {}
+
+    def contract_details(self) -> dict[str, JsonValue]:
+        """What decides the judge's part, besides its identity."""
         details: dict[str, JsonValue] = {"judge_prompts": prompts_version()}
         if effort := self.asker.profile.effort:
             details["judge_effort"] = effort
-        if self.questions and (authors := {read_record(QuestionBank, at / QUESTIONS).written_by for at in banks}):
-            details["questions_by"] = ", ".join(sorted(authors))
+        if self.holistic:
+            details["holistic"] = True
         if isinstance(self.rubrics, Path):
             by_case = rubric_items.read_rubrics(self.rubrics)
             items = {name: b"".join(item.to_bytes() for item in items) for name, items in by_case.items()}
@@ -138,14 +156,6 @@ class Judge:
         if calls := artifacts * (self.holistic + bool(supplied or self.rubrics == "generate")):
             loads.append(load(size, (calls, calls), 2, (200, 2000)))
         return loads
-
-
-def _earlier(kind: type[B], previous: Path | None, name: str, digest: str) -> B | None:
-    try:
-        bank = read_record(kind, previous / name) if previous else None
-    except DamagedRun:
-        return None
-    return bank if bank and bank.source == digest and not bank.unavailable else None
 
 
 def _pass_rate(questions: Sequence[Question], weights: Sequence[float], unavailable: str | None) -> Measure:

@@ -46,6 +46,8 @@ class QuestionBank(Record):
     source: str
     """The SHA-256 of the picture."""
     written_by: str
+    identity: str | None = None
+    """Of the author's profile."""
     questions: list[Asked] = []
     dropped: list[Dropped] = []
     unavailable: str | None = None
@@ -96,7 +98,7 @@ class _Outcome:
 
 def write_bank(asker: Asker, source: bytes, digest: str) -> QuestionBank:
     """A question is kept only if the judge, not told its answer, passes the source on it and fails a blank page."""
-    bank = QuestionBank(source=digest, written_by=asker.model)
+    bank = QuestionBank(source=digest, written_by=asker.model, identity=asker.profile.identity_id)
     try:
         drafts = _draft(asker, source)
         on_source, on_blank = (_outcomes(asker, drafts, png) for png in (source, _blank_like(source)))

@@ -37,6 +37,8 @@ class Rubric(Record):
     origin: Literal["model", "file"]
     written_by: str
     """The model, or the file's name."""
+    identity: str | None = None
+    """Of the model's profile."""
     items: list[Criterion] = []
     unavailable: str | None = None
 
@@ -101,7 +103,7 @@ def supplied_rubric(path: Path, case: CaseRecord, digest: str) -> Rubric:
 
 
 def write_rubric(asker: Asker, source: bytes, digest: str) -> Rubric:
-    rubric = Rubric(source=digest, origin="model", written_by=asker.model)
+    rubric = Rubric(source=digest, origin="model", written_by=asker.model, identity=asker.profile.identity_id)
     try:
         written = asker.ask(
             "write_rubric", {"source": source}, _Generated, lambda: simulated.rubric(source), most=GENERATED

@@ -1,4 +1,4 @@
-"""The Gate Score as an evaluator: its settings, its contract, and the scoring of one page."""
+"""The Gate Score as an evaluator: its settings, its method, and the scoring of one page."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from vhsite.store.base import Files, Record
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import read_stored, sha256, version_of
 from vhsite.store.pictures import store_picture
-from vhsite.store.scores import Contract, Evidence, Measure, Metric
+from vhsite.store.scores import Evidence, Measure, Method, Metric, Provenance
 from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.binding import binder
@@ -89,26 +89,37 @@ class GateScore(Evaluator):
             files |= self.judge.freeze(case.record, read_stored(case.folder / SOURCE), previous)
         return files | mapped
 
-    def contract(self, banks: Mapping[str, Path]) -> Contract:
-        origins = [freezing.read_origin(folder) for folder in banks.values()]
-        details: dict[str, JsonValue] = {"grounding": freezing.GROUNDING}
-        if readers := sorted({origin.reader for origin in origins if origin.reader}):
-            details["read_by"] = ", ".join(readers)
-        if self.settings.url_map:
-            details["url_map"] = version_of(
-                {url: data for at in banks.values() for url, data in url_map_of(at).items()}
-            )
-        return Contract(
+    def method(self, cases: Sequence[CaseRecord] = ()) -> Method:
+        settings = self.settings
+        details: dict[str, JsonValue] = {"grounding": freezing.GROUNDING, "truth_setting": settings.truth}
+        roles = []
+        if settings.url_map:
+            details["url_map"] = version_of(read_mapped(settings.url_map))
+        if settings.truth == "model":
+            roles.append("grounding")
+        if self.judge:
+            details |= self.judge.contract_details()
+            roles.append("judge")
+        return Method(
             scorer=SCORER,
             maximum=formula.MAXIMUM,
             pass_mark=formula.PASS_MARK,
             weights=formula.WEIGHTS,
             tolerances=THRESHOLDS.flat(),
-            truth="+".join(sorted({origin.truth for origin in origins})) or self.settings.truth,
-            visual_bank=self.settings.visual,
+            visual_bank=settings.visual,
             judge=self.judge.name if self.judge else None,
-            details=details | (self.judge.contract_details(banks.values()) if self.judge else {}),
+            details=details,
+            identities={role: self.models.profiles[role].identity_id for role in roles},
         )
+
+    def provenance(self, bank: Path) -> Provenance:
+        origin = freezing.read_origin(bank)
+        found: Provenance = {"truth": origin.truth}
+        if origin.reader:
+            found["read_by"] = origin.reader
+        if self.judge:
+            found |= self.judge.provenance(bank)
+        return found
 
     def metrics(self) -> Sequence[Metric]:
         return [*PARTS, *diagnostics.METRICS, *(self.judge.metrics() if self.judge else ())]

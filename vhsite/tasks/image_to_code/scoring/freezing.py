@@ -35,6 +35,8 @@ class BankRequest(Record):
     case: str
     truth: TruthSetting
     model: str | None = None
+    identity: str | None = None
+    """Of the grounding model's profile."""
     simulated: bool = False
     mapped: str | None = None
 
@@ -57,11 +59,13 @@ class Banks:
 
 
 def request_for(case: Case, truth: TruthSetting, models: Models, url_map: Mapping[str, bytes]) -> BankRequest:
+    profile = models.profiles["grounding"] if truth == "model" else None
     return BankRequest(
         grounding=GROUNDING,
         case=case.record.sha256,
         truth=truth,
-        model=models.profiles["grounding"].model if truth == "model" else None,
+        model=profile.model if profile else None,
+        identity=profile.identity_id if profile else None,
         simulated=truth == "model" and models.simulated,
         mapped=version_of(url_map) if url_map and truth in ("auto", "dom") else None,
     )
@@ -91,7 +95,9 @@ def draw(case: Case, request: BankRequest, models: Models, url_map: Mapping[str,
     else:
         text = ground(case, request.truth, url_map=url_map)
     truth: Truth = "model" if unavailable else text.truth
-    reader = engine_version() if truth == "ocr" else "simulated" if request.simulated else request.model
+    reader = "simulated" if request.simulated else request.model
+    if truth == "ocr":
+        reader = engine_version()
     origin = BankOrigin(request=request, truth=truth, reader=reader, unavailable=unavailable)
     probes = make_probes(pixels_of((case.folder / SOURCE).read_bytes()), text)
     return {TEXT: _compact(text), PROBES: _compact(probes), ORIGIN: origin.to_bytes()}

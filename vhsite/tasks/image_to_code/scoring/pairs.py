@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,8 @@ from vhsite.harness.evaluator import Graded
 from vhsite.harness.protocols import Case, NewCase
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter
-from vhsite.store.base import Files, Record
-from vhsite.store.files import read_record, sha256, write_files
+from vhsite.store.base import Files, Record, digest_of
+from vhsite.store.files import read_record, write_files
 from vhsite.store.scores import Contract
 from vhsite.tasks.cache import cached
 from vhsite.tasks.image_to_code import browser
@@ -65,10 +64,9 @@ def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[CaseScorer]:
     evaluator = GateScore({"truth": truth}, Models({}, MemoryMeter(confirmed=False)))
     # What a reference looks like, and so whether it is the truth, depends on the browser and the fonts.
     drawn = truth in ("auto", "dom") and new.record.details.get("has_reference")
-    key: Mapping[str, JsonValue] = {
+    key: dict[str, JsonValue] = {
         "case": new.record.sha256,
-        "truth": truth,
-        "grounding": freezing.GROUNDING,
+        "method": evaluator.method().id,
         "ocr": engine_version(),
         "browser": dict(browser.environment()) if drawn else None,
     }
@@ -79,6 +77,6 @@ def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[CaseScorer]:
         def freeze() -> _Frozen:
             return _Frozen(files={name: data.decode() for name, data in evaluator.freeze(case, None).items()})
 
-        frozen = cached("banks", sha256(json.dumps(key).encode()), _Frozen, freeze)
+        frozen = cached("banks", digest_of(key), _Frozen, freeze)
         write_files(bank, {name: text.encode() for name, text in frozen.files.items()}, durable=False)
         yield CaseScorer(evaluator, case, bank)

@@ -18,7 +18,7 @@ from vhsite.store.base import Files
 from vhsite.store.experiment import CaseRecord, Condition
 from vhsite.store.files import read_stored, sha256
 from vhsite.store.reader import Run
-from vhsite.store.scores import Contract, Evidence, Grade, Measure, Metric, Question, Score, Summary, TextPair
+from vhsite.store.scores import Contract, Evidence, Grade, Measure, Method, Metric, Question, Score, Summary, TextPair
 from vhsite.store.slugs import slug
 from vhsite.tasks.reflow.cases import facts_of, image_tokens, notes_of, pages_of, text_of
 from vhsite.tasks.reflow.options import AGENT, JUDGE_PASS, OCR, ReflowEvaluationSettings, arm_of
@@ -45,16 +45,28 @@ class ReflowScore(Evaluator):
         """The source is its own truth. The bank says only whether the contract needs a judge."""
         return {_LEVEL: facts_of(case.record).level.encode()}
 
+    def method(self, cases: Sequence[CaseRecord] = ()) -> Method:
+        return self._method(judged=any(facts_of(case).level == "replay" for case in cases))
+
     def contract(self, banks: Mapping[str, Path]) -> Contract:
-        judged = self._judge if any(read_stored(bank / _LEVEL) == b"replay" for bank in banks.values()) else None
-        return Contract(
+        judged = any(read_stored(bank / _LEVEL) == b"replay" for bank in banks.values())
+        return Contract.of(self._method(judged=judged), [{"truth": TRUTH}])
+
+    def _method(self, *, judged: bool) -> Method:
+        """Transcriptions need no judge, so the agent that would stand in for one is no part of their method."""
+        method = Method(
             scorer="reflow-1",
             maximum=1,
             pass_mark=self._mark,
             tolerances={"accuracy_to_pass": FAITHFUL, "judgment_to_pass": JUDGE_PASS},
-            truth=TRUTH,
-            judge=self._models.profiles[judged].model if judged else None,
-            details={"rubric": sha256(judge.RUBRIC.encode())[:12]} if judged else {},
+        )
+        if not judged or self._judge is None:
+            return method
+        profile = self._models.profiles[self._judge]
+        return method.replace(
+            judge=profile.model,
+            details={"rubric": sha256(judge.RUBRIC.encode())[:12]},
+            identities={"judge": profile.identity_id},
         )
 
     def metrics(self) -> Sequence[Metric]:
