@@ -88,22 +88,14 @@ def test_a_passing_fault_is_retried_and_every_attempt_is_settled(standin, provid
 
 
 @BOTH
-def test_malformed_tool_arguments_are_never_acted_on(standin, provider):
-    answers = [
-        Answer(tools=[("look", '{"at": "unfini')]),
-        Answer(
-            tools=[
-                (
-                    "look",
-                    '{"at": "x"',
-                )
-            ],
-            stop="max_tokens",
-        ),
-    ]
+def test_malformed_tool_arguments_are_marked_and_those_cut_off_are_dropped(standin, provider):
+    answers = [Answer(tools=[("look", '{"at": "unfini')]), Answer(tools=[("look", '{"at": "x"')], stop="max_tokens")]
     standin.responder = lambda seen: answers.pop(0)
-    reply = models(standin.profile(provider)).call("m", question(tools=TOOLS))
-    assert (reply.outcome, reply.content, reply.usage.calls) == ("cut_off", [], 2)
+    client = models(standin.profile(provider))
+    [use] = client.call("m", question(tools=TOOLS)).content
+    assert (use.arguments, use.malformed) == ({}, '{"at": "unfini')
+    reply = client.call("m", question(tools=TOOLS))
+    assert (reply.outcome, reply.content, len(standin.requests)) == ("cut_off", [], 2)
 
 
 @BOTH
@@ -233,7 +225,7 @@ def test_a_simulated_reply_is_sized_from_the_request_and_never_answers_a_real_ca
 def test_a_dry_run_imports_no_sdk():
     program = (
         "import sys, vhsite.models.asking, vhsite.harness.controllers.tool_loop;"
-        "assert not {'anthropic', 'openai', 'claude_agent_sdk', 'genai_prices'} & set(sys.modules)"
+        "assert not {'anthropic', 'openai', 'pydantic_ai', 'claude_agent_sdk', 'genai_prices'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
 

@@ -43,3 +43,23 @@ def test_many_short_prompts_are_not_priced_as_one_long_one():
 def test_a_range_runs_from_the_best_cache_to_the_worst():
     workload = Workload("m", (10, 10), (1_000_000, 1_000_000), (0, 0), cached_share=0.9)
     assert prices.cost_range(ModelProfile(model="claude-sonnet-5-6"), workload) == pytest.approx((0.29, 2.5))
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "usd"),
+    [("anthropic", "claude-sonnet-5-6", 0.1), ("anthropic", "behind-a-proxy", 0.2), ("openai", "gpt-4o", 1.0)],
+)
+def test_a_price_without_cache_rates_keeps_the_models_ratio(provider, model, usd):
+    profile = ModelProfile(provider=provider, model=model, price=Price(input=2, output=10))
+    assert prices.cost(profile, Usage(cache_read_tokens=1_000_000)) == pytest.approx(usd)
+
+
+def test_vertex_charges_a_tenth_more_in_a_region():
+    profile = ModelProfile(provider="vertex", model="claude-sonnet-5-6", region="global")
+    assert prices.cost(profile, USAGE) == pytest.approx(0.013)
+    assert prices.cost(profile.replace(region="us-east5"), USAGE) == pytest.approx(0.0143)
+
+
+def test_ones_own_server_is_not_priced_as_a_seller_of_the_same_model():
+    assert prices.known(ModelProfile(provider="openai", model="gpt-oss-120b"))
+    assert not prices.known(ModelProfile(provider="vllm", model="gpt-oss-120b"))

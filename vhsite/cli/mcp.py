@@ -55,7 +55,21 @@ class _Arguments:
 @click.option("--model", metavar="MODEL", help="The perception model. Without one, OCR and pixels answer.")
 @click.option(
     "--provider",
-    type=click.Choice(["anthropic", "bedrock", "vertex", "openai"]),
+    type=click.Choice(
+        [
+            "anthropic",
+            "bedrock",
+            "vertex",
+            "openai",
+            "azure",
+            "gemini",
+            "openrouter",
+            "deepseek",
+            "moonshot",
+            "vllm",
+            "ollama",
+        ]
+    ),
     default="anthropic",
     show_default=True,
     help="Where that model is.",

@@ -10,6 +10,7 @@ from vhsite.store.files import sha256
 
 _UNFINISHED: dict[Outcome, Admission] = {
     "empty": "invalid_empty_reply",
+    "malformed": "invalid_empty_reply",
     "cut_off": "invalid_cut_off",
     "timeout": "invalid_cut_off",
     "refused": "invalid_refused",

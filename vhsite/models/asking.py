@@ -18,6 +18,7 @@ M = TypeVar("M", bound=BaseModel)
 _MAX_FALSE_STARTS = 200
 _NO_ANSWER = {
     "empty": "the model's reply was empty",
+    "malformed": "the model's reply was malformed",
     "cut_off": "the model's reply was cut off",
     "refused": "the model declined to answer",
     "timeout": "the model did not answer in time",

@@ -6,16 +6,21 @@ import time
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from pydantic import JsonValue
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.models import records
-from vhsite.models.delivery import PreparedCall, deliver
+from vhsite.models.delivery import Delivered, PreparedCall, deliver
 from vhsite.models.messages import Reply, Request
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import ContentSize, Outgoing, byte_length, text_of
-from vhsite.models.providers import chat, claude
+from vhsite.models.providers import claude
+from vhsite.models.providers.catalog import is_claude
+from vhsite.models.providers.pydantic_layer import request as pydantic_request
+from vhsite.models.providers.pydantic_layer.stream import PydanticStream
+from vhsite.models.providers.reply_limits import send_within_limits
 from vhsite.models.providers.stream import ReplyStream, outcome_of
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
@@ -34,8 +39,13 @@ class Models:
         *,
         simulated: bool = False,
         memo: MutableMapping[str, str] | None = None,
+        replicate: int = 1,
     ) -> None:
-        """With a `memo`, whole replies are kept by the hash of profile and request, and not paid for again."""
+        """With a `memo`, whole replies are kept by the hash of profile and request, and not paid for again.
+
+        Each `replicate` after the first adds one to a profile's seed.
+        """
+        self.replicate = replicate
         self.profiles = profiles
         self.meter = meter
         self.simulated = simulated
@@ -78,22 +88,31 @@ class Models:
         return self.profiles[name]
 
     def _key(self, name: str, request: Request) -> str:
-        return records.fingerprint(self.profiles[name], request, simulated=self.simulated)
+        return records.fingerprint(self._as_sent(name), request, simulated=self.simulated)
 
     def _send(self, name: str, outgoing: Outgoing) -> Reply:
-        profile = self.profiles[name]
-        openai = profile.provider == "openai"
-        parcel: PreparedCall[ReplyStream] = PreparedCall(
-            body=(chat.body if openai else claude.body)(profile, outgoing),
-            stream=chat.ChatStream if openai else claude.ClaudeStream,
-            size=outgoing.size,
-            max_tokens=outgoing.max_tokens,
-            details=_details(name, profile.model, outgoing),
-            deadline=outgoing.request.deadline,
-        )
-        done = deliver(name, profile, self.meter, parcel)
-        images = outgoing.images if done.usage.calls else ()
+        profile = self._as_sent(name)
+        write = claude.body if is_claude(profile) else pydantic_request.body
+
+        def send(max_tokens: int) -> Delivered[ReplyStream]:
+            call: PreparedCall[ReplyStream] = PreparedCall(
+                body=write(profile, outgoing, max_tokens),
+                stream=claude.ClaudeStream if is_claude(profile) else partial(PydanticStream, profile),
+                size=outgoing.size,
+                max_tokens=max_tokens,
+                details={**_details(name, profile.model, outgoing), "max_tokens": max_tokens, "seed": profile.seed},
+                deadline=outgoing.request.deadline,
+            )
+            return deliver(name, profile, self.meter, call)
+
+        done = send_within_limits(name, profile, outgoing.max_tokens, outgoing.size, send)
+        images = outgoing.images if done.usage.calls or done.outcome == "refused" else ()
         return Reply(done.outcome, done.stream.content(), done.stream.model or profile.model, done.usage, images)
+
+    def _as_sent(self, name: str) -> ModelProfile:
+        """The profile with this replicate's seed."""
+        profile = self.profiles[name]
+        return profile if profile.seed is None else profile.replace(seed=profile.seed + self.replicate - 1)
 
     def _simulate(self, name: str, outgoing: Outgoing) -> Reply:
         request = outgoing.request

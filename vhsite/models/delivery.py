@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import random
-import re
 import threading
 import time
 from collections import Counter
@@ -22,7 +21,8 @@ from vhsite.models.messages import Outcome
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import ContentSize
 from vhsite.models.providers import credentials
-from vhsite.models.providers.stream import Failure, ProviderError, ReplyStream, RequestTooLarge, outcome_of, start
+from vhsite.models.providers.failures import Failure, given_up, publishable
+from vhsite.models.providers.stream import ReplyStream, outcome_of, start
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import sha256
@@ -32,7 +32,6 @@ LONGEST_PAUSE = 120.0
 REMEMBER_REFUSAL = 600.0
 """Seconds for which a request that was refused as invalid is not sent again, by any cell or retry."""
 _GLANCE = 0.1
-_TOO_LARGE = re.compile(r"too long|too many (images|tokens)|too much media|context (length|limit|window)", re.I)
 
 S = TypeVar("S", bound=ReplyStream)
 
@@ -74,7 +73,7 @@ def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: PreparedCall
     """Raises ProviderError when the provider fails for good, and whatever the meter raises."""
     target = credentials.endpoint(profile)
     if _refused and (earlier := _refused.get(_identity(target, parcel))) and time.monotonic() < earlier[0]:
-        raise _given_up(profile, target, earlier[1], 1)
+        raise given_up(name, profile, target, earlier[1])
     most_usd = prices.worst_case(profile, parcel.size.most_tokens, parcel.max_tokens)
     spent, number = Usage(), 0
     while True:
@@ -90,7 +89,7 @@ def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: PreparedCall
                 outcome = details["outcome"] = _attempt(name, profile, target, parcel, stream)
             except Failure as error:
                 failure = error
-                details["error"] = _publishable(error, target)
+                details["error"] = publishable(error, target)
             finally:
                 usage = _usage(profile, parcel, stream)
                 meter.settle(ticket, usage, {**details, "seconds": round(time.monotonic() - started, 3)})
@@ -103,7 +102,7 @@ def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: PreparedCall
         pause = min(LONGEST_PAUSE, max(failure.retry_after, backoff))
         # Time lost to a failing provider is our failure, not the agent's timeout.
         if failure.final or number > profile.retries or pause >= parcel.time_left():
-            raise _given_up(profile, target, failure, number)
+            raise given_up(name, profile, target, failure, number)
         parcel.abandoned.wait(pause)
 
 
@@ -159,18 +158,4 @@ def _slot(target: credentials.Endpoint, limit: int, parcel: PreparedCall[S]) -> 
 
 
 def _identity(target: credentials.Endpoint, parcel: PreparedCall[S]) -> str:
-    return sha256(json.dumps([target.provider, target.base_url, target.key, parcel.body]).encode())
-
-
-def _publishable(failure: Failure, target: credentials.Endpoint) -> str:
-    return credentials.redact(str(failure), target)[:300].rstrip(".")
-
-
-def _given_up(profile: ModelProfile, target: credentials.Endpoint, failure: Failure, attempts: int) -> ProviderError:
-    tries = f" after {attempts} attempts" if attempts > 1 else ""
-    hint = {401: " Check the key.", 404: " Check the model's name and the base URL."}.get(failure.status or 0, "")
-    message = (
-        f"{credentials.redact(profile.model, target)} gave no reply{tries}: {_publishable(failure, target)}.{hint}"
-    )
-    too_large = failure.status == 413 or (failure.status == 400 and _TOO_LARGE.search(str(failure)))
-    return (RequestTooLarge if too_large else ProviderError)(message, failure.status)
+    return sha256(json.dumps([target.provider, target.base_url, target.secrets, parcel.body]).encode())

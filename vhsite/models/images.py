@@ -13,6 +13,7 @@ import PIL.ImageOps
 
 from vhsite.errors import VhsiteError
 from vhsite.models.messages import Image, SentImage
+from vhsite.models.providers.catalog import is_claude
 from vhsite.store.base import Box
 from vhsite.store.experiment import ModelProfile
 from vhsite.store.files import sha256
@@ -29,7 +30,8 @@ MAX_TILES = 12
 OVERLAP = 48
 
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "WEBP": "image/webp"}
-_EARLIER_CLAUDE = re.compile(r"claude-(?:3|(?:opus|sonnet|haiku)-4(?![-.][7-9](?!\d)))")
+EARLIER_CLAUDE = re.compile(r"claude-(?:3|(?:opus|sonnet|haiku)-4(?![-.][7-9](?!\d)))")
+"""The models before 4.7."""
 _ORIENTATION = 0x0112
 
 
@@ -62,8 +64,8 @@ _tiled: WeakKeyDictionary[Image, dict[ImageLimits, list[Tile]]] = WeakKeyDiction
 
 def limits(profile: ModelProfile, *, conversation: bool = False) -> ImageLimits:
     """History cannot be changed later, so a `conversation` takes the tighter limits from its first turn."""
-    edge, tokens = (1568, 1568) if _EARLIER_CLAUDE.search(profile.model) else (2576, 4784)
-    if profile.provider == "openai":
+    edge, tokens = (1568, 1568) if EARLIER_CLAUDE.search(profile.model) else (2576, 4784)
+    if not is_claude(profile):
         edge = min(edge, 2048)
     if conversation:
         return ImageLimits(min(edge, CONVERSATION_EDGE), tokens, CONVERSATION_BYTES)

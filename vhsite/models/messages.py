@@ -29,6 +29,13 @@ class ToolUse:
     id: str
     name: str
     arguments: dict[str, Any]
+    malformed: str | None = None
+    """What the model wrote, when that was not a JSON object. Such a call has no arguments and must not be run."""
+
+    @property
+    def sent_back(self) -> dict[str, Any]:
+        """The arguments for the conversation's history, where providers take only an object."""
+        return self.arguments if self.malformed is None else {"INVALID_JSON": self.malformed}
 
 
 @dataclass(frozen=True)
@@ -89,7 +96,8 @@ class SentImage:
     """What was done to make it fit."""
 
 
-Outcome = Literal["ok", "tool_use", "empty", "cut_off", "refused", "timeout"]
+Outcome = Literal["ok", "tool_use", "empty", "cut_off", "refused", "malformed", "timeout"]
+"""`malformed` is a tool call that the provider itself could not read, and of which nothing came."""
 
 
 @dataclass(frozen=True)

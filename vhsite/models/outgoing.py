@@ -8,7 +8,18 @@ from dataclasses import dataclass, replace
 
 from vhsite.models import images
 from vhsite.models.images import Fitted, ImageLimits
-from vhsite.models.messages import Block, Image, Message, Request, SentImage, Text, ToolResult, ToolSpec, ToolUse
+from vhsite.models.messages import (
+    Block,
+    Image,
+    Message,
+    Opaque,
+    Request,
+    SentImage,
+    Text,
+    ToolResult,
+    ToolSpec,
+    ToolUse,
+)
 from vhsite.store.experiment import ModelProfile
 
 Part = Text | Fitted
@@ -53,7 +64,7 @@ class Outgoing:
     def parts(self, block: Text | Image) -> list[Part]:
         """What stands for one block on the wire. Providers refuse blank text."""
         if isinstance(block, Text):
-            return [Text(_encodable(block.text))] if block.text.strip() else []
+            return [Text(encodable(block.text))] if block.text.strip() else []
         return image_parts(self._limits, block)
 
     def _records(self, messages: Sequence[Message]) -> list[SentImage]:
@@ -86,20 +97,25 @@ def image_parts(within: ImageLimits, image: Image) -> list[Part]:
 
 
 def text_of(blocks: Iterable[Block]) -> str:
-    """All in the blocks that is paid for as text."""
-    return "".join(
-        block.text if isinstance(block, Text) else block.name + json.dumps(block.arguments, ensure_ascii=False)
-        for block in blocks
-        if isinstance(block, Text | ToolUse)
-    )
+    """All in the blocks that is paid for as text. Reasoning that goes back is, even when it is encrypted."""
+    texts = []
+    for block in blocks:
+        match block:
+            case Text():
+                texts.append(block.text)
+            case ToolUse():
+                texts.append(block.name + json.dumps(block.sent_back, ensure_ascii=False))
+            case Opaque():
+                texts.append(json.dumps(block.block, ensure_ascii=False))
+    return "".join(texts)
 
 
 def byte_length(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def _encodable(text: str) -> str:
-    """Half of a surrogate pair, as cut text may hold, would fail the whole request."""
+def encodable(text: str) -> str:
+    """The text without halves of surrogate pairs, which cut text may hold and which would fail a request."""
     return text.encode(errors="replace").decode()
 
 

@@ -3,30 +3,44 @@
 from __future__ import annotations
 
 from vhsite.models.meter import Workload
+from vhsite.models.providers.catalog import PROVIDERS, is_claude
+from vhsite.models.providers.credentials import endpoint
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile, Price
 
 CACHE_WRITE = 1.25
 LONG_CACHE_WRITE = 2.0
 """Anthropic's charges for five minutes and for one hour in the cache, as multiples of the input price."""
+CACHE_READ = 0.1
+"""Anthropic's usual charge for reading the cache, likewise."""
+REGIONAL_VERTEX = 1.1
+"""What Vertex charges outside its global endpoint, as a multiple of the listed price."""
 
 # Models that genai-prices does not list yet, as the Agent SDK's CLI prices them.
 _NEWER = {
     "claude-opus-5-6": Price(input=4, output=20, cache_read=0.2),
     "claude-sonnet-5-6": Price(input=2, output=10, cache_read=0.1),
 }
-# An OpenAI-compatible endpoint may serve anyone's model, so there the name alone decides.
-_SELLERS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google", "openai": None}
 
 
 def cost(profile: ModelProfile, usage: Usage, long_cache_tokens: int = 0) -> float | None:
     """US dollars for one call. `long_cache_tokens` of its cache writes were kept for an hour."""
     if profile.price is not None:
         return _at(profile.price, profile, usage, long_cache_tokens)
-    listed = _listed(profile, usage, long_cache_tokens)
-    if listed is None and profile.provider != "bedrock" and (price := _NEWER.get(profile.model)):
-        return _at(price, profile, usage, long_cache_tokens)
-    return listed
+    usd = _listed(profile, usage, long_cache_tokens)
+    if usd is None and profile.provider != "bedrock" and (price := _NEWER.get(profile.model)):
+        usd = _at(price, profile, usage, long_cache_tokens)
+    if usd is not None and profile.provider == "vertex" and endpoint(profile).region != "global":
+        return usd * REGIONAL_VERTEX
+    return usd
+
+
+def cache_share(profile: ModelProfile, usage: Usage) -> float | None:
+    """What these cached tokens cost on the model's price list, as a share of their price uncached."""
+    listed = profile.replace(price=None)
+    plain = cost(listed, Usage(input_tokens=usage.processed_input))
+    cached = cost(listed, usage)
+    return cached / plain if plain and cached is not None else None
 
 
 def known(profile: ModelProfile) -> bool:
@@ -57,18 +71,37 @@ def cost_range(profile: ModelProfile, workload: Workload) -> tuple[float, float]
 
 
 def _at(price: Price, profile: ModelProfile, usage: Usage, long_cache_tokens: int) -> float:
-    usual_write = price.input * (1 if profile.provider == "openai" else CACHE_WRITE)
-    return (
-        usage.input_tokens * price.input
-        + usage.output_tokens * price.output
-        + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
-        + (usage.cache_write_tokens - long_cache_tokens)
-        * (usual_write if price.cache_write is None else price.cache_write)
-        + long_cache_tokens * price.input * LONG_CACHE_WRITE
-    ) / 1e6
+    """The cost at a given price. A cache rate that it leaves out keeps the model's usual ratio to the input price."""
+    usd = usage.input_tokens * price.input + usage.output_tokens * price.output
+    usd += long_cache_tokens * price.input * LONG_CACHE_WRITE
+    if usage.cache_read_tokens:
+        usd += usage.cache_read_tokens * _read_rate(price, profile)
+    if written := usage.cache_write_tokens - long_cache_tokens:
+        usd += written * _write_rate(price, profile)
+    return usd / 1e6
+
+
+def _read_rate(price: Price, profile: ModelProfile) -> float:
+    if price.cache_read is not None:
+        return price.cache_read
+    share = cache_share(profile, Usage(cache_read_tokens=1000))
+    if share is None:
+        share = CACHE_READ if is_claude(profile) else 1.0
+    return price.input * share
+
+
+def _write_rate(price: Price, profile: ModelProfile) -> float:
+    if price.cache_write is not None:
+        return price.cache_write
+    if is_claude(profile) or profile.model in _NEWER:
+        return price.input * CACHE_WRITE
+    return price.input * (cache_share(profile, Usage(cache_write_tokens=1000)) or 1.0)
 
 
 def _listed(profile: ModelProfile, usage: Usage, long_cache_tokens: int) -> float | None:
+    facts = PROVIDERS[profile.provider]
+    if facts.self_hosted:
+        return None
     import genai_prices
 
     counts = genai_prices.Usage(
@@ -79,7 +112,7 @@ def _listed(profile: ModelProfile, usage: Usage, long_cache_tokens: int) -> floa
         output_tokens=usage.output_tokens,
     )
     try:
-        found = genai_prices.calc_price(counts, profile.model, provider_id=_SELLERS[profile.provider])
+        found = genai_prices.calc_price(counts, profile.model, provider_id=facts.seller)
     except LookupError:
         return None
     # Some entries name a model and give no token prices.

@@ -57,7 +57,8 @@ def _describe(block: Block) -> dict[str, Any]:
         case Image():
             return {"type": "image", "label": block.label, "sha256": sha256(block.data), "tiled": block.tiled}
         case ToolUse():
-            return {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
+            malformed = {} if block.malformed is None else {"malformed": block.malformed}
+            return {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments, **malformed}
         case ToolResult():
             content = describe(block.content)
             return {"type": "tool_result", "id": block.tool_use_id, "is_error": block.is_error, "content": content}
@@ -69,5 +70,5 @@ def _revive(block: dict[str, Any]) -> Block:
     if block["type"] == "text":
         return Text(block["text"])
     if block["type"] == "tool_use":
-        return ToolUse(block["id"], block["name"], block["input"])
+        return ToolUse(block["id"], block["name"], block["input"], block.get("malformed"))
     return Opaque(block["block"])

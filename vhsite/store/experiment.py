@@ -3,13 +3,37 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from vhsite.store.base import CellKey, Picture, Record, digest_of
 
 FORMAT_VERSION = 2
+DEFAULT_MAX_TOKENS = 32_000
+"""A profile that keeps this is lowered to its model's own limit."""
+
+ProviderName = Literal[
+    "anthropic",
+    "bedrock",
+    "vertex",
+    "openai",
+    "azure",
+    "gemini",
+    "openrouter",
+    "deepseek",
+    "moonshot",
+    "vllm",
+    "ollama",
+]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+
+# The fields of a request that say what is asked, or how much can be billed.
+_OWN_FIELDS = {
+    *("model", "models", "messages", "input", "contents", "system", "instructions", "tools"),
+    *("stream", "stream_options", "background", "n", "best_of", "candidatecount", "candidate_count"),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens", "max_new_tokens", "n_predict"),
+}
 
 
 class Price(Record):
@@ -29,7 +53,7 @@ class ModelProfile(Record):
     )
     """The keys that change only speed, price or who pays. Every other key is part of the identity."""
 
-    provider: Literal["anthropic", "bedrock", "vertex", "openai"] = "anthropic"
+    provider: ProviderName = "anthropic"
     model: str = Field(min_length=1)
     description: str = ""
     base_url: str | None = None
@@ -37,13 +61,43 @@ class ModelProfile(Record):
     api_key_env: str | None = None
     region: str | None = None
     project: str | None = None
-    max_tokens: int = Field(32_000, gt=0)
+    max_tokens: int = Field(DEFAULT_MAX_TOKENS, gt=0)
     effort: str | None = None
     concurrency: int = Field(16, gt=0)
     """How many cells may use this provider at once."""
     retries: int = Field(4, ge=0)
     timeout: float = Field(600, gt=0)
     price: Price | None = None
+    api: Literal["chat", "responses"] | None = None
+    """Which of OpenAI's two APIs to speak, where the provider's default is not wanted."""
+    deployment: str | None = None
+    """The name under which Azure serves `model`."""
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    seed: int | None = Field(None, ge=0)
+    """Of the first replicate. Each later one adds 1."""
+    extra_body: dict[str, JsonValue] = {}
+    """Further fields for each request, in the provider's own terms."""
+    headers_env: dict[HeaderName, str] = {}
+    """For each further HTTP header, the variable that holds its value."""
+    box_scale: Literal["pixels", "thousandths"] | None = None
+    """The units in which the model is asked for boxes. None takes those that its family was trained on."""
+
+    @model_validator(mode="after")
+    def _check_settings(self) -> Self:
+        if self.api and self.provider not in ("openai", "azure"):
+            raise ValueError("`api` is only for the providers openai and azure")
+        if self.deployment and self.provider != "azure":
+            raise ValueError("`deployment` is only for the provider azure")
+        if not all(name.isidentifier() and len(name) <= 64 for name in self.headers_env.values()):
+            raise ValueError("`headers_env` takes the names of environment variables, not the headers' values")
+        fields = list(self.extra_body)
+        for name in ("generationConfig", "generation_config"):
+            if isinstance(inner := self.extra_body.get(name), dict):
+                fields += inner
+        if taken := [name for name in fields if name.lower() in _OWN_FIELDS]:
+            raise ValueError(f"`extra_body` cannot set `{taken[0]}`: the request and the cost cap depend on it")
+        return self
 
     @property
     def identity(self) -> dict[str, JsonValue]:

@@ -8,6 +8,6 @@ with StandIn(lambda seen: "Hello") as server:
 
 from tests.support.standin.answers import Answer, script
 from tests.support.standin.reading import Seen, SeenImage
-from tests.support.standin.server import FAULTS, KEY, StandIn
+from tests.support.standin.server import FAULTS, KEY, WAYS, StandIn
 
-__all__ = ["FAULTS", "KEY", "Answer", "Seen", "SeenImage", "StandIn", "script"]
+__all__ = ["FAULTS", "KEY", "WAYS", "Answer", "Seen", "SeenImage", "StandIn", "script"]

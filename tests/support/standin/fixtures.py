@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.standin import StandIn
 from vhsite.models import delivery
+from vhsite.models.providers import reply_limits
 
 
 @pytest.fixture
@@ -14,6 +15,7 @@ def standin(monkeypatch):
     import_module("anthropic.resources.messages")  # Seconds that no test's deadline should include.
     monkeypatch.setattr(delivery, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(delivery, "_refused", {})
+    monkeypatch.setattr(reply_limits, "_ceilings", {})
     with StandIn() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)

@@ -13,9 +13,10 @@ MAX_REQUEST_BYTES = 32_000_000
 
 
 class Refusal(Exception):
-    def __init__(self, message, status=400):
+    def __init__(self, message, status=400, *, code=None, details=None, upstream=False):
+        """`upstream` marks an error that a router passes on from the provider behind it."""
         super().__init__(message)
-        self.status = status
+        self.status, self.code, self.details, self.upstream = status, code, details, upstream
 
 
 @dataclass
@@ -37,16 +38,18 @@ class Seen:
     """One request in the log."""
 
     api: str
-    """`anthropic`, `bedrock`, `vertex` or `openai`."""
+    """The wire format: `anthropic`, `bedrock`, `vertex`, `openai` (chat completions), `responses` or `gemini`."""
     body: dict
     headers: dict
     model: str = ""
+    server: str = ""
+    """Whose rules apply, such as `openai` or `vllm`."""
     system: str = ""
     text: str = ""
     """All that the user and the tools have said."""
     images: list = field(default_factory=list)
-    tools: list = field(default_factory=list)
-    """The names on offer."""
+    schemas: dict = field(default_factory=dict)
+    """Of the tools on offer, by name."""
     results: list = field(default_factory=list)
     """Every tool result so far."""
     turn: int = 1
@@ -57,20 +60,35 @@ class Seen:
     """What the answer was billed."""
 
     @property
+    def tools(self):
+        return list(self.schemas)
+
+    @property
+    def is_claude(self):
+        return self.api in ("anthropic", "bedrock", "vertex")
+
+    @property
+    def max_tokens(self):
+        fields = self.body | self.body.get("generationConfig", {})
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
+        return next((fields[name] for name in names if name in fields), 0)
+
+    @property
     def input_tokens(self):
         pictures = sum(math.ceil(image.size[0] / 28) * math.ceil(image.size[1] / 28) for image in self.images)
         return len(self.system + self.text) // 4 + pictures + 1
 
 
 def read(seen):
+    """Read Anthropic's messages or OpenAI's chat completions."""
     body = seen.body
     if not body.get("messages"):
         raise Refusal("messages: at least one message is required")
-    seen.model = seen.model or body.get("model") or ""
     seen.turn = 1 + sum(message["role"] == "assistant" for message in body["messages"])
     (_read_chat if seen.api == "openai" else _read_messages)(seen)
-    for name in seen.tools:
-        if not re.fullmatch(r"[\w-]{1,128}", name, re.ASCII) or seen.tools.count(name) > 1:
+    names = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
+    for name in names:
+        if not re.fullmatch(r"[\w-]{1,128}", name, re.ASCII) or names.count(name) > 1:
             raise Refusal(f"tools: the name {name!r} is invalid or not unique")
 
 
@@ -85,7 +103,7 @@ def _read_messages(seen):
     if body["messages"][-1]["role"] == "assistant":
         raise Refusal("This model does not support assistant message prefill")
     seen.system = "\n".join(block["text"] for block in _blocks(body.get("system")))
-    seen.tools = [tool["name"] for tool in body.get("tools", [])]
+    seen.schemas = {tool["name"]: tool.get("input_schema") for tool in body.get("tools", [])}
     marked = [*_blocks(body.get("system")), *body.get("tools", [])]
     waiting = {}
     for message in body["messages"]:
@@ -128,9 +146,8 @@ def signature(thinking):
 
 
 def _read_chat(seen):
-    seen.tools = [tool["function"]["name"] for tool in seen.body.get("tools", [])]
-    if "max_tokens" in seen.body and seen.model.startswith("gpt-5"):
-        raise Refusal("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+    functions = [tool["function"] for tool in seen.body.get("tools", [])]
+    seen.schemas = {function["name"]: function["parameters"] for function in functions}
     waiting = {}
     for message in seen.body["messages"]:
         role, blocks = message["role"], _blocks(message.get("content"))
@@ -159,15 +176,19 @@ def _take(seen, block):
         seen.text += block["text"] + "\n"
         return block["text"]
     if block["type"] == "image":
-        _take_image(seen, block["source"]["media_type"], block["source"]["data"])
+        take_image(seen, block["source"]["media_type"], block["source"]["data"])
     elif block["type"] == "image_url":
-        head, _, encoded = block["image_url"]["url"].partition(";base64,")
-        _take_image(seen, head.removeprefix("data:"), encoded)
+        take_data_url(seen, block["image_url"]["url"])
     return ""
 
 
-def _take_image(seen, media_type, encoded):
-    cap = {"anthropic": 10, "openai": 20}.get(seen.api, 5) << 20
+def take_data_url(seen, url):
+    head, _, encoded = url.partition(";base64,")
+    take_image(seen, head.removeprefix("data:"), encoded)
+
+
+def take_image(seen, media_type, encoded):
+    cap = {"anthropic": 10, "bedrock": 5, "vertex": 5}.get(seen.api, 20) << 20
     if len(encoded) > cap:
         raise Refusal(f"image exceeds {cap >> 20} MB maximum: {len(encoded)} bytes")
     try:

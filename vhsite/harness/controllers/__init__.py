@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from vhsite.errors import VhsiteError, suggestion
+from vhsite.models.providers.catalog import is_claude
 
 if TYPE_CHECKING:
     from vhsite.harness.protocols import CellContext, CellSetup, Controller
@@ -75,7 +76,7 @@ def check(condition: Condition, experiment: Experiment, simulated: bool) -> None
     for tool in condition.native_tools:
         if tool not in NATIVE_TOOLS:
             raise VhsiteError(f"{who} names the native tool '{tool}'. {suggestion(tool, NATIVE_TOOLS)}")
-    if name == "agent_sdk" and experiment.models[condition.model].provider == "openai":
+    if name == "agent_sdk" and not is_claude(experiment.models[condition.model]):
         raise VhsiteError(f"{who} uses the Claude Agent SDK, which needs a Claude model. Use 'tool_loop' for others.")
     if name == "agent_sdk" and not simulated:
         from vhsite.harness.controllers import sandbox

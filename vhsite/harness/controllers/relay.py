@@ -17,14 +17,19 @@ from typing import Any, Self
 
 from vhsite.errors import InfrastructureError
 from vhsite.harness.protocols import CellContext, EpochRequest
-from vhsite.models.delivery import PreparedCall, deliver
+from vhsite.models.delivery import Delivered, PreparedCall, deliver
 from vhsite.models.messages import Reply
 from vhsite.models.meter import CostLimitReached
-from vhsite.models.providers import relayed_requests
+from vhsite.models.providers import claude, credentials, relayed_requests
 from vhsite.models.providers.claude import ClaudeStream
-from vhsite.models.providers.stream import RequestTooLarge
+from vhsite.models.providers.failures import ProviderError, RequestTooLarge
+from vhsite.models.providers.relayed_requests import RelayedRequest
+from vhsite.models.providers.reply_limits import send_within_limits
 from vhsite.models.records import describe_reply
 from vhsite.store.cells import Ending
+
+MOST_REFUSALS = 8
+"""How many 400s in a row the CLI may answer by changing its request."""
 
 
 class Relay:
@@ -43,6 +48,9 @@ class Relay:
         self._context, self._turn, self._tools, self._check = context, turn, tools, check
         self._name = context.condition.model or ""
         self._profile = context.models.profiles[self._name]
+        self._refusal: ProviderError | None = None
+        """The provider's latest 400, until the CLI has found a request that it takes."""
+        self._refusals = 0
         self._busy = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -52,6 +60,8 @@ class Relay:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._refusal:
+            self.stop(self._refusal)
         self.stopped.set()
         with self._busy:  # A call under way is settled before the epoch's usage is totalled.
             self._server.shutdown()
@@ -63,54 +73,57 @@ class Relay:
             if isinstance(reason, CostLimitReached):
                 self.ended = "cost_limit"
             elif isinstance(reason, Exception):
-                self.failure = reason
+                self.failure = self._refusal or reason  # A CLI that gives up says less than the provider did.
             else:
                 self.ended = reason
             self.stopped.set()
 
-    def answer(self, body: dict[str, Any], headers: Mapping[str, str]) -> list[dict[str, Any]] | str:
-        """The events of a whole reply, or why there is none."""
+    def answer(self, body: dict[str, Any], headers: Mapping[str, str]) -> list[dict[str, Any]] | dict[str, Any]:
+        """The events of a whole reply, or else the body of a 400."""
         with self._busy:
             try:
                 if not self.stopped.is_set() and (events := self._pass_on(body, headers)):
                     return events
             except RequestTooLarge as error:
                 if self.turns:
-                    self.outgrown = True
-                    return f"prompt is too long: {error}"
+                    self.outgrown, self._refusal = True, None
+                    return _error(f"prompt is too long: {error}")
+                self.stop(error)
+            except ProviderError as error:
+                if stated := self._for_the_cli(error):
+                    self._refusal = error
+                    return stated
+                self._refusal = None
                 self.stop(error)
             except Exception as error:
+                self._refusal = None
                 self.stop(error)
-        return "The epoch has ended."
+        return _error("The epoch has ended.")
+
+    def _for_the_cli(self, error: ProviderError) -> dict[str, Any] | None:
+        """A 400 as the provider worded it: the CLI reads it, drops the feature that was refused, and asks again."""
+        self._refusals += 1
+        stated = error.failure.body if error.failure else None
+        if error.status != 400 or not stated or self._refusals > MOST_REFUSALS:
+            return None
+        text = json.dumps(stated if isinstance(stated, dict) else _error(str(stated)))
+        for secret in credentials.endpoint(self._profile).secrets:
+            text = text.replace(json.dumps(secret)[1:-1], "[withheld]")
+        return dict(json.loads(text))
 
     def _pass_on(self, body: dict[str, Any], headers: Mapping[str, str]) -> list[dict[str, Any]] | None:
-        if not self.turns:
-            self._turn.transcript({"role": "system", "content": body.get("system"), "tools": body.get("tools", [])})
-            if missing := set(self._tools) - {tool.get("name") for tool in body.get("tools", [])}:
-                raise InfrastructureError(
-                    f"The agent started without {', '.join(sorted(missing))}: a tool server is down."
-                )
+        if not self.turns and (missing := set(self._tools) - {tool.get("name") for tool in body.get("tools", [])}):
+            raise InfrastructureError(f"The agent started without {', '.join(sorted(missing))}: a tool server is down.")
         news = relayed_requests.read(relayed_requests.newest(body["messages"]))
-        for message in news.plain:
-            self._turn.transcript(message)
+        if self._refusal is None:  # Otherwise this is the last request again, less a feature.
+            self._transcribe(body, news)
         self._check()
         if self.turns >= self._context.condition.limits.turns:
             self.stop("turn_limit")
             return None
-        profile = self._profile
-        body = {**body, "model": profile.model, "max_tokens": min(body["max_tokens"], profile.max_tokens)}
-        wanted = ("anthropic-beta", "anthropic-version") if profile.provider == "anthropic" else ("anthropic-beta",)
-        parcel = PreparedCall(
-            body=body,
-            stream=partial(ClaudeStream, {name: headers[name] for name in wanted if name in headers}),
-            size=relayed_requests.read(body).size,
-            max_tokens=body["max_tokens"],
-            details={"purpose": "agent", "profile": self._name, "model": profile.model, "images": news.images},
-            deadline=self._turn.deadline,
-            abandoned=self.stopped,
-        )
-        done = deliver(self._name, profile, self._context.models.meter, parcel)
-        reply = Reply(done.outcome, done.stream.content(), done.stream.model or profile.model, done.usage)
+        done = self._deliver(body, headers, news)
+        self._refusal, self._refusals = None, 0
+        reply = Reply(done.outcome, done.stream.content(), done.stream.model or self._profile.model, done.usage)
         self._turn.transcript(describe_reply(reply))
         if reply.outcome == "timeout":
             self.stop("timeout")
@@ -118,7 +131,41 @@ class Relay:
         self.turns, self.last, self.outgrown = self.turns + 1, reply, False
         if reply.outcome == "refused":
             self.stop("refused")  # The CLI would ask again, which no other controller does.
-        return done.stream.events
+        return done.stream.events if done.stream.whole else None
+
+    def _transcribe(self, body: dict[str, Any], news: RelayedRequest) -> None:
+        if not self.turns:
+            self._turn.transcript({"role": "system", "content": body.get("system"), "tools": body.get("tools", [])})
+        for message in news.plain:
+            self._turn.transcript(message)
+
+    def _deliver(
+        self, body: dict[str, Any], headers: Mapping[str, str], news: RelayedRequest
+    ) -> Delivered[ClaudeStream]:
+        name, profile = self._name, self._profile
+        wanted = ("anthropic-beta", "anthropic-version") if profile.provider == "anthropic" else ("anthropic-beta",)
+        passed = {header: headers[header] for header in wanted if header in headers}
+        size = relayed_requests.read(body).size
+        details = {"purpose": "agent", "profile": name, "model": profile.model, "images": news.images}
+
+        def send(max_tokens: int) -> Delivered[ClaudeStream]:
+            ours = {"model": profile.model, "max_tokens": max_tokens, claude.HEADERS: passed}
+            call = PreparedCall(
+                body=claude.with_settings(profile, body | ours),
+                stream=ClaudeStream,
+                size=size,
+                max_tokens=max_tokens,
+                details={**details, "max_tokens": max_tokens},
+                deadline=self._turn.deadline,
+                abandoned=self.stopped,
+            )
+            return deliver(name, profile, self._context.models.meter, call)
+
+        return send_within_limits(name, profile, min(body["max_tokens"], profile.max_tokens), size, send)
+
+
+def _error(message: str) -> dict[str, Any]:
+    return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -145,14 +192,13 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(400, "Only streamed messages are relayed.")
         # The reply is held back until it is whole, so the agent never acts on half of one that is then retried.
         events = self.relay.answer(body, headers)
-        if isinstance(events, str):
-            return self._refuse(400, events)
+        if isinstance(events, dict):
+            return self._send(400, "application/json", json.dumps(events))
         text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
         return self._send(200, "text/event-stream", text)
 
     def _refuse(self, status: int, message: str) -> None:
-        error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
-        self._send(status, "application/json", json.dumps(error))
+        self._send(status, "application/json", json.dumps(_error(message)))
 
     def _send(self, status: int, kind: str, text: str) -> None:
         self.send_response(status)

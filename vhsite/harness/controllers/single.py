@@ -9,7 +9,13 @@ from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, Epoch
 from vhsite.models.meter import CostLimitReached
 from vhsite.store.cells import Ending
 
-_ENDINGS: dict[str, Ending] = {"empty": "empty", "cut_off": "cut_off", "refused": "refused", "timeout": "timeout"}
+_ENDINGS: dict[str, Ending] = {
+    "empty": "empty",
+    "malformed": "empty",
+    "cut_off": "cut_off",
+    "refused": "refused",
+    "timeout": "timeout",
+}
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,23 @@ from vhsite.errors import InfrastructureError
 from vhsite.harness.controllers import toolserver
 from vhsite.harness.controllers.conversation import RETRIES, Conversation
 from vhsite.harness.controllers.toolserver import CallLog, ToolServer
-from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
+from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest, ToolOutput
 from vhsite.models.messages import Block, Image, Reply, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.meter import CostLimitReached
-from vhsite.models.providers.stream import RequestTooLarge
+from vhsite.models.providers.failures import RequestTooLarge
 from vhsite.store.cells import Ending
 
 PATIENCE = 120.0
 """Seconds for which a tool that is running at the deadline may go on."""
 OUTGROWN = "The conversation outgrew what the provider takes in one request."
-_CUT_OFF = Text("Your last reply reached the length limit, and what it had not finished was lost. Use smaller steps.")
+_NOT_JSON = "The arguments were not a valid JSON object, so the tool was not run. Call it again."
+# What the model is told after a reply that it can repair.
+_SETBACKS = {
+    "cut_off": Text(
+        "Your last reply reached the length limit, and what it had not finished was lost. Use smaller steps."
+    ),
+    "malformed": Text("Your last tool call was malformed, so no tool was run. Call it again, with valid arguments."),
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class ToolLoop:
         server = toolserver.build_server(self.setup.tools, log=log)
         ended: Ending
         notes: list[str] = []
-        with self.context.models.until(turn.deadline), _connect(server, turn.deadline) as tools:
+        with self.context.models.until(turn.deadline), _connect(server, log, turn.deadline) as tools:
             conversation = Conversation(self.context, self.setup, turn, tools.specs())
             try:
                 ended = self._converse(conversation, tools, turn.deadline)
@@ -64,10 +71,11 @@ class ToolLoop:
             if reply.outcome == "tool_use":
                 setbacks = 0
             elif (setbacks := setbacks + 1) > RETRIES or conversation.out_of_turns:
-                return reply.outcome
+                return "empty" if reply.outcome == "malformed" else reply.outcome
+            advice = [_SETBACKS[reply.outcome]] if reply.outcome in _SETBACKS else []
             if not _uses(reply) and not reply.text.strip():
-                if reply.outcome == "cut_off":
-                    conversation.tell([_CUT_OFF])
+                if advice:
+                    conversation.tell(advice)
                 continue
             conversation.keep(reply.content)
             results: list[Block] = []
@@ -75,7 +83,7 @@ class ToolLoop:
                 if time.monotonic() >= deadline or (result := tools.call(use)) is None:
                     return "timeout"
                 results.append(result)
-            conversation.tell([*results, _CUT_OFF] if reply.outcome == "cut_off" else results)
+            conversation.tell([*results, *advice])
         return "turn_limit"
 
 
@@ -88,6 +96,7 @@ class _Tools:
     """The asynchronous MCP client, for a loop that reads from top to bottom."""
 
     server: ToolServer
+    log: CallLog
     portal: BlockingPortal
     client: Client
     deadline: float
@@ -99,6 +108,9 @@ class _Tools:
 
     def call(self, use: ToolUse) -> ToolResult | None:
         """None when the time ran out first."""
+        if use.malformed is not None:
+            self.log.add(use.name, use.sent_back, ToolOutput(_NOT_JSON), True, 0.0)
+            return ToolResult(use.id, [Text(_NOT_JSON)], is_error=True)
         with _served():
             result = self.portal.call(self._call, use.name, use.arguments)
         self.server.check()
@@ -119,13 +131,13 @@ class _Tools:
 
 
 @contextmanager
-def _connect(server: ToolServer, deadline: float) -> Iterator[_Tools]:
+def _connect(server: ToolServer, log: CallLog, deadline: float) -> Iterator[_Tools]:
     with start_blocking_portal() as portal:
         connection = portal.wrap_async_context_manager(Client(server))
         with _served():
             client = connection.__enter__()
         try:
-            yield _Tools(server, portal, client, deadline)
+            yield _Tools(server, log, portal, client, deadline)
         finally:
             # The client is not shown our exception, which its task group would wrap beyond recognition.
             with _served():

@@ -170,7 +170,11 @@ def build_server(tools: Sequence[Tool], *, log: CallLog | None = None, instructi
 
 
 def schema_of(arguments: type[BaseModel]) -> dict[str, Any]:
-    """With definitions written in place, since several providers do not follow `$ref`."""
+    """The arguments' JSON schema, in a form that every provider takes.
+
+    Definitions are written in place, since several do not follow `$ref`. Bounds on length are left to the check of each
+    call, since a constrained decoder unrolls them into a grammar that it may then refuse.
+    """
     schema = arguments.model_json_schema()
     definitions = schema.get("$defs", {})
 
@@ -183,10 +187,19 @@ def schema_of(arguments: type[BaseModel]) -> dict[str, Any]:
             name = node["$ref"].rpartition("/")[2]
             rest = {key: value for key, value in node.items() if key != "$ref"}
             return rest if name in within else plain(definitions[name] | rest, within | {name})
-        kept = {k: v for k, v in node.items() if k != "$defs" and not (k == "title" and isinstance(v, str))}
-        return {key: plain(value, within) for key, value in kept.items()}
+        return {key: plain(value, within) for key, value in node.items() if not _is_left_out(node, key)}
 
     return {**plain(schema, frozenset()), "additionalProperties": False}
+
+
+def _is_left_out(node: Mapping[str, Any], key: str) -> bool:
+    if key == "$defs":
+        return True
+    if isinstance(node[key], dict):  # An argument that has a keyword's name.
+        return False
+    if key == "maxItems":
+        return node.get("minItems") != node[key] or node.get("items", {}).get("type") not in ("number", "integer")
+    return key in ("title", "maxLength")
 
 
 def _checked(kind: type[BaseModel], arguments: dict[str, Any]) -> BaseModel:

@@ -74,7 +74,9 @@ class _Loop:
             workspace=workspace,
             state=unpack(job.state, private / "state"),
             system=job.system,
-            models=Models(job.experiment.models, self.meter, simulated=job.cell.simulated),
+            models=Models(
+                job.experiment.models, self.meter, simulated=job.cell.simulated, replicate=job.cell.key.replicate
+            ),
             gate_models=Models(job.experiment.models, self.gate_meter, simulated=job.cell.simulated),
             event=self.trace.event,
             forbidden=[*job.forbidden, private],

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import base64
-import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from vhsite.models.messages import Block, Opaque, Outcome, Text, ToolResult, ToolUse
+from vhsite.models.images import EARLIER_CLAUDE
+from vhsite.models.messages import Block, Opaque, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import Outgoing, Part, byte_length
 from vhsite.models.providers.credentials import Endpoint
-from vhsite.models.providers.stream import CONNECT_SECONDS, Failure, ReplyStream
+from vhsite.models.providers.stream import CONNECT_SECONDS, ReplyStream, tool_use
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
+HEADERS = "extra_headers"
+"""The key under which a body may hold HTTP headers that belong to it alone."""
+
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _THINKS_ADAPTIVELY = re.compile(r"claude-[a-z]+-(?:4[-.][6-9]|[5-9])(?!\d)")
-_INTERRUPTIONS: dict[str | None, Outcome] = {
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "pause_turn": "cut_off",
-    "refusal": "refused",
-}
 _DELTA_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -32,14 +29,14 @@ _DELTA_FIELDS = {
 }
 
 
-def body(profile: ModelProfile, outgoing: Outgoing) -> dict[str, Any]:
-    request = outgoing.request
+def body(profile: ModelProfile, outgoing: Outgoing, max_tokens: int | None = None) -> dict[str, Any]:
+    request, max_tokens = outgoing.request, max_tokens or outgoing.max_tokens
     messages: list[dict[str, Any]] = [
         {"role": message.role, "content": content}
         for message in request.messages
         if (content := _blocks(outgoing, message.content))
     ]
-    result: dict[str, Any] = {"model": profile.model, "max_tokens": outgoing.max_tokens, "messages": messages}
+    result: dict[str, Any] = {"model": profile.model, "max_tokens": max_tokens, "messages": messages}
     if request.system.strip():
         result["system"] = [{"type": "text", "text": request.system, **_CACHED}]
     if request.tools:
@@ -52,7 +49,34 @@ def body(profile: ModelProfile, outgoing: Outgoing) -> dict[str, Any]:
         result["thinking"] = {"type": "adaptive"}  # As the Agent SDK does, so that controllers compare fairly.
     if profile.effort:
         result["output_config"] = {"effort": profile.effort}
-    return result
+    return with_settings(profile, result)
+
+
+def with_settings(profile: ModelProfile, request: Mapping[str, Any]) -> dict[str, Any]:
+    """A request, whoever composed it, with the profile's sampling settings and extra fields."""
+    result = dict(request)
+    if profile.temperature is not None:
+        result["temperature"] = profile.temperature
+    if profile.top_p is not None:
+        result["top_p"] = profile.top_p
+    if profile.provider == "bedrock" and EARLIER_CLAUDE.search(profile.model):
+        result["anthropic_version"] = "bedrock-2023-05-31"  # Bedrock takes the SDK's version only from 4.7 on.
+    return result | profile.extra_body
+
+
+def refused_settings(profile: ModelProfile) -> dict[str, str]:
+    """The settings that the model refuses, each with the reason."""
+    refused = {"seed": "Anthropic's API has none. Take it out"}
+    if not _THINKS_ADAPTIVELY.search(profile.model):
+        return refused
+    if not EARLIER_CLAUDE.search(profile.model):
+        reason = f"{profile.model} takes no sampling settings. Take it out"
+    elif profile.extra_body.get("thinking") != {"type": "disabled"}:
+        remedy = 'Take it out, or set extra_body = { thinking = { type = "disabled" } }'
+        reason = f"{profile.model} refuses it while it thinks. {remedy}"
+    else:
+        return refused
+    return refused | dict.fromkeys(("temperature", "top_p"), reason)
 
 
 def wire_part(part: Part) -> dict[str, Any]:
@@ -66,7 +90,7 @@ def _blocks(outgoing: Outgoing, blocks: Iterable[Block]) -> list[dict[str, Any]]
     wire: list[dict[str, Any]] = []
     for block in blocks:
         if isinstance(block, ToolUse):
-            wire.append({"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments})
+            wire.append({"type": "tool_use", "id": block.id, "name": block.name, "input": block.sent_back})
         elif isinstance(block, ToolResult):
             content = _blocks(outgoing, block.content) or [wire_part(Text("(no output)"))]
             result = {"tool_use_id": block.tool_use_id, "is_error": block.is_error, "content": content}
@@ -82,7 +106,7 @@ def _blocks(outgoing: Outgoing, blocks: Iterable[Block]) -> list[dict[str, Any]]
 def _client(target: Endpoint) -> Any:
     import anthropic.resources.messages
 
-    common: dict[str, Any] = {"base_url": target.base_url, "max_retries": 0}
+    common: dict[str, Any] = {"base_url": target.base_url, "max_retries": 0, "default_headers": dict(target.headers)}
     if target.provider == "bedrock":
         return anthropic.AsyncAnthropicBedrock(aws_region=target.region, api_key=target.key, **common)
     if target.provider == "vertex":
@@ -93,10 +117,11 @@ def _client(target: Endpoint) -> Any:
 
 
 class ClaudeStream(ReplyStream):
-    def __init__(self, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.events: list[dict[str, Any]] = []
-        self._headers = headers
+        self.whole = False
+        """The message came to its own end, with its final counts."""
         self._blocks: dict[int, dict[str, Any]] = {}
         self._counts: dict[str, Any] = {}
 
@@ -106,7 +131,7 @@ class ClaudeStream(ReplyStream):
     async def receive(self, client: Any, body: dict[str, Any], timeout: float) -> None:
         import anthropic
 
-        rest = {key: value for key, value in body.items() if key not in ("model", "max_tokens", "stream")}
+        rest = {key: value for key, value in body.items() if key not in ("model", "max_tokens", "stream", HEADERS)}
         try:
             events = await client.messages.create(
                 model=body["model"],
@@ -115,21 +140,20 @@ class ClaudeStream(ReplyStream):
                 stream=True,
                 # Already in wire form: this spares the SDK a walk over the whole history.
                 extra_body=rest,
-                extra_headers=self._headers,
+                extra_headers=body.get(HEADERS),
                 timeout=anthropic.Timeout(timeout, connect=CONNECT_SECONDS),
             )
             self.opened = True
             async with events:
                 async for event in events:
                     self._take(event.to_dict(mode="json", warnings=False))
+        except anthropic.APIStatusError as error:
+            status = error.status_code if error.status_code >= 300 else None
+            if failure := self.stated_error(status, error.body, error.response.headers):
+                raise failure from None
         except Exception as error:
-            raise self.failure(error) from None
-        if self.stop is None:
-            raise Failure("the stream ended with no stop reason")
-        if self.stop == "schema_enforcement_failed":
-            raise Failure("the provider could not hold the reply to its schema")
-        if not self.interruption() and any(_revive(block) is None for block in self._blocks.values()):
-            raise Failure("a tool call's arguments were malformed JSON")
+            raise self.broken(error) from None
+        self.check_stop()
 
     def _take(self, event: dict[str, Any]) -> None:
         self.events.append(event)
@@ -145,6 +169,7 @@ class ClaudeStream(ReplyStream):
                 self.received_bytes += 0 if field == "signature" else byte_length(more)
             case "message_delta":
                 self.stop = event["delta"].get("stop_reason")
+                self.whole = self.stop is not None
                 self._count(event.get("usage"))
 
     def _count(self, counts: dict[str, Any] | None) -> None:
@@ -155,7 +180,7 @@ class ClaudeStream(ReplyStream):
         blocks = list(self._blocks.values())
         if blocks and (self.stop is None or self.interruption()) and blocks[-1]["type"] != "text":
             blocks.pop()
-        return [block for block in map(_revive, blocks) if block is not None]
+        return [_revive(block) for block in blocks]
 
     def reported(self) -> Usage | None:
         if "input_tokens" not in self._counts:
@@ -165,20 +190,15 @@ class ClaudeStream(ReplyStream):
             cache_write_tokens=self._counts.get("cache_creation_input_tokens", 0),
             cache_read_tokens=self._counts.get("cache_read_input_tokens", 0),
             output_tokens=self._counts.get("output_tokens", 0),
-            partial=self.stop is None,
+            partial=not self.whole,
         )
 
-    def interruption(self) -> Outcome | None:
-        return _INTERRUPTIONS.get(self.stop)
 
-
-def _revive(block: dict[str, Any]) -> Block | None:
+def _revive(block: dict[str, Any]) -> Block:
     if block["type"] == "text":
         return Text(block.get("text") or "")
     if block["type"] != "tool_use":
         return Opaque(block)
-    try:
-        arguments = json.loads(block["partial_json"]) if block.get("partial_json") else block.get("input") or {}
-    except ValueError:
-        return None
-    return ToolUse(block["id"], block["name"], arguments) if isinstance(arguments, dict) else None
+    if block.get("partial_json"):
+        return tool_use(block["id"], block["name"], block["partial_json"])
+    return ToolUse(block["id"], block["name"], block.get("input") or {})

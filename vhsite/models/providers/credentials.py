@@ -8,23 +8,12 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from vhsite.errors import VhsiteError, require_extra
+from vhsite.models.providers import settings
+from vhsite.models.providers.catalog import BEARER_VARIABLE, PROVIDERS, base_url
 from vhsite.redaction import Scrubber, spellings_of
 from vhsite.store.experiment import ModelProfile
 
-_BEARER = "ANTHROPIC_AUTH_TOKEN"
-KEY_VARIABLES = {
-    "anthropic": ("ANTHROPIC_API_KEY", _BEARER),
-    "openai": ("OPENAI_API_KEY",),
-    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),
-    "vertex": (),
-}
-_URL_VARIABLES = {
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "openai": "OPENAI_BASE_URL",
-    "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
-    "vertex": "ANTHROPIC_VERTEX_BASE_URL",
-}
-_EXTRA_MODULES = {"openai": ["openai"], "bedrock": ["boto3"], "vertex": ["google", "google.auth"]}
+KEY_VARIABLES = {name: facts.key_variables for name, facts in PROVIDERS.items()}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
@@ -38,46 +27,68 @@ class Endpoint:
     bearer: bool = False
     region: str | None = None
     project: str | None = None
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        """The key and the values of the headers."""
+        return [secret for secret in (self.key, *dict(self.headers).values()) if secret]
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the server is on this machine."""
+        return _host(self.base_url) in _LOOPBACK
 
 
 def endpoint(profile: ModelProfile) -> Endpoint:
     variable = next((name for name in _key_variables(profile) if os.environ.get(name, "").strip()), None)
     return Endpoint(
         provider=profile.provider,
-        base_url=profile.base_url or os.environ.get(_URL_VARIABLES[profile.provider]) or None,
+        base_url=base_url(profile),
         key=os.environ[variable].strip() if variable else None,
-        bearer=variable == _BEARER,
+        bearer=variable == BEARER_VARIABLE,
         region=profile.region or (os.environ.get("CLOUD_ML_REGION") if profile.provider == "vertex" else None),
         project=profile.project,
+        headers=tuple((header, os.environ.get(name, "").strip()) for header, name in profile.headers_env.items()),
     )
 
 
 def check(name: str, profile: ModelProfile) -> None:
     """Refuse a profile that cannot be called from here. Nothing is sent."""
-    who = f"The model profile '{name}'"
-    for module in _EXTRA_MODULES.get(profile.provider, []):
-        require_extra(module, profile.provider, who)
-    if profile.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", profile.api_key_env):
-        raise VhsiteError(f"{who}: api_key_env must be the name of an environment variable, not the key itself.")
+    who, facts = f"The model profile '{name}'", PROVIDERS[profile.provider]
+    for module in facts.modules:
+        require_extra(module, facts.extra, who)
+    settings.check(who, profile)
     target = endpoint(profile)
-    host = _host(target.base_url)
-    if target.base_url and not host:
+    if target.base_url and not _host(target.base_url):
         raise VhsiteError(f"{who}: its base URL must begin with http:// or https:// and name a host.")
+    if facts.needs_url and not target.base_url:
+        raise VhsiteError(f"{who} needs its server's address. Set `base_url` in the profile, or {facts.url_variable}.")
     if profile.provider == "vertex" and not target.region:
         raise VhsiteError(f"{who} needs a region. Set `region` in the profile, or CLOUD_ML_REGION.")
+    for header, value in target.headers:
+        if not re.fullmatch(r"[ -~]+", value):
+            variable = profile.headers_env[header]
+            raise VhsiteError(f"{who} takes the header {header} from {variable}. Set that to one line of ASCII text.")
+    _check_key(who, profile, target)
+
+
+def _check_key(who: str, profile: ModelProfile, target: Endpoint) -> None:
+    if profile.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", profile.api_key_env):
+        raise VhsiteError(f"{who}: api_key_env must be the name of an environment variable, not the key itself.")
     if target.key is not None:
         if not re.fullmatch(r"[!-~]+", target.key):
             raise VhsiteError(f"{who}: its key holds a space or a character that is not ASCII. Copy it again.")
         return
-    # The clouds have their own ways to sign in, and a model server on this machine seldom asks for a key.
-    keyless = profile.provider in ("bedrock", "vertex") or (profile.provider == "openai" and host in _LOOPBACK)
-    if profile.api_key_env or not keyless:
+    # The clouds have their own ways to sign in, and one's own model server seldom asks for a key.
+    own_server = PROVIDERS[profile.provider].self_hosted or (profile.provider == "openai" and target.is_local)
+    if profile.api_key_env or not (own_server or profile.provider in ("bedrock", "vertex")):
         raise VhsiteError(f"{who} needs a key. Set {_key_variables(profile)[0]}, or try --dry-run, which needs none.")
 
 
 def redact(text: str, target: Endpoint) -> str:
     """A provider's message without keys, addresses or account names, so that it can be published."""
-    return Scrubber([target.key, target.project, *spellings_of(target.base_url)]).from_provider(text)
+    return Scrubber([*target.secrets, target.project, *spellings_of(target.base_url)]).from_provider(text)
 
 
 def _key_variables(profile: ModelProfile) -> tuple[str, ...]:

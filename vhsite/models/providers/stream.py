@@ -1,42 +1,39 @@
-"""What all providers share: a reply in progress, the ways a call fails, and the thread that does the waiting."""
+"""What all providers share: a reply in progress, how it may end, and the thread that does the waiting."""
 
 from __future__ import annotations
 
 import asyncio
+import json
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
-from vhsite.errors import InfrastructureError
 from vhsite.models.messages import Block, Outcome, Text, ToolUse
+from vhsite.models.providers import failures
 from vhsite.models.providers.credentials import Endpoint
+from vhsite.models.providers.failures import Failure
 from vhsite.store.base import Usage
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 15.0
+FILTERED = "content_filter"
+"""The stop reason of a reply that a content filter blocked."""
 
-
-class ProviderError(InfrastructureError):
-    """The provider gave no reply, and will not. `status` is None when there was no HTTP answer."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class RequestTooLarge(ProviderError):
-    """The conversation has outgrown what the provider takes in one request."""
-
-
-class Failure(Exception):
-    """One attempt failed. Its text is not yet fit to publish."""
-
-    def __init__(self, message: str, *, status: int | None = None, retry_after: float = 0, final: bool = False) -> None:
-        super().__init__(message)
-        self.status = status
-        self.retry_after = retry_after
-        self.final = final or (status is not None and status < 500 and status not in (408, 409, 429))
+# Every provider's stop reasons, in lower case. One that is not here is never taken for a normal end.
+_NORMAL_STOPS = {
+    *("end_turn", "stop_sequence", "tool_use"),
+    *("stop", "tool_calls", "function_call", "completed", "eos", "eos_token"),
+}
+_INTERRUPTIONS: dict[str, Outcome] = {
+    **dict.fromkeys(("max_tokens", "model_context_window_exceeded", "pause_turn"), "cut_off"),
+    **dict.fromkeys(("length", "model_length", "max_output_tokens", "continuation"), "cut_off"),
+    **dict.fromkeys(("refusal", FILTERED), "refused"),
+    **dict.fromkeys(("malformed_function_call", "unexpected_tool_call", "function_call_filter"), "malformed"),
+}
+_PASSING_STOPS = {"error", "failed", "abort", "insufficient_system_resource", "schema_enforcement_failed"}
 
 
 class ReplyStream(ABC):
@@ -44,12 +41,14 @@ class ReplyStream(ABC):
 
     def __init__(self) -> None:
         self.model: str | None = None
+        """Known once the provider has begun a message."""
         self.stop: str | None = None
         self.billable = True
         """False once it is certain that the provider did no work."""
         self.opened = False
-        """The provider has begun to answer."""
+        """The provider has accepted the request."""
         self.received_bytes = 0
+        """Of text, reasoning and tools' arguments."""
         self.long_cache_tokens = 0
 
     @abstractmethod
@@ -68,61 +67,86 @@ class ReplyStream(ABC):
     def reported(self) -> Usage | None:
         """The provider's own counts so far; `partial` until they are final."""
 
-    @abstractmethod
     def interruption(self) -> Outcome | None:
-        """`cut_off` or `refused`, when the stop reason means one of them."""
+        """`cut_off`, `refused` or `malformed`, when the stop reason means one of them."""
+        return _INTERRUPTIONS.get(self._plain_stop())
 
-    def failure(self, error: Exception) -> Failure:
-        """What an SDK's exception means. Both SDKs name theirs alike."""
-        response = getattr(error, "response", None)
-        if (status := getattr(error, "status_code", 0)) >= 300 and response is not None:
+    def check_stop(self) -> None:
+        """Raise unless the stop reason shows that the reply, whole or not, is the model's own."""
+        stop = self._plain_stop()
+        if not stop:
+            raise Failure("the stream ended with no stop reason")
+        if stop in _PASSING_STOPS:
+            raise Failure(f"the provider broke off the reply ({stop})")
+        if stop not in _NORMAL_STOPS and stop not in _INTERRUPTIONS:
+            raise Failure(f"the reply ended for a reason that vhsite does not know ({self.stop})", kind="provider")
+
+    def stated_error(
+        self, status: int | None, body: object, headers: Mapping[str, str] | None = None
+    ) -> Failure | None:
+        """What an error that the provider sent means. None for a content filter's block, which ends the reply."""
+        if self.model is None:
             self.billable = False
-            body = getattr(error, "body", None)
-            final = "insufficient_quota" in str(body)
-            return Failure(
-                f"HTTP {status}: {_words(body)}", status=status, retry_after=_wait(response.headers), final=final
-            )
-        if (body := getattr(error, "body", None)) is not None:
-            return Failure(f"the stream ended in an error: {_words(body)}")
-        root = error.__cause__ or error
-        cause = type(root).__name__
-        if not self.opened:
-            if not hasattr(error, "request") or type(root).__module__.startswith(("google.auth", "botocore")):
-                self.billable = False
-                return Failure(f"the request could not be made: {_words(str(root))}", final=True)
-            if cause.startswith(("Connect", "Proxy", "Unsupported", "Pool")):
-                self.billable = False
-                return Failure(f"no connection could be made ({cause})")
-        elif isinstance(error, ValueError | LookupError | AttributeError | TypeError):
+        if failures.is_content_filter(body):
+            self.stop = FILTERED
+            return None
+        return failures.classify(status, body, headers)
+
+    def broken(self, error: BaseException) -> Failure:
+        """What an exception means when the provider sent no error."""
+        chain = [error]
+        while (earlier := chain[-1].__cause__) is not None:
+            chain.append(earlier)
+        transport = _transport_error(chain)
+        if transport is None and self.opened:
             return Failure("the reply was malformed")
+        if transport is None:
+            self.billable = False
+            return Failure(f"the request could not be made: {failures.words_of(str(chain[-1]))}", final=True)
+        cause = type(transport).__name__
+        if not self.opened and cause.startswith(("Connect", "Proxy", "Unsupported", "Pool")):
+            self.billable = False
+            return Failure(f"no connection could be made ({cause})")
         return Failure(f"the connection {'went silent' if 'Timeout' in cause else 'was dropped'} ({cause})")
+
+    def _plain_stop(self) -> str:
+        """The stop reason without the detail that Gemini's chat completions add after a colon."""
+        return (self.stop or "").partition(":")[0].lower()
+
+
+def _transport_error(chain: list[BaseException]) -> BaseException | None:
+    """Among an exception and its causes, the one that tells of the connection to the provider."""
+    modules = [type(link).__module__ for link in chain]
+    if any(module.startswith(("google.auth", "botocore")) for module in modules):
+        return None  # Signing in to a cloud failed.
+    from_http = [link for link, module in zip(chain, modules, strict=True) if module.startswith("httpx")]
+    from_sdk = [link for link in chain if type(link).__name__ == "APIConnectionError"]
+    return next(iter(from_http + from_sdk), None)
+
+
+def tool_use(call_id: str, name: str, written: str) -> ToolUse:
+    """A tool call from its arguments as the model wrote them."""
+    try:
+        arguments = json.loads(written or "{}")
+    except (ValueError, RecursionError):
+        arguments = None
+    if isinstance(arguments, dict):
+        return ToolUse(call_id, name, arguments)
+    return ToolUse(call_id, name, {}, malformed=written)
 
 
 def outcome_of(content: list[Block]) -> Outcome:
-    """Of a reply that ran to its own end."""
+    """The outcome of a reply that ran to its own end."""
     if any(isinstance(block, ToolUse) for block in content):
         return "tool_use"
     return "ok" if any(isinstance(block, Text) and block.text.strip() for block in content) else "empty"
-
-
-def _words(body: object) -> str:
-    while isinstance(body, dict | list) and body:
-        body = body[0] if isinstance(body, list) else body.get("error") or body.get("message") or str(body)
-    return " ".join(str(body or "no explanation").split())
-
-
-def _wait(headers: Any) -> float:
-    try:
-        return max(0.0, float(headers.get("retry-after", 0)))
-    except ValueError:
-        return 0.0
 
 
 _loop: asyncio.AbstractEventLoop | None = None
 _starting = threading.Lock()
 
 
-def start(work: Coroutine[Any, Any, None]) -> Future[None]:
+def start(work: Coroutine[Any, Any, T]) -> Future[T]:
     """Run on the one event loop that owns every connection. Unlike a blocking read, it can be cancelled at once."""
     global _loop
     with _starting:

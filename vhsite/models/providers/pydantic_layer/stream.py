@@ -1,0 +1,159 @@
+"""Reads a reply from any provider but Anthropic, through pydantic-ai's model layer."""
+
+from __future__ import annotations
+
+import json
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_jsonable_python
+
+from vhsite.models.messages import Block, Opaque, Text, ToolUse
+from vhsite.models.outgoing import byte_length
+from vhsite.models.providers import failures
+from vhsite.models.providers.credentials import Endpoint
+from vhsite.models.providers.failures import Failure
+from vhsite.models.providers.pydantic_layer.request import MARKS, REASONING
+from vhsite.models.providers.stream import FILTERED, ReplyStream, start, tool_use
+from vhsite.store.base import Usage
+from vhsite.store.experiment import ModelProfile
+
+if TYPE_CHECKING:
+    import httpx2
+    from pydantic_ai.messages import ModelResponse, ModelResponsePart, ModelResponseStreamEvent
+    from pydantic_ai.models import Model, StreamedResponse
+
+_receiving: ContextVar[PydanticStream] = ContextVar("receiving")
+
+
+class _SecondRequest(Exception):
+    """An SDK was about to continue a reply with a request that nobody had paid for."""
+
+
+class PydanticStream(ReplyStream):
+    def __init__(self, profile: ModelProfile) -> None:
+        super().__init__()
+        self._profile = profile
+        self._streamed: StreamedResponse | None = None
+        self._whole = False
+
+    def client(self, target: Endpoint) -> Model:
+        from vhsite.models.providers.pydantic_layer.models import connect
+
+        return connect(self._profile, target, _before_request, _after_headers)
+
+    async def receive(self, client: Model, body: dict[str, Any], timeout: float) -> None:
+        from vhsite.models.providers.pydantic_layer.models import open_stream
+
+        _receiving.set(self)
+        try:
+            async with open_stream(client, body, timeout) as streamed:
+                self._streamed, self.model = streamed, streamed.model_name
+                async for event in streamed:
+                    self.received_bytes += byte_length(_written(event))
+            self._whole = True
+            self._take_ending(streamed.get())
+        except _SecondRequest:
+            self.stop = "continuation"
+        except Exception as error:
+            if failure := self._failure(error):
+                raise failure from None
+        self.check_stop()
+
+    def content(self) -> list[Block]:
+        response = self._so_far()
+        if response is None:
+            return []
+        parts = list(response.parts)
+        if parts and parts[-1].part_kind == "tool-call" and (self.stop is None or self.interruption()):
+            parts.pop()
+        blocks = [block for part in parts for block in _blocks(part)]
+        if not blocks and (refusal := (response.provider_details or {}).get("refusal")):
+            return [Text(refusal)]
+        return blocks
+
+    def reported(self) -> Usage | None:
+        response = self._so_far()
+        if response is None or not response.usage.input_tokens:
+            return None
+        counts = response.usage
+        return Usage(
+            input_tokens=max(0, counts.input_tokens - counts.cache_read_tokens - counts.cache_write_tokens),
+            cache_read_tokens=counts.cache_read_tokens,
+            cache_write_tokens=counts.cache_write_tokens,
+            output_tokens=counts.output_tokens,
+            partial=not (self._whole and self.stop),
+        )
+
+    def _take_ending(self, response: ModelResponse) -> None:
+        """Note the provider's own stop reason, since the library reports a normal end where there was none."""
+        self.model = response.model_name
+        if response.finish_reason == "content_filter":
+            self.stop = FILTERED
+        else:
+            self.stop = (response.provider_details or {}).get("finish_reason")
+        self.billable = self.opened  # Azure blocks a prompt with a 400, which the library turns into a reply.
+
+    def _failure(self, error: Exception) -> Failure | None:
+        from pydantic_ai import exceptions
+
+        if not isinstance(error, exceptions.ModelAPIError):
+            return self.broken(error)
+        if isinstance(error, exceptions.ModelHTTPError):
+            failure = self.stated_error(error.status_code, error.body or error.message, error.headers)
+        elif error.in_stream:
+            failure = self.stated_error(None, error.body or {"code": error.provider_error_code, "message": str(error)})
+        else:
+            return self.broken(error)
+        # The library knows the error codes of each provider, which say more than a status.
+        if failure and isinstance(error, exceptions.ModelQuotaExceededError):
+            failure.kind, failure.remedy = "settings", failures.CHECK_ACCOUNT
+        elif failure and isinstance(error, exceptions.ModelContextWindowExceededError):
+            failure.kind, failure.remedy = "too_large", ""
+        return failure
+
+    def _so_far(self) -> ModelResponse | None:
+        """The reply as it stands, read on the event loop, which may still be adding to it."""
+
+        async def read() -> ModelResponse | None:
+            return self._streamed.get() if self._streamed else None
+
+        return start(read()).result()
+
+
+async def _before_request(_: httpx2.Request) -> None:
+    if _receiving.get().opened:
+        raise _SecondRequest
+
+
+async def _after_headers(response: httpx2.Response) -> None:
+    _receiving.get().opened = response.is_success
+
+
+def _written(event: ModelResponseStreamEvent) -> str:
+    """The text, reasoning or arguments that an event adds."""
+    if event.event_kind == "part_start":
+        piece = getattr(event.part, "content", None) or getattr(event.part, "args", None)
+    elif event.event_kind == "part_delta":
+        piece = getattr(event.delta, "content_delta", None) or getattr(event.delta, "args_delta", None)
+    else:
+        piece = None
+    return json.dumps(piece) if isinstance(piece, dict) else str(piece or "")
+
+
+def _blocks(part: ModelResponsePart) -> list[Block]:
+    """One part of a reply as blocks, with whatever the provider wants to see again kept beside it."""
+    given = {name: getattr(part, name, None) for name in ("id", "signature", "provider_name", "provider_details")}
+    marks = to_jsonable_python({name: value for name, value in given.items() if value}, bytes_mode="base64")
+    block: Block
+    if part.part_kind == "thinking":
+        return [Opaque({"type": REASONING, "text": part.content, "marks": marks})]
+    if part.part_kind == "text":
+        block = Text(part.content)
+    elif part.part_kind == "tool-call" and isinstance(part.args, dict):
+        block = ToolUse(part.tool_call_id, part.tool_name, part.args)
+    elif part.part_kind == "tool-call":
+        block = tool_use(part.tool_call_id, part.tool_name, part.args or "")
+    else:
+        return []
+    return [block, Opaque({"type": MARKS, "marks": marks})] if marks else [block]
