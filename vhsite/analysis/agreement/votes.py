@@ -1,0 +1,146 @@
+"""Reads a CSV file of votes, and finds the cells that they name."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from vhsite.errors import VhsiteError, suggestion
+from vhsite.store.base import CellKey
+from vhsite.store.reader import Run
+from vhsite.textio import read_text
+
+COLUMNS = ("case", "better", "worse")
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 20
+"""A title may fill this many rows above the header."""
+
+
+class Vote(NamedTuple):
+    better: CellKey
+    worse: CellKey
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """The votes of one file."""
+
+    votes: list[Vote]
+    origins: list[str]
+    """The different entries of the `origin` column."""
+    left_out: list[str]
+    """For each vote on something that the run lacks, its line and the cause."""
+
+
+class _NotInRun(Exception):
+    pass
+
+
+def read_ballot(path: Path, run: Run) -> Ballot:
+    """Read the votes on a run's cells. A file with none is refused."""
+    cells = _Cells(run)
+    votes, origins, left_out = [], [], []
+    for line, row in _rows(path):
+        if empty := [column for column in COLUMNS if not row.get(column)]:
+            raise VhsiteError(f"{path}, line {line}: '{empty[0]}' is empty. For a tie, leave out the row.")
+        try:
+            vote = Vote(cells.find(row["case"], row["better"]), cells.find(row["case"], row["worse"]))
+        except _NotInRun as cause:
+            left_out.append(f"line {line}: {cause}".strip())
+            continue
+        if vote.better == vote.worse:
+            raise VhsiteError(f"{path}, line {line}: '{row['better']}' is both the better and the worse page.")
+        votes.append(vote)
+        origins.append(row.get("origin", ""))
+    if not votes:
+        raise VhsiteError(f"{path}: no vote is on the pages of run '{run.id}'. {' '.join(left_out[:1])}".strip())
+    return Ballot(votes, [origin for origin in dict.fromkeys(origins) if origin], left_out)
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row below the header that holds anything, with its line's number."""
+    text = read_text(path)
+    delimiter, header = _header(text, path)
+    started = False
+    for line, cells in _records(text, delimiter, path):
+        if list(map(_folded, cells)) == header:
+            started = True
+        elif started and any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+            if any(cells[len(header) :]):
+                raise VhsiteError(f"{path}, line {line}: more values than columns. Quote any that holds '{delimiter}'.")
+            yield line, dict(zip(header, cells, strict=False))
+
+
+def _header(text: str, path: Path) -> tuple[str, list[str]]:
+    """The delimiter with which a row near the top names the three columns, and that row."""
+    top = "\n".join(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
+    for delimiter in _DELIMITERS:
+        for line, cells in _records(top, delimiter, path):
+            names = list(map(_folded, cells))
+            if set(COLUMNS) <= set(names):
+                if twice := [column for column in COLUMNS if names.count(column) > 1]:
+                    raise VhsiteError(f"{path}, line {line}: two columns are named '{twice[0]}'.")
+                return delimiter, names
+    raise VhsiteError(f"{path}: no header row names the columns case, better and worse. Votes must be saved as CSV.")
+
+
+def _records(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, [cell.strip() for cell in cells]
+    except csv.Error as error:
+        raise VhsiteError(f"{path}, line {reader.line_num}: not valid CSV: {error}.") from error
+
+
+def _folded(name: str) -> str:
+    """A name without what typing or a spreadsheet may change: case, spacing, a guarding apostrophe, a number's form."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
+    whole_number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", plain)
+    return whole_number[1] if whole_number else plain
+
+
+class _Names:
+    """Finds the id that a name stands for: exactly if it can, and else as it may have been retyped."""
+
+    def __init__(self, noun: str, names: Mapping[str, str]) -> None:
+        self.noun = noun
+        self.exact = {name: key for key, name in names.items()} | {key: key for key in names}
+        self.loose: defaultdict[str, set[str]] = defaultdict(set)
+        for name, key in self.exact.items():
+            self.loose[_folded(name)].add(key)
+
+    def __contains__(self, name: str) -> bool:
+        return _folded(name) in self.loose
+
+    def find(self, name: str) -> str:
+        found = [self.exact[name]] if name in self.exact else sorted(self.loose.get(_folded(name), ()))
+        if not found:
+            raise _NotInRun(f"the run has no {self.noun} '{name}'. {suggestion(name, self.exact)}")
+        if len(found) > 1:
+            raise _NotInRun(f"the {self.noun} '{name}' could be {' or '.join(map(repr, found))}.")
+        return found[0]
+
+
+class _Cells:
+    def __init__(self, run: Run) -> None:
+        self.planned = set(run.record.cells)
+        self.cases = _Names("case", {key: case.name for key, case in run.cases.items()})
+        self.conditions = _Names("condition", {each.id: each.name for each in run.record.experiment.conditions})
+
+    def find(self, case: str, page: str) -> CellKey:
+        """`page` is a condition, with `/r2` for a replicate other than the first."""
+        condition, replicate = page, 1
+        if page not in self.conditions and (parts := re.fullmatch(r"(.+)/[rR](\d{1,6})", page)):
+            condition, replicate = parts[1], int(parts[2])
+        key = CellKey(self.cases.find(case), self.conditions.find(condition), replicate)
+        if key not in self.planned:
+            raise _NotInRun(f"the run has no cell {key.path}.")
+        return key
