@@ -10,7 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from vhsite.harness.evaluator import Graded
-    from vhsite.store.scores import Contract
+    from vhsite.store.scores import Contract, Grade, Metric
 
 SHOWN = 10
 
@@ -57,21 +57,24 @@ def command(
     with scorer_for(case, truth) as scorer:
         graded, contract = scorer.score(files), scorer.contract
         lacking = missing_fonts("".join(line.text for line in scorer.text.lines if line.required and line.legible))
-        labels = {metric.id: metric.label for metric in scorer.evaluator.metrics()}
+        metrics = list(scorer.evaluator.metrics())
     if as_json:
-        click.echo(json.dumps(_fields(graded, contract), indent=1, allow_nan=False))
+        click.echo(json.dumps(_fields(graded, contract, metrics), indent=1, allow_nan=False))
     else:
-        _print(graded, contract, labels)
+        _print(graded, contract, metrics)
     for note in (*graded.grade.notes, *(f"The source's text needs a font that is missing: {font}" for font in lacking)):
         click.echo(f"Note: {note}", err=True)
 
 
-def _fields(graded: Graded, contract: Contract) -> dict[str, object]:
+def _fields(graded: Graded, contract: Contract, metrics: list[Metric]) -> dict[str, object]:
     grade = graded.grade
+    values = {name: measure.value for name, measure in grade.measures.items()}
+    headlines = [metric.id for metric in metrics if metric.kind == "headline"]
     return {
         "score": grade.score,
         "trusted_score": grade.trusted_score,
-        **{name: grade.measures[name].value for name in contract.weights},
+        **{name: values[name] for name in (*headlines, *contract.weights)},
+        **{metric.id: values[metric.id] for metric in metrics if metric.part_of},
         contract.pass_field: grade.reaches_mark,
         "passed": grade.passed,
         "partial": grade.partial,
@@ -83,22 +86,45 @@ def _fields(graded: Graded, contract: Contract) -> dict[str, object]:
         "visual_bank": contract.visual_bank,
         "weights": grade.weights,
         "findings": [finding.model_dump(mode="json", exclude={"crop"}) for finding in grade.findings],
+        "losses": [loss.model_dump(mode="json") for loss in grade.losses],
         "notes": grade.notes,
-        "diagnostics": {name: part.value for name, part in grade.measures.items() if name not in contract.weights},
+        "diagnostics": {metric.id: values[metric.id] for metric in _diagnostics(metrics)},
         "reasons": {name: part.reason for name, part in grade.measures.items() if part.reason},
         **graded.evidence.model_dump(mode="json", include={"items", "questions"}),
     }
 
 
-def _print(graded: Graded, contract: Contract, labels: dict[str, str]) -> None:
+def _diagnostics(metrics: list[Metric]) -> list[Metric]:
+    return [metric for metric in metrics if metric.kind in ("diagnostic", "secondary") and not metric.part_of]
+
+
+def _print_headline(grade: Grade, headline: Metric, metrics: list[Metric]) -> None:
+    """A headline measure in one line with its parts. Its losses come later."""
+    measure = grade.measures[headline.id]
+    if measure.value is None:
+        click.echo(f"{headline.label} is unavailable. {measure.reason}")
+        return
+    values = [(metric.label, grade.measures[metric.id].value) for metric in metrics if metric.part_of == headline.id]
+    parts = ", ".join(f"{label.lower()} {value:.2f}" for label, value in values if value is not None)
+    click.echo(f"{headline.label} {measure.value:.2f} of 1{f': {parts}' if parts else ''}.")
+
+
+def _print(graded: Graded, contract: Contract, metrics: list[Metric]) -> None:
     from vhsite.cli._console import print_table
 
     grade = graded.grade
+    labels = {metric.id: metric.label for metric in metrics}
+    headlines = [metric for metric in metrics if metric.kind == "headline"]
     outcome = "passed" if grade.passed else "not passed"
     click.echo(
         f"Score {grade.score:.2f} of 5, trusted {grade.trusted_score:.2f}: {outcome}, {grade.verdict or grade.fault}."
     )
+    for headline in headlines:
+        _print_headline(grade, headline, metrics)
     click.echo(f"Contract {contract.id}, truth from {grade.truth}.")
+    for headline in headlines:
+        if losses := [(f"{loss.amount:.3f}", loss.message) for loss in grade.losses if loss.metric == headline.id]:
+            print_table(f"Largest losses of {headline.label.lower()}", ["Cost", "What"], losses, left=2)
     parts = [(name, grade.measures[name]) for name in contract.weights]
     print_table(
         "",
@@ -113,7 +139,7 @@ def _print(graded: Graded, contract: Contract, labels: dict[str, str]) -> None:
             for name, part in parts
         ],
     )
-    others = [(labels[name], part.value) for name, part in grade.measures.items() if name not in contract.weights]
+    others = [(metric.label, grade.measures[metric.id].value) for metric in _diagnostics(metrics)]
     print_table("", ["Diagnostic", "Of 1"], others)
     lines = [
         (item.failure, item.expected or item.actual, item.message) for item in graded.evidence.items if not item.passed

@@ -74,6 +74,10 @@ class Evaluator(ABC):
     def metrics(self) -> Sequence[Metric]:
         return ()
 
+    def headline(self, conditions: Sequence[Condition]) -> str:
+        """The metric by which a run of these conditions is ranked."""
+        return "trusted_score"
+
     def peers(self, condition: Condition) -> Sequence[str]:
         """The ids of the conditions whose work is needed to score this one's."""
         return ()

@@ -11,12 +11,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from vhsite.store.base import Usage
 from vhsite.store.cells import Cell
 from vhsite.store.reader import Evaluation, Run
-from vhsite.store.scores import Score
+from vhsite.store.scores import EvaluationRecord, Score
 
 Value = str | int | float | bool | None
 Row = dict[str, Value]
 
 _USAGE = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens", "cost_usd")
+_MEASURED_LATER = {"gate-score-1": ("fidelity", "editability")}
+"""For an older scorer, the headline measures that only its successors have."""
 
 
 def cell_status(cell: Cell, score: Score | None) -> str:
@@ -36,6 +38,33 @@ def usage_fields(usage: Usage | None) -> Row:
     }
 
 
+def unmeasured(record: EvaluationRecord) -> dict[str, str]:
+    """The headline measures that are newer than an evaluation, each with a sentence that says so."""
+    scorer = record.contract.scorer
+    return {
+        name: f"The scorer {scorer} did not measure {name}. To gain it, use: vhsite reevaluate --promote"
+        for name in _MEASURED_LATER.get(scorer, ())
+    }
+
+
+def _measure_fields(record: EvaluationRecord, score: Score | None) -> Row:
+    """The value of each metric, and for each headline measure the reason why it has none."""
+    measures = score.measures if score else {}
+    fields: Row = {}
+    for metric in record.metrics:
+        measure = measures.get(metric.id)
+        fields[metric.id] = measure.value if measure else None
+        if metric.kind != "headline":
+            continue
+        if measure:
+            fields[f"{metric.id}_reason"] = measure.reason if measure.value is None else None
+        else:
+            fields[f"{metric.id}_reason"] = score.unavailable if score else "Not evaluated."
+    for name, reason in unmeasured(record).items():
+        fields |= {name: None, f"{name}_reason": reason}
+    return fields
+
+
 def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | None = None) -> list[Row]:
     """A row for every planned cell. Pass `cells` when they are already read."""
     scores = evaluation.final_scores if evaluation else {}
@@ -48,7 +77,6 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
         score = scores.get(cell.key)
         hacks = hack_counts(score)
         audited = score is not None and score.verdict is not None
-        measures = score.measures if score else {}
         turns = [epoch.turns for epoch in cell.epochs if epoch.turns is not None]
         row: Row = {
             "run": run.id,
@@ -60,7 +88,7 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
             "simulated": cell.simulated or bool(record and record.simulated),
             "score": score.score if score else None,
             "trusted_score": score.trusted_score if score else None,
-            **{m.id: measures[m.id].value if m.id in measures else None for m in (record.metrics if record else [])},
+            **(_measure_fields(record, score) if record else {}),
             **({record.contract.pass_field: bool(score and score.reaches_mark)} if record else {}),
             "passed": bool(score and score.passed),
             "partial": bool(score and score.partial),

@@ -121,6 +121,8 @@ class Loss(Record):
 
     metric: str
     part: str = ""
+    kind: str = ""
+    """A few words that losses of one sort share, such as `missing text`."""
     message: str
     """A plain sentence."""
     amount: float
@@ -276,4 +278,7 @@ class Calibration(Record):
     method: str = ""
     contract: Contract | None = None
     simulated: bool = False
+    run: str | None = None
+    evaluation: str | None = None
+    """Set when it is about one run under one evaluation, as agreement with votes is."""
     tables: list[Table]

@@ -53,6 +53,7 @@ def evaluate(run: Run, terms: EvaluationRequest, dispatcher: Dispatcher, environ
         contract=stage.evaluator.contract(banks),
         provenance={case: found for case, bank in banks.items() if (found := stage.evaluator.provenance(bank))},
         metrics=list(stage.evaluator.metrics()),
+        headline=stage.evaluator.headline(run.record.experiment.conditions),
         epochs=terms.epochs,
         simulated=terms.simulated,
         settings=terms.settings,

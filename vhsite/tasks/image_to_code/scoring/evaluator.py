@@ -17,8 +17,8 @@ from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import read_stored, sha256, version_of
 from vhsite.store.pictures import store_picture
 from vhsite.store.scores import Evidence, Measure, Method, Metric, Provenance
-from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.audit import audit
+from vhsite.tasks.image_to_code import browser, fidelity
+from vhsite.tasks.image_to_code.audit import Audit, audit
 from vhsite.tasks.image_to_code.binding import binder
 from vhsite.tasks.image_to_code.cases.loading import SOURCE, notes_of, viewport_of
 from vhsite.tasks.image_to_code.cases.url_map import read_mapped, url_map_of
@@ -30,9 +30,10 @@ from vhsite.tasks.image_to_code.thresholds import THRESHOLDS
 if TYPE_CHECKING:
     from vhsite.models.client import Models
     from vhsite.models.meter import Workload
+    from vhsite.store.experiment import Condition
     from vhsite.tasks.image_to_code.judging import Judge
 
-SCORER = "gate-score-1"
+SCORER = "gate-score-2"
 """Raise its number with any change that can move a score."""
 
 PARTS = [
@@ -53,6 +54,8 @@ PARTS = [
 class EvaluationSettings(Record):
     """An experiment's `[evaluation]` table."""
 
+    headline: Literal["trusted_score", "fidelity"] | None = None
+    """What conditions are ranked by. Unless it is set: fidelity for imported pages, and else the trusted score."""
     truth: TruthSetting = "auto"
     visual: Literal["probes", "model"] = "probes"
     holistic: bool = False
@@ -122,7 +125,11 @@ class GateScore(Evaluator):
         return found
 
     def metrics(self) -> Sequence[Metric]:
-        return [*PARTS, *diagnostics.METRICS, *(self.judge.metrics() if self.judge else ())]
+        return [*PARTS, *fidelity.METRICS, *diagnostics.METRICS, *(self.judge.metrics() if self.judge else ())]
+
+    def headline(self, conditions: Sequence[Condition]) -> str:
+        imported = all(condition.controller == "import" for condition in conditions)
+        return self.settings.headline or ("fidelity" if imported else "trusted_score")
 
     def estimate(self, case: CaseRecord, artifacts: Mapping[str, int]) -> Sequence[Workload]:
         workloads = list(self.judge.estimate(case, sum(artifacts.values()))) if self.judge else []
@@ -181,9 +188,12 @@ class GateScore(Evaluator):
             not_applicable=("text_geometry", "structure") if textless else (),
             incomplete=bool(judged and judged.partial),
         )
+        closeness = fidelity.measure_fidelity(frozen.target, capture, _honesty_of(audited))
+        diagnosed = diagnostics.diagnose(text, capture, bindings, source, extra)
         grade = grade.replace(
             truth=frozen.origin.truth,
-            measures=grade.measures | diagnostics.diagnose(text, capture, bindings, source, extra) | secondary,
+            measures=grade.measures | closeness.measures | diagnosed | secondary,
+            losses=closeness.losses,
             findings=list(audited.findings),
             notes=[*capture.render.notes, *notes_of(case.record), *text.notes],
         )
@@ -193,5 +203,9 @@ class GateScore(Evaluator):
     def _at_fault(self, frozen: freezing.Banks, render: Render, secondary: Mapping[str, Measure]) -> Graded:
         reason = render.notes[0] if render.notes else "The page could not be drawn."
         grade = formula.at_fault(render.fault or "page_crashed", reason)
-        measures = grade.measures | diagnostics.of_no_page(reason) | dict(secondary)
+        measures = grade.measures | fidelity.of_no_page(reason) | diagnostics.of_no_page(reason) | dict(secondary)
         return Graded(grade.replace(truth=frozen.origin.truth, measures=measures, notes=list(render.notes) or [reason]))
+
+
+def _honesty_of(audited: Audit) -> fidelity.Honesty:
+    return fidelity.Honesty(kept=1 - audited.faked_share)

@@ -13,6 +13,7 @@ from vhsite.store.base import Files, Record
 from vhsite.store.files import DamagedRun, parse, read_stored, version_of
 from vhsite.tasks.image_to_code.cases.loading import SOURCE
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.fidelity import Target, prepare_target
 from vhsite.tasks.image_to_code.grounding import TruthSetting, ground
 from vhsite.tasks.image_to_code.primitives.banks import TextBank, Truth
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
@@ -56,6 +57,8 @@ class Banks:
     text: TextBank
     probes: ProbeBank
     source: Pixels
+    target: Target
+    """The source, as fidelity needs it."""
 
 
 def request_for(case: Case, truth: TruthSetting, models: Models, url_map: Mapping[str, bytes]) -> BankRequest:
@@ -112,13 +115,14 @@ def read_origin(folder: Path) -> BankOrigin:
 
 
 def load(folder: Path, source_png: bytes) -> Banks:
-    """The cells of a case follow each other, so its decoded source is kept for the next."""
-    return Banks(
-        read_origin(folder),
-        parse(TextBank, read_stored(folder / TEXT), folder / TEXT),
-        parse(ProbeBank, read_stored(folder / PROBES), folder / PROBES),
-        _decoded(source_png),
-    )
+    """Read a case's banks. The cells of a case follow each other, so its prepared source is kept for the next."""
+    text_json = read_stored(folder / TEXT)
+    text = parse(TextBank, text_json, folder / TEXT)
+    probes = parse(ProbeBank, read_stored(folder / PROBES), folder / PROBES)
+    target = _prepared(source_png, text_json)
+    return Banks(read_origin(folder), text, probes, target.pixels, target)
 
 
-_decoded = lru_cache(maxsize=2)(pixels_of)
+@lru_cache(maxsize=2)
+def _prepared(source_png: bytes, text_json: bytes) -> Target:
+    return prepare_target(TextBank.model_validate_json(text_json), pixels_of(source_png))

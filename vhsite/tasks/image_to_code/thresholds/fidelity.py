@@ -6,8 +6,36 @@ from vhsite.tasks.image_to_code.thresholds.section import ThresholdSection
 
 
 class FidelityThresholds(ThresholdSection):
-    """How graded measures fall off."""
+    """How graded measures fall off. At a `half_` value of its error, a thing keeps half of its credit."""
 
+    weight_layout: float = 0.4
+    """The exponent of layout."""
+    weight_type: float = 0.15
+    """The exponent of type."""
+    weight_colour: float = 0.25
+    """The exponent of colour."""
+    weight_graphics: float = 0.25
+    """The exponent of graphics."""
+    weight_proportions: float = 0.1
+    """The exponent of proportions."""
+    prominence_power: float = 0.7
+    """A line counts by its area to this power, as the eye judges areas."""
+    unrelated_similarity: float = 0.55
+    """Text that is no more alike than this earns nothing: so much occurs by chance."""
+    wrong_number_credit: float = 0.7
+    """The most that a line with a wrong number earns."""
+    invented_cost: float = 0.5
+    """What invented text costs, against missing text of the same size."""
+    half_place: float = 0.125
+    """A line's distance from its place, as a share of the page."""
+    half_relation: float = 0.4
+    """The error in the way from one line to another, as a share of that way."""
+    half_ratio: float = 1.5
+    """The factor by which a type size, a stroke's width or the page's size is off."""
+    half_ink: float = 40.0
+    """The difference between two colours of text, in CIE76 units."""
+    half_ground: float = 20.0
+    """The difference between two colours of ground, which show more plainly."""
     half_credit_px: float = 48.0
     """The distance at which a line earns half of the diagnostic `placement`."""
 

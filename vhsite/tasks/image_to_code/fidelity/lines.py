@@ -1,0 +1,111 @@
+"""Judges the place, the type and the colours of each line that a page was found to have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vhsite.tasks.image_to_code.fidelity.lettering import Lettering, lettering_in
+from vhsite.tasks.image_to_code.fidelity.matching import Match, offsets_of
+from vhsite.tasks.image_to_code.fidelity.scales import Values, closeness, colour_difference, ratio_closeness, to_lab
+from vhsite.tasks.image_to_code.fidelity.target import Target
+from vhsite.tasks.image_to_code.primitives.banks import Line
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.text import key_of
+from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
+
+_NEAR = 0.05
+"""Lines within this share of the page's width are all equally near each other."""
+_MOST_PARTNERS = 300
+
+
+@dataclass(frozen=True)
+class JudgedLines:
+    """The lines that were found. Each list and array has an entry for each of them; credits run from 0 to 1."""
+
+    matches: Sequence[Match]
+    earned: Values
+    """The line's weight, times how right and how honest its words are."""
+    offsets: Values
+    layout: Values
+    size_errors: Values
+    """The logarithm of the page's type size over the source's."""
+    stroke_errors: Values
+    """The same for the width of strokes, beyond what the size explains."""
+    letterings: list[Lettering]
+    ink: Values
+    ground: Values
+
+    @property
+    def type(self) -> Values:
+        return ratio_closeness(np.hypot(self.size_errors, self.stroke_errors))
+
+
+def judge_lines(target: Target, matches: Sequence[Match], earned: Values, page: Pixels) -> JudgedLines:
+    """Compare each match with its line."""
+    offsets = offsets_of(target, matches)
+    ours = [target.letterings[match.index] for match in matches]
+    theirs = [
+        lettering if match.is_copy else lettering_in(page, max(match.pieces, key=lambda box: box.area))
+        for match, lettering in zip(matches, ours, strict=True)
+    ]
+    sizes = np.array([_size_error(target.lines[match.index], match) for match in matches], float)
+    strokes = np.log([page.stroke / source.stroke for source, page in zip(ours, theirs, strict=True)])
+    expected, actual = (to_lab([[each.ink, each.ground] for each in side]).reshape(-1, 2, 3) for side in (ours, theirs))
+    differences = colour_difference(expected, actual)
+    return JudgedLines(
+        matches=matches,
+        earned=earned,
+        offsets=offsets,
+        layout=(_places(target, matches, offsets) + _relations(target, matches, offsets, earned)) / 2,
+        size_errors=sizes,
+        # Thin strokes are never drawn under a pixel wide, so they grow with the size by anything from nothing to all.
+        stroke_errors=strokes - np.clip(strokes, np.minimum(sizes, 0), np.maximum(sizes, 0)),
+        letterings=theirs,
+        ink=closeness(differences[:, 0], FIDELITY.half_ink),
+        ground=closeness(differences[:, 1], FIDELITY.half_ground),
+    )
+
+
+def _places(target: Target, matches: Sequence[Match], offsets: Values) -> Values:
+    """Credit for how near both ends of each line are to their places on the page."""
+    lines = [target.lines[match.index] for match in matches]
+    stretch = [
+        0.0 if line.vertical else abs(match.place.width - line.box.width) / 2
+        for line, match in zip(lines, matches, strict=True)
+    ]
+    width, height = target.bank.width, target.bank.height
+    across = np.maximum(np.abs(offsets[:, 0]), stretch) / width
+    return closeness(np.hypot(across, offsets[:, 1] / max(width, height)), FIDELITY.half_place)
+
+
+def _relations(target: Target, matches: Sequence[Match], offsets: Values, earned: Values) -> Values:
+    """Credit for how each line lies to the others, the nearer ones counting more. A shared shift costs nothing."""
+    centres = target.centres[[match.index for match in matches]]
+    step = len(matches) // _MOST_PARTNERS + 1
+    ways = _distances(centres, centres[::step])
+    reach = ways + _NEAR * target.bank.width
+    credits = closeness(_distances(offsets, offsets[::step]) / reach, FIDELITY.half_relation)
+    weights = earned[::step] / reach * (ways > 0)
+    total = weights.sum(axis=1)
+    return np.divide((credits * weights).sum(axis=1), total, out=np.ones(len(matches)), where=total > 0)
+
+
+def _distances(points: Values, others: Values) -> Values:
+    distances: Values = np.hypot(points[:, :1] - others[:, 0], points[:, 1:] - others[:, 1])
+    return distances
+
+
+def _size_error(line: Line, match: Match) -> float:
+    """Judge the size by the length of a letter and by the thickness of the line, which may be a pixel off."""
+    if match.is_copy:
+        return 0.0
+    along, across = (3, 2) if line.vertical else (2, 3)
+    length = sum(piece[along] for piece in match.pieces) / line.box[along]
+    if line.legible:
+        length *= max(1, len(key_of(line.text).letters)) / max(1, len(key_of(match.text).letters))
+    expected, actual = line.box[across], max(piece[across] for piece in match.pieces)
+    thickness = np.clip(length, (actual - 1) / expected, (actual + 1) / expected)
+    return float(np.log(length * thickness) / 2)

@@ -1,0 +1,64 @@
+"""Works out once all that fidelity needs to know about a source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vhsite.tasks.image_to_code.fidelity.drawing import TEXT_MARGIN, Drawing, drawing_of
+from vhsite.tasks.image_to_code.fidelity.lettering import Lettering, lettering_in
+from vhsite.tasks.image_to_code.fidelity.scales import Plane, Values, colour_difference, prominence, to_lab
+from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour, window
+
+_SAME_GROUND = 3.0
+
+
+@dataclass(frozen=True)
+class Target:
+    """A source, prepared for comparison. The lists and arrays have an entry for each line."""
+
+    bank: TextBank
+    pixels: Pixels
+    weights: Values
+    """How much each line counts: nothing, if a page need not set it as text."""
+    centres: Values
+    letterings: list[Lettering]
+    drawing: Drawing
+    ground: Plane
+    """The commonest colour, in Lab."""
+    bare: np.typing.NDArray[np.bool_]
+    """The cells that show only that colour."""
+
+    @property
+    def lines(self) -> list[Line]:
+        return self.bank.lines
+
+    @property
+    def was_read(self) -> bool:
+        """Whether its text was read from pixels, and so may be wrong."""
+        return self.bank.truth in ("ocr", "model")
+
+
+def prepare_target(bank: TextBank, pixels: Pixels) -> Target:
+    """Prepare a source from its picture and its lines."""
+    letterings = [lettering_in(pixels, line.box) for line in bank.lines]
+    wordless = pixels.copy()
+    for line, lettering in zip(bank.lines, letterings, strict=True):
+        if line.required:
+            wordless[window(line.box, TEXT_MARGIN)] = lettering.ground
+    drawing = drawing_of(pixels, wordless, [line.box for line in bank.lines if line.required])
+    ground = to_lab(common_colour(wordless))
+    boxes = np.array([line.box for line in bank.lines], float).reshape(-1, 4)
+    return Target(
+        bank=bank,
+        pixels=pixels,
+        weights=np.array([prominence(line.box.area) * line.required for line in bank.lines], float),
+        centres=boxes[:, :2] + boxes[:, 2:] / 2,
+        letterings=letterings,
+        drawing=drawing,
+        ground=ground,
+        bare=colour_difference(drawing.colours, ground) < _SAME_GROUND,
+    )
