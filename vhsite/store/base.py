@@ -81,6 +81,8 @@ class Picture(Record):
     width: int
     height: int
     thumbnail: str | None = None
+    compact: str | None = None
+    """A smaller file with exactly the same pixels, which the site publishes in its place."""
     label: str = ""
 
 

@@ -1,4 +1,4 @@
-"""Makes the record and the thumbnail of an image when it is stored, so that building a site never decodes one."""
+"""Makes a picture's record and its smaller forms when it is stored, so that building a site never decodes one."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from vhsite.store.base import Files, Picture
 from vhsite.store.files import sha256
 
 THUMBNAIL_SIZE = (240, 180)
+ILLUSTRATION_WIDTH = 640
+_WEBP_SIDE = 16_383
+"""The longest side that the format allows."""
 
 
 def png_bytes(image: Image.Image) -> bytes:
@@ -19,17 +22,53 @@ def png_bytes(image: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def store_picture(path: str, png: bytes, label: str = "", *, thumbnail: bool = True) -> tuple[Picture, Files]:
-    """The record of a PNG, and the files to store. The thumbnail shows the top of a tall image."""
+def store_picture(
+    path: str, png: bytes, label: str = "", *, thumbnail: bool = True, compact: bool = True
+) -> tuple[Picture, Files]:
+    """The record of a PNG, and the files to store: the PNG, its thumbnail, and a smaller copy with the same pixels."""
+    small, copy = (str(PurePosixPath(path).with_suffix(suffix)) for suffix in (".thumb.webp", ".exact.webp"))
     files = {path: png}
-    small = str(PurePosixPath(path).with_suffix(".thumb.webp")) if thumbnail else None
     with Image.open(io.BytesIO(png)) as image:
-        width, height = image.size
-        if small:
-            shown = min(height, max(1, width * THUMBNAIL_SIZE[1] // THUMBNAIL_SIZE[0]))
-            top = image.crop((0, 0, width, shown)).convert("RGB")
-            top.thumbnail(THUMBNAIL_SIZE, Image.Resampling.LANCZOS)
-            buffer = io.BytesIO()
-            top.save(buffer, "WEBP", quality=50)
-            files[small] = buffer.getvalue()
-    return Picture(path=path, sha256=sha256(png), width=width, height=height, thumbnail=small, label=label), files
+        if thumbnail:
+            files[small] = _thumbnail(image)
+        if compact and (exact := _lossless(image)) and len(exact) < len(png):
+            files[copy] = exact
+        picture = Picture(
+            path=path,
+            sha256=sha256(png),
+            width=image.width,
+            height=image.height,
+            thumbnail=small if small in files else None,
+            compact=copy if copy in files else None,
+            label=label,
+        )
+    return picture, files
+
+
+def store_illustration(path: str, image: Image.Image, label: str = "") -> tuple[Picture, Files]:
+    """Store a picture that is only looked at, never scored, as a small lossy WebP. The record keeps its full size."""
+    shown = image.convert("RGB")
+    shown.thumbnail((ILLUSTRATION_WIDTH, _WEBP_SIDE), Image.Resampling.BOX)
+    path, data = str(PurePosixPath(path).with_suffix(".webp")), _webp(shown, quality=55, method=1)
+    return Picture(path=path, sha256=sha256(data), width=image.width, height=image.height, label=label), {path: data}
+
+
+def _thumbnail(image: Image.Image) -> bytes:
+    """A small picture of the image, or of its top if it is tall."""
+    shown = min(image.height, max(1, image.width * THUMBNAIL_SIZE[1] // THUMBNAIL_SIZE[0]))
+    top = image.crop((0, 0, image.width, shown)).convert("RGB")
+    top.thumbnail(THUMBNAIL_SIZE, Image.Resampling.LANCZOS)
+    return _webp(top, quality=50)
+
+
+def _lossless(image: Image.Image) -> bytes | None:
+    """The same pixels as WebP. None for an image that the format cannot hold exactly."""
+    if image.mode not in ("RGB", "RGBA") or max(image.size) > _WEBP_SIDE:
+        return None
+    return _webp(image, lossless=True, exact=True, quality=50, method=3, icc_profile=image.info.get("icc_profile"))
+
+
+def _webp(image: Image.Image, **settings: object) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "WEBP", **settings)
+    return buffer.getvalue()

@@ -71,8 +71,8 @@ def new_case(name: str, level: Level, passage: Passage, options: ReflowOptions, 
             raise VhsiteError(f"Case '{name}': {error}") from error
         for number, png in enumerate(pages, 1):
             label = f"{rendering.capitalize()}, page {number}"
-            picture, stored = store_picture(f"{rendering}-{number}.png", png, label, thumbnail=False)
-            preview, previews = store_picture(picture.path, corner(png))
+            picture, stored = store_picture(f"{rendering}-{number}.png", png, label, thumbnail=False, compact=False)
+            preview, previews = store_picture(picture.path, corner(png), compact=False)
             pictures.append(picture.replace(thumbnail=preview.thumbnail))
             files |= previews | stored
     facts = Facts(

@@ -88,7 +88,7 @@ def _without_gate_files(files: Files | None) -> Files | None:
 def _pictured(files: Files, render: Render) -> Snapshot:
     if render.png is None:
         return Snapshot(MAIN, files, fault=render.fault)
-    taken = any(name.lower() in (RENDER, "render.thumb.webp") for name in files)
+    taken = any(name.lower() in (RENDER, "render.thumb.webp", "render.exact.webp") for name in files)
     picture, stored = store_picture(f"render-{sha256(render.png)[:8]}.png" if taken else RENDER, render.png, "Render")
     return Snapshot(MAIN, files, [picture], stored)
 
