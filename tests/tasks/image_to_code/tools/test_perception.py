@@ -24,11 +24,11 @@ def serve(tmp_path, monkeypatch):
     """Gives the tools, and the stand-in that answers for all their profiles."""
     with ExitStack() as stack:
 
-        def start(answer, names=("perception",), confirmed=True, **options):
+        def start(answer, names=("perception",), confirmed=True, settings=None, **options):
             server = stack.enter_context(StandIn(answer if callable(answer) else lambda seen: answer))
             for name, value in server.environment().items():
                 monkeypatch.setenv(name, value)
-            profiles = {name: server.profile(model=f"claude-{name}") for name in names}
+            profiles = {name: server.profile(**{"model": f"claude-{name}"} | (settings or {})) for name in names}
             return Bench(tmp_path, Models(profiles, MemoryMeter(confirmed=confirmed)), **options), server
 
         yield start
@@ -66,8 +66,20 @@ def test_a_models_boxes_come_back_once_and_in_page_pixels(serve, size, mark):
 
 
 @pytest.mark.parametrize(
+    "settings", [{"model": "gemini-3.1-pro-preview"}, {"model": "Qwen/Qwen3-VL-8B"}, {"box_scale": "thousandths"}]
+)
+def test_a_model_trained_on_thousandths_is_asked_for_them_and_read_in_them(serve, settings):
+    answer = '{"found": [{"text": "a mark", "left": 500, "top": 250, "right": 750, "bottom": 500}]}'
+    bench, server = serve(answer, settings=settings, target=png_bytes(PIL.Image.new("RGB", (1280, 800))))
+    assert boxes(bench.grep(query="the mark").text) == [Box(640, 200, 320, 200)]
+    assert "from 0 to 1000" in server.requests[0].text and "are pixels" not in server.requests[0].text
+
+
+@pytest.mark.parametrize(
     ("answer", "admission"),
     [
+        ('{"found": [{"text": "x", "left": 100, "top": 700, "right": 900, "bottom": 800}]}', "invalid_no_verdict"),
+        ('{"found": [{"text": "x", "left": 0.1, "top": 0.7, "right": 0.9, "bottom": 0.8}]}', "invalid_no_verdict"),
         ("I will look at the image next.", "invalid_no_verdict"),
         (Answer(""), "invalid_empty_reply"),
         (Answer('{"found": [', stop="max_tokens"), "invalid_cut_off"),

@@ -39,7 +39,8 @@ def ground_with_model(png: bytes, models: Models, profile: str = "grounding") ->
 def _read(asker: Asker, pixels: Pixels, frame: tiling.PageTile, *, alone: bool) -> tuple[list[Line], int]:
     """The lines of one strip, and how many more the model put on blank pixels."""
     image, simulate = frame.image(pixels, "source"), partial(_simulated, pixels, frame)
-    request = asker.request("grounding", [image], simulate, width=frame.size[0], height=frame.size[1])
+    width, height = frame.size
+    request = asker.request("grounding", [image], simulate, width=width, height=height, thousandths=frame.thousandths)
     sightings, reply = asker.send(request, tiling.Sightings)
     worded = [seen for seen in sightings.found if key_of(seen.text).letters]
     placed = [box and _line(pixels, seen.text, box) for seen in worded for box in [frame.on_page(seen, reply)]]

@@ -74,14 +74,18 @@ class Inquiry:
         for frame in strips:
             shown = [frame.image(view.pixels, view.name) for view in self.views]
             size = {"width": frame.size[0], "height": frame.size[1], "scale": frame.box.width / frame.size[0]}
-            words = prompt(name, part=len(strips) > 1, **size, **values)
+            words = prompt(name, part=len(strips) > 1, thousandths=frame.thousandths, **size, **values)
 
             def simulated(frame: tiling.PageTile = frame) -> object:
                 return {"found": [frame.placed(text, box) for box, text in simulate() if frame.owns(box)]}
 
             said = evidence.ask(self.models, self.name, self._request(shown, words, simulated), tiling.Sightings)
+            sightings = said.value.found if said.value else []
+            if not frame.on_scale(sightings, said.reply):
+                self._calls.append(said.observation.replace(admission="invalid_no_verdict"))
+                continue
             self._calls.append(said.observation)
-            for seen in said.value.found if said.value else ():
+            for seen in sightings:
                 if (box := frame.on_page(seen, said.reply)) and frame.owns(box):
                     found.append((box, " ".join(seen.text.split())))
         return found
