@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from tests.harness.lab import gone, until
-from vhsite.processes import Pool, WorkerDied, WorkerTimeout
+from vhsite.errors import VhsiteError
+from vhsite.processes import Pool, Worker, WorkerDied, WorkerTimeout
 
 PID = "__import__('os').getpid()"
 SCRATCH = "__import__('tempfile').mkdtemp()"
@@ -56,3 +57,9 @@ def test_nothing_outlives_an_owner_that_is_killed():
         child = psutil.Process(int(pid))
         owner.kill()
     until(lambda: gone(child) and not Path(folder).exists())
+
+
+def test_windows_is_pointed_to_wsl(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(VhsiteError, match="WSL"):
+        Worker()

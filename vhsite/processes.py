@@ -20,7 +20,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import psutil
 
-from vhsite.errors import InfrastructureError
+from vhsite.errors import InfrastructureError, require_posix
 
 T = TypeVar("T")
 
@@ -69,6 +69,7 @@ class Worker:
     """The owner's end of a process that runs each job on a thread. Its temporary files go with it."""
 
     def __init__(self) -> None:
+        require_posix()
         self._socket, theirs = socket.socketpair()
         self.scratch = tempfile.mkdtemp(prefix="vhsite-")
         with theirs:

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 import click
+
+
+def _finite(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is not a number of dollars.")
+    return value
+
 
 runs_dir = click.option(
     "--runs-dir",
@@ -38,6 +46,7 @@ confirm = click.option("--confirm", is_flag=True, help="Allow paid model calls. 
 max_cost = click.option(
     "--max-cost",
     type=click.FloatRange(min=0),
+    callback=_finite,
     metavar="USD",
     help="Stop before any call that could take the total past this.",
 )

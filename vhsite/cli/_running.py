@@ -78,10 +78,9 @@ def print_summary(run: Run, evaluation: Evaluation | None) -> None:
         checks = [(check.label, check.state, check.value, check.threshold) for check in summary.checks]
         print_table(f"{simulated}Checks", ["Check", "State", "Value", "Threshold"], checks, left=2)
         click.echo(f"Decision: {summary.decision}. {summary.reason}")
-    spent = run.spent()
-    if spent.calls and not run.record.simulated:
-        cost = "cost unavailable (no price)" if spent.cost_usd is None else f"${spent.cost_usd:,.4f}"
-        click.echo(f"Model calls so far: {spent.calls}, {'at least ' if spent.partial else ''}{cost}.")
+    spending = run.spending()
+    if spending.calls and not run.record.simulated:
+        click.echo(f"Model calls so far: {spending.calls}, {spending}.")
 
 
 def _line(summary: ConditionSummary) -> list[object]:

@@ -83,7 +83,7 @@ def command(
         raise VhsiteError(f"{folder}: calibration needs reference HTML, and there is none for {', '.join(lacking)}.")
     with progress() as report:
         if tools:
-            result = _tools(chosen, folder.resolve().name, model, confirm, max_cost, report)
+            result = _tools(chosen, folder.resolve().name, model, confirm, max_cost, runs_dir, report)
         else:
             count = workers or core_count()
             result = _evaluator(chosen, referenced, folder.resolve().name, truth, sections or SECTIONS, count, report)
@@ -108,21 +108,28 @@ def _tools(
     model: str | None,
     confirm: bool,
     max_cost: float | None,
+    runs_dir: Path,
     report: Callable[[str, int, int], None],
 ) -> Calibration:
-    from vhsite.models.client import Models
-    from vhsite.models.meter import MemoryMeter
-    from vhsite.models.providers import credentials
+    from vhsite.harness.spending.accounts import paid_models
+    from vhsite.models.meter import FileMeter
     from vhsite.store.experiment import ModelProfile
+    from vhsite.store.history.spending import LEDGER
+    from vhsite.store.reader import CALIBRATIONS
+    from vhsite.store.writing.ledger_file import LedgerFile
     from vhsite.tasks.image_to_code.calibration.tools import calibrate_tools
 
-    models = None
-    if model:
-        if not confirm:
-            raise VhsiteError("This would call a model, which costs money. Add --confirm to allow it.")
-        credentials.check("perception", profile := ModelProfile(model=model))
-        models = Models({"perception": profile}, MemoryMeter(confirmed=confirm, max_cost=max_cost))
-    return calibrate_tools(chosen, devset, models, lambda done: report("Calibrating", done, len(chosen)))
+    def advance(done: int) -> None:
+        report("Calibrating", done, len(chosen))
+
+    if not model:
+        return calibrate_tools(chosen, devset, None, advance)
+    file = LedgerFile(runs_dir / CALIBRATIONS / LEDGER, f"calibrate {model}")
+    meter = FileMeter(file, confirmed=confirm, max_cost=max_cost)
+    result = calibrate_tools(chosen, devset, paid_models("perception", ModelProfile(model=model), meter), advance)
+    meter.close_account()
+    click.echo(f"Model calls: {meter.ledger.spending.calls}, {meter.ledger.spending}.", err=True)
+    return result
 
 
 def _evaluator(

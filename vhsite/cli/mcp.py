@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from vhsite.cli import _options
-from vhsite.errors import UsageError
-
-if TYPE_CHECKING:
-    from vhsite.models.client import Models
-
-STATE = ".vhsite"
 
 
 @dataclass(frozen=True)
@@ -82,47 +76,15 @@ def command(**options: Any) -> None:
     \b
       vhsite mcp --target devset/invoice/page_snapshot.png --workspace work
     """
-    from vhsite.tasks.image_to_code import tools
-    from vhsite.tasks.image_to_code.cases import loading
-
-    given = _Arguments(**options)
-    names = tools.expand(name for listed in given.tools for name in listed.replace(",", " ").split())
-    if not names:
-        raise UsageError("--tools names no tool.")
-    models = _models(given)
-    case = loading.case_from_file(given.target, scale=given.scale)
-
-    from vhsite.harness.controllers.toolserver import build_server
-    from vhsite.tasks.image_to_code.tools.perception import prompt
-
-    workspace, viewport = given.workspace.resolve(), loading.viewport_of(case.record)
-    workspace.mkdir(parents=True, exist_ok=True)
-    served = tools.make_tools(
-        names,
-        target=case.files[loading.SOURCE],
-        workspace=workspace,
-        state=workspace / STATE,
-        viewport=viewport,
-        models=models,
-        protected=given.target,
-    )
-    for note in [*loading.notes_of(case.record), f"Serving {', '.join(names)} over standard input and output."]:
-        click.echo(note, err=True)
-    build_server(served, instructions=prompt("server", target=case.record.pictures[0], viewport=viewport)).run()
-
-
-def _models(given: _Arguments) -> Models | None:
     from vhsite.harness.validation import validate
-    from vhsite.models.client import Models
-    from vhsite.models.meter import MemoryMeter, NotConfirmed
-    from vhsite.models.providers import credentials
     from vhsite.store.experiment import ModelProfile
-    from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
+    from vhsite.tasks.image_to_code.tools.standalone import Perception, open_server
 
-    if given.model is None:
-        return None
-    if not given.confirm:
-        raise NotConfirmed("With --model, the tools make paid model calls. Add --confirm to allow them.")
-    profile = validate(ModelProfile, {"provider": given.provider, "model": given.model}, "--model")
-    credentials.check(PERCEPTION, profile)
-    return Models({PERCEPTION: profile}, MemoryMeter(max_cost=given.max_cost))
+    given, perception = _Arguments(**options), None
+    if given.model is not None:
+        profile = validate(ModelProfile, {"provider": given.provider, "model": given.model}, "--model")
+        perception = Perception(profile, given.confirm, given.max_cost)
+    server, notes = open_server(given.target, given.workspace, given.tools, given.scale, perception)
+    for note in notes:
+        click.echo(note, err=True)
+    server.run()

@@ -18,7 +18,7 @@ from vhsite.harness.generation.coordinator import generate
 from vhsite.harness.planning.plan import Plan, plan_cells
 from vhsite.harness.protocols import Case
 from vhsite.harness.resume import original_source
-from vhsite.harness.spending.budget import Budget
+from vhsite.harness.spending.accounts import open_ledger, reevaluation_account
 from vhsite.harness.spending.estimate import EVALUATION, Forecast, forecast_evaluation, forecast_generation
 from vhsite.harness.task import load_task
 from vhsite.models import prices
@@ -150,10 +150,16 @@ def reevaluate(run: Run, terms: EvaluationRequest, settings: RunSettings, *, pro
             refuse_altered(run.evaluation(terms.banks_from).path)
         paid = _paid(run.record.experiment, terms, [line]) if settings.confirmed else []
         environment = survey_workers(executor, Survey(_narrowed(run.record.experiment, []), paid, terms.simulated))
+        account = reevaluation_account(terms.models[name] for name in line.profiles)
+        ledger = open_ledger(
+            run, terms.models, confirmed=settings.confirmed, cap_usd=settings.max_cost, account=account
+        )
         try:
-            evaluated = evaluate(run, terms, _dispatcher(executor, settings, terms.simulated, 0.0), environment)
+            evaluated = evaluate(run, terms, Dispatcher(executor, ledger, settings.progress), environment)
         except NotConfirmed as refusal:
             raise NeedsConfirmation([line]) from refusal
+        if ledger.file and not evaluated.failures:
+            ledger.file.close_account()
         if promoted or not run.promotions():
             promote(run, evaluated.evaluation.id)
         return evaluated
@@ -161,7 +167,8 @@ def reevaluate(run: Run, terms: EvaluationRequest, settings: RunSettings, *, pro
 
 def _finish(run: Run, executor: Executor, settings: RunSettings, environment: Mapping[str, str]) -> RunResult:
     """Make the unfinished cells, then score the run unless its headline already has every score."""
-    dispatcher = _dispatcher(executor, settings, run.record.simulated, run.spent().cost_usd or 0.0)
+    ledger = open_ledger(run, run.record.experiment.models, confirmed=settings.confirmed, cap_usd=settings.max_cost)
+    dispatcher = Dispatcher(executor, ledger, settings.progress)
     secret = [run.path.parent, original_source(run), Path("devset"), bundled("devset"), cache_dir()]
     generate(run, dispatcher, [folder.resolve() for folder in secret if folder])
     stopped = str(dispatcher.halt) if dispatcher.halt else None
@@ -214,12 +221,6 @@ def _approve(
                 f"Add price = {{ input = ..., output = ... }} (USD per million tokens) to [models.{name}]."
             )
     return paid
-
-
-def _dispatcher(executor: Executor, settings: RunSettings, simulated: bool, spent_usd: float) -> Dispatcher:
-    cap = None if simulated else settings.max_cost
-    budget = Budget(allowed=settings.confirmed or simulated, cap_usd=cap, spent_usd=spent_usd)
-    return Dispatcher(executor, budget, settings.progress)
 
 
 @contextmanager

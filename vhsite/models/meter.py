@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from filelock import FileLock
 from pydantic import JsonValue
 
 from vhsite.errors import Halt
+from vhsite.models.ledger import BudgetExhausted as BudgetExhausted
+from vhsite.models.ledger import Ledger
+from vhsite.models.ledger import NotConfirmed as NotConfirmed
 from vhsite.store.base import Usage
-
-
-class BudgetExhausted(Halt):
-    """The next call could take the run past `--max-cost`."""
-
-
-class NotConfirmed(Halt):
-    """A model was about to be called without `--confirm`."""
+from vhsite.store.writing.ledger_file import LedgerFile
 
 
 class CostLimitReached(Exception):
@@ -38,41 +35,62 @@ class Meter(Protocol):
 
 
 class MemoryMeter:
-    """A meter for work outside a run. It keeps its accounts in memory."""
+    """A meter for work outside a run, whose ledger ends with this process. Safe to use from several threads."""
 
     def __init__(self, *, confirmed: bool = True, max_cost: float | None = None) -> None:
-        self.confirmed = confirmed
-        self.max_cost = max_cost
+        self.confirmed, self.max_cost = confirmed, max_cost
+        self.ledger = Ledger(allowed=confirmed, cap_usd=max_cost)
         self.usage = Usage()
         self.calls: list[tuple[Usage, Mapping[str, JsonValue]]] = []
-        self.reserved: dict[int, float] = {}
-        self._tickets = itertools.count(1)
         self._changed = threading.Condition()
 
+    @property
+    def reserved(self) -> dict[int, float]:
+        """The worst case of each call under way, by ticket."""
+        return {ticket: call.most_usd or 0.0 for ticket, call in self.ledger.open.items()}
+
     def reserve(self, most_usd: float | None) -> int:
-        if not self.confirmed:
-            raise NotConfirmed("This would call a model, which costs money. Add --confirm to allow it.")
         with self._changed:
-            if self.max_cost is not None:
-                self._wait_for_room(most_usd, self.max_cost)
-            ticket = next(self._tickets)
-            self.reserved[ticket] = most_usd or 0.0
-            return ticket
+            self.ledger.allowed, self.ledger.cap_usd = self.confirmed, self.max_cost
+            while True:
+                with self._up_to_date():
+                    answer = self.ledger.reserve(threading.get_ident(), most_usd)
+                if isinstance(answer, Halt):
+                    raise answer
+                if answer is not None:
+                    return answer
+                self._changed.wait()
 
     def settle(self, ticket: int, usage: Usage, details: Mapping[str, JsonValue]) -> None:
-        with self._changed:
-            del self.reserved[ticket]
+        with self._changed, self._up_to_date():
+            self.ledger.settle(ticket, usage, str(details.get("profile", "")))
             self.usage += usage
             self.calls.append((usage, details))
             self._changed.notify_all()
 
-    def _wait_for_room(self, most_usd: float | None, cap: float) -> None:
-        if most_usd is None:
-            raise BudgetExhausted("A cost cap needs the model's price. Set `price` in its profile.")
-        while (self.usage.cost_usd or 0.0) + sum(self.reserved.values()) + most_usd > cap:
-            if not self.reserved:
-                raise BudgetExhausted(f"The next call could take spending past ${cap:.2f}.")
-            self._changed.wait()
+    @contextmanager
+    def _up_to_date(self) -> Iterator[None]:
+        yield
+
+
+class FileMeter(MemoryMeter):
+    """A meter for work outside a run, whose cap holds over every process that uses the same ledger file."""
+
+    def __init__(self, file: LedgerFile, *, confirmed: bool, max_cost: float | None) -> None:
+        super().__init__(confirmed=confirmed, max_cost=max_cost)
+        self.ledger = Ledger(allowed=confirmed, cap_usd=max_cost, file=file)
+        self._file = file
+
+    def close_account(self) -> None:
+        with self._up_to_date():
+            self._file.close_account()
+
+    @contextmanager
+    def _up_to_date(self) -> Iterator[None]:
+        self._file.path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._file.path.with_suffix(".lock")):
+            self.ledger.reload()
+            yield
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from vhsite.store.cells import Cell, GateReport
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import DamagedRun, read_lines, read_record
 from vhsite.store.history.events import Event, usage_of
+from vhsite.store.history.spending import LEDGER, LedgerLine, Spending, lines_of_traces
 from vhsite.store.migrations import read_manifest
 from vhsite.store.scores import Calibration, EvaluationRecord, Evidence, Promotion, Score
 
@@ -105,12 +106,22 @@ class Run:
         return read_record(GateReport, path) if path.exists() else None
 
     def spent(self) -> Usage:
-        """Every model call that was recorded: cells, abandoned attempts, preparation and evaluations."""
-        traces = ("cells/*/*/*", "cases/*/prepared", "evaluations/*")
-        paths = [
-            path for root in ("", f"{PENDING}/") for at in traces for path in self.path.glob(f"{root}{at}/events.jsonl")
-        ]
-        return sum((usage_of(read_lines(Event, path)) for path in paths), Usage())
+        """The tokens and cost of every recorded call: cells, abandoned attempts, preparation and evaluations."""
+        return sum(map(usage_of, self._traces()), Usage())
+
+    def spending(self) -> Spending:
+        """The ledger's totals, which keep known dollars apart from unpriced and unsettled calls."""
+        return Spending.of_lines(self.ledger_lines())
+
+    def ledger_lines(self) -> list[LedgerLine]:
+        path = self.path / LEDGER
+        return read_lines(LedgerLine, path) if path.exists() else lines_of_traces(self._traces())
+
+    def _traces(self) -> Iterator[list[Event]]:
+        places = ("cells/*/*/*", "cases/*/prepared", "evaluations/*")
+        for pattern in (f"{root}{place}/events.jsonl" for root in ("", f"{PENDING}/") for place in places):
+            for path in sorted(self.path.glob(pattern)):
+                yield read_lines(Event, path)
 
     @property
     def complete(self) -> bool:

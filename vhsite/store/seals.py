@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 
 from vhsite.errors import VhsiteError
 from vhsite.store.files import DamagedRun, inside, read_stored, walk, write_atomic
+from vhsite.store.history.spending import LEDGER
 from vhsite.store.reader import PENDING, SEAL, Run
 
 _LINE = re.compile(r"([0-9a-f]{64}) [ *](.+)")
-_OUTSIDE_RUN_SEAL = {SEAL, PENDING, "evaluations", "promotions.jsonl"}
+_OUTSIDE_RUN_SEAL = {SEAL, PENDING, "evaluations", "promotions.jsonl", LEDGER}
 # File browsers leave these behind when a person merely looks at a run.
 _LITTER = {".DS_Store", "Thumbs.db"}
 

@@ -2,9 +2,6 @@ import pytest
 
 from tests.harness.lab import CALL_USD, Lab, counts_up
 from tests.support.standin import StandIn
-from vhsite.errors import Halt
-from vhsite.harness.spending.budget import Budget
-from vhsite.store.base import Usage
 
 
 @pytest.fixture
@@ -62,13 +59,3 @@ def test_a_broken_call_is_kept_as_an_abandoned_attempt_with_its_cost(lab):
 def test_a_cap_is_refused_when_the_price_is_unknown(lab):
     refused = lab.vhsite(*lab.start("asker"), "--confirm", "--model", "unheard-of", "--max-cost", "1", code=1)
     assert "price of 'unheard-of' is unknown" in refused.stderr and lab.server.requests == []
-
-
-def test_a_call_waits_while_calls_in_flight_decide_whether_it_fits():
-    budget = Budget(allowed=True, cap_usd=1.0)
-    first = budget.reserve(1, 0.6)
-    assert budget.reserve(2, 0.6) is None
-    budget.settle(first, Usage(calls=1, cost_usd=0.1))
-    assert isinstance(budget.reserve(2, 0.6), int)
-    budget.forfeit(2)
-    assert budget.spent_usd == pytest.approx(0.7) and isinstance(budget.reserve(3, 0.6), Halt)

@@ -10,7 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from vhsite.errors import Halt
 from vhsite.harness.execution.jobs import Done, EpochDone, Failed, Job, JobMessage, Reserve, Settle, ToStore
-from vhsite.harness.spending.budget import Budget
+from vhsite.models.ledger import Ledger
 from vhsite.store.experiment import ModelProfile
 
 Progress = Callable[[str, int, int], None]
@@ -67,8 +67,8 @@ def providers_of(profiles: Iterable[ModelProfile]) -> Providers:
 
 
 class Dispatcher:
-    def __init__(self, executor: Executor, budget: Budget, progress: Progress) -> None:
-        self.executor, self.budget, self.progress = executor, budget, progress
+    def __init__(self, executor: Executor, ledger: Ledger, progress: Progress) -> None:
+        self.executor, self.ledger, self.progress = executor, ledger, progress
         self.halt: Halt | None = None
         """Once set, no job that calls a model is started."""
         self._ids = itertools.count(1)
@@ -117,7 +117,7 @@ class Dispatcher:
                 self._asking.append((job_id, message))
             case Settle(ticket, event):
                 assert event.usage is not None
-                self.budget.settle(ticket, event.usage)
+                self.ledger.settle(ticket, event.usage, str(event.data.get("profile", "")))
                 assignment.handle(event)
             case Done(result):
                 self._end(job_id)
@@ -141,12 +141,12 @@ class Dispatcher:
     def _end(self, job_id: int) -> None:
         del self._running[job_id]
         self._asking = deque(asking for asking in self._asking if asking[0] != job_id)
-        self.budget.forfeit(job_id)
+        self.ledger.forfeit(job_id)
 
     def _answer_reservations(self) -> None:
         for _ in range(len(self._asking)):
             job_id, request = self._asking.popleft()
-            answer = self.budget.reserve(job_id, request.most_usd)
+            answer = self.ledger.reserve(job_id, request.most_usd)
             if answer is None:
                 self._asking.append((job_id, request))
                 continue
@@ -154,7 +154,7 @@ class Dispatcher:
                 self._running[job_id][0].handle(request.event)
             self.executor.answer(job_id, answer)
         waiting = {job_id for job_id, _ in self._asking}
-        if waiting and not any(self.budget.holds(job_id) for job_id in self._running.keys() - waiting):
+        if waiting and not any(self.ledger.holds(job_id) for job_id in self._running.keys() - waiting):
             # Every open call belongs to a job that is itself waiting, so none will ever settle.
-            job_id, _ = self._asking.pop()
-            self.executor.answer(job_id, Halt(f"Stopped by --max-cost {self.budget.cap_usd:g}: no more calls fit."))
+            job_id, request = self._asking.pop()
+            self.executor.answer(job_id, self.ledger.refusal(request.most_usd or 0.0))

@@ -1,0 +1,46 @@
+"""Opens the ledger for a command that may spend."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from vhsite.errors import VhsiteError
+from vhsite.models import prices
+from vhsite.models.client import Models
+from vhsite.models.ledger import Ledger
+from vhsite.models.meter import MemoryMeter, NotConfirmed
+from vhsite.models.providers import credentials
+from vhsite.store.base import Usage
+from vhsite.store.experiment import ModelProfile
+from vhsite.store.history.spending import LEDGER, WHOLE_RUN
+from vhsite.store.reader import Run
+from vhsite.store.writing.ledger_file import LedgerFile
+
+
+def open_ledger(
+    run: Run, profiles: Mapping[str, ModelProfile], *, confirmed: bool, cap_usd: float | None, account: str = WHOLE_RUN
+) -> Ledger:
+    """The run's ledger, with `cap_usd` over the account. Hold the run's lock. A dry run spends nothing, so has none."""
+    if run.record.simulated:
+        return Ledger(allowed=True)
+
+    def price(profile: str, usage: Usage) -> float | None:
+        return prices.cost(profiles[profile], usage) if profile in profiles else None
+
+    file = LedgerFile(run.path / LEDGER, account, earlier=run.ledger_lines)
+    return Ledger(allowed=confirmed, cap_usd=cap_usd, file=file, price=price)
+
+
+def reevaluation_account(profiles: Iterable[ModelProfile]) -> str:
+    """The account that every try at evaluating with these models shares, until one succeeds."""
+    return " ".join(["reevaluate", *sorted({profile.identity_id for profile in profiles})])
+
+
+def paid_models(name: str, profile: ModelProfile, meter: MemoryMeter) -> Models:
+    """One profile, for work outside a run. Refused unless it may be paid, can be called, and its cap can be held."""
+    if not meter.confirmed:
+        raise NotConfirmed("With --model, the tools make paid model calls. Add --confirm to allow them.")
+    credentials.check(name, profile)
+    if meter.max_cost is not None and not prices.known(profile):
+        raise VhsiteError(f"--max-cost cannot be held, because the price of '{profile.model}' is unknown.")
+    return Models({name: profile}, meter)

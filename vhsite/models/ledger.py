@@ -1,0 +1,118 @@
+"""The one ledger. Every paid call of every command is granted here, and written down before it is sent."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from vhsite.errors import Halt, UsageError
+from vhsite.store.base import Usage, now
+from vhsite.store.history.spending import LedgerLine, Spending
+from vhsite.store.writing.ledger_file import LedgerFile
+
+
+class BudgetExhausted(Halt):
+    """The next call could take the spending past `--max-cost`."""
+
+
+class NotConfirmed(Halt):
+    """A model was about to be called without `--confirm`."""
+
+
+class OpenCall(NamedTuple):
+    job: int
+    most_usd: float | None
+
+
+def checked_cap(cap_usd: float | None) -> float | None:
+    if cap_usd is not None and not (math.isfinite(cap_usd) and cap_usd >= 0):
+        raise UsageError(f"The most to spend (--max-cost) must be a number of dollars, zero or more, not {cap_usd}.")
+    return cap_usd
+
+
+class Ledger:
+    """Grants a call only if its worst case fits under the cap, beside that of each call that is not settled."""
+
+    def __init__(
+        self,
+        *,
+        allowed: bool,
+        cap_usd: float | None = None,
+        file: LedgerFile | None = None,
+        price: Callable[[str, Usage], float | None] = lambda profile, usage: None,
+    ) -> None:
+        """With no `file`, the accounts end with this process. `price` values earlier calls that had no price."""
+        self.allowed, self.cap_usd, self.file, self._price = allowed, checked_cap(cap_usd), file, price
+        self.open: dict[int, OpenCall] = {}
+        """The calls under way, by ticket."""
+        self.spending = Spending()
+        """Of all other calls that count against the cap."""
+        self._last_ticket = 0
+        self.reload()
+
+    @property
+    def spent_usd(self) -> float:
+        return self.spending.charged_usd
+
+    def reload(self) -> None:
+        """Take in what other processes have written."""
+        if self.file:
+            lines = self.file.read()
+            self._last_ticket = max((line.call for line in lines), default=0)
+            counted = [self._priced(line) for line in self.file.under_cap(lines) if line.call not in self.open]
+            self.spending = Spending.of_lines(counted)
+
+    def reserve(self, job: int, most_usd: float | None) -> int | Halt | None:
+        """A ticket, a refusal, or None when the answer depends on calls that are still under way."""
+        if not self.allowed:
+            return NotConfirmed("This needs paid model calls, and none is made without --confirm.")
+        if self.cap_usd is not None:
+            if most_usd is None:
+                return BudgetExhausted("--max-cost cannot be held for a model of unknown price. Give it a 'price'.")
+            alone = self.spent_usd + most_usd
+            if alone + sum(call.most_usd or 0.0 for call in self.open.values()) > self.cap_usd:
+                # A job must not wait for itself: its own open call may be what is asking.
+                others = any(call.job != job for call in self.open.values())
+                return None if others and alone <= self.cap_usd else self.refusal(most_usd)
+        ticket = self._last_ticket = self._last_ticket + 1
+        if self.file:
+            self.file.append(LedgerLine(time=now(), step="reserved", call=ticket, most_usd=most_usd))
+        self.open[ticket] = OpenCall(job, most_usd)
+        return ticket
+
+    def settle(self, ticket: int, usage: Usage, profile: str = "") -> None:
+        """Record what a call used. If that is only partly known, the call stays charged at its worst case."""
+        self.spending += Spending.of_call(self.open.pop(ticket).most_usd, usage)
+        if self.file:
+            self.file.append(LedgerLine(time=now(), step="settled", call=ticket, profile=profile, usage=usage))
+
+    def forfeit(self, job: int) -> None:
+        """Leave charged the calls that a job will never report on."""
+        for ticket in [ticket for ticket, call in self.open.items() if call.job == job]:
+            self.spending += Spending.of_call(self.open.pop(ticket).most_usd, None)
+
+    def holds(self, job: int) -> bool:
+        return any(call.job == job for call in self.open.values())
+
+    def refusal(self, most_usd: float) -> BudgetExhausted:
+        """Says why a call of this worst case does not fit, and how to go on."""
+        spent = self.spending
+        words = [
+            f"Stopped by --max-cost {self.cap_usd:g}: {'at least ' if spent.at_least else ''}${spent.known_usd:.4f} "
+            f"is spent, and the next call could cost up to ${most_usd:.4f}."
+        ]
+        if spent.held_usd:
+            calls = "1 unsettled call" if spent.unsettled_calls == 1 else f"{spent.unsettled_calls} unsettled calls"
+            words.append(
+                f"Another ${spent.held_usd:.4f} is held for {calls}, whose usage never arrived: "
+                "only the provider's bill shows how much of it was spent."
+            )
+        needed = math.floor((spent.charged_usd + most_usd) * 100 + 1) / 100
+        words.append(f"To go on, raise --max-cost: one more call needs {max(needed, self.cap_usd or 0):.2f}.")
+        return BudgetExhausted(" ".join(words))
+
+    def _priced(self, line: LedgerLine) -> LedgerLine:
+        if line.usage is None or line.usage.cost_usd is not None:
+            return line
+        return line.replace(usage=line.usage.replace(cost_usd=self._price(line.profile, line.usage)))

@@ -1,0 +1,66 @@
+"""Sets up the agent's tools for an outside MCP client, with no run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vhsite.errors import UsageError
+from vhsite.harness.controllers.toolserver import ToolServer, build_server
+from vhsite.harness.spending.accounts import paid_models
+from vhsite.models.meter import FileMeter
+from vhsite.store.experiment import ModelProfile
+from vhsite.store.history.spending import LEDGER
+from vhsite.store.writing.ledger_file import LedgerFile
+from vhsite.tasks.image_to_code import tools
+from vhsite.tasks.image_to_code.cases import loading
+from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
+from vhsite.tasks.image_to_code.tools.perception import prompt
+
+STATE = ".vhsite"
+"""The folder, in the workspace, of the tools' own files and the ledger."""
+
+
+@dataclass(frozen=True)
+class Perception:
+    """The model that answers the perception tools, and leave to pay it."""
+
+    profile: ModelProfile
+    confirmed: bool
+    max_cost: float | None
+    """Covers every session in the workspace, since clients restart their servers unasked."""
+
+
+def open_server(
+    target: Path, workspace: Path, listed: Sequence[str], scale: float | None, perception: Perception | None
+) -> tuple[ToolServer, list[str]]:
+    """A server of the listed tools and sets, and what to tell the user before it runs."""
+    names = tools.expand(name for words in listed for name in words.replace(",", " ").split())
+    if not names:
+        raise UsageError("--tools names no tool.")
+    workspace, models, notes = workspace.resolve(), None, []
+    if perception:
+        file = LedgerFile(workspace / STATE / LEDGER)
+        meter = FileMeter(file, confirmed=perception.confirmed, max_cost=perception.max_cost)
+        models = paid_models(PERCEPTION, perception.profile, meter)
+        if meter.ledger.spending.calls:
+            notes.append(f"Earlier sessions in this workspace spent {meter.ledger.spending}.")
+    case = loading.case_from_file(target, scale=scale)
+    viewport = loading.viewport_of(case.record)
+    workspace.mkdir(parents=True, exist_ok=True)
+    served = tools.make_tools(
+        names,
+        target=case.files[loading.SOURCE],
+        workspace=workspace,
+        state=workspace / STATE,
+        viewport=viewport,
+        models=models,
+        protected=target,
+    )
+    server = build_server(served, instructions=prompt("server", target=case.record.pictures[0], viewport=viewport))
+    return server, [
+        *loading.notes_of(case.record),
+        *notes,
+        f"Serving {', '.join(names)} over standard input and output.",
+    ]
