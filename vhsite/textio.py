@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import tomllib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
 
 MAX_TEXT_BYTES = 64 << 20
+MAX_DEPTH = 64
 
 _MISTAKEN_FOR_WESTERN = ["iso-8859-1", "windows-1250"]
 """Western text that is declared or detected as one of these is really Windows-1252."""
@@ -42,13 +45,37 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+        return _parse(json.loads, read_text(path), path)
+    except ValueError as error:
         raise VhsiteError(f"{path}: not valid JSON: {error}.") from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        return parse_toml(read_text(path), path)
+    except ValueError as error:
         raise VhsiteError(f"{path}: not valid TOML: {error}.") from error
+
+
+def parse_toml(text: str, name: object) -> dict[str, Any]:
+    """The tables of a TOML text. Raises ValueError when it is not TOML."""
+    tables: dict[str, Any] = _parse(tomllib.loads, text, name)
+    return tables
+
+
+def _parse(loads: Callable[[str], Any], text: str, name: object) -> Any:
+    """The parsed text, unless it is nested so deeply that the parser, or code that walks it, would run out of stack."""
+    with suppress(RecursionError):
+        value = loads(text)
+        level = [value]
+        for _ in range(MAX_DEPTH):
+            level = [child for parent in level for child in _children(parent)]
+        if not level:
+            return value
+    raise VhsiteError(f"{name}: its tables or lists are nested more than {MAX_DEPTH} deep.")
+
+
+def _children(value: object) -> Iterable[object]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()

@@ -18,7 +18,7 @@ def read_manifest(path: Path) -> RunRecord:
     data = read_stored(path)
     try:
         version = json.loads(data)["format_version"]
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise DamagedRun(f"{path}: damaged: it is not JSON with a format_version.") from error
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise NewerFormat(

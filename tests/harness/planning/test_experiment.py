@@ -2,9 +2,11 @@ import pytest
 
 from vhsite.errors import VhsiteError
 from vhsite.harness.planning.experiment_file import builtins_of, find_experiment, read_recipe
+from vhsite.harness.planning.overrides import overrides
 from vhsite.harness.planning.plan import Choices, resolve_experiment
-from vhsite.harness.planning.prompts import load_prompts
+from vhsite.harness.planning.prompts import load_prompts, system_prompt
 from vhsite.harness.task import load_task
+from vhsite.textio import read_json
 
 TASK = "image_to_code"
 MINE = """
@@ -98,3 +100,101 @@ def test_a_mistake_names_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(VhsiteError) as caught:
         resolved(tmp_path, text)
     assert message in str(caught.value) and "mine.toml" in str(caught.value)
+
+
+def test_a_child_and_its_parent_each_get_their_own_prompt_file(tmp_path):
+    for folder, extends in (("a", ""), ("b", 'extends = "../a/e.toml"'), ("c", 'extends = "../b/e.toml"')):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "system.md").write_text(f"Text of {folder}")
+        condition = f'[conditions.{folder}]\nextends = "L1_direct_api"\nprompts = ["system.md"]'
+        (tmp_path / folder / "e.toml").write_text(f'{extends}\n{condition}\n[conditions.like_{folder}]\nextends = "a"')
+    recipe = read_recipe(tmp_path / "c" / "e.toml", TASK)
+    experiment = resolve_experiment(recipe, Choices(conditions=["a,b,c,like_c"]))
+    prompts = load_prompts(load_task(TASK), experiment, recipe.prompt_files)
+    texts = [system_prompt(prompts, condition) for condition in experiment.conditions]
+    assert texts == ["Text of a", "Text of b", "Text of c", "Text of a"]
+
+
+def test_a_files_limits_and_replicates_apply_to_a_builtin_chosen_on_the_command_line(tmp_path):
+    (tmp_path / "base.toml").write_text("limits.cost_usd = 0.5")
+    text = 'extends = "base.toml"\nreplicates = 3\nlimits = { epochs = 2 }\n[conditions.ocr_flow]'
+    (atomic,) = resolved(tmp_path, text, conditions=["atomic"]).conditions
+    assert (atomic.replicates, atomic.limits.epochs, atomic.limits.cost_usd, atomic.limits.turns) == (3, 2, 0.5, 40)
+    ladder = read_recipe(*find_experiment("ladder", TASK))
+    assert resolve_experiment(ladder, Choices(conditions=["H0P0"])).conditions[0].limits.turns == 500
+
+
+SWEEP = """
+[models.agent]
+model = "first"
+base_url = "http://127.0.0.1:1"
+price = { input = 1, output = 1 }
+[models.far]
+provider = "openai"
+model = "gpt-4o"
+[conditions.once]
+extends = "L1_direct_api"
+models = ["far", "/home/me/weights/small-7b"]
+[conditions.gated]
+extends = "once"
+gate = true
+[conditions.single]
+extends = "once"
+model = "agent"
+"""
+
+
+def test_a_sweep_gives_a_condition_for_each_profile_or_model(tmp_path):
+    experiment = resolved(tmp_path, SWEEP, overrides={"models": {"small-7b": {"concurrency": 2}}})
+    assert [(c.name, c.model, c.gate) for c in experiment.conditions] == [
+        ("once-far", "far", False),
+        ("once-small-7b", "small-7b", False),
+        ("gated-far", "far", True),
+        ("gated-small-7b", "small-7b", True),
+        ("single", "agent", False),
+    ]
+    small = experiment.models["small-7b"]
+    assert (small.model, small.base_url) == ("/home/me/weights/small-7b", "http://127.0.0.1:1")
+    assert (small.price, small.concurrency) == (None, 2)
+    picked = resolved(tmp_path, SWEEP, conditions=["gated", "once-far"])
+    assert [c.name for c in picked.conditions] == ["gated-far", "gated-small-7b", "once-far"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        ('models = ["x", "x"]', "a second condition named 'c-x'"),
+        ('models = ["a/x", "b/x"]', "both be called 'x'"),
+        ("models = []", "at least 1 item"),
+        ('model = ["x", "y"]', r"write: models = \["),
+    ],
+)
+def test_a_wrong_sweep_is_explained(tmp_path, listed, message):
+    with pytest.raises(VhsiteError, match=message):
+        resolved(tmp_path, f'[conditions.c]\nextends = "L1_direct_api"\n{listed}')
+
+
+@pytest.mark.parametrize(
+    ("word", "tables"),
+    [
+        ('options.url_map."https://a.b/c.css"=x.css', {"options": {"url_map": {"https://a.b/c.css": "x.css"}}}),
+        ("options.url_map.'https://a.b/?v=1' = a=b", {"options": {"url_map": {"https://a.b/?v=1": "a=b"}}}),
+        ('models."gpt-4.1".price={input=1}', {"models": {"gpt-4.1": {"price": {"input": 1}}}}),
+        ('models.模型.model="7"', {"models": {"模型": {"model": "7"}}}),
+    ],
+)
+def test_set_reads_a_key_as_toml_does(word, tables):
+    assert overrides([word], {}) == tables
+
+
+@pytest.mark.parametrize("depth", [100, 5000])
+def test_deep_nesting_is_refused_by_name(tmp_path, depth):
+    nest = "[" * depth + "]" * depth
+    (tmp_path / "case.json").write_text(nest)
+    with pytest.raises(VhsiteError, match=r"case\.json: .* nested"):
+        read_json(tmp_path / "case.json")
+    for text in (f"options.a = {nest}", f"[options{'.a' * min(depth, 900)}]"):
+        with pytest.raises(VhsiteError, match=r"mine\.toml: .* nested"):
+            resolved(tmp_path, text)
+    with pytest.raises(VhsiteError, match="--set"):
+        overrides([f"options.a={nest}"], {})

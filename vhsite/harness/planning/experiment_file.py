@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
 
@@ -17,6 +17,12 @@ from vhsite.store.experiment import Condition, Limits, ModelProfile
 from vhsite.textio import read_toml
 
 Tables = dict[str, dict[str, Any]]
+
+DEFAULT_TASK = "image_to_code"
+AGENT = "agent"
+"""The profile that built-in conditions use, and that `--model` changes."""
+SWEEP = "models"
+"""The key under which a condition lists several models."""
 
 
 class ExperimentFile(Record):
@@ -53,6 +59,8 @@ class InheritedExperiment:
     conditions: Tables
     prompt_files: dict[str, Path]
     """The user's own prompt modules."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """The `limits` and `replicates` that the user's files set, for a built-in condition chosen beside theirs."""
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,40 +106,65 @@ def find_experiment(name: str, default_task: str, near: Path = Path()) -> tuple[
 
 
 def read_recipe(path: Path, default_task: str, within: Sequence[Path] = ()) -> InheritedExperiment:
-    """`within` holds the files whose reading led here."""
+    """Read an experiment file and all that it extends. `within` holds the files whose reading led here."""
     if path.resolve() in within:
         raise VhsiteError(f"{path}: 'extends' leads back to this file.")
     within = [*within, path.resolve()]
     own = validate(ExperimentFile, read_toml(path), path)
     validate(Limits, own.limits, f"{path}: [limits]")
-    base = None
+    base = _nothing(own.task or default_task, path)
     if own.extends:
-        base = read_recipe(*find_experiment(own.extends, own.task or default_task, path.parent), within)
-    task = own.task or (base.task if base else default_task)
+        base = read_recipe(*find_experiment(own.extends, base.task, path.parent), within)
+    task = own.task or base.task
+    base = _yielding_prompts(base, _own_prompts(own, path))
     resolver = _Conditions(own, path, task, base, within)
     conditions = {name: resolver.resolve(name) for name in [*resolver.inherited, *resolver.tables]}
-    models = merge_models({**resolver.borrowed_models, **(base.models if base else {})}, own.models)
+    models = merge_models({**resolver.borrowed_models, **base.models}, own.models)
     for name, profile in models.items():
         validate(ModelProfile, profile, f"{path}: [models.{name}]")
-    prompt_files = dict(base.prompt_files) if base else {}
-    for table in conditions.values():
-        prompt_files |= {
-            m: path.parent / m for m in table.get("prompts", []) if m.endswith(".md") and m not in prompt_files
-        }
     return InheritedExperiment(
         name=path.stem,
         task=task,
         path=path,
-        title=own.title or (base.title if base else ""),
-        notes=own.notes or (base.notes if base else ""),
-        cases=[str(case) for case in own.cases] or (base.cases if base else []),
-        default_cases=own.default_cases or (base.default_cases if base else []),
-        options=merge(base.options if base else {}, own.options),
-        evaluation=merge(base.evaluation if base else {}, own.evaluation),
+        title=own.title or base.title,
+        notes=own.notes or base.notes,
+        cases=[str(case) for case in own.cases] or base.cases,
+        default_cases=own.default_cases or base.default_cases,
+        options=merge(base.options, own.options),
+        evaluation=merge(base.evaluation, own.evaluation),
         models=models,
         conditions=conditions,
-        prompt_files=prompt_files,
+        prompt_files=_own_prompts(own, path) | base.prompt_files,
+        defaults={} if path in builtins_of(task).values() else merge(base.defaults, resolver.defaults),
     )
+
+
+def _nothing(task: str, path: Path) -> InheritedExperiment:
+    """What a file inherits when it extends no other."""
+    return InheritedExperiment("", task, path, "", "", [], [], {}, {}, {}, {}, {})
+
+
+def _own_prompts(own: ExperimentFile, path: Path) -> dict[str, Path]:
+    """The prompt files that this file's conditions name. They lie beside it."""
+    tables = own.conditions.values() if isinstance(own.conditions, dict) else ()
+    names = [name for table in tables if isinstance(listed := table.get("prompts"), list) for name in listed]
+    return {name: path.parent / name for name in names if isinstance(name, str) and name.endswith(".md")}
+
+
+def _yielding_prompts(base: InheritedExperiment, own: Mapping[str, Path]) -> InheritedExperiment:
+    """The parent, with a new name for each prompt file whose name the child uses for a file of its own."""
+    renamed: dict[str, str] = {}
+    for name, file in base.prompt_files.items():
+        if name in own and own[name].is_file() and own[name].resolve() != file.resolve():
+            renamed[name] = name
+            while renamed[name] in {*own, *base.prompt_files}:
+                renamed[name] = f"{base.name}/{renamed[name]}"
+    conditions = {
+        name: {**table, "prompts": [renamed.get(module, module) for module in table.get("prompts", [])]}
+        for name, table in base.conditions.items()
+    }
+    prompt_files = {renamed.get(name, name): file for name, file in base.prompt_files.items()}
+    return replace(base, conditions=conditions, prompt_files=prompt_files)
 
 
 def builtin_conditions(task: str) -> dict[str, Path]:
@@ -145,16 +178,28 @@ def builtin_conditions(task: str) -> dict[str, Path]:
     return found
 
 
+class _ConditionTable(Condition):
+    """A condition as a file may write it."""
+
+    models: list[Annotated[str, Field(pattern=r"[^/\s]")]] | None = Field(None, min_length=1)
+
+
+def _check_condition(table: Mapping[str, Any], name: str, where: str) -> None:
+    if isinstance(table.get("model"), list):
+        raise VhsiteError(f"{where}: 'model' names one profile. To sweep several models, write: {SWEEP} = [...]")
+    validate(_ConditionTable, {**table, "id": "", "name": name}, where)
+
+
 class _Conditions:
     """Resolves the conditions of one file. What the file says outranks whatever it inherits."""
 
     def __init__(
-        self, own: ExperimentFile, path: Path, task: str, base: InheritedExperiment | None, within: Sequence[Path]
+        self, own: ExperimentFile, path: Path, task: str, base: InheritedExperiment, within: Sequence[Path]
     ) -> None:
         self.path, self.task, self.within = path, task, within
         listed = own.conditions
         self.tables: Tables = dict(listed) if isinstance(listed, dict) else {name: {} for name in listed}
-        self.inherited = base.conditions if base else {}
+        self.inherited = base.conditions
         if isinstance(listed, list):  # a list picks conditions; tables add to the inherited ones
             self.inherited = {name: table for name, table in self.inherited.items() if name in listed}
         self.defaults = {"limits": own.limits, **({"replicates": own.replicates} if own.replicates else {})}
@@ -177,14 +222,16 @@ class _Conditions:
         resolved = merge(start, table)
         if reserved := {"id", "name"} & set(table):
             raise VhsiteError(f"{where}: unknown key '{min(reserved)}'. The table's own name names the condition.")
-        validate(Condition, {**resolved, "id": "", "name": name}, where)
+        if "model" in table and SWEEP not in table:
+            resolved.pop(SWEEP, None)
+        _check_condition(resolved, name, where)
         return resolved
 
     def _borrow(self, name: str, own: Mapping[str, Any] | None, where: str) -> dict[str, Any]:
         library = builtin_conditions(self.task)
         if name not in library:
             if own:
-                validate(Condition, {**own, "id": "", "name": name}, where)
+                _check_condition(own, name, where)
             raise VhsiteError(f"{where}: there is no condition '{name}' to build on. {suggestion(name, library)}")
         recipe = read_recipe(library[name], self.task, self.within)
         if recipe.conditions[name].get("model"):

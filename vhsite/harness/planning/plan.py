@@ -19,6 +19,7 @@ from vhsite.harness.planning.experiment_file import (
     read_recipe,
 )
 from vhsite.harness.planning.prompts import load_prompts
+from vhsite.harness.planning.sweeps import sweep
 from vhsite.harness.protocols import CaseLoaders, CaseSource
 from vhsite.harness.task import Task, load_task
 from vhsite.harness.validation import validate
@@ -73,20 +74,24 @@ def pick_cases(available: CaseLoaders, names: Sequence[str]) -> CaseLoaders:
 
 
 def resolve_experiment(recipe: InheritedExperiment, choices: Choices) -> Experiment:
-    tables, models = _pick_conditions(recipe, choices.conditions)
+    """The experiment as it will be stored, with the command line's choices applied and checked."""
+    over = choices.overrides
+    tables, models = _pick_conditions(recipe, choices.conditions, over.get("models", {}))
     if not tables:
         raise VhsiteError(f"{recipe.path}: the experiment has no [conditions].")
-    over = choices.overrides
-    models = merge_models(models, over.get("models", {}))
-    for_all = {"limits": over.get("limits", {}), **({"replicates": choices.replicates} if choices.replicates else {})}
+    for_all: dict[str, Any] = {"limits": over.get("limits", {})}
+    if choices.replicates:
+        for_all["replicates"] = choices.replicates
+    title, notes = recipe.title, recipe.notes
+    if set(tables) != set(recipe.conditions) and recipe.path in builtins_of(recipe.task).values():
+        # A built-in's title and notes describe its own conditions, and would mislead over others.
+        title, notes = ", ".join(tables), ""
     ids = slugs(tables)
-    # A built-in's title and notes describe its own conditions, and would mislead over others.
-    borrowed = set(tables) != set(recipe.conditions) and recipe.path in builtins_of(recipe.task).values()
     fields = {
         "name": recipe.name,
         "task": recipe.task,
-        "title": ", ".join(tables) if borrowed else recipe.title,
-        "notes": "" if borrowed else recipe.notes,
+        "title": title,
+        "notes": notes,
         "conditions": [{**merge(table, for_all), "id": ids[name], "name": name} for name, table in tables.items()],
         "models": models,
         "evaluation": merge(recipe.evaluation, over.get("evaluation", {})),
@@ -108,20 +113,25 @@ def _split(names: Iterable[str], known: Iterable[str]) -> Iterator[str]:
         yield from [name] if name in whole else filter(None, (part.strip() for part in name.split(",")))
 
 
-def _pick_conditions(recipe: InheritedExperiment, names: Sequence[str]) -> tuple[Tables, Tables]:
+def _pick_conditions(recipe: InheritedExperiment, names: Sequence[str], changes: Tables) -> tuple[Tables, Tables]:
+    """The named conditions, or all of them, and the profiles with `changes` applied."""
+    changed = merge_models(recipe.models, {name: changes[name] for name in changes if name in recipe.models})
+    swept = sweep(recipe.conditions, changed, recipe.path)
+    models = recipe.models | swept.profiles
     tables: Tables = {}
-    models = recipe.models
-    for name in _split(names, recipe.conditions):
-        home = recipe
-        if name not in recipe.conditions:
-            library = builtin_conditions(recipe.task)
-            if name not in library:
-                raise UsageError(f"There is no condition '{name}'. {suggestion(name, {*recipe.conditions, *library})}")
-            home = read_recipe(library[name], recipe.task)
-            if home.conditions[name].get("model"):
-                models = {**home.models, **models}
-        tables[name] = home.conditions[name]
-    return tables or recipe.conditions, models
+    for name in _split(names, [*recipe.conditions, *swept.conditions]):
+        if name in swept.members or name in swept.conditions:
+            tables |= {member: swept.conditions[member] for member in swept.members.get(name, [name])}
+            continue
+        library = builtin_conditions(recipe.task)
+        if name not in library:
+            hint = suggestion(name, {*recipe.conditions, *swept.conditions, *library})
+            raise UsageError(f"There is no condition '{name}'. {hint}")
+        home = read_recipe(library[name], recipe.task)
+        if home.conditions[name].get("model"):
+            models = {**home.models, **models}
+        tables[name] = merge(home.conditions[name], recipe.defaults)
+    return tables or swept.conditions, merge_models(models, changes)
 
 
 def _check(task: Task, experiment: Experiment) -> None:
