@@ -7,8 +7,6 @@ from pathlib import Path
 
 import click
 
-from vhsite.errors import VhsiteError
-
 
 @click.command("corpus")
 @click.option(
@@ -36,27 +34,16 @@ def command(source: Path, out: Path, max_blocks: int, max_sessions: int, force: 
       vhsite corpus --from my-logs
       vhsite run reflow-ocr --corpus corpus
     """
-    from vhsite.tasks.reflow.corpus import extract
-    from vhsite.tasks.reflow.corpus.passages import BLOCKS, SESSIONS, write_corpus
-
-    if not force and any((out / name).exists() for name in (BLOCKS, SESSIONS)):
-        raise VhsiteError(f"{out} already holds a corpus. Choose another --out, or add --force.")
+    from vhsite.tasks.reflow.corpus.extract import make_corpus
 
     def reading(path: Path) -> None:
         if verbose:
             click.echo(f"Reading {click.format_filename(path)}", err=True)
 
-    corpus, tally = extract.extract(source, max_blocks, max_sessions, reading)
+    corpus, tally = make_corpus(source, out, max_blocks, max_sessions, replace=force, reading=reading)
     for reason in tally.unreadable:
         click.echo(f"Skipped {reason}", err=True)
-    read = f"Files read: {tally.files}. Damaged lines skipped: {tally.damaged_lines}."
-    if not corpus.blocks and not corpus.sessions:
-        raise VhsiteError(
-            f"{source}: no text of {extract.SHORTEST} characters or more was found in files ending in "
-            f"{', '.join(extract.LOGS + extract.PLAIN)}. {read}"
-        )
-    write_corpus(corpus, out)
-    click.echo(f"{read}\nText blocks: {len(corpus.blocks)}. Conversations: {len(corpus.sessions)}.")
+    click.echo(f"{tally.summary}\nText blocks: {len(corpus.blocks)}. Conversations: {len(corpus.sessions)}.")
     click.echo(f"The corpus is private, and so is any run of it. Read it before you send it to a model: {out}")
     first = "reflow-ocr" if corpus.blocks else "reflow-replay"
     click.echo(f"Next: vhsite run {first} --corpus {shlex.quote(str(out))}")

@@ -50,6 +50,8 @@ def command(**options: Any) -> None:
     """
     from vhsite.cli._running import conclude, resume_hint, watched
     from vhsite.harness import runner
+    from vhsite.harness.planning.experiment_file import DEFAULT_TASK
+    from vhsite.harness.planning.overrides import overrides
     from vhsite.harness.protocols import CaseSource
     from vhsite.harness.validation import validate
     from vhsite.store.experiment import Experiment
@@ -58,10 +60,10 @@ def command(**options: Any) -> None:
 
     given = _Arguments(**options)
     path = given.runs_dir / check_run_id(given.run_id)
-    over = _overrides.overrides(given.assignments, {"evaluation.truth": given.truth, "models.judge.model": given.judge})
+    over = overrides(given.assignments, {"evaluation.truth": given.truth, "models.judge.model": given.judge})
     if "limits" in over:
         raise UsageError("--set limits: an import runs no agent, so it has no limits.")
-    fields = {"name": "import", "task": _overrides.DEFAULT_TASK, "title": "Imported pages", "conditions": [], **over}
+    fields = {"name": "import", "task": DEFAULT_TASK, "title": "Imported pages", "conditions": [], **over}
     experiment = validate(Experiment, fields, "--set")
     settings = runner.RunSettings(given.workers, given.scheduler, given.confirm, given.max_cost)
     with watched(settings, path, resume_hint(path)) as settings:

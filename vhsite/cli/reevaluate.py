@@ -4,16 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
 from vhsite.cli import _options, _overrides
-from vhsite.errors import UsageError
-
-if TYPE_CHECKING:
-    from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
-    from vhsite.store.reader import Run
 
 
 @dataclass(frozen=True)
@@ -65,11 +60,21 @@ def command(**options: Any) -> None:
     """
     from vhsite.cli._running import in_runs_dir, print_summary, refuse_unscored, watched
     from vhsite.harness import runner
-    from vhsite.store.reader import open_run
+    from vhsite.harness.evaluation.requests import changed_terms
+    from vhsite.harness.planning.overrides import overrides, scoring_changes
+    from vhsite.store.reader import open_evaluation, open_run
 
     given = _Arguments(**options)
     run = open_run(given.runs_dir, given.run_id)
-    terms = _terms(run, given)
+    shorthands = {"evaluation.truth": given.truth, "evaluation.visual": given.visual, "models.judge.model": given.judge}
+    terms = changed_terms(
+        run,
+        scoring_changes(overrides(given.assignments, shorthands), given.config),
+        like=open_evaluation(given.runs_dir, given.like) if given.like else None,
+        epochs=given.epochs,
+        new_banks=given.new_banks,
+        where=given.config or "--set",
+    )
     settings = runner.RunSettings(given.workers, given.scheduler, given.confirm, given.max_cost)
     with watched(settings, run.path, "The same command carries on from here.") as settings:
         evaluated = runner.reevaluate(run, terms, settings, promoted=given.promote)
@@ -78,35 +83,3 @@ def command(**options: Any) -> None:
     promoted = run.evaluation().id == evaluated.evaluation.id
     outcome = "It is now the headline." if promoted else f"The headline is still {run.evaluation().id}; see --promote."
     click.echo(f"Stored in {evaluated.evaluation.path}. {outcome} To see it: vhsite build{in_runs_dir(run.path)}")
-
-
-def _terms(run: Run, given: _Arguments) -> EvaluationRequest:
-    from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
-    from vhsite.harness.planning.experiment_file import ExperimentFile, merge, merge_models
-    from vhsite.harness.validation import validate
-    from vhsite.store.reader import open_run
-    from vhsite.textio import read_toml
-
-    shorthands = {"evaluation.truth": given.truth, "evaluation.visual": given.visual, "models.judge.model": given.judge}
-    over = _overrides.overrides(given.assignments, shorthands)
-    if others := set(over) - {"evaluation", "models"}:
-        raise UsageError(f"--set {min(others)}: only 'evaluation' and 'models' can change after a run.")
-    if given.config:
-        file = validate(ExperimentFile, read_toml(given.config), given.config)
-        over = merge({"evaluation": file.evaluation, "models": file.models}, over)
-    earlier, experiment = run.headline(), run.record.experiment
-    pattern = earlier
-    if given.like:
-        other, _, evaluation_id = given.like.partition(":")
-        pattern = open_run(given.runs_dir, other).evaluation(evaluation_id or None)
-    profiles = pattern.record.models if pattern else experiment.models
-    models = {name: profile.model_dump() for name, profile in profiles.items()}
-    fields = {
-        "task": experiment.task,
-        "settings": merge(pattern.record.settings if pattern else experiment.evaluation, over.get("evaluation", {})),
-        "models": merge_models(models, over.get("models", {})),
-        "simulated": run.record.simulated,
-        "epochs": given.epochs,
-        "banks_from": earlier.id if earlier and not given.new_banks else None,
-    }
-    return validate(EvaluationRequest, fields, given.config or "--set")

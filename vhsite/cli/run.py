@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vhsite.cli import _options, _overrides
-from vhsite.errors import UsageError, VhsiteError
 
 if TYPE_CHECKING:
-    from vhsite.harness.planning.plan import Choices, Plan
-    from vhsite.store.reader import Run
+    from vhsite.harness.orders import RunOrder
 
 
 @dataclass(frozen=True)
@@ -79,68 +77,41 @@ def command(**options: Any) -> None:
     """
     from vhsite.cli._running import conclude, print_estimate, resume_hint, watched
     from vhsite.harness import runner
-    from vhsite.harness.planning.plan import Choices
-    from vhsite.store.base import now
-    from vhsite.store.slugs import check_run_id, slug
 
     given = _Arguments(**options)
-    shorthands = {"models.agent.model": given.model, "models.judge.model": given.judge, "evaluation.truth": given.truth}
-    overrides = _overrides.overrides(given.assignments, shorthands)
-    choices = Choices(_source(given), given.cases, given.conditions, given.replicates, overrides)
+    order = _order(given)
     settings = runner.RunSettings(given.workers, given.scheduler, given.confirm, given.max_cost)
-    if given.run_id is not None:
-        check_run_id(given.run_id)
-    if given.resume and (run := _resumable(given, choices)):
+    if run := order.resumed():
         if given.estimate_only:
             return print_estimate(runner.forecast_rest(run))
         with watched(settings, run.path, resume_hint(run.path)) as settings:
             result = runner.resume(run, settings)
         return conclude(result)
-    plan = _plan(given.experiment or "demo", choices)
+    plan = order.plan()
     if given.estimate_only:
         return print_estimate(runner.forecast_plan(plan))
-    name = f"{slug(plan.experiment.name)[:50]}{'-dry' if given.dry_run else ''}-{now():%Y%m%d-%H%M%S}"
-    path = given.runs_dir / (given.run_id or name)
+    path = order.path(plan)
     with watched(settings, path, resume_hint(path)) as settings:
         result = runner.start(path, plan, settings, simulated=given.dry_run)
     return conclude(result)
 
 
-def _source(given: _Arguments) -> Path | None:
-    """The folder of cases. `VHSITE_DEVSET` is meant for the default task, and must not reach another."""
-    from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
-    from vhsite.store.reader import open_run
+def _order(given: _Arguments) -> RunOrder:
+    from vhsite.harness.orders import RunOrder
+    from vhsite.harness.planning.overrides import overrides
+    from vhsite.harness.planning.plan import Choices
 
-    origin = click.get_current_context().get_parameter_source("devset")
-    if given.corpus or origin != click.core.ParameterSource.ENVIRONMENT:
-        return given.corpus or given.devset
-    if given.resume and given.run_id and (given.runs_dir / given.run_id).exists():
-        task = open_run(given.runs_dir, given.run_id).record.experiment.task
-    else:
-        task = read_recipe(*find_experiment(given.experiment or "demo", _overrides.DEFAULT_TASK)).task
-    return given.devset if task == _overrides.DEFAULT_TASK else None
-
-
-def _plan(experiment: str, choices: Choices) -> Plan:
-    from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
-    from vhsite.harness.planning.plan import make_plan
-
-    return make_plan(read_recipe(*find_experiment(experiment, _overrides.DEFAULT_TASK)), choices)
-
-
-def _resumable(given: _Arguments, choices: Choices) -> Run | None:
-    """The run to resume. None when it never came to exist, and the command says enough to start it."""
-    from vhsite.harness.resume import check_resumable
-    from vhsite.store.reader import open_run
-
-    if given.run_id is None:
-        raise UsageError("--resume needs --run-id.")
-    if (given.experiment or given.cases or given.conditions or choices.source) and not (
-        given.runs_dir / given.run_id
-    ).exists():
-        return None
-    run = open_run(given.runs_dir, given.run_id)
-    if given.dry_run and not run.record.simulated:
-        raise VhsiteError(f"Run '{run.id}' is a real run, so it cannot be resumed with --dry-run.")
-    check_resumable(run, given.experiment, choices)
-    return run
+    shorthands = {"models.agent.model": given.model, "models.judge.model": given.judge, "evaluation.truth": given.truth}
+    changes = overrides(given.assignments, shorthands)
+    named, usual = given.devset, None
+    if click.get_current_context().get_parameter_source("devset") == click.core.ParameterSource.ENVIRONMENT:
+        named, usual = None, given.devset
+    return RunOrder(
+        runs_dir=given.runs_dir,
+        experiment=given.experiment,
+        run_id=given.run_id,
+        choices=Choices(given.corpus or named, given.cases, given.conditions, given.replicates, changes),
+        resume=given.resume,
+        simulated=given.dry_run,
+        usual_source=usual,
+    )

@@ -8,17 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.planning.experiment_file import InheritedExperiment, find_experiment, read_recipe
+from vhsite.harness.planning.experiment_file import (
+    InheritedExperiment,
+    Tables,
+    find_experiment,
+    merge_models,
+    read_recipe,
+)
 from vhsite.harness.planning.plan import Choices, pick_cases, resolve_experiment
 from vhsite.harness.planning.prompts import load_prompts
 from vhsite.harness.protocols import CaseSource
 from vhsite.harness.task import load_task
+from vhsite.harness.validation import validate
+from vhsite.store.differences import differences
 from vhsite.store.experiment import Experiment, PromptModule
 from vhsite.store.reader import Run
 from vhsite.store.seals import refuse_altered
 from vhsite.store.writing.run_writer import read_origin
-
-_ABSENT = "absent"
 
 
 def original_source(run: Run) -> Path | None:
@@ -28,34 +34,44 @@ def original_source(run: Run) -> Path | None:
     return folder if folder and folder.exists() else None
 
 
-def check_resumable(run: Run, experiment: str | None, choices: Choices) -> None:
-    """Whatever the command line says must agree with the run. What it leaves unsaid is taken from the run."""
+def check_resumable(run: Run, experiment: str | None, choices: Choices) -> Run:
+    """The run to resume, with its profiles at the speed and price that are now asked for.
+
+    Whatever else the command line says must agree with the run. What it leaves unsaid is taken from the run.
+    """
     refuse_altered(run.path)
-    if origin := read_origin(run):
+    origin = read_origin(run)
+    if origin:
         refuse_altered(run.path, origin.digests)
-    changes: list[str] = []
-    if run.record.origin == "run":
-        recipe = read_recipe(*find_experiment(experiment, run.record.experiment.task)) if experiment else None
-        changes += _changed_experiment(run, recipe, choices)
-        folder = choices.source or original_source(run)
-        # The run holds its own copies, so sources that have merely gone away are no obstacle.
-        if folder or (origin and origin.source is None):
-            changes += _changed_cases(run, folder, [*(choices.cases or (recipe.cases if recipe else []))])
+    stored, prompts = run.record.experiment, run.record.prompts
+    recipe = None
+    if experiment and run.record.origin == "run":
+        recipe = read_recipe(*find_experiment(experiment, stored.task))
+        asked = resolve_experiment(recipe, choices)
+        prompts = load_prompts(load_task(asked.task), asked, recipe.prompt_files)
+    elif run.record.origin == "run":
+        asked = resolve_experiment(_as_recipe(run), replace(choices, source=None))
+    else:
+        asked = _with_profiles(stored, choices.overrides.get("models", {}))
+    changes = [found.sentence for found in differences(_outline(stored, run.record.prompts), _outline(asked, prompts))]
+    folder = choices.source or original_source(run)
+    # The run holds its own copies, so sources that have merely gone away are no obstacle.
+    if run.record.origin == "run" and (folder or (origin and origin.source is None)):
+        changes += _changed_cases(run, folder, [*(choices.cases or (recipe.cases if recipe else []))])
     if changes:
         listed = "".join(f"\n  - {change}" for change in changes[:10])
         raise VhsiteError(
-            f"Run '{run.id}' cannot be resumed, because this differs:{listed}\nUndo it, or start a new run."
+            f"Run '{run.id}' cannot be resumed, because this differs:{listed}\n"
+            f"Undo it, or start a new run that adopts what still holds, with --reuse {run.id}."
         )
+    adjusted = Run(run.path)
+    adjusted.record = run.record.replace(experiment=stored.replace(models=asked.models))
+    return adjusted
 
 
-def _changed_experiment(run: Run, recipe: InheritedExperiment | None, choices: Choices) -> Iterator[str]:
-    stored, prompts = run.record.experiment, run.record.prompts
-    if recipe:
-        asked = resolve_experiment(recipe, choices)
-        prompts = load_prompts(load_task(asked.task), asked, recipe.prompt_files)
-    else:
-        asked = resolve_experiment(_as_recipe(run), replace(choices, source=None))
-    return _differences(_outline(stored, run.record.prompts), _outline(asked, prompts), "")
+def _with_profiles(experiment: Experiment, changes: Tables) -> Experiment:
+    models = merge_models({name: profile.model_dump() for name, profile in experiment.models.items()}, changes)
+    return validate(Experiment, {**dict(experiment), "models": models}, "--set")
 
 
 def _as_recipe(run: Run) -> InheritedExperiment:
@@ -80,16 +96,8 @@ def _outline(experiment: Experiment, prompts: Mapping[str, PromptModule]) -> dic
     """All that bears on results."""
     outline = experiment.model_dump(mode="json", exclude={"name", "title", "notes"})
     outline["conditions"] = {condition["name"]: condition for condition in outline["conditions"]}
+    outline["models"] = {name: profile.identity for name, profile in experiment.models.items()}
     return {**outline, "prompts": {name: module.text for name, module in prompts.items()}}
-
-
-def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in dict.fromkeys([*old, *new]):
-            yield from _differences(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}" if path else key)
-    elif old != new:
-        before, after = ("present" if isinstance(value, dict) else str(value) for value in (old, new))
-        yield f"{path} was {before}, and is now {after}" if len(before + after) < 120 else f"the text of {path}"
 
 
 def _changed_cases(run: Run, folder: Path | None, chosen: list[str]) -> Iterator[str]:

@@ -174,6 +174,12 @@ def open_run(runs_dir: Path, run_id: str) -> Run:
     return Run(run_folder(runs_dir, run_id))
 
 
+def open_evaluation(runs_dir: Path, name: str) -> Evaluation:
+    """The evaluation that `RUN:EVALUATION` names, or the headline of `RUN`."""
+    run_id, _, evaluation_id = name.partition(":")
+    return open_run(runs_dir, run_id).evaluation(evaluation_id or None)
+
+
 def calibrations(runs_dir: Path) -> list[Calibration]:
     """Oldest first."""
     found = (read_record(Calibration, path) for path in (runs_dir / CALIBRATIONS).glob("[!.]*.json"))

@@ -10,7 +10,7 @@ from pathlib import Path
 from vhsite.errors import VhsiteError
 from vhsite.store.files import sha256
 from vhsite.tasks.reflow.corpus.logs import Log, LogTurn, clean
-from vhsite.tasks.reflow.corpus.passages import Corpus, Passage, turn_text
+from vhsite.tasks.reflow.corpus.passages import BLOCKS, SESSIONS, Corpus, Passage, turn_text, write_corpus
 from vhsite.textio import read_text
 
 LOGS = (".jsonl", ".ndjson")
@@ -28,6 +28,10 @@ class Tally:
     damaged_lines: int = 0
     unreadable: list[str] = field(default_factory=list)
     """Why each file that was skipped could not be read."""
+
+    @property
+    def summary(self) -> str:
+        return f"Files read: {self.files}. Damaged lines skipped: {self.damaged_lines}."
 
 
 class _Sample:
@@ -61,6 +65,23 @@ class _History:
             self._turns.popleft()
         if said.role == "user":
             self.best = max(self.best, "\n\n".join(self._turns), key=len)
+
+
+def make_corpus(
+    folder: Path, out: Path, max_blocks: int, max_sessions: int, *, replace: bool, reading: Callable[[Path], None]
+) -> tuple[Corpus, Tally]:
+    """Draw a corpus from `folder` and write it to `out`."""
+    if not replace and any((out / name).exists() for name in (BLOCKS, SESSIONS)):
+        raise VhsiteError(f"{out} already holds a corpus. Choose another --out, or add --force.")
+    corpus, tally = extract(folder, max_blocks, max_sessions, reading)
+    if not corpus.blocks and not corpus.sessions:
+        skipped = "".join(f"\nSkipped {reason}" for reason in tally.unreadable)
+        raise VhsiteError(
+            f"{folder}: no text of {SHORTEST} characters or more was found in files ending in "
+            f"{', '.join(LOGS + PLAIN)}. {tally.summary}{skipped}"
+        )
+    write_corpus(corpus, out)
+    return corpus, tally
 
 
 def extract(
