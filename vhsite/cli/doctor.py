@@ -1,123 +1,50 @@
-"""`vhsite doctor`: check that this machine can do the work."""
+"""`vhsite doctor`: check that this machine, and an experiment's models, can do the work."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from importlib.util import find_spec
-from typing import NamedTuple
-
 import click
 
+from vhsite.cli import _options, _overrides
 from vhsite.errors import VhsiteError
-
-_EXTRAS = {
-    "agent": ("claude_agent_sdk", "the L2 and L3 conditions"),
-    "openai": ("openai", "OpenAI-compatible endpoints"),
-    "bedrock": ("botocore", "Amazon Bedrock"),
-    "vertex": ("google", "Google Vertex AI"),
-    "cluster": ("distributed", "--scheduler"),
-    "web": ("fastapi", "serve --live"),
-    "deck": ("pptx", "export --format pptx"),
-}
-_SCRIPTS = "Aé Я Ω ع 汉 あ 한 😀"
-
-
-class _Finding(NamedTuple):
-    subject: str
-    state: str
-    """`ok`, `absent` for something optional, or `FAILED`."""
-    detail: str
 
 
 @click.command("doctor")
 @click.argument("experiment", required=False)
-def command(experiment: str | None) -> None:
+@click.option("--ping", is_flag=True, help="Try each model with a small image and a tool: three short calls.")
+@click.option("--model", metavar="MODEL", help="The model of the 'agent' profile.")
+@_overrides.settings
+@_options.confirm
+@_options.max_cost
+def command(
+    experiment: str | None,
+    ping: bool,
+    model: str | None,
+    assignments: tuple[str, ...],
+    confirm: bool,
+    max_cost: float | None,
+) -> None:
     """Check the browser, fonts, extras and model settings.
 
-    With EXPERIMENT, also check its file and each of its model profiles. No model is called.
+    With EXPERIMENT, also check its file, its conditions and each of its model profiles. Only --ping calls a model;
+    without EXPERIMENT, it tries the built-in experiments' agent.
 
     \b
       vhsite doctor
+      vhsite doctor mine.toml --ping --confirm
     """
     from vhsite.cli._console import print_table
+    from vhsite.doctor.machine import check_machine
+    from vhsite.doctor.profiles import check_experiment, check_keys, read_experiment
+    from vhsite.models.meter import MemoryMeter, NotConfirmed
 
-    findings = [*_browser(), *_ocr(), *_fonts(), *_extras(), *(_experiment(experiment) if experiment else _keys())]
-    print_table("", ["Check", "State", "Detail"], findings, left=3)
-    if failed := [finding for finding in findings if finding.state == "FAILED"]:
+    if ping and not confirm:
+        raise NotConfirmed("--ping calls each model three times, which costs money. Add --confirm to allow it.")
+    meter = MemoryMeter(max_cost=max_cost) if ping else None
+    changes = _overrides.overrides(assignments, {"models.agent.model": model})
+    chosen = read_experiment(experiment, changes) if experiment or changes or ping else None
+    found = [*check_machine(), *(check_experiment(chosen, meter) if chosen else check_keys())]
+    print_table("", ["Check", "State", "Detail"], found, left=3)
+    if meter:
+        click.echo(f"Model calls: {meter.ledger.spending.calls}, {meter.ledger.spending}.")
+    if failed := [diagnosis for diagnosis in found if diagnosis.state == "FAILED"]:
         raise VhsiteError(f"{failed[0].subject}: {failed[0].detail}")
-
-
-def _browser() -> Iterator[_Finding]:
-    from vhsite.tasks.image_to_code import browser
-    from vhsite.tasks.image_to_code.browser.launch import find_chromium, sandboxed
-
-    try:
-        found = f"{browser.environment()['browser']}, {find_chromium() or 'from Playwright'}"
-        yield _Finding("Browser", "ok", f"{found}; its sandbox is {'on' if sandboxed() else 'off'}")
-    except VhsiteError as error:
-        yield _Finding("Browser", "FAILED", str(error))
-
-
-def _ocr() -> Iterator[_Finding]:
-    try:
-        import onnxruntime
-        from rapidocr import RapidOCR  # noqa: F401 (whether it loads is the check)
-    except ImportError as error:
-        yield _Finding("OCR", "FAILED", f"RapidOCR cannot be loaded: {error}")
-    else:
-        yield _Finding("OCR", "ok", f"RapidOCR on ONNX Runtime {onnxruntime.__version__}")
-
-
-def _fonts() -> Iterator[_Finding]:
-    import shutil
-
-    from vhsite.tasks.image_to_code.browser.fonts import font_summary, missing_fonts
-
-    if not shutil.which("fc-list"):
-        yield _Finding("Fonts", "absent", "They cannot be checked without fontconfig.")
-    elif missing := missing_fonts(_SCRIPTS):
-        yield _Finding("Fonts", "absent", f"These would be drawn as boxes: {'; '.join(missing)}")
-    else:
-        yield _Finding("Fonts", "ok", font_summary())
-
-
-def _extras() -> Iterator[_Finding]:
-    from vhsite.harness.controllers.sandbox import obstacle
-
-    for extra, (module, purpose) in _EXTRAS.items():
-        if find_spec(module):
-            yield _Finding(f"Extra: {extra}", "ok", f"For {purpose}")
-        else:
-            yield _Finding(f"Extra: {extra}", "absent", f"For {purpose}: pip install '.[{extra}]'")
-    trouble = obstacle()
-    yield _Finding("Bash sandbox", "absent" if trouble else "ok", trouble or "An agent's shell can be confined")
-
-
-def _keys() -> Iterator[_Finding]:
-    from vhsite.models.providers.credentials import KEY_VARIABLES, endpoint
-    from vhsite.store.experiment import ModelProfile
-
-    for provider in ("anthropic", "openai"):
-        target = endpoint(ModelProfile.model_validate({"provider": provider, "model": "any"}))
-        where = " and a base URL are" if target.base_url else " is"
-        detail = f"A key{where} set" if target.key else f"Set {KEY_VARIABLES[provider][0]} for paid runs"
-        yield _Finding(f"Key: {provider}", "ok" if target.key else "absent", detail)
-
-
-def _experiment(name: str) -> Iterator[_Finding]:
-    from vhsite.cli._overrides import DEFAULT_TASK
-    from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
-    from vhsite.harness.planning.plan import Choices, resolve_experiment
-    from vhsite.models import prices
-    from vhsite.models.providers import credentials
-
-    experiment = resolve_experiment(read_recipe(*find_experiment(name, DEFAULT_TASK)), Choices())
-    yield _Finding("Experiment", "ok", ", ".join(condition.name for condition in experiment.conditions))
-    for role, profile in experiment.models.items():
-        try:
-            credentials.check(role, profile)
-        except VhsiteError as error:
-            yield _Finding(f"Model: {role}", "FAILED", str(error))
-        else:
-            price = "known" if prices.known(profile) else "unknown, so costs will be unavailable"
-            yield _Finding(f"Model: {role}", "ok", f"{profile.model} through {profile.provider}; its price is {price}")
