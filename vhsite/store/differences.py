@@ -1,4 +1,4 @@
-"""Says how two records, or two stored cases, differ."""
+"""Says how two records, two machines, two evaluations or two stored cases differ."""
 
 from __future__ import annotations
 
@@ -6,8 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from vhsite.store.experiment import CaseRecord
+from vhsite.store.reader import Evaluation, Run
+from vhsite.store.scores import PROVENANCE_IN_DETAILS, Contract, EvaluationRecord
 
 _LONGEST = 120
+_NOT_OF_THE_TASK = frozenset({"python", "system", "vhsite", "code", "anthropic"})
+"""What the harness adds to an environment. A change of our own code that moves a score changes the scorer's id."""
 
 
 class Difference(NamedTuple):
@@ -43,6 +47,69 @@ def differences(old: object, new: object, path: str = "") -> Iterator[Difference
             yield from differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
     elif old != new:
         yield Difference(path, old, new)
+
+
+def machine_differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Difference]:
+    """How two environments differ in what bears on scores, such as the browser. Lists are compared entry by entry."""
+    found = []
+    for name in sorted((old.keys() & new.keys()) - _NOT_OF_THE_TASK):
+        before, after = old[name].split("; "), new[name].split("; ")
+        gone, come = (
+            [entry for entry in before if entry not in after],
+            [entry for entry in after if entry not in before],
+        )
+        if gone or come:
+            found.append(Difference(name, "; ".join(gone) or None, "; ".join(come) or None))
+    return found
+
+
+def machine_note(old: EvaluationRecord, new: EvaluationRecord) -> str | None:
+    """A sentence for readers of a comparison whose two sides were scored on unlike machines."""
+    changes = ", ".join(found.brief for found in machine_differences(old.environment, new.environment))
+    if not changes:
+        return None
+    return f"They were scored on unlike machines ({changes}), which can move scores. Reevaluate both on one machine."
+
+
+def method_differences(old: EvaluationRecord, new: EvaluationRecord) -> list[Difference]:
+    """Why two evaluations' scores cannot be set side by side. What only some cases rest on is no reason."""
+    before, after = old.contract, new.contract
+    found = list(differences(before.method.model_dump(), after.method.model_dump()))
+    # Format 1 did not keep the setting in its contract.
+    if old.settings.get("truth") != new.settings.get("truth") and before.truth != after.truth:
+        found.insert(0, Difference("truth", before.truth, after.truth))
+    for name in PROVENANCE_IN_DETAILS:
+        readers = _summarised(before, name), _summarised(after, name)
+        if all(readers) and readers[0].isdisjoint(readers[1]):
+            found.append(Difference(name, *(", ".join(sorted(side)) for side in readers)))
+    return found
+
+
+def _summarised(contract: Contract, name: str) -> set[str]:
+    """The values that a contract's cases have for one fact of provenance."""
+    summary = contract.details.get(name) or (contract.provenance or {}).get(name) or ""
+    return set(filter(None, str(summary).split(", ")))
+
+
+def unlike_cases(old: Run, old_scores: Evaluation, new: Run, new_scores: Evaluation) -> dict[str, str]:
+    """For each case id that two runs share and that cannot be paired, the reason."""
+    before, after = _provenance(old_scores), _provenance(new_scores)
+    reasons = {}
+    for case in (case for case in new.cases if case in old.cases):
+        if old.cases[case].sha256 != new.cases[case].sha256:
+            options = old.record.experiment.options, new.record.experiment.options
+            reasons[case] = case_difference(old.cases[case], new.cases[case], *options)
+            continue
+        for name, one, other in differences(before.get(case, {}), after.get(case, {})):
+            if one and other:
+                reasons.setdefault(case, f"its {name} is {one} in one and {other} in the other")
+    return reasons
+
+
+def _provenance(evaluation: Evaluation) -> dict[str, dict[str, str]]:
+    """By case. Format 1 has only the truth that each score names."""
+    truths = {score.cell.case: {"truth": score.truth} for score in evaluation.scores if score.truth}
+    return truths | evaluation.record.provenance
 
 
 def case_difference(
