@@ -20,19 +20,23 @@ def command(run_id: str, runs_dir: Path) -> None:
       vhsite verify --run demo
     """
     from vhsite.store.reader import PENDING, SEAL, Run, run_folder
-    from vhsite.store.seals import verify
+    from vhsite.store.seals import KEEP_LINE_ENDS, inspect_run
 
     path = run_folder(runs_dir, run_id)
     if not (path / SEAL).exists() and (path / PENDING).exists():
         raise VhsiteError(f"Run '{run_id}' is unfinished and has no seal. Use: vhsite run --run-id {run_id} --resume")
-    breaches = verify(path)
-    for breach in breaches:
+    found = inspect_run(path)
+    for breach in found.breaches:
         click.echo(f"{breach.kind}: {breach.path}")
-    if breaches:
-        raise VhsiteError(f"Run '{run_id}' does not match its seals in {len(breaches)} place(s).")
+    if found.breaches:
+        raise VhsiteError(f"Run '{run_id}' does not match its seals in {len(found.breaches)} place(s).")
     run = Run(path)
     finished = sum(run.is_finished(key) for key in run.record.cells)
     click.echo(
         f"Run '{run_id}' matches its seals: {finished} of {len(run.record.cells)} cells finished, "
         f"{len(run.evaluation_ids())} evaluation(s)."
     )
+    if found.withheld:
+        click.echo(f"This copy leaves out {len(found.withheld)} private file(s), such as transcripts.")
+    if found.converted:
+        click.echo(f"In {len(found.converted)} file(s) only the line ends differ. {KEEP_LINE_ENDS}")

@@ -5,23 +5,51 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from vhsite.errors import VhsiteError
-from vhsite.store.files import DamagedRun, inside, read_stored, walk, write_atomic
+from vhsite.store.files import TEMPORARY, DamagedRun, inside, read_lines, read_stored, sha256, walk, write_atomic
 from vhsite.store.history.spending import LEDGER
-from vhsite.store.reader import PENDING, SEAL, Run
+from vhsite.store.reader import PENDING, SEAL
+from vhsite.store.scores import Promotion
 
 _LINE = re.compile(r"([0-9a-f]{64}) [ *](.+)")
 _OUTSIDE_RUN_SEAL = {SEAL, PENDING, "evaluations", "promotions.jsonl", LEDGER}
-# File browsers leave these behind when a person merely looks at a run.
-_LITTER = {".DS_Store", "Thumbs.db"}
+# File browsers and archivers leave these behind when a person merely looks at a run, or copies it.
+_LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*|.*:Zone\.Identifier", re.IGNORECASE)
+# A cell's, or an evaluation's. Anywhere else, `private` is a user's own name.
+_PRIVATE = re.compile(r"(cells/[^/]+/[^/]+/r\d+/)?private(?=/)")
+_FINISHED_WORK = re.compile(r"(cells/[^/]+/[^/]+/r\d+/|cases/[^/]+/prepared/)(cell\.json|events\.jsonl)")
+ORIGIN = f"{PENDING}/origin.json"
+"""Exists until every cell of the run is finished and sealed."""
+KEEP_LINE_ENDS = "Git does that unless a .gitattributes beside the runs says `*/** -text`. Commit the runs with one."
 
 
 class Breach(NamedTuple):
     kind: Literal["changed", "missing", "added"]
     path: str
+
+
+@dataclass
+class Inspection:
+    """How files compare with their seals."""
+
+    breaches: list[Breach] = field(default_factory=list)
+    converted: list[str] = field(default_factory=list)
+    """Files that are as sealed but for their line ends, which git converts unless it is told not to."""
+    withheld: list[str] = field(default_factory=list)
+    """Files of `private/` folders that were left out whole, as they are from a shared copy."""
+
+    def add(self, other: Inspection, prefix: str) -> None:
+        self.breaches += [Breach(kind, prefix + name) for kind, name in other.breaches]
+        self.converted += [prefix + name for name in other.converted]
+        self.withheld += [prefix + name for name in other.withheld]
+
+
+def is_litter(name: str) -> bool:
+    return bool(_LITTER.fullmatch(name.rpartition("/")[2]))
 
 
 def digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
@@ -34,8 +62,11 @@ def digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
 def sealed_names(folder: Path) -> list[str]:
     """The files that the folder's seal answers for."""
-    paths = (PurePosixPath(name) for name in walk(folder))
-    return [str(path) for path in paths if path.parts[0] not in _OUTSIDE_RUN_SEAL and path.name not in _LITTER]
+    inner = (path for path in sorted(folder.glob("*")) if path.name not in _OUTSIDE_RUN_SEAL)
+    names = []
+    for path in inner:
+        names += [f"{path.name}/{name}" for name in walk(path)] if path.is_dir() else [path.name]
+    return [name for name in names if not is_litter(name) and not name.startswith(TEMPORARY)]
 
 
 def read_seal(folder: Path) -> dict[str, str]:
@@ -56,42 +87,110 @@ def seal(folder: Path) -> None:
     write_atomic(folder / SEAL, "".join(f"{entries[name]}  {name}\n" for name in sorted(entries)).encode())
 
 
+def _compare(folder: Path, entries: Mapping[str, str]) -> Inspection:
+    found = Inspection()
+    for name, digest in entries.items():
+        if is_litter(name):
+            continue
+        if not inside(folder, name).is_file():
+            private = _PRIVATE.match(name)
+            if private and not (folder / private[0]).exists():
+                found.withheld.append(name)
+            else:
+                found.breaches.append(Breach("missing", name))
+        elif digests(folder, [name])[name] != digest:
+            if _only_line_ends_differ(read_stored(folder / name), digest):
+                found.converted.append(name)
+            else:
+                found.breaches.append(Breach("changed", name))
+    return found
+
+
+def _only_line_ends_differ(data: bytes, digest: str) -> bool:
+    unix = data.replace(b"\r\n", b"\n")
+    return b"\0" not in data and digest in (sha256(unix), sha256(unix.replace(b"\n", b"\r\n")))
+
+
 def altered(folder: Path, entries: Mapping[str, str]) -> Iterator[Breach]:
     """The listed files that are no longer as listed."""
-    for name, digest in entries.items():
-        if not inside(folder, name).is_file():
-            yield Breach("missing", name)
-        elif digests(folder, [name])[name] != digest:
-            yield Breach("changed", name)
+    return iter(_compare(folder, entries).breaches)
+
+
+def _inspect_folder(folder: Path) -> Inspection:
+    if not (folder / SEAL).is_file():
+        return Inspection([Breach("missing", SEAL)])
+    entries = read_seal(folder)
+    found = _compare(folder, entries)
+    found.breaches += [Breach("added", name) for name in sealed_names(folder) if name not in entries]
+    return found
 
 
 def check(folder: Path) -> list[Breach]:
-    if not (folder / SEAL).is_file():
-        return [Breach("missing", SEAL)]
-    entries = read_seal(folder)
-    added = (Breach("added", name) for name in sealed_names(folder) if name not in entries)
-    return [*altered(folder, entries), *added]
+    """Every breach of one folder's seal."""
+    return _inspect_folder(folder).breaches
+
+
+def inspect_run(path: Path) -> Inspection:
+    """Compare a run and its evaluations with their seals, even where `run.json` is unreadable."""
+    found = _inspect_folder(path)
+    if (path / ORIGIN).exists():
+        found.breaches = _without_unsealed_work(found.breaches)
+    evaluations = path / "evaluations"
+    for entry in sorted(evaluations.iterdir()) if evaluations.is_dir() else []:
+        if entry.is_dir():
+            found.add(_inspect_folder(entry), f"evaluations/{entry.name}/")
+        elif not is_litter(entry.name):
+            found.breaches.append(Breach("added", f"evaluations/{entry.name}"))
+    if not found.breaches:
+        promoted = sorted({promotion.evaluation for promotion in read_lines(Promotion, path / "promotions.jsonl")})
+        found.breaches += [Breach("missing", f"evaluations/{e}") for e in promoted if not (evaluations / e).is_dir()]
+    return found
+
+
+def _without_unsealed_work(breaches: list[Breach]) -> list[Breach]:
+    """The breaches of an unfinished run, whose newest cells and first banks are not sealed yet."""
+    added = [name for kind, name in breaches if kind == "added"]
+    new_folders = tuple(found[1] for name in added if (found := _FINISHED_WORK.fullmatch(name)))
+    waiting = {Breach("missing", SEAL), *(Breach("added", name) for name in added if name.startswith(new_folders))}
+    return [breach for breach in breaches if breach not in waiting]
 
 
 def verify(path: Path) -> list[Breach]:
-    """Every breach of a run's seal and of its evaluations' seals, even where `run.json` is unreadable."""
-    breaches = check(path)
-    evaluations = path / "evaluations"
-    for entry in sorted(evaluations.iterdir()) if evaluations.is_dir() else []:
-        prefix = f"evaluations/{entry.name}"
-        if entry.is_dir():
-            breaches += [Breach(kind, f"{prefix}/{name}") for kind, name in check(entry)]
-        elif entry.name not in _LITTER:
-            breaches.append(Breach("added", prefix))
+    """Every breach of a run's seal and of its evaluations' seals."""
+    return inspect_run(path).breaches
+
+
+def seal_warning(path: Path) -> str | None:
+    """A sentence for whoever reads the numbers of a run whose seal is broken. It holds no path outside the run."""
+    try:
+        breaches = verify(path)
+    except (VhsiteError, OSError):
+        return "The seal is broken: it cannot be read, so these results may not be the ones that were stored."
     if not breaches:
-        promoted = {promotion.evaluation for promotion in Run(path).promotions()}
-        breaches += [Breach("missing", f"evaluations/{e}") for e in sorted(promoted) if not (evaluations / e).is_dir()]
-    return breaches
+        return None
+    kind, name = breaches[0]
+    others = f", and {len(breaches) - 1} more" if len(breaches) > 1 else ""
+    return (
+        f"The seal is broken ({kind}: {name}{others}), so these results may not be the ones that were stored. "
+        "`vhsite verify` lists each file."
+    )
 
 
 def refuse_altered(folder: Path, entries: Mapping[str, str] | None = None) -> None:
     """Refuse to build on files that changed after they were stored. By default the folder's seal lists them."""
     if entries is None:
         entries = read_seal(folder) if (folder / SEAL).exists() else {}
-    for breach in altered(folder, entries):
-        raise VhsiteError(f"{folder / breach.path}: {breach.kind} since it was stored. Restore it from a copy.")
+    _refuse(folder, _compare(folder, entries))
+
+
+def refuse_broken(path: Path) -> None:
+    """Refuse to copy from a run unless it and its evaluations are exactly as they were sealed."""
+    _refuse(path, inspect_run(path))
+
+
+def _refuse(folder: Path, found: Inspection) -> None:
+    for breach in found.breaches:
+        remedy = "Remove it." if breach.kind == "added" else "Restore it from a copy."
+        raise VhsiteError(f"{folder / breach.path}: {breach.kind} since it was stored. {remedy}")
+    for name in found.converted:
+        raise VhsiteError(f"{folder / name}: its line ends were converted. {KEEP_LINE_ENDS}")

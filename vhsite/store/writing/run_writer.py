@@ -18,9 +18,9 @@ from vhsite.store.files import append_line, move_into_place, read_files, read_re
 from vhsite.store.history.events import Event
 from vhsite.store.reader import MANIFEST, PENDING, Run
 from vhsite.store.scores import Promotion
-from vhsite.store.seals import digests, seal, sealed_names
+from vhsite.store.seals import ORIGIN, digests, seal, sealed_names
 
-_ORIGIN = f"{PENDING}/origin.json"
+_GIT_ATTRIBUTES = b"# Runs are sealed byte for byte, so git must not convert their line ends.\n*/** -text\n"
 
 
 class RunOrigin(Record):
@@ -70,7 +70,9 @@ class RunDraft:
             source=os.path.relpath(source.resolve(), self.path.resolve()) if source else None,
             digests=digests(self.folder, sealed_names(self.folder)),
         )
-        write_atomic(self.folder / _ORIGIN, origin.to_bytes())
+        write_atomic(self.folder / ORIGIN, origin.to_bytes())
+        if not (attributes := self.path.with_name(".gitattributes")).exists():
+            write_atomic(attributes, _GIT_ATTRIBUTES)
         move_into_place(self.folder, self.path)
         return Run(self.path)
 
@@ -129,14 +131,14 @@ class CellWriter:
 
 
 def read_origin(run: Run) -> RunOrigin | None:
-    return read_record(RunOrigin, run.path / _ORIGIN) if (run.path / _ORIGIN).exists() else None
+    return read_record(RunOrigin, run.path / ORIGIN) if (run.path / ORIGIN).exists() else None
 
 
 def close_generation(run: Run) -> None:
     """Seal what is finished."""
     seal(run.path)
     if run.complete:
-        (run.path / _ORIGIN).unlink(missing_ok=True)
+        (run.path / ORIGIN).unlink(missing_ok=True)
     prune_pending(run)
 
 
