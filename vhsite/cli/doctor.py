@@ -35,12 +35,13 @@ def command(
     from vhsite.cli._console import print_table
     from vhsite.doctor.machine import check_machine
     from vhsite.doctor.profiles import check_experiment, check_keys, read_experiment
+    from vhsite.harness.planning.overrides import overrides
     from vhsite.models.meter import MemoryMeter, NotConfirmed
 
     if ping and not confirm:
         raise NotConfirmed("--ping calls each model three times, which costs money. Add --confirm to allow it.")
     meter = MemoryMeter(max_cost=max_cost) if ping else None
-    changes = _overrides.overrides(assignments, {"models.agent.model": model})
+    changes = overrides(assignments, {"models.agent.model": model})
     chosen = read_experiment(experiment, changes) if experiment or changes or ping else None
     found = [*check_machine(), *(check_experiment(chosen, meter) if chosen else check_keys())]
     print_table("", ["Check", "State", "Detail"], found, left=3)

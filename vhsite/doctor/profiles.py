@@ -12,7 +12,7 @@ from vhsite.doctor.diagnosis import Diagnosis
 from vhsite.doctor.ping import ping
 from vhsite.errors import VhsiteError
 from vhsite.harness import controllers
-from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
+from vhsite.harness.planning.experiment_file import DEFAULT_TASK, find_experiment, read_recipe
 from vhsite.harness.planning.plan import Choices, resolve_experiment
 from vhsite.models import prices
 from vhsite.models.meter import Meter
@@ -39,7 +39,7 @@ def check_keys() -> Iterator[Diagnosis]:
 def read_experiment(name: str | None, changes: Mapping[str, Any]) -> Experiment:
     """The named experiment with the command line's changes. With no name, one call to the built-in agent."""
     choices = Choices(conditions=[] if name else ["L1_direct_api"], overrides=changes)
-    return resolve_experiment(read_recipe(*find_experiment(name or "ladder", "image_to_code")), choices)
+    return resolve_experiment(read_recipe(*find_experiment(name or "ladder", DEFAULT_TASK)), choices)
 
 
 def check_experiment(experiment: Experiment, meter: Meter | None = None) -> Iterator[Diagnosis]:
