@@ -1,5 +1,7 @@
 """Publishing, against a local bare repository."""
 
+import errno
+import shutil
 import subprocess
 
 import pytest
@@ -49,6 +51,47 @@ def test_what_was_pushed_from_elsewhere_stays_in_the_history_and_its_domain_is_k
     assert vhsite("publish", "--title", "Ours", "-m", "Rename").exit_code == 0
     assert remote("log", "--format=%s", "gh-pages").splitlines() == ["Rename", "Add a domain", "Publish the site"]
     assert remote("show", "gh-pages:CNAME") == "example.org"
+
+
+@pytest.mark.parametrize("published_before", [False, True])
+def test_a_private_site_whose_push_failed_never_leaves_later(remote, tmp_path, published_before):
+    plain_run(tmp_path / "my work/runs", "secret", private=True)
+    if published_before:
+        vhsite("publish", "-m", "Plain", "--title", "Before")
+    hook = tmp_path / "remote.git/hooks/pre-receive"
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    assert "git push failed" in vhsite("publish", "--include-private", "-m", "Private").stderr
+    assert "Private" not in git("log", "--all", "--format=%s")
+    hook.unlink()
+    assert vhsite("publish", "-m", "Plain").exit_code == 0
+    assert remote("log", "--format=%s", "gh-pages").split() == ["Plain"] * (1 + published_before)
+    assert git("branch", "--format=%(refname:short)").split() == ["gh-pages", "main"]
+
+
+def test_a_local_branch_that_was_never_pushed_is_no_parent(remote):
+    vhsite("publish", "-m", "Private")
+    remote("update-ref", "-d", "refs/heads/gh-pages")
+    vhsite("publish", "-m", "Plain")
+    assert remote("log", "--format=%s", "gh-pages") == "Plain"
+
+
+def test_only_the_named_runs_are_built_and_published(remote, tmp_path):
+    plain_run(tmp_path / "my work/runs", "unready")
+    vhsite("build")
+    assert "Did you mean 'plain'?" in vhsite("build", "--run", "plan").stderr
+    assert "Built 1 run (1 unchanged)" in vhsite("publish", "--run", "plain").stderr
+    assert remote("ls-tree", "--name-only", "gh-pages:runs") == "plain"
+    with pytest.raises(subprocess.CalledProcessError):
+        remote("grep", "unready", "gh-pages")
+
+
+def test_a_full_disk_is_blamed_on_the_site_and_not_on_the_run(remote, monkeypatch):
+    def full(source, target):
+        raise OSError(errno.ENOSPC, "No space left on device", str(source), None, str(target))
+
+    monkeypatch.setattr(shutil, "copyfile", full)
+    assert vhsite("build").stderr.startswith("Error: site: No space left on device.")
 
 
 def test_a_branch_with_other_files_is_replaced_only_when_asked(remote):

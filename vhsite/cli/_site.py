@@ -32,6 +32,10 @@ _OPTIONS = (
     click.option("--title", default="Experiments", show_default=True, help="The heading of the home page."),
 )
 
+runs = click.option(
+    "--run", "run_ids", multiple=True, metavar="ID", help="Show only this run, and drop the others. May be repeated."
+)
+
 
 def options(function: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):

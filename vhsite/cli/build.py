@@ -11,9 +11,12 @@ from vhsite.cli import _options, _site
 
 @click.command()
 @_options.runs_dir
+@_site.runs
 @_site.options
-def command(runs_dir: Path, out: Path, include_private: bool, epoch_images: bool, title: str) -> None:
-    """Write the site of every run. It needs no browser and no model.
+def command(
+    runs_dir: Path, run_ids: tuple[str, ...], out: Path, include_private: bool, epoch_images: bool, title: str
+) -> None:
+    """Write the site of every run, or of those named. It needs no browser and no model.
 
     Runs that have not changed since the last build are kept as they are.
 
@@ -23,4 +26,4 @@ def command(runs_dir: Path, out: Path, include_private: bool, epoch_images: bool
     """
     from vhsite.report.options import SiteOptions
 
-    click.echo(_site.build(runs_dir, out, SiteOptions(include_private, epoch_images, title)).index)
+    click.echo(_site.build(runs_dir, out, SiteOptions(include_private, epoch_images, title, run_ids)).index)

@@ -11,6 +11,7 @@ from vhsite.cli import _options, _site
 
 @click.command()
 @_options.runs_dir
+@_site.runs
 @_site.options
 @click.option("--remote", default="origin", show_default=True, help="The git remote to push to.")
 @click.option("--branch", default="gh-pages", show_default=True, help="The branch that holds the site.")
@@ -18,6 +19,7 @@ from vhsite.cli import _options, _site
 @click.option("--replace", is_flag=True, help="Allow a branch whose files vhsite did not make to lose them.")
 def command(
     runs_dir: Path,
+    run_ids: tuple[str, ...],
     out: Path,
     include_private: bool,
     epoch_images: bool,
@@ -40,7 +42,7 @@ def command(
     from vhsite.report.options import SiteOptions
 
     target = Branch(Path.cwd(), remote, branch)
-    if not _site.build(runs_dir, out, SiteOptions(include_private, epoch_images, title)).runs:
+    if not _site.build(runs_dir, out, SiteOptions(include_private, epoch_images, title, run_ids)).runs:
         raise VhsiteError(f"{runs_dir}: there are no runs, so nothing was published.")
     published = target.publish(out, message, replace=replace)
     done = f"Pushed {published.commit[:10]} to {remote}/{branch}."

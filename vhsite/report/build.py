@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from vhsite.report.site.environment import environment, static_files
 from vhsite.report.site.folder import SiteFolder, open_site, size_of
 from vhsite.report.site.manifest import BuiltRun, Manifest, RunCard, fingerprint, generator
 from vhsite.report.site.output import SiteWriter
-from vhsite.store.reader import CALIBRATIONS, run_folders
+from vhsite.store.reader import CALIBRATIONS, run_folder, run_folders
 
 PAGES_LIMIT = 10**9
 """The most that GitHub Pages publishes, in bytes."""
@@ -38,12 +40,13 @@ class Built:
 def build_site(
     runs_dir: Path, out: Path, options: SiteOptions | None = None, *, workers: int = 1, progress: Progress | None = None
 ) -> Built:
-    """Write the site of every run in `runs_dir`. More than one worker starts processes, for large runs only."""
+    """Write the site of the runs in `runs_dir`. More than one worker starts processes, for large runs only."""
     options = options or SiteOptions()
-    with open_site(out, runs_dir) as site:
+    folders = sorted({run_folder(runs_dir, name) for name in options.runs}) or run_folders(runs_dir)
+    with _blaming_full_disk(out), open_site(out, runs_dir) as site:
         previous, runs, rebuilt = site.previous().runs, {}, []
         salt = f"{generator()} {options.include_private} {options.epoch_images} {fingerprint(runs_dir / CALIBRATIONS)}"
-        for folder in run_folders(runs_dir):
+        for folder in folders:
             # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
             inputs = fingerprint(folder, salt, skip="private")
             known = previous.get(folder.name)
@@ -61,6 +64,17 @@ def build_site(
             output.write(name, data)
         site.commit(Manifest(runs=runs), own)
     return Built(site.path / "index.html", cards, rebuilt, *size_of(site.path))
+
+
+@contextmanager
+def _blaming_full_disk(out: Path) -> Iterator[None]:
+    """Name the site's disk when it fills up: a failed copy names the file that it was reading."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise VhsiteError(f"{out}: {error.strerror}. Make room there, or choose another --out.") from error
+        raise
 
 
 def _newest_first(card: RunCard) -> tuple[float, str]:

@@ -13,3 +13,5 @@ class SiteOptions:
     """False keeps only the thumbnail of each epoch but the final one."""
     title: str = "Experiments"
     """The heading of the home page."""
+    runs: tuple[str, ...] = ()
+    """The ids of the only runs to show. None are named when the site shows all."""

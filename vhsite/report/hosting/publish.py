@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -49,7 +50,7 @@ class Branch:
             raise VhsiteError(f"The branch '{name}' is checked out. Publish from another, or choose another --branch.")
 
     def publish(self, site: Path, message: str, *, replace: bool = False) -> Published:
-        """`replace` allows a branch whose files vhsite did not make to lose them. Its history is always kept."""
+        """Push the site on top of the remote's history. With `replace`, files that vhsite did not make may go."""
         if (site / ".git").exists():
             raise VhsiteError(f"{site}: it is a git checkout itself. Commit and push there, or choose another --out.")
         theirs, ours = self._fetch(), self._ask("rev-parse", "--verify", "--quiet", self.ref)
@@ -61,14 +62,15 @@ class Branch:
                     "Choose another --branch, or give --replace to put the site in their place."
                 )
         domain = None if (site / "CNAME").exists() else self._ask("show", f"{theirs or self.ref}:CNAME")
-        commit = self._commit(site, message, domain)
+        commit = self._commit(site, message, domain, parent=theirs)
         trees = self._git("rev-parse", *(f"{tip}^{{tree}}" for tip in (commit, theirs or commit))).split()
         address = pages_address(self._git("remote", "get-url", self.remote))
         address = f"https://{domain}/" if address and domain else address
         if theirs and trees[0] == trees[1]:
             self._git("update-ref", self.ref, theirs)
             return Published(theirs, False, address)
-        self._git("push", "--quiet", "--", self.remote, f"{self.ref}:{self.ref}")
+        self._git("push", "--quiet", "--no-follow-tags", "--", self.remote, f"{commit}:{self.ref}")
+        self._git("update-ref", self.ref, commit)
         return Published(commit, True, address)
 
     def _fetch(self) -> str | None:
@@ -79,21 +81,25 @@ class Branch:
         self._git("fetch", "--quiet", "--", self.remote, f"+{self.ref}:{self.tracking}")
         return self._git("rev-parse", self.tracking)
 
-    def _commit(self, site: Path, message: str, domain: str | None) -> str:
+    def _commit(self, site: Path, message: str, domain: str | None, parent: str | None) -> str:
+        """A commit that is on no branch, so that one which fails to be pushed is never the parent of a later one."""
         # ghp-import works in the current folder, and reads the committer from the environment.
         identity = {
             "GIT_COMMITTER_NAME": self._ask("config", "user.name") or "vhsite",
             "GIT_COMMITTER_EMAIL": self._ask("config", "user.email") or "vhsite@localhost",
         }
         inherited = {name: value for name, value in os.environ.items() if name != "GIT_COMMITTER_DATE"}
-        options = [f"--message={message}", f"--remote={self.remote}", f"--branch={self.name}"]
+        scratch = f"vhsite-publishing-{secrets.token_hex(6)}"
+        options = [f"--message={message}", f"--remote={self.remote}", f"--branch={scratch}"]
         options += [f"--cname={domain}"] if domain else []
-        self._run(
-            [sys.executable, "-P", "-m", "ghp_import", *options, str(site.resolve())],
-            "ghp-import",
-            identity | inherited,
-        )
-        return self._git("rev-parse", self.ref)
+        command = [sys.executable, "-P", "-m", "ghp_import", *options, str(site.resolve())]
+        try:
+            if parent:
+                self._git("update-ref", f"refs/heads/{scratch}", parent)
+            self._run(command, "ghp-import", identity | inherited)
+            return self._git("rev-parse", f"refs/heads/{scratch}")
+        finally:
+            self._ask("update-ref", "-d", f"refs/heads/{scratch}")
 
     def _git(self, *words: str) -> str:
         return self._run(["git", *words], f"git {words[0]}")
