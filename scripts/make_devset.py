@@ -14,7 +14,8 @@ from vhsite.errors import VhsiteError
 from vhsite.harness.validation import validate
 from vhsite.tasks.image_to_code.browser import render
 from vhsite.tasks.image_to_code.browser.launch import launch_options
-from vhsite.tasks.image_to_code.cases.loading import CaseSettings, natural_key
+from vhsite.tasks.image_to_code.cases.listing import natural_key
+from vhsite.tasks.image_to_code.cases.loading import CaseSettings
 from vhsite.tasks.image_to_code.cases.sources import open_pdf
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
@@ -27,7 +28,7 @@ PDF_DATE = re.compile(rb"(/(?:CreationDate|ModDate) \(D:)\d{14}")
 def read_viewport(folder: Path) -> Viewport:
     path = folder / "case.json"
     viewport = validate(CaseSettings, textio.read_json(path), path).viewport
-    if viewport.width is None or viewport.height is None:
+    if viewport.width is None or not isinstance(viewport.height, int):
         raise VhsiteError(f"{path}: give the viewport's width and height, which decide the snapshot's size.")
     return Viewport(viewport.width, viewport.height)
 

@@ -67,6 +67,7 @@ def print_estimate(lines: Sequence[Forecast]) -> None:
 
 
 def print_summary(run: Run, evaluation: Evaluation | None) -> None:
+    from vhsite.analysis.cautions import cautions
     from vhsite.analysis.conditions import summaries
     from vhsite.analysis.frames import RunFrames
 
@@ -78,6 +79,8 @@ def print_summary(run: Run, evaluation: Evaluation | None) -> None:
         checks = [(check.label, check.state, check.value, check.threshold) for check in summary.checks]
         print_table(f"{simulated}Checks", ["Check", "State", "Value", "Threshold"], checks, left=2)
         click.echo(f"Decision: {summary.decision}. {summary.reason}")
+    for caution in cautions(run, evaluation):
+        click.echo(f"Caution: {caution.sentence}")
     spending = run.spending()
     if spending.calls and not run.record.simulated:
         click.echo(f"Model calls so far: {spending.calls}, {spending}.")

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 import click
 
-from vhsite.cli import _options
-from vhsite.errors import UsageError, VhsiteError, suggestion
-
-_scale = click.option(
-    "--scale", type=click.FloatRange(0.25, 8), help="Image pixels to one CSS pixel: 2 for a retina screenshot."
-)
+from vhsite.cli import _drawing, _options
+from vhsite.errors import UsageError, VhsiteError
 
 
 @click.group("case")
@@ -55,7 +50,7 @@ def list_(devset: Path | None) -> None:
 )
 @click.option("--name", help="The case's name.  [default: the file's]")
 @click.option("--page", "--pages", "pages", metavar="PAGES", help="Of a PDF: 3, or 1,4-6, or all. Each becomes a case.")
-@_scale
+@_drawing.options
 @click.option("--title", default="", help="Shown on the site.")
 @click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="The site groups results by tag. Repeatable.")
 @click.option("--reference", type=click.Path(dir_okay=False, path_type=Path), help="The source's own HTML.")
@@ -64,28 +59,33 @@ def add(
     devset: Path,
     name: str | None,
     pages: str | None,
-    scale: float | None,
     title: str,
     tags: tuple[str, ...],
     reference: Path | None,
 ) -> None:
-    """Copy images or PDF pages into a devset as new cases.
+    """Put images, PDF pages or HTML files into a devset as new cases.
+
+    An HTML file is drawn, 1280 x 720 unless --viewport says otherwise, and becomes the reference of its picture.
 
     \b
     Example:
       vhsite case add devset/invoice/src.pdf --name my-invoice --tag family=business --devset mine
     """
-    from vhsite.tasks.image_to_code.cases import adding
-    from vhsite.tasks.image_to_code.cases.loading import CaseSettings
+    from vhsite.tasks.image_to_code.browser.references import viewer_for
+    from vhsite.tasks.image_to_code.cases import adding, loading
+    from vhsite.tasks.image_to_code.options import task_options
 
     if len(files) > 1 and (name or reference):
         raise UsageError("--name and --reference belong to one file.")
-    if wrong := [tag for tag in tags if not re.fullmatch(r"[^=]+=.+", tag)]:
-        raise UsageError(f"--tag {wrong[0]}: expected KEY=VALUE.")
-    settings = CaseSettings(title=title, tags=dict(tag.split("=", 1) for tag in tags))
-    additions = [addition for path in files for addition in adding.plan(path, name, pages, scale, reference)]
-    for folder in adding.add_cases(devset, additions, settings):
+    drawing = loading.source_options(_drawing.given())
+    settings = loading.CaseSettings(**dict(drawing), title=title, tags=adding.parse_tags(tags))
+    additions = [addition for path in files for addition in adding.plan(path, name, pages, drawing.scale, reference)]
+    for folder in adding.add_cases(devset, additions, settings, viewer_for(task_options(_drawing.given())), _note):
         click.echo(folder)
+
+
+def _note(sentence: str) -> None:
+    click.echo(f"Note: {sentence}", err=True)
 
 
 @command.command("show")
@@ -98,15 +98,13 @@ def add(
     show_default=True,
     help="Where the text comes from.",
 )
-@_scale
+@_drawing.options
 @click.option("--page", type=click.IntRange(min=1), help="The page of a PDF.  [default: 1]")
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="The PNG to write.  [default: CASE.boxes.png]"
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the bank as JSON instead of a table.")
-def show(
-    case: str, devset: Path | None, truth: str, scale: float | None, page: int | None, out: Path | None, as_json: bool
-) -> None:
+def show(case: str, devset: Path | None, truth: str, page: int | None, out: Path | None, as_json: bool) -> None:
     """Draw the grounded boxes of a case, or of any image or PDF.
 
     Red lines count towards text geometry, amber ones are exempt, and blue boxes are figures.
@@ -115,32 +113,30 @@ def show(
     Example:
       vhsite case show invoice --truth ocr --out boxes.png
     """
-    from PIL import Image
-
     from vhsite.cli._console import print_table
     from vhsite.harness.protocols import CaseSource
     from vhsite.store.files import write_atomic
-    from vhsite.store.pictures import png_bytes
-    from vhsite.tasks.image_to_code.cases import loading
-    from vhsite.tasks.image_to_code.grounding.drawing import draw_bank
-    from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
+    from vhsite.tasks.image_to_code.browser.references import viewer_for
+    from vhsite.tasks.image_to_code.cases.listing import BOXES_SUFFIX
+    from vhsite.tasks.image_to_code.cases.loading import named_case, notes_of
+    from vhsite.tasks.image_to_code.options import task_options
+    from vhsite.tasks.image_to_code.scoring.pairs import drawn_bank
 
-    loaders = {} if Path(case).is_file() else loading.find_cases(CaseSource(devset, {"scale": scale, "page": page}))
-    if case not in loaders and not Path(case).exists():
-        raise UsageError(f"There is no case or file named '{case}'. {suggestion(case, loaders)}")
-    new = loaders[case]() if case in loaders else loading.case_from_file(Path(case), scale=scale, page=page)
-    out = out or Path(f"{new.record.id}{loading.BOXES_SUFFIX}")
+    options = {**_drawing.given(), "page": page}
+    new = named_case(case, CaseSource(devset, options), viewer_for(task_options(options)))
+    out = out or Path(f"{new.record.id}{BOXES_SUFFIX}")
     if out.resolve() == Path(case).resolve():
         raise VhsiteError(f"{out}: that is the source itself. Choose another --out.")
-    with scorer_for(new, truth) as scorer, Image.open(scorer.case.folder / loading.SOURCE) as source:
-        bank = scorer.text
-        write_atomic(out, png_bytes(draw_bank(source, bank)))
+    bank, picture = drawn_bank(new, truth)
+    write_atomic(out, picture)
     if as_json:
         click.echo(bank.model_dump_json(indent=1).encode())
     else:
         rows = [(line.id, line.text, "" if line.required else "exempt", *map(round, line.box)) for line in bank.lines]
         title = f"{new.record.name}: {bank.width} x {bank.height} px, truth from {bank.truth}"
         print_table(title, ["Line", "Text", "", "x", "y", "Width", "Height"], rows, left=3)
-    for note in (*loading.notes_of(new.record), *bank.notes):
-        click.echo(f"Note: {note}", err=True)
+        choices = [(choice.setting, choice.value, choice.reason) for choice in new.record.choices]
+        print_table("How its pages are drawn", ["Setting", "Value", "Why"], choices, left=3)
+    for note in (*notes_of(new.record), *bank.notes):
+        _note(note)
     click.echo(f"Drew {len(bank.lines)} lines and {len(bank.pictures)} figures in {out}", err=True)

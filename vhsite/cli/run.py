@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vhsite.cli import _options, _overrides
+from vhsite.cli import _drawing, _options, _overrides
 
 if TYPE_CHECKING:
     from vhsite.harness.orders import RunOrder
@@ -52,6 +52,7 @@ class _Arguments:
 @click.option("--model", metavar="MODEL", help="The model of the 'agent' profile.")
 @_overrides.judge
 @_overrides.truth
+@_drawing.options
 @_overrides.settings
 @click.option("--resume", is_flag=True, help="Finish the run named by --run-id from its stored experiment.")
 @click.option("--dry-run", is_flag=True, help="Use a simulated model: no key, no cost, and marked so everywhere.")
@@ -102,7 +103,7 @@ def _order(given: _Arguments) -> RunOrder:
     from vhsite.harness.planning.plan import Choices
 
     shorthands = {"models.agent.model": given.model, "models.judge.model": given.judge, "evaluation.truth": given.truth}
-    changes = overrides(given.assignments, shorthands)
+    changes = overrides(given.assignments, shorthands | _drawing.shorthands())
     named, usual = given.devset, None
     if click.get_current_context().get_parameter_source("devset") == click.core.ParameterSource.ENVIRONMENT:
         named, usual = None, given.devset

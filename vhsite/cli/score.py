@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from vhsite.cli import _drawing
+
 if TYPE_CHECKING:
     from vhsite.harness.evaluator import Graded
     from vhsite.store.scores import Contract, Grade, Metric
@@ -26,9 +28,7 @@ SHOWN = 10
     show_default=True,
     help="Where the source's text comes from.",
 )
-@click.option(
-    "--scale", type=click.FloatRange(0.25, 8), help="Image pixels to one CSS pixel: 2 for a retina screenshot."
-)
+@_drawing.options
 @click.option("--page", type=click.IntRange(min=1), help="The page of a PDF.  [default: 1]")
 @click.option("--reference", type=click.Path(path_type=Path), help="The source's own HTML, for dom truth.")
 def command(
@@ -36,7 +36,6 @@ def command(
     candidate: Path,
     as_json: bool,
     truth: str,
-    scale: float | None,
     page: int | None,
     reference: Path | None,
 ) -> None:
@@ -49,11 +48,16 @@ def command(
       vhsite score devset/invoice/page_snapshot.png devset/invoice/src.html
     """
     from vhsite.tasks.image_to_code.browser import missing_fonts
-    from vhsite.tasks.image_to_code.cases.loading import case_from_file
+    from vhsite.tasks.image_to_code.browser.references import viewer_for
+    from vhsite.tasks.image_to_code.cases.loading import case_from_file, viewport_of
+    from vhsite.tasks.image_to_code.options import task_options
     from vhsite.tasks.image_to_code.page.assets import read_page
     from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
-    case, files = case_from_file(source, scale=scale, page=page, reference=reference), read_page(candidate)
+    options = task_options(_drawing.given())
+    viewer = viewer_for(options)
+    case = case_from_file(source, page=page, reference=reference, options=options, viewer=viewer)
+    files = viewer.gather(read_page(candidate), candidate.parent, viewport_of(case.record))
     with scorer_for(case, truth) as scorer:
         graded, contract = scorer.score(files), scorer.contract
         lacking = missing_fonts("".join(line.text for line in scorer.text.lines if line.required and line.legible))

@@ -107,5 +107,5 @@ def _changed_cases(run: Run, folder: Path | None, chosen: list[str]) -> Iterator
     if chosen and (asked := sorted(pick_cases(current, chosen))) != names:
         yield f"the cases were {', '.join(names)}, and are now {', '.join(asked)}"
     for case in run.cases.values():
-        if case.name in current and (digest := current[case.name]().record.sha256) != case.sha256:
-            yield f"the source of case '{case.name}' had SHA-256 {case.sha256[:12]}, and now has {digest[:12]}"
+        if case.name in current and (digest := current[case.name]().record.supplied) != case.supplied:
+            yield f"the source of case '{case.name}' had SHA-256 {case.supplied[:12]}, and now has {digest[:12]}"

@@ -181,6 +181,27 @@ class PromptModule(Record):
     """For readers, by language code. Never sent to a model."""
 
 
+class Choice(Record):
+    """One setting with which a case is read or drawn, and why it has its value."""
+
+    setting: str
+    value: str
+    reason: str
+
+
+class Doubt(Record):
+    """A sign that a case may have been read wrongly."""
+
+    kind: str
+    message: str
+    remedy: str
+    """The option that mends it, if the sign is right."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.message} If so, use {self.remedy}."
+
+
 class CaseRecord(Record):
     """The manifest of one input: `cases/<id>/case.json`."""
 
@@ -188,7 +209,9 @@ class CaseRecord(Record):
     name: str
     title: str = ""
     sha256: str
-    """Covers everything that the user supplied for the case."""
+    """Covers everything that the user supplied for the case, and how it was read."""
+    supplied_sha256: str | None = None
+    """Covers only what the user supplied, where that differs. A run resumes for as long as this holds."""
     size: int
     """Bytes of the source."""
     pictures: list[Picture] = []
@@ -200,6 +223,12 @@ class CaseRecord(Record):
     """The site withholds the content of this case and of its cells unless told otherwise."""
     details: dict[str, JsonValue] = {}
     """Facts that the task defines, such as the viewport."""
+    choices: list[Choice] = []
+    doubts: list[Doubt] = []
+
+    @property
+    def supplied(self) -> str:
+        return self.supplied_sha256 or self.sha256
 
 
 class RunRecord(Record):

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from vhsite.store.base import Usage
 from vhsite.store.cells import Cell
+from vhsite.store.experiment import CaseRecord
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.scores import EvaluationRecord, Score
 
@@ -65,6 +66,20 @@ def _measure_fields(record: EvaluationRecord, score: Score | None) -> Row:
     return fields
 
 
+def _drawing_fields(case: CaseRecord, score: Score | None) -> Row:
+    """How the case was read, what is in doubt about it, and which files the artifact was drawn without."""
+    unloaded = score.unloaded if score else None
+    counts = Counter(file.cause for file in unloaded or ())
+    remedies = [file.remedy for file in unloaded or () if file.remedy] + [doubt.remedy for doubt in case.doubts]
+    chosen = {choice.setting: choice.value for choice in case.choices}
+    return {
+        **{setting: chosen.get(setting) for setting in ("viewport", "scale", "color_scheme")},
+        "source_doubts": " ".join(doubt.kind for doubt in case.doubts) if case.choices else None,
+        **{f"{cause}_files": None if unloaded is None else counts[cause] for cause in ("blocked", "missing", "failed")},
+        "remedy": "; ".join(f"use {remedy}" for remedy in dict.fromkeys(remedies)) or None,
+    }
+
+
 def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | None = None) -> list[Row]:
     """A row for every planned cell. Pass `cells` when they are already read."""
     scores = evaluation.final_scores if evaluation else {}
@@ -106,6 +121,7 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
             "scorer": record.contract.scorer if record else None,
             "truth": score.truth if score else None,
             "judge": record.contract.judge if record else None,
+            **_drawing_fields(run.cases[cell.key.case], score),
             "case_id": cell.key.case,
             "condition_id": cell.key.condition,
             "link": cell.key.link(run.id),

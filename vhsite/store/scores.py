@@ -133,6 +133,21 @@ class Loss(Record):
     """Where it is in the artifact."""
 
 
+FETCH_OPTION = "--fetch-assets"
+"""The whole remedy for a file from a known public host."""
+
+
+class Unloaded(Record):
+    """A file that the artifact asked for and was drawn without."""
+
+    address: str
+    cause: Literal["blocked", "missing", "failed"]
+    """It is outside and was not fetched; it is local and absent; or it was asked for and could not be had."""
+    reason: str = ""
+    remedy: str | None = None
+    """The options that would supply it."""
+
+
 class Grade(Record):
     """An evaluator's judgment of one artifact."""
 
@@ -156,6 +171,10 @@ class Grade(Record):
     """For each headline measure, its largest losses first."""
     notes: list[str] = []
     """Sentences that belong beside the score, such as a blocked dependency."""
+    unloaded: list[Unloaded] | None = None
+    """None when that was not recorded, or the artifact was not drawn."""
+    fetched: list[str] = []
+    """The outside addresses that frozen copies answered."""
 
 
 class Score(Grade):

@@ -17,7 +17,7 @@ def warnings_for(cases: Sequence[Case]) -> list[str]:
     for case in cases:
         for font in browser.missing_fonts("".join(sorted(set(_known_text(case))))):
             lacking[font].append(case.record.name)
-    notes = [note for case in cases for note in notes_of(case.record)]
+    notes = [note for case in cases for note in notes_of(case.record, doubts=False)]
     return notes + [
         f"A font is missing: {font.rstrip('.')}. Text of {', '.join(names[:5])}{' and others' * (len(names) > 5)} "
         "will be drawn as boxes, through no fault of the page's."

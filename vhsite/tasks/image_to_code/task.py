@@ -17,6 +17,7 @@ from vhsite.store.experiment import CaseRecord, Condition, Experiment
 from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.cases.url_map import read_mapped, with_mapped
 from vhsite.tasks.image_to_code.options import gate_options, task_options
+from vhsite.tasks.image_to_code.page.fetching import fetcher_for, hosts_of
 
 if TYPE_CHECKING:
     from vhsite.harness.evaluator import Evaluator
@@ -32,9 +33,11 @@ class ImageToCode(Task):
     controllers = MODEL_FREE | {"pdf_pipeline"}
 
     def cases(self, source: CaseSource) -> CaseLoaders:
+        from vhsite.tasks.image_to_code.browser.references import viewer_for
         from vhsite.tasks.image_to_code.cases.loading import find_cases
 
-        options, loaders = task_options(source.options), find_cases(source)
+        options = task_options(source.options)
+        loaders = find_cases(source, viewer_for(options))
         if not options.url_map:
             return loaders
         mapped = read_mapped(options.url_map)
@@ -49,7 +52,10 @@ class ImageToCode(Task):
         from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
         from vhsite.tasks.image_to_code.gate import PageGate
 
-        stage = CaseRenderer(context.case)
+        # Pages that were made elsewhere have had their outside files frozen already.
+        supplied = context.condition.controller in ("import", "reference")
+        fetcher = None if supplied else fetcher_for(task_options(context.experiment.options))
+        stage = CaseRenderer(context.case, fetcher)
         workbench = PageWorkbench(context, stage)
         offered = context.condition.tools and tools.make_tools(
             context.condition.tools,
@@ -59,6 +65,7 @@ class ImageToCode(Task):
             viewport=stage.viewport,
             models=context.models,
             url_map=stage.url_map,
+            fetcher=fetcher,
             own_profile=context.condition.model,
         )
         gate = PageGate(context, stage) if context.condition.gate else None
@@ -113,7 +120,8 @@ class ImageToCode(Task):
         return seed_files(case, models)
 
     def prompt_variables(self, experiment: Experiment) -> Mapping[str, object]:
-        return {**tools.catalogs(experiment), "mapped_urls": sorted(task_options(experiment.options).url_map)}
+        options = task_options(experiment.options)
+        return {**tools.catalogs(experiment), "mapped_urls": sorted(options.url_map), "hosts": hosts_of(options)}
 
     def estimate(self, case: CaseRecord, condition: Condition, experiment: Experiment) -> Sequence[Workload]:
         from vhsite.tasks.image_to_code.agent.estimate import workloads

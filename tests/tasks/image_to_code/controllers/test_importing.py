@@ -35,7 +35,7 @@ def test_every_condition_and_covered_case_gets_a_cell(tmp_path):
     assert {key: (row["status"], row["passed"]) for key, row in table.items()} == {
         ("ferry", "model a"): ("ok", True),
         ("渡轮 #2", "model a"): ("ok", True),
-        ("ferry", "=b"): ("ok", False),
+        ("ferry", "=b"): ("empty", False),
         ("渡轮 #2", "=b"): ("missing", False),
     }
     missing = table["渡轮 #2", "=b"]

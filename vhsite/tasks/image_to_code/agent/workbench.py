@@ -8,13 +8,12 @@ from pathlib import Path
 from vhsite.harness.protocols import CellContext, Snapshot
 from vhsite.models.messages import Block, Image, Request, Text
 from vhsite.store.base import Files
-from vhsite.store.files import sha256, write_atomic
+from vhsite.store.files import sha256, write_files
 from vhsite.store.pictures import store_picture
 from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.agent.simulated import SimulatedAgent
 from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
-from vhsite.tasks.image_to_code.page.assets import MAIN, PageTooLarge, collect, with_doctype
-from vhsite.tasks.image_to_code.page.from_reply import extract_html
+from vhsite.tasks.image_to_code.page.assets import MAIN, PageTooLarge, collect, page_of_reply
 from vhsite.tasks.image_to_code.primitives.captures import Render
 from vhsite.tasks.image_to_code.primitives.prompts import message
 
@@ -55,8 +54,7 @@ class PageWorkbench:
         return [Image(self.stage.png, "target"), Text(text)]
 
     def take_reply(self, text: str) -> None:
-        if html := extract_html(text):
-            write_atomic(self.folder / MAIN, with_doctype(html).encode(errors="replace"))
+        write_files(self.folder, page_of_reply(text) or {})
 
     def snapshot(self) -> Snapshot | None:
         try:
@@ -73,7 +71,7 @@ class PageWorkbench:
         if set(render.used) - set(files) or (self.folder / MAIN).read_bytes() != files[MAIN]:
             # The picture must show the artifact as it is stored.
             render = self.stage.render(files)
-        self.last = _pictured(files, render)
+        self.last = _pictured(files | render.frozen, render)
         return self.last
 
     def simulate(self, request: Request) -> Sequence[Block]:

@@ -13,11 +13,13 @@ from vhsite.tasks.image_to_code.cases.loading import SOURCE, viewport_of
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.cases.url_map import url_map_of
 from vhsite.tasks.image_to_code.page.assets import MAIN
+from vhsite.tasks.image_to_code.page.fetching import Fetcher
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Render
 
 
 class CaseRenderer:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, fetcher: Fetcher | None = None) -> None:
+        self.fetcher = fetcher
         self.source = case.folder / SOURCE
         self.viewport = viewport_of(case.record)
         self.url_map = url_map_of(case.folder)
@@ -33,7 +35,7 @@ class CaseRenderer:
         return pixels_of(self.png)
 
     def render_in(self, folder: Path) -> Render:
-        return browser.render(folder, MAIN, self.viewport, url_map=self.url_map)
+        return browser.render(folder, MAIN, self.viewport, url_map=self.url_map, fetcher=self.fetcher)
 
     def render(self, files: Files) -> Render:
         with scratch() as folder:
@@ -42,4 +44,6 @@ class CaseRenderer:
     def capture(self, files: Files) -> Capture:
         """From a folder that holds these files and nothing else."""
         with scratch() as folder:
-            return browser.capture(unpack(files, folder), MAIN, self.viewport, url_map=self.url_map)
+            return browser.capture(
+                unpack(files, folder), MAIN, self.viewport, url_map=self.url_map, fetcher=self.fetcher
+            )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TypeVar
@@ -30,6 +31,7 @@ from vhsite.tasks.image_to_code.browser.probes.words import (
 from vhsite.tasks.image_to_code.browser.serving import RequestRouter, file_in
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
+from vhsite.tasks.image_to_code.page.fetching import Fetcher
 from vhsite.tasks.image_to_code.primitives.captures import GROWTH, Capture, Carrier, Element, Pixels, Render, Viewport
 
 T = TypeVar("T")
@@ -38,24 +40,54 @@ START_TAG = re.compile(rb"<[a-zA-Z]")
 NO_URLS: Mapping[str, bytes] = MappingProxyType({})
 
 
-def render(folder: Path, main: str, viewport: Viewport, *, url_map: Mapping[str, bytes] = NO_URLS) -> Render:
+def render(
+    folder: Path,
+    main: str,
+    viewport: Viewport,
+    *,
+    url_map: Mapping[str, bytes] = NO_URLS,
+    fetcher: Fetcher | None = None,
+) -> Render:
     """A full-page picture of `folder/main`. `url_map` answers the given outside URLs with the given bytes."""
     try:
-        return _open(folder, main, viewport, url_map, _render)
+        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), _render)
     except PageFault as fault:
         return _failed(fault)
 
 
-def capture(folder: Path, main: str, viewport: Viewport, *, url_map: Mapping[str, bytes] = NO_URLS) -> Capture:
+def capture(
+    folder: Path,
+    main: str,
+    viewport: Viewport,
+    *,
+    url_map: Mapping[str, bytes] = NO_URLS,
+    fetcher: Fetcher | None = None,
+) -> Capture:
     """The same picture as `render` gives, with the page's words and the results of the probes."""
     try:
-        return _open(folder, main, viewport, url_map, _capture)
+        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), _capture)
     except PageFault as fault:
         return Capture(_failed(fault))
 
 
+def requests_of(folder: Path, main: str, viewport: Viewport, *, beside: Path, fetcher: Fetcher | None) -> Render:
+    """What a page asks for as it loads, with no picture. Files that its folder lacks are looked for `beside` it."""
+
+    async def asked(tab: Tab) -> Render:
+        return _with_requests(None, tab)
+
+    try:
+        return _open(folder, main, viewport, partial(RequestRouter, folder, main, NO_URLS, fetcher, beside), asked)
+    except PageFault as fault:
+        return _failed(fault)
+
+
 def _open(
-    folder: Path, main: str, viewport: Viewport, url_map: Mapping[str, bytes], work: Callable[[Tab], Awaitable[T]]
+    folder: Path,
+    main: str,
+    viewport: Viewport,
+    router: Callable[[], RequestRouter],
+    work: Callable[[Tab], Awaitable[T]],
 ) -> T:
     path = file_in(folder, main)
     if path is None:
@@ -64,7 +96,8 @@ def _open(
         raise PageFault("page_too_large", f"{main} is larger than {LIMITS.file_bytes >> 20} MiB.")
     if len(START_TAG.findall(path.read_bytes())) > 2 * LIMITS.nodes:
         raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
-    return visit(lambda: Tab(RequestRouter(folder, main, url_map), Viewport(*viewport)), work)
+    window = viewport if isinstance(viewport, Viewport) else Viewport(*viewport)
+    return visit(lambda: Tab(router(), window), work)
 
 
 def _failed(fault: PageFault) -> Render:
@@ -79,9 +112,21 @@ def _decode(strips: list[bytes]) -> Pixels:
 async def _render(tab: Tab) -> Render:
     strips = await tab.screenshot(quick=False)
     png = strips[0] if len(strips) == 1 else png_bytes(Image.fromarray(_decode(strips)))
-    notes = (*tab.site.notes(), *tab.notes)
+    return _with_requests(png, tab)
+
+
+def _with_requests(png: bytes | None, tab: Tab) -> Render:
+    router = tab.site
     return Render(
-        png, tab.width, tab.height, None, notes, tuple(sorted(tab.site.used)), tuple(sorted(tab.site.blocked))
+        png,
+        tab.width,
+        tab.height,
+        notes=(*router.notes(), *tab.notes),
+        used=tuple(sorted(router.used)),
+        blocked=tuple(sorted(router.blocked)),
+        unloaded=tuple(router.unloaded()),
+        fetched=tuple(router.fetched()),
+        frozen=router.outside.frozen(),
     )
 
 

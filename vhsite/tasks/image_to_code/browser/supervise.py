@@ -16,6 +16,7 @@ from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.tasks.image_to_code.browser.host import CLOSE_SECONDS, Chromium, host
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
 from vhsite.tasks.image_to_code.browser.tab import ScriptFailed, Tab
+from vhsite.tasks.image_to_code.page.fetching import Unreachable
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ async def _new_context(chromium: Chromium, viewport: Viewport) -> BrowserContext
         viewport={"width": viewport.width, "height": viewport.height},
         locale="en-US",
         timezone_id="UTC",
-        color_scheme="light",
+        color_scheme=viewport.color_scheme,
         accept_downloads=False,
     )
 
@@ -69,7 +70,7 @@ async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable
     try:
         await _watch(chromium, tab, task)
         return task.result()
-    except PageFault:
+    except (PageFault, Unreachable):
         raise
     except Exception as error:
         chromium.kill()
@@ -94,6 +95,8 @@ async def _watch(chromium: Chromium, tab: Tab, task: asyncio.Future[T]) -> None:
     used: dict[int, float] = {}
     idle = 0.0
     while not (await asyncio.wait([task], timeout=TICK_SECONDS))[0]:
+        if tab.site.fetching:
+            started, idle = started + TICK_SECONDS, 0
         if tab.crashed.is_set():
             raise VisitFailed("its process ended, most likely for want of memory.")
         now = await asyncio.wait_for(chromium.renderers(), LIMITS.wall_seconds)

@@ -57,9 +57,11 @@ class Tab:
         await asyncio.gather(context.add_init_script(script("prelude")), context.route("**/*", self.site.answer))
         page = await context.new_page()
         self._devtools = await context.new_cdp_session(page)
-        traffic = Traffic(self._devtools)
+        traffic = Traffic(self._devtools, lambda: self.site.fetching > 0)
         await self._load(page)
         await self._settle(traffic)
+        if self.site.unreachable:
+            raise self.site.unreachable
         await self._freeze()
 
     async def call(self, function: str, *arguments: object) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Any
 
 from playwright.async_api import CDPSession
@@ -15,7 +16,8 @@ BY_SCRIPT = ("Fetch", "XHR", "Script", "Image", "Stylesheet", "Font")
 
 
 class Traffic:
-    def __init__(self, devtools: CDPSession) -> None:
+    def __init__(self, devtools: CDPSession, fetching: Callable[[], bool] = lambda: False) -> None:
+        self._fetching = fetching
         self._waiting: set[str] = set()
         self._fresh = False
         devtools.on("Network.requestWillBeSent", self._started)
@@ -33,6 +35,8 @@ class Traffic:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self._waiting and time.monotonic() < deadline:
             await asyncio.sleep(0.005)
+            if self._fetching():
+                deadline = time.monotonic() + PATIENCE_SECONDS
         self._waiting.clear()
         fresh, self._fresh = self._fresh, False
         if fresh:

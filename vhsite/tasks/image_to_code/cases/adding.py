@@ -1,9 +1,9 @@
-"""Copies images and PDF pages into a devset as case folders: all of them, or none."""
+"""Puts images, PDF pages and HTML pages into a devset as case folders: all of them, or none."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -12,6 +12,15 @@ from vhsite.errors import UsageError, VhsiteError
 from vhsite.store.base import Files
 from vhsite.store.files import TEMPORARY, move_into_place, write_files
 from vhsite.tasks.image_to_code.cases import loading, sources
+from vhsite.tasks.image_to_code.cases.listing import HTML_SUFFIXES
+from vhsite.tasks.image_to_code.cases.matching import ReferenceViewer
+from vhsite.tasks.image_to_code.cases.window import VIEWPORT_HEIGHT, Window
+from vhsite.tasks.image_to_code.options import NO_CROP, ViewportSetting
+from vhsite.tasks.image_to_code.page.assets import is_empty, read_page
+
+PAGE_WIDTH = 1280
+"""Of the window in which an HTML file is drawn, unless another is given."""
+Note = Callable[[str], None]
 
 
 class Addition(NamedTuple):
@@ -25,12 +34,14 @@ class Addition(NamedTuple):
 def plan(
     path: Path, name: str | None, pages: str | None, scale: float | None, reference: Path | None
 ) -> list[Addition]:
-    """One addition for an image, and one for each chosen page of a PDF."""
+    """One addition for an image or an HTML file, and one for each chosen page of a PDF."""
     name = name or path.stem
     if name.startswith(".") or re.search(r"[/\\\0\n]", name):
         raise UsageError(f"{name!r} cannot be a case's name, which becomes a folder. Give another with --name.")
+    if _is_html(path) and reference:
+        raise UsageError(f"{path}: an HTML file is its own reference. Leave out --reference.")
     data = sources.read_source(path)
-    if not sources.is_pdf(data):
+    if _is_html(path) or not sources.is_pdf(data):
         return [Addition(name, path, None, scale, reference)]
     with sources.open_pdf(data, path) as document:
         count = len(document)
@@ -52,7 +63,19 @@ def _pages(text: str, count: int, path: Path) -> list[int]:
     return sorted(chosen)
 
 
-def add_cases(devset: Path, additions: Sequence[Addition], settings: loading.CaseSettings) -> list[Path]:
+def parse_tags(words: Sequence[str]) -> dict[str, str]:
+    if wrong := [word for word in words if not re.fullmatch(r"[^=]+=.+", word)]:
+        raise UsageError(f"--tag {wrong[0]}: expected KEY=VALUE.")
+    return dict(word.split("=", 1) for word in words)
+
+
+def add_cases(
+    devset: Path,
+    additions: Sequence[Addition],
+    settings: loading.CaseSettings,
+    viewer: ReferenceViewer | None = None,
+    note: Note = lambda sentence: None,
+) -> list[Path]:
     """The new folders. An existing case is never replaced."""
     entries = list(devset.iterdir()) if devset.is_dir() else []
     taken = {(path.name if path.is_dir() else path.stem).casefold() for path in entries}
@@ -64,7 +87,7 @@ def add_cases(devset: Path, additions: Sequence[Addition], settings: loading.Cas
     try:
         with TemporaryDirectory(prefix=TEMPORARY, dir=devset) as staging:
             for addition in additions:
-                write_files(Path(staging, addition.name), _folder_of(addition, settings))
+                write_files(Path(staging, addition.name), _folder_of(addition, settings, viewer, note))
             for addition in additions:
                 move_into_place(Path(staging, addition.name), devset / addition.name)
     finally:
@@ -74,13 +97,56 @@ def add_cases(devset: Path, additions: Sequence[Addition], settings: loading.Cas
     return [devset / addition.name for addition in additions]
 
 
-def _folder_of(addition: Addition, settings: loading.CaseSettings) -> Files:
-    case = loading.case_from_file(addition.path, scale=addition.scale, page=addition.page, reference=addition.reference)
-    files = loading.reference_of(case)
-    if loading.MAIN in files:
-        files["src.html"] = files.pop(loading.MAIN)
-    if loading.PDF in case.files:
-        files["src.pdf"] = case.files[loading.PDF]
-    # The snapshot is stored in CSS pixels and the PDF as one page, so neither setting may be applied again.
-    described = settings.replace(scale=1, page=1).model_dump_json(indent=2, exclude_defaults=True)
-    return files | {"page_snapshot.png": case.files[loading.SOURCE], "case.json": f"{described}\n".encode()}
+def _folder_of(addition: Addition, settings: loading.CaseSettings, viewer: ReferenceViewer | None, note: Note) -> Files:
+    if _is_html(addition.path):
+        return _drawn_folder(addition.path, settings, viewer, note)
+    case = loading.case_from_file(
+        addition.path,
+        scale=addition.scale,
+        page=addition.page,
+        reference=addition.reference,
+        options=settings,
+        viewer=viewer,
+    )
+    for sentence in loading.notes_of(case.record):
+        note(f"{addition.name}: {sentence}")
+    files = {"src.pdf": case.files[loading.PDF]} if loading.PDF in case.files else {}
+    # The snapshot is stored cropped and in CSS pixels, and the PDF as one page, so none of that may be done again.
+    cropped = any(choice.setting == "crop" for choice in case.record.choices)
+    stored = settings.replace(scale=1, page=1, crop=NO_CROP if cropped else None)
+    return files | _case_files(case.files[loading.SOURCE], loading.reference_of(case), stored)
+
+
+def _drawn_folder(path: Path, settings: loading.CaseSettings, viewer: ReferenceViewer | None, note: Note) -> Files:
+    """A case whose source is this machine's picture of a page, and whose reference is the page."""
+    if viewer is None:
+        raise VhsiteError(f"{path}: a browser is needed to draw the page.")
+    height = settings.viewport.height or VIEWPORT_HEIGHT
+    if height == "source" or settings.scale or settings.crop:
+        raise UsageError(f"{path}: a page is drawn whole and at scale 1. Give only --viewport WxH and --color-scheme.")
+    window = Window(
+        width=settings.viewport.width or PAGE_WIDTH, height=height, color_scheme=settings.color_scheme or "light"
+    )
+    page = read_page(path)
+    if is_empty(page):
+        raise VhsiteError(f"{path}: the file holds no HTML.")
+    page = viewer.gather(page, path.parent, window.viewport)
+    render = viewer.draw(page, window.viewport)
+    if render.png is None:
+        raise VhsiteError(f"{path}: the page could not be drawn. {' '.join(render.notes)}")
+    sources.decode_image(render.png, path)  # Refuses what is past the limits of a source.
+    for sentence in render.notes:
+        note(f"{path.name}: {sentence}")
+    viewport = ViewportSetting(width=window.width, height=window.height)
+    stored = settings.replace(viewport=viewport, scale=1, crop=NO_CROP, color_scheme=window.color_scheme)
+    return _case_files(render.png, page, stored)
+
+
+def _case_files(png: bytes, reference: Files, settings: loading.CaseSettings) -> Files:
+    described = settings.model_dump_json(indent=2, exclude_defaults=True)
+    own = {"page_snapshot.png": png, "case.json": f"{described}\n".encode()}
+    return {"src.html" if name == loading.MAIN else name: data for name, data in reference.items()} | own
+
+
+def _is_html(path: Path) -> bool:
+    return path.suffix.lower() in HTML_SUFFIXES

@@ -8,13 +8,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from vhsite.errors import VhsiteError
+from vhsite.tasks.image_to_code.options import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE, NO_CROP, Crop
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.textio import read_bytes
 
@@ -22,9 +24,6 @@ MAX_FILE_BYTES = 256 << 20
 MAX_FILE_PIXELS = 160_000_000
 """As saved, before a retina scale is applied."""
 MAX_PIXELS = 50_000_000
-MAX_WIDTH = 8192
-MAX_HEIGHT = 30_000
-MIN_SIDE = 16
 PIXELS_PER_POINT = 96 / 72
 
 IMAGE_SUFFIXES = frozenset(
@@ -42,6 +41,28 @@ class PdfPage:
     """A document of this page alone."""
     pages: int
     """How many the whole document has."""
+
+
+@dataclass(frozen=True)
+class Screenshot:
+    """An image file's own pixels, as a viewer shows them on white."""
+
+    name: object
+    image: Image.Image
+    alpha: Image.Image | None
+
+    def in_css_pixels(self, scale: float, crop: Crop = NO_CROP) -> Image.Image:
+        """With `scale` of its pixels to one CSS pixel, and without the margins of `crop`."""
+        top, right, bottom, left = (round(margin * scale) for margin in crop)
+        width, height = self.image.width - left - right, self.image.height - top - bottom
+        size = round(width / scale), round(height / scale)
+        _check_size(*size, f"{self.name}, cropped by {crop.as_option()}" if any(crop) else self.name)
+        image = self.image.crop((left, top, left + width, top + height))
+        if size != image.size:
+            # Averaging is what a screen of lower density does; sharper filters put halos around text.
+            image = image.resize(size, Image.Resampling.BOX if scale > 1 else Image.Resampling.LANCZOS)
+        image.info.clear()
+        return image
 
 
 def is_pdf(data: bytes) -> bool:
@@ -73,28 +94,42 @@ def pixels_of(png: bytes) -> Pixels:
 
 def decode_image(data: bytes, name: object, scale: float = 1.0) -> Image.Image:
     """The picture as a viewer shows it, on white, with `scale` image pixels to one CSS pixel."""
+    return read_screenshot(data, name, scale).in_css_pixels(scale)
+
+
+def read_screenshot(data: bytes, name: object, scale: float = 1.0) -> Screenshot:
+    """Decode an image, unless it is past the limits at this scale."""
+    with _opened(data, name) as file:
+        # Finding the orientation decodes some formats, so what fits neither way is refused first.
+        _check_size(round(file.width / scale), round(file.height / scale), name, either_way=True)
+        image = ImageOps.exif_transpose(file)
+        _check_size(round(image.width / scale), round(image.height / scale), name)
+        return Screenshot(name, *_to_rgb(image))
+
+
+def stated_density(data: bytes, name: object) -> tuple[int | None, int]:
+    """The dots per inch that an image file states, and its width."""
+    with _opened(data, name) as file:
+        density = file.info.get("dpi", (None,))[0]
+        if not density and "exif" in file.info and file.getexif().get(ExifTags.Base.ResolutionUnit, 2) == 2:
+            density = file.getexif().get(ExifTags.Base.XResolution)
+        return round(density) if isinstance(density, Real) and 0 < float(density) < 10_000 else None, file.width
+
+
+@contextmanager
+def _opened(data: bytes, name: object) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
             if image.width * image.height > MAX_FILE_PIXELS:
                 raise Image.DecompressionBombError
-            # Finding the orientation decodes some formats, so what fits neither way is refused first.
-            _check_size(round(image.width / scale), round(image.height / scale), name, either_way=True)
-            image = ImageOps.exif_transpose(image)
-            size = round(image.width / scale), round(image.height / scale)
-            _check_size(*size, name)
-            image = _to_rgb(image)
+            yield image
     except Image.DecompressionBombError as error:
         raise VhsiteError(f"{name}: the image is past the limit of {MAX_FILE_PIXELS // 10**6} megapixels.") from error
     except UnidentifiedImageError as error:
         raise VhsiteError(f"{name}: not a PDF or an image in one of these formats: {', '.join(_FORMATS)}.") from error
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise VhsiteError(f"{name}: the image is damaged: {error}.") from error
-    if size != image.size:
-        # Averaging is what a screen of lower density does; sharper filters put halos around text.
-        image = image.resize(size, Image.Resampling.BOX if scale > 1 else Image.Resampling.LANCZOS)
-    image.info.clear()
-    return image
 
 
 def _check_size(width: int, height: int, name: object, *, either_way: bool = False) -> None:
@@ -111,7 +146,8 @@ def _check_size(width: int, height: int, name: object, *, either_way: bool = Fal
         )
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _to_rgb(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
+    """The picture on white, and its transparency."""
     profile = image.info.get("icc_profile")
     if image.mode.startswith("I"):
         deep = np.asarray(image)
@@ -124,7 +160,9 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         image = image.convert("RGBA")
         alpha = image.getchannel("A")
     image = _to_srgb(image if image.mode == "CMYK" else image.convert("RGB"), profile)
-    return image if alpha is None else Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    return image, alpha
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

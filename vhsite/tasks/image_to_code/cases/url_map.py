@@ -14,16 +14,25 @@ from vhsite.textio import read_bytes, read_json
 _INDEX = "mapped/index.json"
 
 
+def mapped_contents(paths: Mapping[str, str]) -> dict[str, bytes]:
+    """What answers each URL, given the local path for each."""
+    return {url: read_bytes(Path(path).expanduser()) for url, path in sorted(paths.items())}
+
+
 def read_mapped(paths: Mapping[str, str]) -> Files:
     """The files to store, given the local path for each URL."""
-    contents = {url: read_bytes(Path(path).expanduser()) for url, path in sorted(paths.items())}
+    contents = mapped_contents(paths)
     index = {url: f"mapped/{sha256(data)[:16]}" for url, data in contents.items()}
     return {_INDEX: json.dumps(index, indent=1).encode(), **{index[url]: data for url, data in contents.items()}}
 
 
 def with_mapped(case: NewCase, mapped: Files) -> NewCase:
-    digest = version_of({"case": case.record.sha256.encode(), **mapped})
-    return NewCase(case.record.replace(sha256=digest), case.files | mapped)
+    def with_these(digest: str) -> str:
+        return version_of({"case": digest.encode(), **mapped})
+
+    record = case.record
+    supplied = record.supplied_sha256 and with_these(record.supplied_sha256)
+    return NewCase(record.replace(sha256=with_these(record.sha256), supplied_sha256=supplied), case.files | mapped)
 
 
 def url_map_of(case_folder: Path) -> dict[str, bytes]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 from vhsite.errors import VhsiteError
 from vhsite.store.cells import GateIssue, GateReport
-from vhsite.tasks.image_to_code.cases.loading import natural_key
+from vhsite.tasks.image_to_code.cases.listing import clean_name, natural_key
 from vhsite.tasks.image_to_code.page.assets import MAIN, read_page
 from vhsite.textio import read_json
 
@@ -41,10 +40,12 @@ def find_conditions(folder: Path) -> dict[str, dict[str, ForeignCell]]:
     if not folder.is_dir():
         raise VhsiteError(f"{folder}: there is no such folder.")
     found = {
-        _name(child.name): cells for child in _entries(folder) if not _is_result(child) and (cells := _cells(child))
+        clean_name(child.name): cells
+        for child in _entries(folder)
+        if not _is_result(child) and (cells := _cells(child))
     }
     if any(map(_is_result, _entries(folder))) or not found:
-        found = {_name(folder.resolve().name): _cells(folder)}
+        found = {clean_name(folder.resolve().name): _cells(folder)}
     if not any(found.values()):
         raise VhsiteError(f"{folder}: no pages. Expected <condition>/<case>.html, or <case>/code.html with target.png.")
     return found
@@ -55,10 +56,6 @@ def _entries(folder: Path) -> list[Path]:
     return sorted(
         (p for p in paths if not p.name.startswith((".", "~$", "__MACOSX"))), key=lambda p: natural_key(p.name)
     )
-
-
-def _name(text: str) -> str:
-    return unicodedata.normalize("NFC", text.encode(errors="surrogateescape").decode(errors="backslashreplace"))
 
 
 def _is_page(path: Path) -> bool:
@@ -73,7 +70,7 @@ def _cells(folder: Path) -> dict[str, ForeignCell]:
     cells: dict[str, ForeignCell] = {}
     for path in _entries(folder):
         if _is_page(path) or _is_result(path):
-            name = _name(path.name if path.is_dir() else path.stem)
+            name = clean_name(path.name if path.is_dir() else path.stem)
             if name in cells:
                 raise VhsiteError(f"{path}: there is a second result for case '{name}' beside it. Keep one.")
             cells[name] = _result(path) if path.is_dir() else ForeignCell([ForeignEpoch(path)])

@@ -12,18 +12,24 @@ from vhsite.harness.planning.plan import Plan
 from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, EpochOutcome, EpochRequest, NewCase
 from vhsite.harness.task import load_task
 from vhsite.store.base import CellKey, Files, Record
-from vhsite.store.cells import GateReport
+from vhsite.store.cells import Ending, GateReport
 from vhsite.store.experiment import Condition, Experiment
 from vhsite.store.slugs import slugs
-from vhsite.tasks.image_to_code.cases.loading import CaseFiles, CaseSettings, natural_key, read_case
+from vhsite.tasks.image_to_code.browser.gathering import whole_page
+from vhsite.tasks.image_to_code.cases.listing import CaseFiles, natural_key
+from vhsite.tasks.image_to_code.cases.loading import read_case, source_options, viewport_of
 from vhsite.tasks.image_to_code.controllers.imported_pages import ForeignCell, ForeignEpoch, find_conditions
-from vhsite.tasks.image_to_code.page.assets import PageTooLarge, read_page
+from vhsite.tasks.image_to_code.options import task_options
+from vhsite.tasks.image_to_code.page.assets import PageTooLarge, is_empty, read_page
+from vhsite.tasks.image_to_code.page.fetching import Fetcher, fetcher_for
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 _STEPS = "steps.json"
 _NO_PAGE = ForeignCell([ForeignEpoch(None, "No page was supplied for this case.")])
 
 
 class _Step(Record):
+    ended: Ending = "unknown"
     unavailable: str | None = None
     label: str = ""
     gate: GateReport | None = None
@@ -48,13 +54,16 @@ def plan_import(folder: Path, source: CaseSource, experiment: Experiment, warn: 
         warn(f"'{name}' in '{condition}' is left out: no case has that name.")
     found = {condition: cells for condition, cells in found.items() if set(cells) & set(cases)}
     case_ids, condition_ids = slugs(cases), slugs(found)
-    cases = {name: partial(_with_id, load, case_ids[name]) for name, load in cases.items() if name in covered}
+    reader = _PageReader(fetcher_for(task_options(experiment.options)), warn)
+    cases = {name: partial(reader.case, load, case_ids[name]) for name, load in cases.items() if name in covered}
     conditions = [
         Condition(id=condition_ids[name], name=name, controller="import", input="not known (imported)")
         for name in found
     ]
     seeds = {
-        CellKey(case_ids[case], condition_ids[condition], 1): partial(_seed, cells.get(case, _NO_PAGE), warn)
+        CellKey(case_ids[case], condition_ids[condition], 1): partial(
+            reader.seed, case_ids[case], cells.get(case, _NO_PAGE)
+        )
         for case in cases
         for condition, cells in found.items()
     }
@@ -77,7 +86,7 @@ def _cases(found: dict[str, dict[str, ForeignCell]], source: CaseSource, task: s
 
 
 def _read_target(name: str, paths: Sequence[Path], source: CaseSource) -> NewCase:
-    defaults = CaseSettings.model_validate({"scale": source.options.get("scale")})
+    defaults = source_options(source.options)
     first, *others = (read_case(CaseFiles(path), name, name, defaults) for path in paths)
     for path, other in zip(paths[1:], others, strict=True):
         if other.record.pictures[0].sha256 != first.record.pictures[0].sha256:
@@ -85,26 +94,42 @@ def _read_target(name: str, paths: Sequence[Path], source: CaseSource) -> NewCas
     return first
 
 
-def _with_id(load: Callable[[], NewCase], case_id: str) -> NewCase:
-    case = load()
-    return NewCase(case.record.replace(id=case_id), case.files)
+class _PageReader:
+    """Reads each page whole, in the window of its case. A run reads its cases before their pages."""
 
+    def __init__(self, fetcher: Fetcher | None, warn: Callable[[str], None]) -> None:
+        self._fetcher, self._warn = fetcher, warn
+        self._viewports: dict[str, Viewport] = {}
 
-def _seed(cell: ForeignCell, warn: Callable[[str], None]) -> Files:
-    files: Files = {}
-    steps = []
-    for number, epoch in enumerate(cell.epochs, 1):
-        unavailable = epoch.unavailable
-        try:
-            page = read_page(epoch.page) if epoch.page else {}
-        except PageTooLarge as error:
-            warn(f"{error} It is recorded as missing.")
-            page, unavailable = {}, "The page is past the size limits."
-        if page and epoch.assets_from:
-            page = read_page(epoch.page, epoch.assets_from) | page if epoch.page else page
-        files |= {f"{number}/{name}": data for name, data in page.items()}
-        steps.append(_Step(unavailable=unavailable, label=epoch.label, gate=epoch.gate))
-    return {**files, _STEPS: _Steps(steps=steps).to_bytes()}
+    def case(self, load: Callable[[], NewCase], case_id: str) -> NewCase:
+        case = load()
+        self._viewports[case_id] = viewport_of(case.record)
+        return NewCase(case.record.replace(id=case_id), case.files)
+
+    def seed(self, case_id: str, cell: ForeignCell) -> Files:
+        """The state from which `Replay` plays a cell."""
+        files: Files = {}
+        steps = []
+        for number, epoch in enumerate(cell.epochs, 1):
+            step = _Step(unavailable=epoch.unavailable, label=epoch.label, gate=epoch.gate)
+            try:
+                page = self._page(epoch, self._viewports[case_id])
+            except PageTooLarge as error:
+                self._warn(f"{error} It is recorded as missing.")
+                page, step = {}, step.replace(unavailable="The page is past the size limits.")
+            if page and is_empty(page):
+                page, step = {}, step.replace(ended="empty", unavailable="The file that was supplied holds no HTML.")
+            files |= {f"{number}/{name}": data for name, data in page.items()}
+            steps.append(step)
+        return {**files, _STEPS: _Steps(steps=steps).to_bytes()}
+
+    def _page(self, epoch: ForeignEpoch, viewport: Viewport) -> Files:
+        if epoch.page is None:
+            return {}
+        page = read_page(epoch.page)
+        if epoch.assets_from:
+            page = whole_page(read_page(epoch.page, epoch.assets_from) | page, epoch.assets_from, viewport)
+        return whole_page(page, epoch.page.parent, viewport, self._fetcher)
 
 
 class Replay:
@@ -123,7 +148,7 @@ class Replay:
             shutil.move(stored, self.workspace)
         self.workspace.mkdir(exist_ok=True)
         return EpochOutcome(
-            ended="unknown",
+            ended=step.ended,
             label=step.label,
             continues=turn.epoch < len(self.steps),
             foreign=True,

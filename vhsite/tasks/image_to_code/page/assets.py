@@ -8,8 +8,11 @@ from pathlib import Path
 
 from vhsite.errors import VhsiteError
 from vhsite.store.base import Files
-from vhsite.tasks.image_to_code.page.from_reply import extract_html, is_document
+from vhsite.store.files import file_in, is_plain
+from vhsite.tasks.image_to_code.page.from_blocks import join_blocks
+from vhsite.tasks.image_to_code.page.from_reply import extract_html, is_document, without_reasoning
 from vhsite.tasks.image_to_code.page.links import MARKUP, SCRIPTS, local_links
+from vhsite.tasks.image_to_code.page.outside import frozen_names
 from vhsite.textio import decode, read_bytes
 
 MAIN = "code.html"
@@ -18,6 +21,8 @@ MAX_ASSET_BYTES = 128 << 20
 """For all of a page's assets together."""
 MAX_ASSETS = 5000
 
+_DOCTYPE = '<!DOCTYPE html>\n<meta charset="utf-8">\n'
+_SIGN_OF_REPLY = re.compile(r"```|~~~|</?(?:think|reason|scratch)")
 _CHARSET = re.compile(r"(<meta\b[^<>]{0,200}?charset\s*=\s*[\"']?\s*)([\w:.-]+)", re.IGNORECASE)
 _TEXT = (".css", *SCRIPTS)
 
@@ -31,20 +36,56 @@ def read_page(path: Path, assets_from: Path | None = None) -> Files:
 
     The assets are looked for beside the page, unless another folder is given.
     """
-    return _gather((assets_from or path.parent) / path.name, _as_page(_read_markup(path)), ())
+    folder = assets_from or path.parent
+    return _gather(folder / path.name, page_in(_read_markup(path)), frozen_names(folder))
 
 
 def collect(folder: Path, used: Iterable[str] = ()) -> Files | None:
     """A workspace's `code.html` and its assets, or None without one. `used` are files that a render loaded."""
-    page = _plain_file(folder, MAIN)
+    page = plain_file(folder, MAIN)
     if page is None:
         return None
-    return _gather(folder / MAIN, _read_markup(page), used)
+    return _gather(folder / MAIN, {MAIN: _read_markup(page).encode()}, used)
+
+
+def with_files(page: Files, folder: Path, used: Iterable[str]) -> Files:
+    """The page, and the files of `folder` that a render of it loaded."""
+    more = [name for name in used if name not in page]
+    return _gather(folder / MAIN, page, more) if more else page
+
+
+def page_in(text: str) -> Files:
+    """The page of a text that is either HTML or a model's reply. A text that is only a page stays as it is."""
+    bare = text.strip()
+    if bare.startswith("<") and bare.endswith(">") and not _SIGN_OF_REPLY.search(bare):
+        return {MAIN: with_doctype(text).encode(errors="replace")}
+    html = extract_html(text)
+    # Words before the first tag of a fragment are part of it, unless a fence shows that they are a reply's prose.
+    if html and html != bare and (is_document(html) or _SIGN_OF_REPLY.search(text)):
+        return _joined(html, text)
+    rest = text if html else without_reasoning(text)
+    return {MAIN: (with_doctype(rest) if rest.strip() else rest).encode(errors="replace")}
+
+
+def page_of_reply(reply: str) -> Files | None:
+    """The page that a reply holds, with its separate style and script blocks; None if it holds none."""
+    html = extract_html(reply)
+    return _joined(html, reply) if html else None
+
+
+def _joined(html: str, reply: str) -> Files:
+    whole, files = join_blocks(html, reply)
+    return {MAIN: with_doctype(whole).encode(errors="replace"), **files}
+
+
+def is_empty(page: Files) -> bool:
+    """Whether there is no HTML at all, as in a file of no bytes or a refusal."""
+    return re.search(rb"<[a-zA-Z]", page[MAIN].removeprefix(_DOCTYPE.encode())) is None
 
 
 def with_doctype(html: str) -> str:
     """A fragment would be laid out in quirks mode, unlike the same markup in a page."""
-    return html if is_document(html) else f'<!DOCTYPE html>\n<meta charset="utf-8">\n{html}'
+    return html if is_document(html) else _DOCTYPE + html
 
 
 def _within_limit(path: Path, limit: int) -> bytes:
@@ -59,29 +100,17 @@ def _read_markup(path: Path) -> str:
     return _CHARSET.sub(lambda meta: meta[0] if meta[2].lower() == "utf-8" else f"{meta[1]}utf-8", text, count=1)
 
 
-def _as_page(text: str) -> str:
-    """A saved reply gives up its page; a file that is only a page stays as it is."""
-    bare = text.strip()
-    if bare.startswith("<") and bare.endswith(">") and not re.search(r"```|~~~|</(?:think|reason|scratch)", bare):
-        return with_doctype(text)
-    page = extract_html(text)
-    # Words before the first tag of a fragment are part of it, unless a fence shows that they are a reply's prose.
-    if page is None or page == bare or not (is_document(page) or re.search(r"```|~~~|</think", text)):
-        return with_doctype(text) if bare else text
-    return with_doctype(page)
-
-
-def _gather(page: Path, html: str, used: Iterable[str]) -> Files:
-    files = {MAIN: html.encode()}
-    waiting = [*local_links(html, MAIN), *used]
-    seen = {MAIN, page.name}
-    room = MAX_ASSET_BYTES
+def _gather(page: Path, known: Files, used: Iterable[str] = ()) -> Files:
+    files = dict(known)
+    waiting = [*local_links(known[MAIN].decode(), MAIN), *used]
+    seen = {*known, page.name}
+    room = MAX_ASSET_BYTES - sum(len(data) for name, data in known.items() if name != MAIN)
     while waiting:
         name = waiting.pop()
         if name in seen:
             continue
         seen.add(name)
-        if (path := _plain_file(page.parent, name)) is None:
+        if (path := plain_file(page.parent, name)) is None:
             continue
         room -= path.stat().st_size
         if room < 0 or len(files) > MAX_ASSETS:
@@ -94,12 +123,7 @@ def _gather(page: Path, html: str, used: Iterable[str]) -> Files:
     return dict(sorted(files.items(), key=lambda item: (item[0] != MAIN, item[0])))
 
 
-def _plain_file(folder: Path, name: str) -> Path | None:
+def plain_file(folder: Path, name: str) -> Path | None:
     """The regular file of this name, unless it is hidden or a link leads out of the folder."""
-    if any(not part or part.startswith(".") for part in name.split("/")) or re.search(r"[\\\x00-\x1f]", name):
-        return None
-    try:
-        path = (folder / name).resolve()
-        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
-    except (OSError, ValueError, RuntimeError):
-        return None
+    hidden = any(not part or part.startswith(".") for part in name.split("/"))
+    return file_in(folder, name) if is_plain(name) and not hidden else None

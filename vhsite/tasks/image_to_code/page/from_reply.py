@@ -79,6 +79,12 @@ def extract_html(reply: str) -> str | None:
     return max(found, key=lambda page: (page.fenced, len(page.html))).html if found else None
 
 
+def without_reasoning(reply: str) -> str:
+    """The reply without what stands in think tags, even if one of the two tags is absent."""
+    text = re.sub(rf"(?<!`)<({_THOUGHT})>.*?(?:</\1>|\Z)", "", reply, flags=re.IGNORECASE | re.DOTALL)
+    return re.split(rf"(?<!`)</(?:{_THOUGHT})>", text, flags=re.IGNORECASE)[-1]
+
+
 def _space(text: str, position: int) -> int:
     ahead = text[position : position + 400]
     return len(ahead) - len(ahead.lstrip())

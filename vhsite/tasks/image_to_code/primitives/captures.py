@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vhsite.store.base import Box
+from vhsite.store.base import Box, Files
+from vhsite.store.scores import Unloaded
 
 Pixels = NDArray[np.uint8]
 """Height x width x RGB."""
@@ -19,8 +20,22 @@ Fault = Literal["page_timeout", "page_crashed", "page_too_large", "page_too_many
 
 
 class Viewport(NamedTuple):
+    """The browser's window."""
+
     width: int
     height: int
+
+    @property
+    def color_scheme(self) -> Literal["light", "dark"]:
+        return "light"
+
+
+class DarkViewport(Viewport):
+    """A window on a system that is in dark mode."""
+
+    @property
+    def color_scheme(self) -> Literal["dark"]:
+        return "dark"
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,11 @@ class Render:
     used: tuple[str, ...] = ()
     """The files of the page's folder that it loaded."""
     blocked: tuple[str, ...] = ()
+    unloaded: tuple[Unloaded, ...] = ()
+    fetched: tuple[str, ...] = ()
+    """The outside addresses that were answered."""
+    frozen: Files = field(default_factory=dict, repr=False)
+    """Those answers, as files to keep with the page."""
 
 
 class Anchor(NamedTuple):

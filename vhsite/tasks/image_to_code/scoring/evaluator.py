@@ -196,6 +196,8 @@ class GateScore(Evaluator):
             losses=closeness.losses,
             findings=list(audited.findings),
             notes=[*capture.render.notes, *notes_of(case.record), *text.notes],
+            unloaded=list(capture.render.unloaded),
+            fetched=list(capture.render.fetched),
         )
         evidence = Evidence(items=items, questions=[*questions, *(judged.questions if judged else ())])
         return Graded(grade, evidence, dict(audited.files))

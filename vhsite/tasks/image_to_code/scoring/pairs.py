@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from PIL import Image
 from pydantic import JsonValue
 
 from vhsite.harness.evaluator import Graded
@@ -15,11 +16,13 @@ from vhsite.harness.protocols import Case, NewCase
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter
 from vhsite.store.base import Files, Record, digest_of
-from vhsite.store.files import read_record, write_files
+from vhsite.store.files import read_record, version_of, write_files
+from vhsite.store.pictures import png_bytes
 from vhsite.store.scores import Contract
 from vhsite.tasks.cache import cached
 from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.cases.loading import MAIN
+from vhsite.tasks.image_to_code.cases.loading import MAIN, SOURCE
+from vhsite.tasks.image_to_code.grounding.drawing import draw_bank
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture
 from vhsite.tasks.image_to_code.scoring import freezing
@@ -65,7 +68,8 @@ def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[CaseScorer]:
     # What a reference looks like, and so whether it is the truth, depends on the browser and the fonts.
     drawn = truth in ("auto", "dom") and new.record.details.get("has_reference")
     key: dict[str, JsonValue] = {
-        "case": new.record.sha256,
+        "case": version_of(new.files),
+        "read_as": new.record.sha256,
         "method": evaluator.method().id,
         "ocr": engine_version(),
         "browser": dict(browser.environment()) if drawn else None,
@@ -80,3 +84,9 @@ def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[CaseScorer]:
         frozen = cached("banks", digest_of(key), _Frozen, freeze)
         write_files(bank, {name: text.encode() for name, text in frozen.files.items()}, durable=False)
         yield CaseScorer(evaluator, case, bank)
+
+
+def drawn_bank(new: NewCase, truth: str = "auto") -> tuple[TextBank, bytes]:
+    """A case's text bank, and its boxes drawn on the source as a PNG."""
+    with scorer_for(new, truth) as scorer, Image.open(scorer.case.folder / SOURCE) as source:
+        return scorer.text, png_bytes(draw_bank(source, scorer.text))

@@ -12,6 +12,7 @@ from vhsite.tasks.image_to_code.tools.catalog import catalogs
 if TYPE_CHECKING:
     from vhsite.harness.protocols import Tool
     from vhsite.models.client import Models
+    from vhsite.tasks.image_to_code.page.fetching import Fetcher
     from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 __all__ = ["PERCEPTION_TOOLS", "TOOL_NAMES", "TOOL_SETS", "catalogs", "expand", "make_tools"]
@@ -48,6 +49,7 @@ def make_tools(
     url_map: Mapping[str, bytes] | None = None,
     own_profile: str | None = None,
     protected: Path | None = None,
+    fetcher: Fetcher | None = None,
 ) -> list[Tool]:
     """`target` is an RGB PNG, `state` keeps the checkpoints, and `protected` is a file that no tool may overwrite.
 
@@ -59,5 +61,5 @@ def make_tools(
     # Read at once: an agent with a shell could otherwise swap the file for another.
     view = View("target", target if isinstance(target, bytes) else target.read_bytes())
     protected = protected or (target if isinstance(target, Path) else None)
-    session = ToolSession(view, workspace, state, viewport, models, url_map or {}, own_profile, protected)
+    session = ToolSession(view, workspace, state, viewport, models, url_map or {}, own_profile, protected, fetcher)
     return [bind_tool(name, session) for name in expand(names)]

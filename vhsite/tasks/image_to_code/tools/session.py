@@ -21,8 +21,9 @@ from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.grounding import ground_image
 from vhsite.tasks.image_to_code.page.assets import MAIN, MAX_ASSETS, collect
+from vhsite.tasks.image_to_code.page.fetching import Fetcher
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
-from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Viewport
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Render, Viewport
 from vhsite.tasks.image_to_code.primitives.pixels import show, window
 from vhsite.tasks.image_to_code.tools.arguments import BBOX, Side
 from vhsite.tasks.image_to_code.tools.catalog import PERCEPTION
@@ -90,6 +91,7 @@ class ToolSession:
     url_map: Mapping[str, bytes]
     own_profile: str | None
     protected: Path | None
+    fetcher: Fetcher | None = None
     _drawn: View | None = field(default=None, init=False)
     _drawn_among: list[str] = field(default_factory=list, init=False)
 
@@ -128,17 +130,16 @@ class ToolSession:
             self.forget_render()
             before, among = version_of(self.page()), self._listing()
             page = self.workspace, MAIN, self.viewport
-            capture = (
-                browser.capture(*page, url_map=self.url_map)
-                if words
-                else Capture(browser.render(*page, url_map=self.url_map))
-            )
+            if words:
+                capture = browser.capture(*page, url_map=self.url_map, fetcher=self.fetcher)
+            else:
+                capture = Capture(browser.render(*page, url_map=self.url_map, fetcher=self.fetcher))
             if capture.render.png is None:
                 raise ToolFailure(
                     f"{MAIN} could not be drawn. {' '.join(capture.render.notes) or capture.render.fault}"
                 )
             if version_of(self.page()) == before:
-                version = version_of(collect(self.workspace, capture.render.used) or {})
+                version = version_of((collect(self.workspace, capture.render.used) or {}) | capture.render.frozen)
                 self._drawn, self._drawn_among = View("render", capture.render.png, version, capture), among
                 return self._drawn
         raise ToolFailure(f"{MAIN} kept changing while it was being drawn. Try again once your edits have ended.")
@@ -148,11 +149,11 @@ class ToolSession:
 
     def page(self) -> Files:
         """The page and the files that it uses."""
-        used = self._drawn.capture.render.used if self._drawn and self._drawn.capture else ()
-        files = collect(self.workspace, used)
+        render = self._drawn.capture.render if self._drawn and self._drawn.capture else Render(None)
+        files = collect(self.workspace, render.used)
         if files is None:
             raise ToolFailure(f"There is no {MAIN} in the workspace yet. Write it first.")
-        return files
+        return files | render.frozen
 
     def _listing(self) -> list[str]:
         """A script may ask for a file that did not exist at the last render, so any new name calls for another."""

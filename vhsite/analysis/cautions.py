@@ -1,0 +1,83 @@
+"""Says what may make a run's scores wrong: files that pages were drawn without, and sources in doubt."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from vhsite.store.base import CellKey
+from vhsite.store.experiment import Doubt
+from vhsite.store.reader import Evaluation, Run
+from vhsite.store.scores import FETCH_OPTION, Unloaded
+
+NAMED = 4
+"""How many hosts, files or cases a sentence names."""
+
+_KINDS = {
+    "fetchable": ("asked for files from {} and {were} drawn without them.", f"Use {FETCH_OPTION}."),
+    "blocked": (
+        "asked for files from other hosts ({}), which were blocked.",
+        f"To allow a host, use {FETCH_OPTION} --asset-host HOST.",
+    ),
+    "failed": ("asked for files that could not be fetched ({}).", "Set options.url_map to stand in for them."),
+    "missing": ("asked for local files that are not there ({}).", "Put them beside the page."),
+}
+
+
+@dataclass(frozen=True)
+class Caution:
+    kind: str
+    """`fetchable`, `blocked`, `failed`, `missing`, or the kind of a source's doubt."""
+    message: str
+    remedy: str
+    cases: tuple[str, ...] = ()
+    """The ids of the cases whose source is in doubt."""
+    cells: tuple[CellKey, ...] = ()
+    """The cells whose final page lacked files."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.message} {self.remedy}"
+
+
+def cautions(run: Run, evaluation: Evaluation | None) -> list[Caution]:
+    """Those about files, then those about sources. Each names what mends it."""
+    return [*(_about_files(evaluation) if evaluation else ()), *_about_sources(run)]
+
+
+def _about_files(evaluation: Evaluation) -> Iterator[Caution]:
+    drawn = {key: score.unloaded for key, score in evaluation.final_scores.items() if score.unloaded is not None}
+    for kind, (text, remedy) in _KINDS.items():
+        named = {key: sorted({_name(file) for file in files if _kind(file) == kind}) for key, files in drawn.items()}
+        cells = tuple(key for key, names in named.items() if names)
+        if cells:
+            names = Counter(name for key in cells for name in named[key])
+            asked = text.format(_some(name for name, _ in names.most_common()), were="were" if cells[1:] else "was")
+            yield Caution(kind, f"{len(cells)} of {len(drawn)} pages {asked}", remedy, cells=cells)
+
+
+def _kind(file: Unloaded) -> str:
+    return "fetchable" if file.remedy == FETCH_OPTION else file.cause
+
+
+def _name(file: Unloaded) -> str:
+    host = urlsplit(file.address).netloc if file.cause == "blocked" and file.remedy else ""
+    return host or file.address[:80]
+
+
+def _about_sources(run: Run) -> Iterator[Caution]:
+    doubted: dict[str, list[tuple[str, Doubt]]] = defaultdict(list)
+    for case in run.cases.values():
+        for doubt in case.doubts:
+            doubted[doubt.sentence].append((case.id, doubt))
+    for found in doubted.values():
+        ids, doubt = tuple(case for case, _ in found), found[0][1]
+        label = f"{'Cases' if ids[1:] else 'Case'} {_some(run.cases[case].name for case in ids)}"
+        yield Caution(doubt.kind, f"{label}: {doubt.message}", f"If so, use {doubt.remedy}.", cases=ids)
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join(listed[:NAMED]) + (f" and {len(listed) - NAMED} more" if listed[NAMED:] else "")
