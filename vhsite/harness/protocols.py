@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pydantic import BaseModel, JsonValue
 
+from vhsite.models.clock import Clock
 from vhsite.store.base import Files, Picture
 from vhsite.store.cells import Ending, GateReport, Observation, ToolCall
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
@@ -98,9 +100,14 @@ class EpochRequest:
     previous: GateReport | None
     """The gate's rejection of the epoch before."""
     deadline: float
-    """A `time.monotonic()` value."""
+    """The `time.monotonic()` value at which the time is up, if nothing stops the clock."""
     transcript: Callable[[Mapping[str, JsonValue]], None]
     """Adds a line to the private transcript at once, so that a crash loses none."""
+
+    @cached_property
+    def clock(self) -> Clock:
+        """The epoch's time. Its first reply starts it; a controller that calls no model starts it itself."""
+        return Clock.until(self.deadline)
 
 
 @dataclass(frozen=True)
@@ -163,6 +170,8 @@ class CellSetup:
     """The task's own; None takes the harness's controller of the condition's name."""
     by_reply: bool = False
     """None of the agent's tools can write the artifact, so it is taken from the closing reply."""
+    artifact_name: str = "artifact"
+    """What to call it in a sentence such as "The reply held no ..."."""
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,16 @@ def forecast_plan(plan: Plan) -> list[Forecast]:
 
 
 def forecast_rest(run: Run) -> list[Forecast]:
-    return forecast(run.record.experiment, run.cases, _unfinished(run), continued_terms(run))
+    """What resuming would do: make the unfinished cells, and score those that lack a whole score."""
+    experiment, headline = run.record.experiment, run.headline()
+    unscored = {}
+    for cell in run.cells():
+        if not cell.finished:
+            unscored[cell.key] = experiment.condition(cell.key.condition).limits.epochs
+        elif not (headline and headline.is_whole(cell.key)):
+            unscored[cell.key] = max(1, len(cell.epochs))
+    scoring = forecast_evaluation(continued_terms(run).replace(simulated=False), run.cases, unscored)
+    return [*forecast_generation(experiment, run.cases, _unfinished(run)), scoring]
 
 
 def start(path: Path, plan: Plan, settings: RunSettings, *, simulated: bool = False) -> RunResult:
@@ -176,7 +185,7 @@ def _finish(run: Run, executor: Executor, settings: RunSettings, environment: Ma
     if not any(run.is_finished(key) for key in run.record.cells):
         return RunResult(run, None, stopped)
     earlier = run.headline()
-    if earlier and all(score.score is not None for score in earlier.final_scores.values()):
+    if earlier and all(map(earlier.is_whole, run.record.cells)):
         evaluated = Evaluated(earlier, [])
     else:
         evaluated = evaluate(run, continued_terms(run), dispatcher, environment)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, MutableMapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -12,12 +12,14 @@ from pydantic import JsonValue
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.models import records
+from vhsite.models.clock import Clock
 from vhsite.models.delivery import Delivered, PreparedCall, deliver
 from vhsite.models.messages import Reply, Request
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import ContentSize, Outgoing, byte_length, text_of
 from vhsite.models.providers import claude
 from vhsite.models.providers.catalog import is_claude
+from vhsite.models.providers.failures import ProviderError
 from vhsite.models.providers.pydantic_layer import request as pydantic_request
 from vhsite.models.providers.pydantic_layer.stream import PydanticStream
 from vhsite.models.providers.reply_limits import send_within_limits
@@ -50,7 +52,20 @@ class Models:
         self.meter = meter
         self.simulated = simulated
         self.memo = memo
+        self.failures: list[ProviderError] = []
+        """Of the calls that got no reply, whatever their callers then made of it."""
         self._deadline: float | None = None
+        self._clock: Clock | None = None
+
+    @contextmanager
+    def timed_by(self, clock: Clock) -> Iterator[None]:
+        """Within the block, the replies to calls from any thread count on this clock, and end with its time."""
+        earlier, self._clock = self._clock, clock
+        try:
+            with clock.in_use():
+                yield
+        finally:
+            self._clock = earlier
 
     @contextmanager
     def until(self, deadline: float) -> Iterator[None]:
@@ -66,13 +81,26 @@ class Models:
 
     def call(self, profile: str, request: Request) -> Reply:
         """Raises InfrastructureError when the provider fails for good, and whatever the meter raises."""
-        if self._deadline is not None:
-            request = replace(request, deadline=min(self._deadline, request.deadline or self._deadline))
+        clock = self._clock
+        with clock.stopped() if clock else nullcontext():
+            try:
+                return self._answer(profile, replace(request, deadline=self._deadline_of(request)), clock)
+            except ProviderError as error:
+                self.failures.append(error)
+                raise
+
+    def _deadline_of(self, request: Request) -> float | None:
+        deadlines = [deadline for deadline in (request.deadline, self._deadline) if deadline is not None]
+        if self._clock:  # A caller that passes on its epoch's deadline means the epoch's time.
+            deadlines = [deadline for deadline in deadlines if deadline < self._clock.deadline]
+        return min(deadlines, default=None)
+
+    def _answer(self, profile: str, request: Request, clock: Clock | None) -> Reply:
         outgoing = Outgoing(self._profile(profile), request)
         key = self._key(profile, request) if self.memo is not None else ""
         if self.memo is not None and (kept := records.recall(self.memo.get(key, ""), outgoing.images)):
             return kept
-        reply = self._simulate(profile, outgoing) if self.simulated else self._send(profile, outgoing)
+        reply = self._simulate(profile, outgoing, clock) if self.simulated else self._send(profile, outgoing, clock)
         if self.memo is not None and reply.outcome in ("ok", "tool_use"):
             self.memo[key] = records.keep(reply)
         return reply
@@ -90,7 +118,7 @@ class Models:
     def _key(self, name: str, request: Request) -> str:
         return records.fingerprint(self._as_sent(name), request, simulated=self.simulated)
 
-    def _send(self, name: str, outgoing: Outgoing) -> Reply:
+    def _send(self, name: str, outgoing: Outgoing, clock: Clock | None) -> Reply:
         profile = self._as_sent(name)
         write = claude.body if is_claude(profile) else pydantic_request.body
 
@@ -102,6 +130,7 @@ class Models:
                 max_tokens=max_tokens,
                 details={**_details(name, profile.model, outgoing), "max_tokens": max_tokens, "seed": profile.seed},
                 deadline=outgoing.request.deadline,
+                clock=clock,
             )
             return deliver(name, profile, self.meter, call)
 
@@ -114,9 +143,9 @@ class Models:
         profile = self.profiles[name]
         return profile if profile.seed is None else profile.replace(seed=profile.seed + self.replicate - 1)
 
-    def _simulate(self, name: str, outgoing: Outgoing) -> Reply:
-        request = outgoing.request
-        if request.deadline is not None and time.monotonic() >= request.deadline:
+    def _simulate(self, name: str, outgoing: Outgoing, clock: Clock | None) -> Reply:
+        request, started = outgoing.request, time.monotonic()
+        if (request.deadline is not None and started >= request.deadline) or (clock and not clock.left()):
             return Reply("timeout", (), SIMULATED, Usage())
         ticket = self.meter.reserve(0.0)
         usage, outcome = Usage(), "error"
@@ -126,6 +155,8 @@ class Models:
             usage = Usage(calls=1, input_tokens=outgoing.size.likely_tokens, output_tokens=output)
             reply = Reply(outcome_of(content), content, SIMULATED, usage, outgoing.images)
             outcome = reply.outcome
+            if clock:
+                clock.add_reply(silent=0.0, replying=time.monotonic() - started)
             return reply
         finally:
             self.meter.settle(ticket, usage, {**_details(name, SIMULATED, outgoing), "outcome": outcome})

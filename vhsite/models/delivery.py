@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -17,6 +17,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import JsonValue
 
 from vhsite.models import prices
+from vhsite.models.clock import Clock
 from vhsite.models.messages import Outcome
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import ContentSize
@@ -32,6 +33,8 @@ LONGEST_PAUSE = 120.0
 REMEMBER_REFUSAL = 600.0
 """Seconds for which a request that was refused as invalid is not sent again, by any cell or retry."""
 _GLANCE = 0.1
+_GRACE = 1.0
+"""Lets the connection's own timeout come first, since a connection that has died is worth another attempt."""
 
 S = TypeVar("S", bound=ReplyStream)
 
@@ -52,13 +55,21 @@ class PreparedCall(Generic[S]):
     details: Mapping[str, JsonValue]
     """For the event trace."""
     deadline: float | None = None
+    """A `time.monotonic()` value, which no waiting puts off."""
     abandoned: threading.Event = field(default_factory=threading.Event)
     """Setting it has the effect of the deadline."""
+    clock: Clock | None = None
+    """The epoch's, which the caller has stopped. Only the reply that is delivered is added to it."""
 
     def time_left(self) -> float:
+        """Until the deadline."""
         if self.abandoned.is_set():
             return 0.0
         return math.inf if self.deadline is None else max(0.0, self.deadline - time.monotonic())
+
+    def reply_time(self) -> float:
+        """How long the reply may take from its first token on."""
+        return self.clock.left() if self.clock else math.inf
 
 
 @dataclass(frozen=True)
@@ -69,45 +80,45 @@ class Delivered(Generic[S]):
     """Of all attempts."""
 
 
-def deliver(name: str, profile: ModelProfile, meter: Meter, parcel: PreparedCall[S]) -> Delivered[S]:
+def deliver(name: str, profile: ModelProfile, meter: Meter, call: PreparedCall[S]) -> Delivered[S]:
     """Raises ProviderError when the provider fails for good, and whatever the meter raises."""
     target = credentials.endpoint(profile)
-    if _refused and (earlier := _refused.get(_identity(target, parcel))) and time.monotonic() < earlier[0]:
+    if _refused and (earlier := _refused.get(_identity(target, call))) and time.monotonic() < earlier[0]:
         raise given_up(name, profile, target, earlier[1])
-    most_usd = prices.worst_case(profile, parcel.size.most_tokens, parcel.max_tokens)
+    most_usd = prices.worst_case(profile, call.size.most_tokens, call.max_tokens)
     spent, number = Usage(), 0
     while True:
         number += 1
-        stream = parcel.stream()
-        with _slot(target, profile.concurrency, parcel):
-            if not parcel.time_left():
+        stream = call.stream()
+        with _slot(target, profile.concurrency, call):
+            if not (call.time_left() and call.reply_time()):
                 return Delivered("timeout", stream, spent)
             ticket = meter.reserve(most_usd)
-            details = {**parcel.details, "attempt": number, "outcome": "error"}
+            details = {**call.details, "attempt": number, "outcome": "error"}
             started, failure = time.monotonic(), None
             try:
-                outcome = details["outcome"] = _attempt(name, profile, target, parcel, stream)
+                outcome = details["outcome"] = _attempt(name, profile, target, call, stream)
             except Failure as error:
                 failure = error
                 details["error"] = publishable(error, target)
             finally:
-                usage = _usage(profile, parcel, stream)
+                usage = _usage(profile, call, stream)
                 meter.settle(ticket, usage, {**details, "seconds": round(time.monotonic() - started, 3)})
         spent += usage
         if failure is None:
             return Delivered(outcome, stream, spent)
         if failure.status in (400, 413, 422):
-            _refused[_identity(target, parcel)] = (time.monotonic() + REMEMBER_REFUSAL, failure)
-        backoff = min(FIRST_PAUSE * 2 ** min(number - 1, 8) * random.uniform(0.5, 1), parcel.time_left() / 2)
+            _refused[_identity(target, call)] = (time.monotonic() + REMEMBER_REFUSAL, failure)
+        backoff = min(FIRST_PAUSE * 2 ** min(number - 1, 8) * random.uniform(0.5, 1), call.time_left() / 2)
         pause = min(LONGEST_PAUSE, max(failure.retry_after, backoff))
         # Time lost to a failing provider is our failure, not the agent's timeout.
-        if failure.final or number > profile.retries or pause >= parcel.time_left():
+        if failure.final or number > profile.retries or pause >= call.time_left():
             raise given_up(name, profile, target, failure, number)
-        parcel.abandoned.wait(pause)
+        call.abandoned.wait(pause)
 
 
 def _attempt(
-    name: str, profile: ModelProfile, target: credentials.Endpoint, parcel: PreparedCall[S], stream: ReplyStream
+    name: str, profile: ModelProfile, target: credentials.Endpoint, call: PreparedCall[S], stream: ReplyStream
 ) -> Outcome:
     stream.billable = False
     credentials.check(name, profile)
@@ -116,38 +127,66 @@ def _attempt(
             client = stream.client(target)
     except Exception as error:
         raise Failure(f"its client could not be set up: {error}", final=True) from None
-    if not parcel.time_left():
+    if not call.time_left():
         return "timeout"
     stream.billable = True
-    future = start(stream.receive(client, parcel.body, profile.timeout))
+    future = start(stream.receive(client, call.body, profile.timeout))
     try:
-        while not wait([future], min(_GLANCE, parcel.time_left())).done:
-            if not parcel.time_left():
-                return "timeout"
-        future.result()
+        if not _came_in_time(profile, call, stream, future):
+            return "timeout"
     finally:
         future.cancel()
     return stream.interruption() or outcome_of(stream.content())
 
 
-def _usage(profile: ModelProfile, parcel: PreparedCall[S], stream: ReplyStream) -> Usage:
+def _came_in_time(profile: ModelProfile, call: PreparedCall[S], stream: ReplyStream, future: Future[None]) -> bool:
+    """Wait for the reply's end, and add it to the clock. Raises Failure when the fault is the provider's.
+
+    Until the first token, nothing shows whether the request is being worked on or lies in a queue. That silence is
+    not held against the model, and when it goes on too long, the provider has failed.
+    """
+    sent = time.monotonic()
+    patience = call.clock.limit if call.clock else profile.timeout + _GRACE
+    while not (stream.begun or _ends_soon(future, call)):
+        if not call.time_left():
+            return False
+        if time.monotonic() - sent > patience:
+            setting = "limits.seconds" if call.clock else "timeout"
+            remedy = f"If the server is busy, lower `concurrency`. If the model thinks so long, raise `{setting}`."
+            raise Failure(f"no token came in {patience:.0f} s", final=True, remedy=remedy)
+    begun = time.monotonic()
+    while not _ends_soon(future, call):
+        if not call.time_left() or time.monotonic() - begun >= call.reply_time():
+            break
+    if whole := future.done():
+        future.result()
+    if call.clock:
+        call.clock.add_reply(silent=begun - sent, replying=time.monotonic() - begun)
+    return whole
+
+
+def _ends_soon(future: Future[None], call: PreparedCall[S]) -> bool:
+    return bool(wait([future], min(_GLANCE, call.time_left())).done)
+
+
+def _usage(profile: ModelProfile, call: PreparedCall[S], stream: ReplyStream) -> Usage:
     """The provider's counts. Where it never gave them, a low estimate from what was sent and received."""
     if not stream.billable:
         return Usage()
     answered = stream.model is not None or stream.received_bytes > 0
-    usage = stream.reported() or Usage(input_tokens=parcel.size.least_tokens if answered else 0, partial=True)
+    usage = stream.reported() or Usage(input_tokens=call.size.least_tokens if answered else 0, partial=True)
     if usage.partial:
         usage = usage.replace(output_tokens=max(usage.output_tokens, ContentSize(stream.received_bytes).least_tokens))
     return usage.replace(calls=1, cost_usd=prices.cost(profile, usage, stream.long_cache_tokens))
 
 
 @contextmanager
-def _slot(target: credentials.Endpoint, limit: int, parcel: PreparedCall[S]) -> Iterator[None]:
+def _slot(target: credentials.Endpoint, limit: int, call: PreparedCall[S]) -> Iterator[None]:
     """Waits until fewer than `limit` calls to this provider are under way, or until the time is up."""
     provider = (target.provider, target.base_url)
     with _slot_freed:
-        while _in_flight[provider] >= limit and parcel.time_left():
-            _slot_freed.wait(min(1.0, parcel.time_left()))
+        while _in_flight[provider] >= limit and call.time_left():
+            _slot_freed.wait(min(1.0, call.time_left()))
         _in_flight[provider] += 1
     try:
         yield
@@ -157,5 +196,5 @@ def _slot(target: credentials.Endpoint, limit: int, parcel: PreparedCall[S]) -> 
             _slot_freed.notify_all()
 
 
-def _identity(target: credentials.Endpoint, parcel: PreparedCall[S]) -> str:
-    return sha256(json.dumps([target.provider, target.base_url, target.secrets, parcel.body]).encode())
+def _identity(target: credentials.Endpoint, call: PreparedCall[S]) -> str:
+    return sha256(json.dumps([target.provider, target.base_url, target.secrets, call.body]).encode())

@@ -10,7 +10,7 @@ from vhsite.errors import VhsiteError, suggestion
 from vhsite.store.base import CellKey, Usage
 from vhsite.store.cells import Cell, GateReport
 from vhsite.store.experiment import CaseRecord
-from vhsite.store.files import DamagedRun, read_lines, read_record
+from vhsite.store.files import DamagedRun, read_lines, read_record, read_stored
 from vhsite.store.history.events import Event, usage_of
 from vhsite.store.history.spending import LEDGER, LedgerLine, Spending, lines_of_traces
 from vhsite.store.migrations import read_manifest
@@ -19,6 +19,7 @@ from vhsite.store.scores import Calibration, EvaluationRecord, Evidence, Promoti
 MANIFEST = "run.json"
 SEAL = "SHA256SUMS"
 PENDING = "pending"
+OUTAGE = "outage.txt"
 CALIBRATIONS = "_calibration"
 
 
@@ -40,6 +41,17 @@ class Evaluation:
     @cached_property
     def final_scores(self) -> dict[CellKey, Score]:
         return {score.cell: score for score in self.scores if score.final}
+
+    def outages(self) -> list[str]:
+        """Why a provider left a bank or a score incomplete, for each one that it did."""
+        paths = [*self.path.glob(f"banks/*/{OUTAGE}"), *self.path.glob(f"cells/*/*/*/{OUTAGE}")]
+        return [read_stored(path).decode() for path in sorted(paths)]
+
+    def is_whole(self, key: CellKey) -> bool:
+        """Whether the cell has a score, with nothing left out that another try could add."""
+        score = self.final_scores.get(key)
+        outage = any((folder / OUTAGE).exists() for folder in (self.bank_dir(key.case), self.path / "cells" / key.path))
+        return score is not None and score.score is not None and not outage
 
     def bank_dir(self, case_id: str) -> Path:
         return self.path / "banks" / case_id
@@ -85,13 +97,19 @@ class Run:
     def cell(self, key: CellKey) -> Cell:
         """The cell's record; a `pending` one when it has not begun."""
         if not self.is_finished(key):
+            folder = self.path / PENDING / "cells" / key.path
+            begun = any((folder / name).exists() for name in ("cell.json", "events.jsonl"))
             try:
-                cell = read_record(Cell, self.path / PENDING / "cells" / key.path / "cell.json")
+                cell = read_record(Cell, folder / "cell.json")
                 # Its record is complete, but until the rename it is not a finished cell.
                 return cell.replace(status="running") if cell.finished else cell
-            except DamagedRun:
-                if not self.is_finished(key):  # else the writer moved it just now
-                    return Cell(key=key, status="pending", reason="Not started.", simulated=self.record.simulated)
+            except DamagedRun as damage:
+                if self.is_finished(key):
+                    return self.cell(key)  # The writer moved it just now.
+                if begun:
+                    remedy = "Restore the file, or delete its folder to have the cell made, and paid for, again."
+                    raise DamagedRun(f"{damage} {remedy}") from damage
+                return Cell(key=key, status="pending", reason="Not started.", simulated=self.record.simulated)
         return read_record(Cell, self.path / "cells" / key.path / "cell.json")
 
     def cells(self) -> Iterator[Cell]:

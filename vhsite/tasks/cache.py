@@ -9,6 +9,7 @@ from typing import TypeVar
 from filelock import FileLock
 from pydantic import ValidationError
 
+from vhsite.models.clock import waiting_on_us
 from vhsite.resources import cache_dir
 from vhsite.store.base import Record
 from vhsite.store.files import write_atomic
@@ -20,7 +21,7 @@ def cached(section: str, key: str, kind: type[R], compute: Callable[[], R]) -> R
     """The record under `key`. Other processes wait for the one that computes it; a broken cache only costs time."""
     path = cache_dir() / section / f"{key}.json"
     with ExitStack() as stack:
-        with suppress(OSError):
+        with waiting_on_us(), suppress(OSError):
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(FileLock(path.with_suffix(".lock")))

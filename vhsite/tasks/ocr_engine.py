@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vhsite.errors import VhsiteError
+from vhsite.models.clock import waiting_on_us
 from vhsite.store.base import Box, Record
 
 Pixels = NDArray[np.uint8]
@@ -57,7 +59,9 @@ def engine_version() -> str:
 
 def recognise(pixels: Pixels) -> Readings:
     """One picture at a time in a process, which bounds the memory."""
-    with _busy:
+    with ExitStack() as held:
+        with waiting_on_us():
+            held.enter_context(_busy)
         boxes = [box for window in _tiles(pixels) for box in _detect(pixels, window)]
         return Readings(lines=[_read(pixels, box) for box in _stitch(boxes)])
 

@@ -13,7 +13,7 @@ import claude_agent_sdk as sdk
 
 from vhsite.errors import InfrastructureError
 from vhsite.harness.controllers import sandbox, tool_loop, toolserver
-from vhsite.harness.controllers.conversation import briefing
+from vhsite.harness.controllers.conversation import briefing, why_no_artifact
 from vhsite.harness.controllers.relay import Relay
 from vhsite.harness.controllers.toolserver import CallLog, ToolServer
 from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest, ToolOutput
@@ -25,6 +25,7 @@ from vhsite.redaction import without_paths
 from vhsite.store.cells import Ending
 
 INTERRUPT_SECONDS = 2.0
+STARTUP_SECONDS = 300.0
 _GLANCE = 0.05
 _PREFIX = f"mcp__{toolserver.NAME}__"
 # Bare "Read" or "Write" would reach outside the workspace. An Edit rule covers Write too.
@@ -36,7 +37,7 @@ _SWITCHES = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "ENABLE_TOOL_SEARCH": "false",
-    # The relay retries, and the epoch's deadline is the only clock.
+    # The relay retries, and the epoch's clock is the only one.
     "CLAUDE_CODE_MAX_RETRIES": "0",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
     "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
@@ -53,7 +54,7 @@ class AgentSdk:
     def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
         context = self.context
         offered = [*context.condition.native_tools, *(_PREFIX + tool.name for tool in self.setup.tools)]
-        with sandbox.scratch() as folder, context.models.until(turn.deadline):
+        with sandbox.scratch() as folder, context.models.timed_by(turn.clock):
             log = CallLog(context.workspace, context.event, [*context.forbidden, folder])
             server = toolserver.build_server(self.setup.tools, log=log)
             with Relay(context, turn, offered, server.check) as relay:
@@ -69,7 +70,8 @@ class AgentSdk:
             raise InfrastructureError("The Agent SDK's CLI stopped before the agent had finished.")
         if self.setup.by_reply and last and last.outcome in ("ok", "cut_off"):
             self.setup.workbench.take_reply(last.text)
-        return EpochOutcome(ended, relay.turns, log.calls)
+        reason = why_no_artifact(self.setup, log.calls) if ended == "natural" else None
+        return EpochOutcome(ended, relay.turns, log.calls, unavailable=reason)
 
 
 class _Session:
@@ -130,8 +132,11 @@ class _Session:
         while not self.relay.stopped.is_set():
             await anyio.sleep(_GLANCE)
             self._notice_tool_faults()
-            if time.monotonic() >= self.turn.deadline:
+            clock = self.turn.clock
+            if not clock.left():
                 self.relay.stop("timeout")
+            elif not clock.started and clock.seconds > STARTUP_SECONDS:
+                self.relay.stop(InfrastructureError(f"The Agent SDK's CLI made no request in {STARTUP_SECONDS:g} s."))
         with anyio.move_on_after(INTERRUPT_SECONDS):
             try:
                 await self.client.interrupt()

@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from vhsite.harness.controllers import warden
 from vhsite.harness.controllers.conversation import briefing
 from vhsite.harness.execution.jobs import scratch
 from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
+from vhsite.models.clock import Clock
 from vhsite.models.messages import Message, Request, Text
 from vhsite.store.experiment import Condition
 from vhsite.store.files import walk
@@ -66,7 +66,7 @@ class Command:
         with scratch() as folder:
             values = self._lay_out(folder, turn)
             before = _stamps(self.context.workspace)
-            status = self._run(folder, values, turn.deadline)
+            status = self._run(folder, values, turn.clock)
             stdout, stderr = _tail(folder / "stdout", _KEPT_LOG), _tail(folder / "stderr", _KEPT_LOG)
             turn.transcript({"role": "program", "status": status, "stdout": stdout, "stderr": stderr})
             if _flooded(folder):
@@ -109,7 +109,7 @@ class Command:
             "python": sys.executable,
         }
 
-    def _run(self, folder: Path, values: dict[str, str], deadline: float) -> int | None:
+    def _run(self, folder: Path, values: dict[str, str], clock: Clock) -> int | None:
         """The program's exit status; None if we ended it."""
         words = _anchored(self.context.condition.command)
         program = [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]
@@ -127,8 +127,9 @@ class Command:
                 stderr=stderr,
             ) as process,
         ):
+            clock.start()
             try:
-                while (left := deadline - time.monotonic()) > 0 and not _flooded(folder):
+                while (left := clock.left()) > 0 and not _flooded(folder):
                     with suppress(subprocess.TimeoutExpired):
                         return process.wait(min(left, _GLANCE))
                 return None

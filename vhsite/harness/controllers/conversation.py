@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from vhsite.harness.protocols import CellContext, CellSetup, EpochRequest
 from vhsite.models.messages import Block, Image, Message, Reply, Request, Text, ToolSpec
 from vhsite.models.records import describe, describe_reply
+from vhsite.store.cells import ToolCall
 
 RETRIES = 1
 """How often, in a row, an empty or cut-off reply is followed by another try."""
@@ -17,6 +18,18 @@ def briefing(setup: CellSetup, turn: EpochRequest) -> list[Text | Image]:
     """The epoch's opening message. Its images must stay legible, so they may be tiled."""
     blocks = setup.workbench.briefing(turn.epoch, turn.previous.feedback if turn.previous else None)
     return [replace(block, tiled=True) if isinstance(block, Image) else block for block in blocks]
+
+
+def why_no_artifact(setup: CellSetup, calls: Sequence[ToolCall] | None) -> str:
+    """The reason, should an epoch that the model ended itself have left nothing. `calls` is None with no tools."""
+    if calls is None or setup.by_reply:
+        return f"The reply held no {setup.artifact_name}."
+    if not calls:
+        return (
+            f"The model never called a tool, so no {setup.artifact_name} was written. "
+            "Its server may not pass tools on: check with `vhsite doctor --ping`."
+        )
+    return f"The model used its tools, but wrote no {setup.artifact_name} with them."
 
 
 class Conversation:
@@ -44,10 +57,10 @@ class Conversation:
             tuple(self._messages),
             self._context.system,
             self._tools,
-            deadline=self._turn.deadline,
             simulate=self._setup.workbench.simulate,
         )
-        reply = self._context.models.call(self._context.condition.model or "", request)
+        with self._context.models.timed_by(self._turn.clock):
+            reply = self._context.models.call(self._context.condition.model or "", request)
         self.turns += reply.outcome != "timeout"
         self._turn.transcript(describe_reply(reply))
         return reply

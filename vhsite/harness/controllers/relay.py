@@ -80,7 +80,7 @@ class Relay:
 
     def answer(self, body: dict[str, Any], headers: Mapping[str, str]) -> list[dict[str, Any]] | dict[str, Any]:
         """The events of a whole reply, or else the body of a 400."""
-        with self._busy:
+        with self._turn.clock.stopped(), self._busy:
             try:
                 if not self.stopped.is_set() and (events := self._pass_on(body, headers)):
                     return events
@@ -156,8 +156,8 @@ class Relay:
                 size=size,
                 max_tokens=max_tokens,
                 details={**details, "max_tokens": max_tokens},
-                deadline=self._turn.deadline,
                 abandoned=self.stopped,
+                clock=self._turn.clock,
             )
             return deliver(name, profile, self._context.models.meter, call)
 

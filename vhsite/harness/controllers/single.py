@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from vhsite.harness.controllers.conversation import RETRIES, Conversation
+from vhsite.harness.controllers.conversation import RETRIES, Conversation, why_no_artifact
 from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
 from vhsite.models.meter import CostLimitReached
 from vhsite.store.cells import Ending
@@ -39,7 +39,8 @@ class Single:
             ended = _ENDINGS.get(reply.outcome, "natural")
             if ended == "natural":
                 self.setup.workbench.take_reply(reply.text)
-                return EpochOutcome(ended, conversation.turns, notes=notes)
+                reason = why_no_artifact(self.setup, None)
+                return EpochOutcome(ended, conversation.turns, notes=notes, unavailable=reason)
             if ended in ("cut_off", "timeout") and len(reply.text) > len(fragment):
                 fragment = reply.text
                 self.setup.workbench.take_reply(fragment)

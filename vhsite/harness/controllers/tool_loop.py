@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import base64
-import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, types
 
 from vhsite.errors import InfrastructureError
 from vhsite.harness.controllers import toolserver
-from vhsite.harness.controllers.conversation import RETRIES, Conversation
+from vhsite.harness.controllers.conversation import RETRIES, Conversation, why_no_artifact
 from vhsite.harness.controllers.toolserver import CallLog, ToolServer
 from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest, ToolOutput
+from vhsite.models.clock import Clock
 from vhsite.models.messages import Block, Image, Reply, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.meter import CostLimitReached
 from vhsite.models.providers.failures import RequestTooLarge
@@ -26,6 +25,7 @@ from vhsite.store.cells import Ending
 PATIENCE = 120.0
 """Seconds for which a tool that is running at the deadline may go on."""
 OUTGROWN = "The conversation outgrew what the provider takes in one request."
+_GLANCE = 0.05
 _NOT_JSON = "The arguments were not a valid JSON object, so the tool was not run. Call it again."
 # What the model is told after a reply that it can repair.
 _SETBACKS = {
@@ -46,19 +46,20 @@ class ToolLoop:
         server = toolserver.build_server(self.setup.tools, log=log)
         ended: Ending
         notes: list[str] = []
-        with self.context.models.until(turn.deadline), _connect(server, log, turn.deadline) as tools:
+        with self.context.models.timed_by(turn.clock), _connect(server, log, turn.clock) as tools:
             conversation = Conversation(self.context, self.setup, turn, tools.specs())
             try:
-                ended = self._converse(conversation, tools, turn.deadline)
+                ended = self._converse(conversation, tools)
             except CostLimitReached:
                 ended = "cost_limit"
             except RequestTooLarge:
                 if not conversation.turns:
                     raise
                 ended, notes = "turn_limit", [OUTGROWN]
-        return EpochOutcome(ended, conversation.turns, log.calls, notes)
+        reason = why_no_artifact(self.setup, log.calls) if ended == "natural" else None
+        return EpochOutcome(ended, conversation.turns, log.calls, notes, unavailable=reason)
 
-    def _converse(self, conversation: Conversation, tools: _Tools, deadline: float) -> Ending:
+    def _converse(self, conversation: Conversation, tools: _Tools) -> Ending:
         setbacks = 0
         while not conversation.out_of_turns:
             reply = conversation.ask()
@@ -80,7 +81,7 @@ class ToolLoop:
             conversation.keep(reply.content)
             results: list[Block] = []
             for use in _uses(reply):
-                if time.monotonic() >= deadline or (result := tools.call(use)) is None:
+                if not tools.clock.left() or (result := tools.call(use)) is None:
                     return "timeout"
                 results.append(result)
             conversation.tell([*results, *advice])
@@ -99,7 +100,7 @@ class _Tools:
     log: CallLog
     portal: BlockingPortal
     client: Client
-    deadline: float
+    clock: Clock
 
     def specs(self) -> Sequence[ToolSpec]:
         with _served():
@@ -112,7 +113,7 @@ class _Tools:
             self.log.add(use.name, use.sent_back, ToolOutput(_NOT_JSON), True, 0.0)
             return ToolResult(use.id, [Text(_NOT_JSON)], is_error=True)
         with _served():
-            result = self.portal.call(self._call, use.name, use.arguments)
+            result = self._result(use)
         self.server.check()
         if result is None:
             return None
@@ -124,20 +125,23 @@ class _Tools:
                 content.append(Image(base64.b64decode(block.data), use.name))
         return ToolResult(use.id, content, result.is_error)
 
-    async def _call(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult | None:
-        with anyio.move_on_after(self.deadline - time.monotonic()):
-            return await self.client.call_tool(name, arguments)
-        return None
+    def _result(self, use: ToolUse) -> types.CallToolResult | None:
+        future = self.portal.start_task_soon(self.client.call_tool, use.name, use.arguments)
+        while not wait([future], _GLANCE).done:
+            if not self.clock.left():
+                future.cancel()
+                return None
+        return future.result()
 
 
 @contextmanager
-def _connect(server: ToolServer, log: CallLog, deadline: float) -> Iterator[_Tools]:
+def _connect(server: ToolServer, log: CallLog, clock: Clock) -> Iterator[_Tools]:
     with start_blocking_portal() as portal:
         connection = portal.wrap_async_context_manager(Client(server))
         with _served():
             client = connection.__enter__()
         try:
-            yield _Tools(server, log, portal, client, deadline)
+            yield _Tools(server, log, portal, client, clock)
         finally:
             # The client is not shown our exception, which its task group would wrap beyond recognition.
             with _served():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from vhsite.errors import VhsiteError
 from vhsite.harness.evaluation.requests import method_for, pending_name
 from vhsite.harness.evaluation.scoring_jobs import CellScores, EvaluationRequest, FreezeJob, PackedWork, ScoreJob
-from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, R, providers_of
+from vhsite.harness.execution.dispatch import Assignment, Dispatcher, R, providers_of
 from vhsite.harness.execution.jobs import Failed, Job, PackedCase, Remembered, ToStore
 from vhsite.harness.spending.estimate import planner
 from vhsite.models.meter import NotConfirmed
@@ -26,12 +26,13 @@ from vhsite.store.writing.evaluation_writer import EvaluationWriter, MemoEntry
 class Evaluated:
     evaluation: Evaluation
     failures: Sequence[str]
-    """Why our side left finished cells without a score."""
+    """Why our side or a provider left finished cells without a score, or with a part of one."""
 
 
 def evaluate(run: Run, terms: EvaluationRequest, dispatcher: Dispatcher, environment: Mapping[str, str]) -> Evaluated:
     """Score a run into a new evaluation. After an interruption, the same terms and method carry on."""
     stage = _Stage(run, terms, environment)
+    dispatcher.refusals.clear()  # An evaluation's profiles need not be the experiment's.
     case_ids = list(dict.fromkeys(key.case for key in run.record.cells))
     unfrozen = [case for case in case_ids if not stage.writer.has_bank(case)]
     dispatcher.run("Freezing banks", (_Freeze(stage, case) for case in unfrozen), len(case_ids) - len(unfrozen))
@@ -63,7 +64,8 @@ def evaluate(run: Run, terms: EvaluationRequest, dispatcher: Dispatcher, environ
         usage=stage.writer.spent(),
         summary=summary,
     )
-    return Evaluated(stage.writer.commit(record, scores, reports), list(stage.failures.values()))
+    evaluation = stage.writer.commit(record, scores, reports)
+    return Evaluated(evaluation, [*stage.failures.values(), *evaluation.outages()])
 
 
 class _Stage:
@@ -77,9 +79,10 @@ class _Stage:
         self.writer.take_over()
         self.failures: dict[str | CellKey, str] = {}
 
-    def providers(self, case_id: str, conditions: Sequence[str]) -> Providers:
+    def profiles(self, case_id: str, conditions: Sequence[str]) -> frozenset[str]:
+        """Those that a job may call."""
         loads = () if self.terms.simulated else self.evaluator.estimate(self.run.cases[case_id], Counter(conditions))
-        return providers_of(self.terms.models[load.profile] for load in loads)
+        return frozenset(load.profile for load in loads)
 
     def case(self, case_id: str) -> PackedCase:
         """The evaluator never gets the gate's bank."""
@@ -114,7 +117,8 @@ class _Stage:
 class _CaseWork(Assignment[R]):
     def __init__(self, stage: _Stage, case_id: str, conditions: Sequence[str]) -> None:
         self.stage, self.case_id = stage, case_id
-        self.providers = stage.providers(case_id, conditions)
+        self.profiles = stage.profiles(case_id, conditions)
+        self.providers = providers_of(stage.terms.models[name] for name in sorted(self.profiles))
 
     def handle(self, message: ToStore) -> None:
         match message:

@@ -16,9 +16,12 @@ from vhsite.harness.spending.metering import LinkMeter, Trace
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
 from vhsite.models.meter import Meter
+from vhsite.models.providers.failures import RequestTooLarge, SettingsRefused
+from vhsite.redaction import without_paths
 from vhsite.store.base import Files, Record
 from vhsite.store.cells import Artifact, Cell
 from vhsite.store.experiment import Condition, ModelProfile
+from vhsite.store.reader import OUTAGE
 from vhsite.store.scores import Score
 
 
@@ -53,8 +56,21 @@ class _LinkedMemo(UserDict[str, str]):
         self.link.tell(Remembered(key, None))
 
 
-def _evaluator(terms: EvaluationRequest, memo: Mapping[str, str], link: CoordinatorLink) -> Evaluator:
-    return terms.evaluator(LinkMeter(Trace(link), "evaluator"), _LinkedMemo(memo, link))
+class _Judging:
+    """A job's evaluator, and the models that it calls."""
+
+    def __init__(self, terms: EvaluationRequest, memo: Mapping[str, str], link: CoordinatorLink) -> None:
+        meter = LinkMeter(Trace(link), "evaluator")
+        self.models = Models(terms.models, meter, simulated=terms.simulated, memo=_LinkedMemo(memo, link))
+        self.evaluator = load_task(terms.task).evaluator(terms.settings, self.models)
+
+    def outage(self) -> Files:
+        """A note to store with the work if a provider's failure left it incomplete. Refused settings are raised."""
+        for failure in self.models.failures:
+            if isinstance(failure, SettingsRefused):
+                raise failure
+        passing = [failure for failure in self.models.failures if not isinstance(failure, RequestTooLarge)]
+        return {OUTAGE: without_paths(str(passing[0])).encode()} if passing else {}
 
 
 @dataclass(frozen=True)
@@ -65,9 +81,11 @@ class FreezeJob:
     previous: Files | None
 
     def run(self, link: CoordinatorLink) -> Files:
+        judging = _Judging(self.terms, self.memo, link)
         with scratch() as folder:
             previous = None if self.previous is None else unpack(self.previous, folder / "previous")
-            return _evaluator(self.terms, self.memo, link).freeze(self.case.unpack(folder / "case"), previous)
+            bank = judging.evaluator.freeze(self.case.unpack(folder / "case"), previous)
+        return {name: data for name, data in bank.items() if name != OUTAGE} | judging.outage()
 
 
 @dataclass(frozen=True)
@@ -98,7 +116,8 @@ class ScoreJob:
     peers: Mapping[str, PackedWork | None]
 
     def run(self, link: CoordinatorLink) -> CellScores:
-        evaluator = _evaluator(self.terms, self.memo, link)
+        judging = _Judging(self.terms, self.memo, link)
+        evaluator = judging.evaluator
         final = self.cell.final.number if self.cell.final else None
         result = CellScores([], {})
         by_version: dict[str, Graded] = {}
@@ -116,4 +135,5 @@ class ScoreJob:
                 )
                 files = {**graded.files, "evidence.json": graded.evidence.model_dump_json().encode()}
                 result.files.update({f"e{number or 0}/{name}": data for name, data in files.items()})
+        result.files.update(judging.outage())
         return result

@@ -43,6 +43,9 @@ class Assignment(ABC, Generic[R]):
     """The coordinator's side of one job."""
 
     providers: Providers = {}
+    profiles: frozenset[str] = frozenset()
+    """The names of the model profiles that it may call."""
+    condition_id: str | None = None
 
     @abstractmethod
     def start(self) -> Job[R] | None:
@@ -56,6 +59,10 @@ class Assignment(ABC, Generic[R]):
 
     @abstractmethod
     def fail(self, failure: Failed) -> None: ...
+
+    def hold_back(self, failure: Failed) -> None:
+        """It will not be started, since it would fail as another has."""
+        self.fail(failure)
 
 
 def providers_of(profiles: Iterable[ModelProfile]) -> Providers:
@@ -71,6 +78,8 @@ class Dispatcher:
         self.executor, self.ledger, self.progress = executor, ledger, progress
         self.halt: Halt | None = None
         """Once set, no job that calls a model is started."""
+        self.refusals: list[tuple[Failed, str | None]] = []
+        """The failures that a provider has blamed on the user's settings, each with its job's condition."""
         self._ids = itertools.count(1)
         self._running: dict[int, tuple[Assignment[Any], int]] = {}
         self._queues: dict[tuple[str, ...], deque[tuple[Assignment[Any], int]]] = {}
@@ -97,12 +106,23 @@ class Dispatcher:
         for queue in self._queues.values():
             while queue and self._may_start(queue[0][0].providers):
                 assignment, tries = queue.popleft()
-                if (job := assignment.start()) is None:
+                if refusal := self._refusal_for(assignment):
+                    assignment.hold_back(refusal)
                     self._ended += 1
-                    continue
-                job_id = next(self._ids)
-                self._running[job_id] = (assignment, tries)
-                self.executor.submit(job_id, job, bool(assignment.providers))
+                elif (job := assignment.start()) is None:
+                    self._ended += 1
+                else:
+                    job_id = next(self._ids)
+                    self._running[job_id] = (assignment, tries)
+                    self.executor.submit(job_id, job, bool(assignment.providers))
+
+    def _refusal_for(self, assignment: Assignment[Any]) -> Failed | None:
+        for failure, condition_id in self.refusals:
+            if failure.refused and failure.refused.reaches(
+                assignment.profiles, condition_id == assignment.condition_id
+            ):
+                return failure
+        return None
 
     def _may_start(self, providers: Providers) -> bool:
         if providers and self.halt:
@@ -127,6 +147,8 @@ class Dispatcher:
                 self._end(job_id)
                 assignment.fail(message)
                 self.halt = self.halt or message.halt
+                if message.refused and message.refused.profile:
+                    self.refusals.append((message, assignment.condition_id))
                 # A provider has had its own retries; paying for more is left to --resume.
                 if tries < TRIES and not message.halt and (message.lost or not assignment.providers):
                     self._queues[tuple(assignment.providers)].appendleft((assignment, tries + 1))

@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from vhsite.errors import Halt, VhsiteError
+from vhsite.harness.execution.refusals import RefusedSettings, refusal_behind
 from vhsite.harness.protocols import Case
 from vhsite.redaction import without_paths
 from vhsite.store.base import Files
 from vhsite.store.cells import Epoch
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import write_files
+from vhsite.store.history.endings import Interruption
 from vhsite.store.history.events import Event
 
 Answer = TypeVar("Answer")
@@ -107,6 +109,14 @@ class Failed:
     lost: bool = False
     """The worker itself died."""
     trace: str = ""
+    refused: RefusedSettings | None = None
+
+    @property
+    def interruption(self) -> Interruption:
+        """Its row in the table of endings."""
+        if self.halt:
+            return "cap"
+        return "refused_settings" if self.refused else "failure"
 
 
 Notice = Event | Settle | Transcribed | Remembered | Salvaged
@@ -123,7 +133,9 @@ def perform(job: Job[Result], link: CoordinatorLink) -> Done[Result] | Failed:
     except Halt as halt:
         return Failed(str(halt), halt=halt)
     except VhsiteError as error:
-        return Failed(without_paths(str(error)), trace=traceback.format_exc())
+        refused = refusal_behind(error)
+        reason = f"{without_paths(str(error))} {refused.remedy if refused else ''}".strip()
+        return Failed(reason, trace=traceback.format_exc(), refused=refused)
     except Exception as error:
         return Failed(without_paths(f"{type(error).__name__}: {error}"), trace=traceback.format_exc())
 

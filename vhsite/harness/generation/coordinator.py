@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vhsite.harness.execution.dispatch import Assignment, Dispatcher, Providers, providers_of
+from vhsite.harness.execution.dispatch import Assignment, Dispatcher, providers_of
 from vhsite.harness.execution.jobs import (
     CoordinatorLink,
     EpochDone,
@@ -21,13 +21,14 @@ from vhsite.harness.execution.jobs import (
 )
 from vhsite.harness.generation.epoch_loop import CellJob, awaits_gate
 from vhsite.harness.planning.prompts import system_prompt
-from vhsite.harness.spending.metering import LinkMeter, Trace
+from vhsite.harness.spending.metering import LinkMeter, Trace, limit_used
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
 from vhsite.store.base import CellKey, Files, Usage
-from vhsite.store.cells import Abandoned, Cell, CellStatus, Ending
-from vhsite.store.experiment import Condition, Experiment
+from vhsite.store.cells import Abandoned, CellStatus
+from vhsite.store.experiment import Condition, Experiment, ModelProfile
 from vhsite.store.files import append_line, move_into_place, read_files, read_stored, walk, write_files
+from vhsite.store.history.endings import ENDINGS, conclusion
 from vhsite.store.history.events import (
     AttemptAbandoned,
     AttemptStarted,
@@ -41,14 +42,7 @@ from vhsite.store.history.events import (
 from vhsite.store.reader import PENDING, Run
 from vhsite.store.writing.run_writer import CellWriter, close_generation
 
-_WITHOUT_ARTIFACT: Mapping[Ending, tuple[CellStatus, str]] = {
-    "cut_off": ("truncated", "The reply was cut off before it held anything usable."),
-    "empty": ("empty", "The model's reply was empty."),
-    "refused": ("refused", "The model refused."),
-    "timeout": ("timeout", "Time ran out before there was any artifact."),
-    "turn_limit": ("missing", "The turn limit was reached before there was any artifact."),
-    "cost_limit": ("missing", "The cell's cost limit was reached before there was any artifact."),
-}
+INTERRUPTED = "The run was interrupted."
 
 
 def generate(run: Run, dispatcher: Dispatcher, forbidden: Sequence[Path]) -> None:
@@ -57,7 +51,7 @@ def generate(run: Run, dispatcher: Dispatcher, forbidden: Sequence[Path]) -> Non
     todo = [key for key in run.record.cells if not run.is_finished(key)]
     gated = {key: experiment.condition(key.condition) for key in todo if experiment.condition(key.condition).gate}
     preparations = {
-        key.case: _Preparation(run, key.case, _providers(run, key.case, condition))
+        key.case: _Preparation(run, key.case, _profiles(run, key.case, condition))
         for key, condition in gated.items()
         if not (run.case_dir(key.case) / "prepared").is_dir()
     }
@@ -73,16 +67,17 @@ def generate(run: Run, dispatcher: Dispatcher, forbidden: Sequence[Path]) -> Non
     close_generation(run)
 
 
-def _providers(run: Run, case_id: str, condition: Condition) -> Providers:
+def _profiles(run: Run, case_id: str, condition: Condition) -> dict[str, ModelProfile]:
+    """Those that a cell may call."""
     experiment = run.record.experiment
     if run.record.simulated:
         return {}
     names = {load.profile for load in load_task(experiment.task).estimate(run.cases[case_id], condition, experiment)}
-    return providers_of(profile for name, profile in experiment.models.items() if name in {*names, condition.model})
+    return {name: profile for name, profile in experiment.models.items() if name in {*names, condition.model}}
 
 
 def _status(failure: Failed) -> CellStatus:
-    return "stopped" if failure.halt else "infrastructure_failure"
+    return ENDINGS[failure.interruption].status
 
 
 @dataclass(frozen=True)
@@ -98,8 +93,9 @@ class _PrepareJob:
 
 
 class _Preparation(Assignment[Files]):
-    def __init__(self, run: Run, case_id: str, providers: Providers) -> None:
-        self.run, self.case_id, self.providers = run, case_id, providers
+    def __init__(self, run: Run, case_id: str, profiles: Mapping[str, ModelProfile]) -> None:
+        self.run, self.case_id = run, case_id
+        self.profiles, self.providers = frozenset(profiles), providers_of(profiles.values())
         self.folder = run.path / PENDING / "cases" / case_id / "prepared"
         self.failure: Failed | None = None
 
@@ -126,7 +122,9 @@ class _CellWork(Assignment[None]):
     def __init__(self, run: Run, key: CellKey, forbidden: Sequence[Path]) -> None:
         self.run, self.key, self.forbidden = run, key, forbidden
         self.condition = run.record.experiment.condition(key.condition)
-        self.providers = _providers(run, key.case, self.condition)
+        self.condition_id = key.condition
+        profiles = _profiles(run, key.case, self.condition)
+        self.profiles, self.providers = frozenset(profiles), providers_of(profiles.values())
 
     def start(self) -> Job[None] | None:
         self.writer = CellWriter(self.run, self.key)
@@ -135,7 +133,7 @@ class _CellWork(Assignment[None]):
             self.succeed(None)
             return None
         if cell.status == "running":
-            self._abandon("The run was interrupted.")
+            self._abandon(INTERRUPTED)
         self.writer.update(status="running", reason="Not finished.", attempts=cell.attempts + 1)
         self._log(AttemptStarted())
         latest = cell.epochs[-1] if cell.epochs else None
@@ -150,6 +148,7 @@ class _CellWork(Assignment[None]):
             state=self.writer.state(),
             report=self.run.gate_report(self.key, judged[-1]) if judged else None,
             forbidden=self.forbidden,
+            spent_usd=limit_used(cell, self.run.events(self.key)),
         )
 
     def _case(self) -> PackedCase:
@@ -174,7 +173,7 @@ class _CellWork(Assignment[None]):
 
     def succeed(self, result: None) -> None:
         cell = self.writer.cell
-        status, reason = _conclusion(cell)
+        status, reason = conclusion(cell, single_reply=self.condition.controller == "single")
         self._log(CellEnded(status=status))
         shutil.rmtree(self.writer.folder / "epochs" / str(len(cell.epochs) + 1), ignore_errors=True)
         self.writer.finish(cell.replace(status=status, reason=reason))
@@ -184,6 +183,13 @@ class _CellWork(Assignment[None]):
         if failure.trace:
             self.writer.keep({"traceback.txt": failure.trace.encode(errors="replace")})
         self._abandon(failure.reason)
+        self.writer.update(status=_status(failure), reason=failure.reason)
+        del self.writer
+
+    def hold_back(self, failure: Failed) -> None:
+        self.writer = CellWriter(self.run, self.key)
+        if self.writer.cell.status == "running":
+            self._abandon(INTERRUPTED)
         self.writer.update(status=_status(failure), reason=failure.reason)
         del self.writer
 
@@ -211,10 +217,3 @@ def _beyond(total: Usage, part: Usage) -> Usage:
     if rest == Usage():
         return rest
     return rest.replace(cost_usd=None if total.cost_usd is None else max(0.0, total.cost_usd - (part.cost_usd or 0.0)))
-
-
-def _conclusion(cell: Cell) -> tuple[CellStatus, str | None]:
-    if final := cell.final:
-        return ("truncated", "The reply was cut off.") if final.ended == "cut_off" else ("ok", None)
-    last = cell.epochs[-1]
-    return _WITHOUT_ARTIFACT.get(last.ended, ("missing", " ".join([last.unavailable or "", *last.notes]).strip()))

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.harness import controllers
 from vhsite.harness.execution.jobs import CoordinatorLink, EpochDone, PackedCase, Salvaged, Transcribed, scratch, unpack
+from vhsite.harness.execution.refusals import refusal_behind
 from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Snapshot
 from vhsite.harness.spending.metering import LinkMeter, Trace
 from vhsite.harness.task import load_task
@@ -23,6 +24,7 @@ from vhsite.store.base import Files
 from vhsite.store.cells import Artifact, Cell, Epoch, GateReport, GateVerdict, ToolCall
 from vhsite.store.experiment import Experiment
 from vhsite.store.files import read_files, version_of, walk
+from vhsite.store.history.endings import NO_ARTIFACT
 from vhsite.store.history.events import EpochEnded, EpochStarted, GateAnswered, GateFailed
 
 T = TypeVar("T")
@@ -46,6 +48,8 @@ class CellJob:
     report: GateReport | None
     """The gate's latest answer."""
     forbidden: Sequence[Path]
+    spent_usd: float = 0.0
+    """How much of the cell's own cost limit its finished epochs have used."""
 
     def run(self, link: CoordinatorLink) -> None:
         with scratch() as private, scratch() as public:
@@ -57,14 +61,17 @@ class CellJob:
                 raise
 
 
+class _Timing(NamedTuple):
+    seconds: float
+    waited: float
+
+
 class _Loop:
     def __init__(self, job: CellJob, link: CoordinatorLink, private: Path, workspace: Path) -> None:
         self.job, self.link, self.report = job, link, job.report
         self.condition = job.experiment.condition(job.cell.key.condition)
         self.trace = Trace(link, job.cell.attempts)
-        spent = [epoch.usage for epoch in job.cell.epochs] + [attempt.usage for attempt in job.cell.abandoned]
-        spent_usd = sum(usage.cost_usd or 0.0 for usage in spent if usage)
-        self.meter = LinkMeter(self.trace, "agent", self.condition.limits.cost_usd, spent_usd)
+        self.meter = LinkMeter(self.trace, "agent", self.condition.limits.cost_usd, job.spent_usd)
         self.gate_meter = LinkMeter(self.trace, "gate")
         self.context = CellContext(
             experiment=job.experiment,
@@ -87,56 +94,79 @@ class _Loop:
         self.controller = self.setup.controller or controllers.create(self.context, self.setup)
 
     def run(self) -> None:
+        """Work, then ask the gate, until an epoch is the last: by `_is_last`, or because the gate accepts it."""
         epoch = self.job.cell.epochs[-1] if self.job.cell.epochs else None
         if epoch and awaits_gate(epoch):
             epoch = self._judge(epoch, _retried(self.setup.workbench.snapshot))
-        while not (epoch and epoch.last):
+        while epoch is None or not epoch.last:
             epoch, snapshot = self._work(epoch.number + 1 if epoch else 1)
             if awaits_gate(epoch):
                 epoch = self._judge(epoch, snapshot)
+
+    def _is_last(self, number: int, outcome: EpochOutcome) -> bool:
+        """The stopping rule: whether the cell ends with this epoch, whatever the gate says of it."""
+        if outcome.ended == "cost_limit" or self.meter.exhausted:
+            return True  # The cell's own money is spent.
+        if outcome.gives_up:
+            return True
+        if outcome.continues:
+            return False  # A pipeline has another step.
+        if not self.condition.gate:
+            return True  # Only a rejection earns another epoch.
+        return number >= self.condition.limits.epochs
 
     def _work(self, number: int) -> tuple[Epoch, Snapshot | None]:
         """One epoch of the agent's. It is stored before the gate is asked, so a failing gate cannot lose it."""
         self.trace.epoch = number
         self.trace.add(EpochStarted())
-        started = time.monotonic()
-        turn = EpochRequest(
+        outcome, timing = self._run_controller(number)
+        snapshot = _retried(self.setup.workbench.snapshot)
+        epoch = self._record(number, outcome, timing, _artifact(snapshot) if snapshot else None)
+        version = epoch.artifact.version if epoch.artifact else None
+        self.trace.add(EpochEnded(ended=epoch.ended, version=version, waited_seconds=timing.waited))
+        files = {**snapshot.files, **snapshot.picture_files} if snapshot else {}
+        if outcome.reported_gate:
+            files |= _gate_files(outcome.reported_gate)
+        self._store(epoch, files)
+        return epoch, snapshot
+
+    def _run_controller(self, number: int) -> tuple[EpochOutcome, _Timing]:
+        request = EpochRequest(
             epoch=number,
             previous=self.report,
-            deadline=started + self.condition.limits.seconds,
+            deadline=time.monotonic() + self.condition.limits.seconds,
             transcript=lambda line: self.link.tell(Transcribed(json.dumps({"epoch": number, **line}))),
         )
-        try:
-            outcome = self.controller.run_epoch(turn)
-        except CostLimitReached:
-            outcome = EpochOutcome("cost_limit")
-        seconds = time.monotonic() - started
-        snapshot = _retried(self.setup.workbench.snapshot)
-        artifact = _artifact(snapshot) if snapshot else None
+        with self.context.models.timed_by(request.clock):
+            try:
+                outcome = self.controller.run_epoch(request)
+            except CostLimitReached:
+                outcome = EpochOutcome("cost_limit")
+        return outcome, _Timing(round(request.clock.seconds, 3), round(request.clock.waited, 3))
+
+    def _record(self, number: int, outcome: EpochOutcome, timing: _Timing, artifact: Artifact | None) -> Epoch:
         usage = self.meter.take()
-        gated = self.condition.gate and not outcome.continues
-        spent = outcome.ended == "cost_limit" or self.meter.exhausted
-        more = outcome.continues or (gated and number < self.condition.limits.epochs)
-        reported = outcome.reported_gate
-        epoch = Epoch(
+        return Epoch(
             number=number,
             attempt=self.job.cell.attempts,
             label=outcome.label,
             ended=outcome.ended,
             artifact=artifact,
-            unavailable=None if artifact else outcome.unavailable or "The epoch left no artifact.",
-            gate=UNCHECKED if gated else _verdict(reported) if reported else None,
+            unavailable=None if artifact else outcome.unavailable or NO_ARTIFACT,
+            gate=self._first_verdict(outcome),
             turns=outcome.turns,
-            seconds=None if self.condition.controller == "import" else round(seconds, 3),
+            seconds=None if self.condition.controller == "import" else timing.seconds,
             usage=None if outcome.foreign else usage.replace(partial=usage.partial or outcome.ended == "timeout"),
             tool_calls=[_mark_stale(call, artifact) for call in outcome.tool_calls],
             notes=[without_paths(note) for note in outcome.notes],
-            last=spent or outcome.gives_up or not more,
+            last=self._is_last(number, outcome),
         )
-        self.trace.add(EpochEnded(ended=epoch.ended, version=artifact.version if artifact else None))
-        files = {**snapshot.files, **snapshot.picture_files} if snapshot else {}
-        self._store(epoch, files | (_gate_files(reported) if reported else {}))
-        return epoch, snapshot
+
+    def _first_verdict(self, outcome: EpochOutcome) -> GateVerdict | None:
+        """What is stored with the epoch before our gate is asked."""
+        if self.condition.gate and not outcome.continues:
+            return UNCHECKED
+        return _verdict(outcome.reported_gate) if outcome.reported_gate else None
 
     def _judge(self, epoch: Epoch, snapshot: Snapshot | None) -> Epoch:
         assert self.setup.gate is not None and epoch.gate is not None
@@ -153,7 +183,8 @@ class _Loop:
             usage = epoch.gate.usage + self.gate_meter.take()
             failed = GateVerdict(verdict="error", tries=len(errors), error=errors[-1], usage=usage)
             self._store(epoch.replace(gate=failed), {})
-            raise InfrastructureError(f"The gate failed {len(errors)} times: {error}") from error
+            times = f" {len(errors)} times" if len(errors) > 1 else ""
+            raise InfrastructureError(f"The gate failed{times}: {error}") from error
         verdict = _verdict(report).replace(tries=len(errors) + 1, usage=epoch.gate.usage + self.gate_meter.take())
         epoch = epoch.replace(gate=verdict, last=epoch.last or report.accepted)
         self.report = report
@@ -178,7 +209,7 @@ def _retried(action: Callable[[], T], note: Callable[[InfrastructureError], None
             tries += 1
             if note:
                 note(error)
-            if tries == TRIES_IN_PLACE:
+            if tries == TRIES_IN_PLACE or refusal_behind(error):
                 raise
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
@@ -98,6 +98,7 @@ def total(lines: Sequence[Forecast]) -> Forecast:
 
 
 def _line(name: str, cells: int, loads: Sequence[Workload], models: Mapping[str, ModelProfile]) -> Forecast:
+    loads = [_within_limits(load, models[load.profile]) for load in loads]
     return Forecast(
         name,
         cells,
@@ -107,6 +108,14 @@ def _line(name: str, cells: int, loads: Sequence[Workload], models: Mapping[str,
         _span(load.output_tokens for load in loads),
         _cost([prices.cost_range(models[load.profile], load) for load in loads]),
     )
+
+
+def _within_limits(load: Workload, profile: ModelProfile) -> Workload:
+    """No reply is longer than the profile's `max_tokens`."""
+    low, high = (
+        min(tokens, calls * profile.max_tokens) for tokens, calls in zip(load.output_tokens, load.calls, strict=True)
+    )
+    return replace(load, output_tokens=(low, high))
 
 
 def _span(spans: Iterable[tuple[int, int]]) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
@@ -11,6 +11,7 @@ from vhsite.errors import Halt
 from vhsite.harness.execution.jobs import CoordinatorLink, Reserve, Settle
 from vhsite.models.meter import CostLimitReached
 from vhsite.store.base import Usage, now
+from vhsite.store.cells import Cell
 from vhsite.store.history.events import Event, EventDetails, ModelCalled, ModelRequested, Payer
 
 
@@ -54,10 +55,10 @@ class LinkMeter:
         return answer
 
     def settle(self, ticket: int, usage: Usage, details: Mapping[str, JsonValue]) -> None:
+        call = ModelCalled.model_validate({**details, "payer": self._payer})
         with self._lock:
             self._tally += usage
-            self._spent += usage.cost_usd or 0.0
-        call = ModelCalled.model_validate({**details, "payer": self._payer})
+            self._spent += _against_limit(call, usage)
         self._trace.link.tell(Settle(ticket, self._trace.stamp(call, usage)))
 
     def take(self) -> Usage:
@@ -65,3 +66,20 @@ class LinkMeter:
         with self._lock:
             tally, self._tally = self._tally, Usage()
         return tally
+
+
+def limit_used(cell: Cell, events: Iterable[Event]) -> float:
+    """How much of its own cost limit the cell's stored epochs have used. An epoch that was interrupted used none."""
+    stored = {(epoch.attempt, epoch.number) for epoch in cell.epochs}
+    used = 0.0
+    for event in events:
+        if event.usage and (event.attempt, event.epoch) in stored:
+            call = event.details
+            if isinstance(call, ModelCalled) and call.payer == "agent":
+                used += _against_limit(call, event.usage)
+    return used
+
+
+def _against_limit(call: ModelCalled, usage: Usage) -> float:
+    """An attempt that the provider broke off is paid for, but gave the model nothing."""
+    return 0.0 if call.error else usage.cost_usd or 0.0

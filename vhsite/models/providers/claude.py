@@ -162,6 +162,7 @@ class ClaudeStream(ReplyStream):
                 self.model = event["message"].get("model")
                 self._count(event["message"].get("usage"))
             case "content_block_start":
+                self.begun = True
                 self._blocks[event["index"]] = dict(event["content_block"])
             case "content_block_delta" if field := _DELTA_FIELDS.get(event["delta"]["type"]):
                 block, more = self._blocks[event["index"]], event["delta"][field]

@@ -47,6 +47,8 @@ class ReplyStream(ABC):
         """False once it is certain that the provider did no work."""
         self.opened = False
         """The provider has accepted the request."""
+        self.begun = False
+        """The model is at work: it has begun a block of its reply, if only one of hidden reasoning."""
         self.received_bytes = 0
         """Of text, reasoning and tools' arguments."""
         self.long_cache_tokens = 0

@@ -34,6 +34,8 @@ class EpochEnded(Record):
     ended: Ending
     version: str | None
     """Of the artifact that it left."""
+    waited_seconds: float | None = None
+    """The time that was not the model's: waiting for money, a slot, a retry or a shared tool, and starting up."""
 
 
 class ModelRequested(Record):

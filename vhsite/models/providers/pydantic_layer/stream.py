@@ -50,6 +50,7 @@ class PydanticStream(ReplyStream):
             async with open_stream(client, body, timeout) as streamed:
                 self._streamed, self.model = streamed, streamed.model_name
                 async for event in streamed:
+                    self.begun = True
                     self.received_bytes += byte_length(_written(event))
             self._whole = True
             self._take_ending(streamed.get())

@@ -16,6 +16,7 @@ from playwright.async_api import Browser, CDPSession, Playwright, async_playwrig
 from playwright.async_api import Error as PlaywrightError
 
 from vhsite.errors import InfrastructureError, VhsiteError
+from vhsite.models.clock import waiting_on_us
 from vhsite.processes import kill_tree
 from vhsite.tasks.image_to_code.browser.launch import launch_options, no_chromium
 
@@ -72,10 +73,12 @@ class BrowserHost:
                 asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result(2 * CLOSE_SECONDS)
 
     async def _in_turn(self, job: Callable[[Chromium], Awaitable[T]]) -> T:
-        async with self._turn:
-            if self._chromium is None or not self._chromium.alive():
-                await self._stop()
-                self._chromium = await self._start()
+        async with contextlib.AsyncExitStack() as held:
+            with waiting_on_us():
+                await held.enter_async_context(self._turn)
+                if self._chromium is None or not self._chromium.alive():
+                    await self._stop()
+                    self._chromium = await self._start()
             return await job(self._chromium)
 
     async def _start(self) -> Chromium:
