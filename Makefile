@@ -5,11 +5,13 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # uv installs in seconds what takes pip minutes. It does not read pip's settings, so pip takes over where uv fails.
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 INSTALL = @echo "Installing Python packages in $(VENV)"; { $(PIP) uv && $(UV) --editable $(1); } || $(PIP) --editable $(1)
+TORCH ?= torch==2.13.0
 BENCHES := $(basename $(notdir $(filter-out bench/_%,$(wildcard bench/*.py))))
 
 # Tests start many Python processes, and each would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
+.PHONY: try-local-model try-trl
 .PHONY: demo test lint install install-dev test-all test-crashes bench devset docs constraints check-platforms
 
 ## Install everything, run the demo experiment and build the site. A second call finishes or reuses the first run.
@@ -40,6 +42,10 @@ test-crashes: install-dev
 ## Speed and memory as ratios. One at a time: make bench BENCHES=scoring
 bench: install-dev
 	@set -e; for name in $(BENCHES); do echo "== $$name"; $(BIN)/python -m bench.$$name; done
+
+## Serve a real small model on loopback, then run doctor --ping and a single call against it. Downloads 0.5 GB and PyTorch.
+try-local-model: install-dev build/local-model/.installed
+	$(BIN)/python scripts/try_local_model.py build/local-model
 
 ## Draw each case's page_snapshot.png and src.pdf again from its src.html.
 devset: install
@@ -74,3 +80,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(call INSTALL,'.[dev]')
 	@touch $@ $(VENV)/.installed
+
+# PyTorch is kept out of vhsite's own environment.
+build/local-model/.installed: | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(TORCH)
+	$(@D)/bin/python -m pip install --quiet 'transformers[serving]==5.27.*' pillow num2words requests
+	@touch $@
