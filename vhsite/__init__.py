@@ -16,8 +16,8 @@ __version__ = "0.1.0"
 _moved.install()
 
 
-def load_run(path: str | PathLike[str], evaluation: str | None = None) -> RunFrames:
+def load_run(path: str | PathLike[str], evaluation: str | None = None, *, interval: str = "t") -> RunFrames:
     """Open a run folder as DataFrames, under the named evaluation or else the promoted one."""
     from vhsite.analysis.frames import load_run as load
 
-    return load(path, evaluation)
+    return load(path, evaluation, interval=interval)

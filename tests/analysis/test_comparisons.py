@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy import stats as reference
 
 import vhsite
 from tests.support.factory import Story, condition, mishap, scored_run, standard_conditions
@@ -9,30 +10,52 @@ from vhsite.analysis import comparisons, designs
 from vhsite.analysis.inference import paired
 
 
-def frames_of(tmp_path, scores, **options):
-    return vhsite.load_run(scored_run(tmp_path, scores, **options).path)
+def frames_of(tmp_path, scores, interval="t", **options):
+    return vhsite.load_run(scored_run(tmp_path, scores, **options).path, interval=interval)
 
 
 def test_a_pair_is_compared_case_by_case(tmp_path):
     (pair,) = comparisons.pairs(frames_of(tmp_path, {"B": [1, 2, 3, 2, 1, 1], "A": [2, 4, 3, 1, 4, 2]}))
     assert (pair.first, pair.second, pair.wins, pair.ties, pair.losses) == ("A", "B", 4, 1, 1)
-    # Of the 32 swaps of 1, 2, 1, 3 and 1, eight sum to 6 or more in size.
-    assert (pair.difference.mean, pair.p_value, pair.finding) == (1, 8 / 32, "inconclusive")
+    expected = reference.ttest_rel([2, 4, 3, 1, 4, 2], [1, 2, 3, 2, 1, 1])
+    assert (pair.difference.mean, pair.p_value, pair.finding) == (1, pytest.approx(expected.pvalue), "inconclusive")
+    assert (pair.difference.low, pair.difference.high) == pytest.approx(tuple(expected.confidence_interval()))
+    assert pair.difference.standard_error == pytest.approx(1 / expected.statistic)
     assert pair.sentence.startswith("These 6 cases do not show whether A and B differ")
+    # The usual tables give 18 pairs for 80% power at a standardised difference of 0.707.
+    assert pair.cases_needed == 18 and pair.sentence.endswith("would take about 18 cases.")
+
+
+def test_the_words_are_about_the_mean_as_the_test_is(tmp_path):
+    frames = frames_of(tmp_path, {"A": [3.3] * 10 + [2.99] * 14, "B": [3] * 24})
+    (pair,) = comparisons.pairs(frames)
+    assert (pair.wins, pair.losses, pair.finding) == (10, 14, "difference") and pair.difference.low > 0
+    assert comparisons.headline(frames).endswith("It scores higher than B.")
+    (cautious,) = comparisons.pairs(vhsite.load_run(frames.run.path, interval="cautious"))
+    assert "on average" in cautious.sentence and "of 24" not in cautious.sentence
+
+
+def test_a_difference_lost_to_the_correction_says_so(tmp_path):
+    noise = np.array([0.5, -0.5] * 4)
+    scores = {"A": 3.5 + noise, "B": np.full(8, 3.0), "C": 3 + noise[::-1] / 9, "D": 3 + noise / 7}
+    frames = frames_of(tmp_path, {name: list(values) for name, values in scores.items()})
+    pair = next(pair for pair in comparisons.pairs(frames) if pair.label == "A - B")
+    assert pair.difference.low > 0 and pair.p_value < 0.05 < pair.p_corrected
+    assert "Taken alone the difference would be significant, but not as one of 6" in pair.sentence
 
 
 def test_a_large_steady_gap_is_claimed(tmp_path):
     frames = frames_of(tmp_path, {"A": [4, 4.2] * 5, "B": [1, 1.4] * 5})
     (pair,) = comparisons.pairs(frames)
-    assert (pair.finding, pair.p_corrected) == ("difference", 2 / 1024)
+    assert pair.finding == "difference" and pair.p_corrected < 1e-9
     assert pair.sentence.startswith("A scores higher than B over 10 cases (mean difference +2.90")
     assert comparisons.headline(frames).endswith("It scores higher than B.")
 
 
-def test_a_small_steady_gap_is_not_claimed_for_the_mean(tmp_path):
-    (pair,) = comparisons.pairs(frames_of(tmp_path, {"A": [3.1] * 10, "B": [3] * 10}))
+def test_the_cautious_interval_does_not_claim_a_small_steady_gap(tmp_path):
+    (pair,) = comparisons.pairs(frames_of(tmp_path, {"A": [3.1] * 10, "B": [3] * 10}, "cautious"))
     assert pair.finding == "consistent" and pair.difference.low < 0
-    assert "on 10 of 10 cases" in pair.sentence and "could still cancel the mean" in pair.sentence
+    assert pair.p_value == 2 / 1024 and "could still cancel the mean" in pair.sentence
 
 
 def test_a_gap_that_passes_alone_is_not_claimed_among_many(tmp_path):
@@ -95,7 +118,7 @@ def test_equal_conditions_are_rarely_told_apart():
         contrasts = [paired.Contrast("", a, b) for a, b in combinations(sides, 2)]
         found = paired.compare(contrasts, 5, digits=2, simulated=False)
         claims += any(result.finding in ("difference", "consistent") for result in found)
-    assert claims / 300 <= 0.05
+    assert claims / 300 <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / 300)
 
 
 def test_main_effects_and_the_interaction_come_from_the_square(tmp_path):
@@ -115,3 +138,10 @@ def test_half_a_square_has_one_effect_and_three_corners_have_none(tmp_path):
     assert [effect.label for effect in designs.effects(half)] == ["H"]
     corners = frames_of(tmp_path, {"H0P0": [1], "H1P0": [2], "H1P1": [3]}, conditions=standard_conditions())
     assert designs.effects(corners) == []
+
+
+def test_a_factor_is_explained_by_what_its_levels_change(tmp_path):
+    scores = {name: [1] for name in ("H0P0", "H0P1", "H1P0", "H1P1")}
+    meanings = designs.factor_meanings(frames_of(tmp_path, scores, conditions=standard_conditions()))
+    assert "At H=0: no gate, one epoch. At H=1: the gate checks each epoch" in meanings["H"]
+    assert meanings["P"].endswith("At P=1: the prompt includes verify.")

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import vhsite
-from tests.support.factory import WEIGHTS, Story, condition, make_run, mishap, scored_run, write_run
-from vhsite.analysis import axes, conditions, tags
+from tests.support.factory import Story, condition, make_run, mishap, scored_run, write_run
+from vhsite.analysis import axes, comparisons, conditions, tags
 from vhsite.analysis.frames import RunFrames
-from vhsite.analysis.inference import stats
+from vhsite.analysis.inference import methods, ranking
 from vhsite.analysis.tables import exports, result_tables
 from vhsite.errors import VhsiteError
 from vhsite.store.rows import cell_rows
@@ -108,25 +108,47 @@ def test_conditions_with_no_case_in_common_do_not_rank_each_other(tmp_path):
     assert [s.rank for s in summarised(tmp_path, {"A": [4, None], "B": [None, 1]}).values()] == [1, 1]
 
 
-def test_the_published_one_case_totals_come_out_of_their_subscores(tmp_path):
-    published = {
-        "H0P0": (2.44, [5, 0, 4.38, 3.12]),
-        "H0P1": (2.62, [5, 0, 5, 3.12]),
-        "H1P0": (4.08, [5, 3.64, 5, 3.12]),
-        "H1P1": (3.26, [5, 1.59, 5, 3.12]),
-    }
-    scores = {name: [Story([t], parts=dict(zip(WEIGHTS, p, strict=True)))] for name, (t, p) in published.items()}
-    for name, summary in summarised(tmp_path, scores).items():
-        total = sum(weight * summary.measures[part].mean for part, weight in WEIGHTS.items())
-        assert total == pytest.approx(published[name][0], abs=0.01)
-        assert summary.score.low is None
+def test_ranks_rest_on_shared_cases(tmp_path):
+    lost = [mishap("infrastructure_failure")] * 6
+    easy = np.linspace(3.8, 4.2, 12)
+    frames = vhsite.load_run(scored_run(tmp_path, {"A": [*easy, *lost], "B": [*(easy + 0.3), *[1] * 6]}).path)
+    first, second = conditions.summaries(frames)
+    assert (first.condition.name, first.rank, second.rank) == ("B", 1, 2) and first.score.mean < second.score.mean
+    assert comparisons.headline(frames).startswith("B ranks first on the cases that it shares")
+    values = {key: s.trusted_score for key, s in frames.evaluation.final_scores.items() if s.score is not None}
+    assert [c.name for c in ranking.in_order(frames.conditions, values)] == ["B", "A"]
+
+
+def test_conditions_that_cannot_be_told_apart_leave_their_ranks_open(tmp_path):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(0, 0.2, 12)
+    scores = {"A": 4.02 + noise, "B": 4 - noise, "C": 1 + rng.normal(0, 0.2, 12)}
+    found = summarised(tmp_path, {name: list(values) for name, values in scores.items()})
+    assert [(s.rank_text, s.tied_with) for s in found.values()] == [
+        ("1 (1 to 2)", ("B",)),
+        ("2 (1 to 2)", ("A",)),
+        ("3", ()),
+    ]
+
+
+def test_two_cases_are_said_to_be_too_few_for_an_interval(tmp_path):
+    frames = vhsite.load_run(scored_run(tmp_path, {"A": [5, 5]}).path)
+    (table,) = result_tables.ranking(frames)
+    assert "5.00 (too few cases)" in table.rows[0] and table.terms["too few cases"] == "An interval takes 6 cases."
+
+
+def test_a_table_explains_only_the_columns_that_it_has(varied):
+    tables = {t.title: t for found in result_tables.sections(vhsite.load_run(varied.path)).values() for t in found}
+    assert {"H", "P", "Rank", "Trusted score"} <= tables["Conditions"].terms.keys()
+    assert "Accepted" not in tables["Controls"].terms and "Accepted" in tables["Conditions"].terms
+    assert {"Agent seconds", "Gate seconds"} <= set(tables["Resources"].columns) & tables["Resources"].terms.keys()
 
 
 def test_results_by_tag_average_each_group(tmp_path):
     frames = vhsite.load_run(scored_run(tmp_path, {"A": [1, 2, 3, 5]}).path)
     found = {(result.tag, result.value): result.estimate for result in tags.by_tag(frames)}
     assert (found["difficulty", "easy"].mean, found["difficulty", "hard"].mean) == (2, 3.5)
-    assert found["family", "document"] == stats.estimate(np.array([1.0, 5.0]), 5, 2, 2)
+    assert found["family", "document"] == methods.estimate(np.array([1.0, 5.0]), 5, 2, 2)
 
 
 def test_axes_say_how_conditions_differ(varied):

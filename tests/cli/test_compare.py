@@ -1,6 +1,7 @@
 import json
 import shlex
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -128,3 +129,32 @@ def test_wrong_usage_exits_2(runs, args):
 def test_a_run_with_no_evaluation_names_the_command_that_makes_one(runs):
     write_run(runs, "r", cases=1, size=None)
     assert "vhsite reevaluate --run r" in compare("r", code=1).stderr
+
+
+def test_the_answer_comes_first_and_forty_conditions_fit_one_screen(runs):
+    rng = np.random.default_rng(0)
+    scored_run(runs, {f"m{n}": list(rng.uniform(0, 1, 8) + n / 10) for n in range(40)}, "r")
+    lines = compare("r").stdout.splitlines()
+    assert "has the highest mean trusted score" in lines[2] and len(lines) <= 45
+    assert sum(" differs" in line or "not shown" in line for line in compare("r", "--pairs").stdout.splitlines()) >= 780
+
+
+def test_the_cautious_interval_is_wider_and_is_named(runs):
+    scored_run(runs, {"A": [3, 3.1, 2.9, 3.2, 2.8, 3]}, "r")
+    usual, cautious = (json.loads(compare("r", "--json", "--interval", name).stdout) for name in ("t", "cautious"))
+    assert (usual["interval"], cautious["interval"]) == ("t", "cautious")
+    assert cautious["conditions"][0]["score"]["low"] < 2.5 < 2.8 < usual["conditions"][0]["score"]["low"]
+
+
+def test_unlike_machines_get_a_note(runs):
+    for name, browser in (("a", "Chromium 150"), ("b", "Chromium 156")):
+        record = scored_run(runs, {"A": [1]}, name).evaluation().path / "evaluation.json"
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"environment": {"browser": browser}}))
+    assert "browser: Chromium 150 -> Chromium 156" in compare("a", "b").stdout
+
+
+def test_a_broken_seal_is_warned_of(runs):
+    run = scored_run(runs, {"A": [1.25]}, "r")
+    assert compare("r").stderr == ""
+    rewrite(run.evaluation().path / "scores.jsonl", "1.25", "4.75")
+    assert "The seal is broken" in compare("r", "--json").stderr

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from vhsite.analysis import resources
 from vhsite.analysis.frames import RunFrames
-from vhsite.analysis.resources import Amount
+from vhsite.analysis.resources import UNRECORDED, Amount
 from vhsite.store.experiment import Condition
 
 
@@ -22,6 +22,7 @@ class Axes:
     oracle: str
     cost_usd: Amount
     seconds: Amount
+    gate_seconds: Amount = UNRECORDED
 
 
 def describe(frames: RunFrames) -> list[Axes]:
@@ -43,7 +44,12 @@ def describe(frames: RunFrames) -> list[Axes]:
         # What a program outside vhsite does for itself is not on record.
         unseen = record.origin == "import" or condition.controller == "command"
         none = "not recorded" if unseen else "none"
-        oracle = "the gate" if condition.gate else "its own harness" if gated else "the agent itself" if tools else none
+        if condition.gate:
+            oracle = "the gate"
+        elif gated:
+            oracle = "its own harness"
+        else:
+            oracle = "the agent itself" if tools else none
         axes = Axes(
             condition=condition,
             input="not recorded" if record.origin == "import" else condition.input,
@@ -54,6 +60,7 @@ def describe(frames: RunFrames) -> list[Axes]:
             oracle=oracle,
             cost_usd=used.cost_usd,
             seconds=used.seconds,
+            gate_seconds=used.gate_seconds,
         )
         found.append(axes)
     return found

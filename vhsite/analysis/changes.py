@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from vhsite.analysis.frames import HEADLINE, RunFrames
-from vhsite.analysis.inference.paired import TIE, Comparison, Contrast, Side, compare, counted, scale
+from vhsite.analysis.frames import HEADLINE, RunFrames, value_of
+from vhsite.analysis.inference.methods import TIE
+from vhsite.analysis.inference.paired import Comparison, Contrast, Side, compare, counted, scale
 from vhsite.analysis.inference.stats import Estimate
-from vhsite.analysis.trajectories import value_of
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.store.base import CellKey
+from vhsite.store.differences import machine_note, method_differences, unlike_cases
 from vhsite.store.experiment import Condition
 from vhsite.store.reader import Evaluation
 
@@ -61,7 +62,7 @@ def between(
     same_run = before.run.path.resolve() == after.run.path.resolve()
     if across_contracts and not same_run:
         raise UsageError("--across-contracts is for two evaluations of one run. Two runs need the same contract.")
-    differences = list(_contract_changes(_evaluation(before), _evaluation(after)))
+    differences = [d.brief for d in method_differences(_evaluation(before).record, _evaluation(after).record)]
     cases = _shared_cases(before, after, skip_cases)
     if not across_contracts:
         _check_alike(before, after, differences, same_run)
@@ -79,10 +80,11 @@ def between(
         for a, b in matched
     ]
     maximum = max(scale(before, metric), scale(after, metric))
+    simulated, digits = before.simulated or after.simulated, after.digits_of(metric)
     return Changes(
         before=_name(before),
         after=_name(after),
-        comparisons=compare(contrasts, maximum, digits=after.digits, simulated=before.simulated or after.simulated),
+        comparisons=compare(contrasts, maximum, digits=digits, simulated=simulated, inference=after.inference),
         means={b.name: (old.estimate(a, old_rows), new.estimate(b, new_rows)) for a, b in matched},
         moved=_moves(before, after, metric, set(cases), matched, TIE * maximum),
         contract_changes=differences,
@@ -110,17 +112,6 @@ def command(frames: RunFrames, *words: str) -> str:
     return shlex.join(["vhsite", *words, *elsewhere])
 
 
-def _contract_changes(before: Evaluation, after: Evaluation) -> Iterator[str]:
-    def walk(path: str, old: object, new: object) -> Iterator[str]:
-        if isinstance(old, dict) and isinstance(new, dict):
-            for key in {**old, **new}:
-                yield from walk(f"{path}.{key}".lstrip("."), old.get(key), new.get(key))
-        elif old != new:
-            yield f"{path}: {'none' if old is None else old} -> {'none' if new is None else new}"
-
-    return walk("", before.record.contract.model_dump(), after.record.contract.model_dump())
-
-
 def _shared_cases(before: RunFrames, after: RunFrames, skip: Collection[str]) -> list[str]:
     names = {case.name for frames in (before, after) for case in frames.run.cases.values()}
     for name in skip:
@@ -146,8 +137,7 @@ def _check_alike(before: RunFrames, after: RunFrames, differences: list[str], sa
         )
     earlier, later = _evaluation(before).record, _evaluation(after).record
     old, new = earlier.contract, later.contract
-    # A contract's truth lists that of all its cases, so it may differ only by cases that the runs do not share.
-    if old == new or (earlier.settings == later.settings and old == new.replace(truth=old.truth)):
+    if not differences:
         return
     message = f"{_name(before)} and {_name(after)} were scored under different contracts ({'; '.join(differences)}). "
     if same_run:
@@ -171,13 +161,8 @@ def _again(before: RunFrames, after: RunFrames) -> str:
 
 
 def _check_cases(before: RunFrames, after: RunFrames, cases: list[str]) -> None:
-    old, new = ({s.cell.case: s.truth for s in _evaluation(f).scores if s.truth} for f in (before, after))
-    faults = {}
-    for case in cases:
-        if before.run.cases[case].sha256 != after.run.cases[case].sha256:
-            faults[case] = "its source differs"
-        elif case in old and case in new and old[case] != new[case]:
-            faults[case] = f"its truth is {old[case]} in one and {new[case]} in the other"
+    unlike = unlike_cases(before.run, _evaluation(before), after.run, _evaluation(after))
+    faults = {case: unlike[case] for case in cases if case in unlike}
     if not faults:
         return
     listed = "; ".join(f"'{after.run.cases[case].name}': {fault}" for case, fault in list(faults.items())[:5])
@@ -231,6 +216,8 @@ def _notes(
 ) -> Iterator[str]:
     if rescored:
         yield "The artifacts are the same and the contracts differ: the changes are the scorer's, not the conditions'."
+    if note := machine_note(_evaluation(before).record, _evaluation(after).record):
+        yield note
     if left_out := len({*before.run.cases, *after.run.cases}) - len(cases):
         yield f"{counted(left_out, 'case')} left out: skipped, or in one run only."
     for side, frames in enumerate((before, after)):

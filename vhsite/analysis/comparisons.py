@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
-from vhsite.analysis.conditions import summaries
+from vhsite.analysis import ranks
 from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
-from vhsite.analysis.inference.paired import TIE, Comparison, Contrast, Side, compare, counted, scale
+from vhsite.analysis.inference.methods import TIE
+from vhsite.analysis.inference.paired import Comparison, Contrast, Side, compare_within, counted, needed_text, scale
+from vhsite.analysis.inference.ranking import ROUNDING
+from vhsite.store.experiment import Condition
 
 
 @dataclass(frozen=True)
@@ -25,15 +28,23 @@ class CaseGap:
 
 @remembered
 def pairs(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
-    """Every pair of treatments and baselines, the one with the higher mean first, corrected as one family."""
+    """Every pair of treatments and baselines, corrected as one family. The higher on their shared cases is first."""
     if frames.evaluation is None:
         return []
     grid = frames.grid(metric)
-    entered = [summary for summary in summaries(frames, metric) if summary.condition.role != "control"]
-    entered.sort(key=lambda summary: -(summary.estimate(metric).mean or 0))
-    sides = [Side.of(summary.condition.name, grid, [summary.condition.id]) for summary in entered]
-    contrasts = [Contrast(f"{a.name} - {b.name}", a, b) for a, b in combinations(sides, 2)]
-    return compare(contrasts, scale(frames, metric), digits=frames.digits, simulated=frames.simulated)
+    sides = [Side.of(condition.name, grid, [condition.id]) for condition in ranks.contenders(frames, metric)]
+    contrasts = []
+    for one, other in combinations(sides, 2):
+        first, second = (other, one) if np.nansum(one.means - other.means) < -ROUNDING else (one, other)
+        contrasts.append(Contrast(f"{first.name} - {second.name}", first, second))
+    return compare_within(frames, contrasts, metric)
+
+
+def neighbours(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
+    """Those of `pairs` that stand next to each other when treatments and baselines are ranked together."""
+    by_names = {frozenset((pair.first, pair.second)): pair for pair in pairs(frames, metric)}
+    steps = (frozenset(step) for step in pairwise(c.name for c in ranks.contenders(frames, metric)))
+    return [by_names[step] for step in steps if step in by_names]
 
 
 def widest_gaps(frames: RunFrames, metric: str = HEADLINE) -> list[CaseGap]:
@@ -58,36 +69,64 @@ def headline(frames: RunFrames, metric: str = HEADLINE) -> str:
     summary = frames.evaluation.record.summary
     if summary.decision and summary.reason:
         return marker + summary.reason
-    ranked = [summary for summary in summaries(frames, metric) if summary.rank is not None]
-    if not ranked:
+    grid = frames.grid(metric)
+    scored = [c for c in ranks.contenders(frames, metric) if grid.estimate(c).mean is not None]
+    if not scored:
         return f"{marker}No treatment or baseline has a score."
-    leader = max(ranked, key=lambda summary: summary.estimate(metric).mean or 0)
-    name, mean, label = leader.condition.name, leader.estimate(metric), frames.metrics[metric].lower()
-    basis = f"{mean.text(frames.digits)} out of {frames.maximum_of(metric):g}, on {counted(mean.cases, 'case')}"
-    if mean.cells < mean.planned or leader.partial:
-        basis += f" ({mean.cells} of {mean.planned} cells scored, {leader.partial} partial)"
-    rivals = [pair for pair in pairs(frames, metric) if name in (pair.first, pair.second)]
+    leader, label = scored[0], frames.metrics[metric].lower()
+    basis = _basis(frames, metric, leader)
+    rivals = [pair for pair in pairs(frames, metric) if leader.name in (pair.first, pair.second)]
     if not rivals:
-        return f"{marker}{name} has a mean {label} of {basis}."
-    level = sum(abs((other.estimate(metric).mean or 0) - (mean.mean or 0)) < 1e-9 for other in ranked) > 1
-    return f"{marker}{name} {'shares' if level else 'has'} the highest mean {label}: {basis}. {_lead(name, rivals)}"
+        return f"{marker}{leader.name} has a mean {label} of {basis}."
+    own, *others = (grid.estimate(condition).mean or 0 for condition in scored)
+    best_other = max(others, default=-np.inf)
+    if best_other > own + ROUNDING:
+        standing = f"ranks first on the cases that it shares with the others, with a mean {label} of"
+    elif best_other > own - ROUNDING:
+        standing = f"shares the highest mean {label}:"
+    else:
+        standing = f"has the highest mean {label}:"
+    return f"{marker}{leader.name} {standing} {basis}. {_lead(leader.name, rivals)}"
+
+
+def _basis(frames: RunFrames, metric: str, condition: Condition) -> str:
+    """A condition's mean, and what it rests on."""
+    grid = frames.grid(metric)
+    mean, partial = grid.estimate(condition), int(grid.partial[:, grid.column[condition.id]].sum())
+    text = f"{mean.text(frames.digits_of(metric))} out of {frames.maximum_of(metric):g}"
+    text += f", on {counted(mean.cases, 'case')}"
+    if mean.cells < mean.planned or partial:
+        text += f" ({mean.cells} of {mean.planned} cells scored, {partial} partial)"
+    return text
 
 
 def _lead(name: str, rivals: list[Comparison]) -> str:
-    def beaten(finding: str) -> list[str]:
-        return [p.second for p in rivals if p.finding == finding and p.first == name and (p.difference.mean or 0) > 0]
+    """Says whom the leader is shown to beat, and what it would take to settle the rest."""
+    beaten = [pair for pair in rivals if pair.first == name and pair.told_apart]
+    undecided = [pair for pair in rivals if not pair.told_apart]
+    if all(pair.finding == "too_few" for pair in rivals):
+        return "There are too few cases to conclude that it is better than any other."
+    if not beaten:
+        return f"The data do not show that it is better than any other.{_closest(name, undecided)}"
+    sentence = f"It scores higher than {listed([pair.second for pair in beaten], len(rivals))}"
+    if any(pair.finding == "consistent" for pair in beaten):
+        sentence += ", though a rare case unlike these could cancel a lead"
+    if undecided:
+        others = [pair.second if pair.first == name else pair.first for pair in undecided]
+        sentence += f", and cannot be told apart from {listed(others, len(rivals))}"
+    return f"{sentence}.{_closest(name, undecided)}"
 
-    def listed(names: list[str]) -> str:
-        if len(names) > 3:
-            return f"{len(names)} of the {len(rivals)} others"
-        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
-    clear, steady = beaten("difference"), beaten("consistent")
-    if not clear and not steady:
-        if all(pair.finding == "too_few" for pair in rivals):
-            return "There are too few cases to conclude that it is better than any other."
-        return "The data do not show that it is better than any other."
-    claims = [f"scores higher than {listed(clear)}"] if clear else []
-    claims += [f"beats {listed(steady)} more steadily than chance explains"] if steady else []
-    rest = len(rivals) - len(clear) - len(steady)
-    return f"It {', and '.join(claims)}{f'; no lead is shown over the remaining {rest}' if rest else ''}."
+def _closest(name: str, undecided: list[Comparison]) -> str:
+    """What it would take to show the lead over the best of the rivals that are not shown to differ."""
+    pair = next((pair for pair in undecided if pair.first == name), None)
+    if pair is None or pair.cases_needed is None:
+        return ""
+    return f" To show a lead of this size over {pair.second} would take {needed_text(pair)} cases."
+
+
+def listed(names: list[str], total: int, noun: str = "others") -> str:
+    """A few names in words, or else how many they are of the total."""
+    if len(names) > 3:
+        return f"all {total} {noun}" if len(names) == total else f"{len(names)} of the {total} {noun}"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

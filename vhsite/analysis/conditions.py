@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vhsite.analysis import comparisons, ranks
 from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
+from vhsite.analysis.inference.ranking import ROLES
 from vhsite.analysis.inference.stats import Estimate, number
 from vhsite.store.experiment import Condition
-
-ROLES = ("treatment", "baseline", "control")
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class ConditionSummary:
 
     condition: Condition
     rank: int | None
-    """Among the conditions of its role that share a case with it. None for a control, or with no score."""
+    """Among the conditions of its role, on the cases that it shares with each. None for a control or no score."""
     score: Estimate
     trusted_score: Estimate
     measures: dict[str, Estimate]
@@ -48,6 +48,17 @@ class ConditionSummary:
     repeated_cases: int
     stable_cases: int
     """Of the cases with two or more scored replicates, those that all pass or all fail."""
+    rank_range: tuple[int, int] | None = None
+    """The best and the worst rank that the tests leave open."""
+    tied_with: tuple[str, ...] = ()
+    """The names of the conditions that it cannot be told apart from."""
+
+    @property
+    def rank_text(self) -> str | None:
+        if self.rank is None or self.rank_range is None:
+            return None
+        best, worst = self.rank_range
+        return str(self.rank) if best == worst else f"{self.rank} ({best} to {worst})"
 
     def estimate(self, metric: str) -> Estimate:
         return {"score": self.score, HEADLINE: self.trusted_score, **self.measures}[metric]
@@ -55,8 +66,9 @@ class ConditionSummary:
 
 @remembered
 def summaries(frames: RunFrames, metric: str = HEADLINE) -> list[ConditionSummary]:
-    """Treatments, then baselines, then controls; within each, the highest mean first."""
-    ranks = _ranks(frames, metric)
+    """Treatments, then baselines, then controls; within each, by rank."""
+    ranked = ranks.within_roles(frames, metric)
+    apart = _told_apart(frames, metric)
     counts = _counts(frames)
     spread = _spread(frames, metric)
     failures: dict[str, Counter[str]] = {condition.id: Counter() for condition in frames.conditions}
@@ -64,13 +76,13 @@ def summaries(frames: RunFrames, metric: str = HEADLINE) -> list[ConditionSummar
         if row["status"] != "ok" or row["score"] is None:
             failures[str(row["condition_id"])]["unscored" if row["status"] == "ok" else str(row["status"])] += 1
     found = []
-    for condition in frames.conditions:
+    for condition in ranks.ordered(frames, metric):
         count = counts[condition.id]
         measures = {name: frames.grid(name).estimate(condition) for name in frames.metrics}
         sd, repeated, stable = spread.get(condition.id, (None, 0, 0))
         summary = ConditionSummary(
             condition=condition,
-            rank=ranks.get(condition.id),
+            rank=ranked.get(condition.id),
             score=measures.pop("score"),
             trusted_score=measures.pop(HEADLINE),
             measures=measures,
@@ -91,27 +103,31 @@ def summaries(frames: RunFrames, metric: str = HEADLINE) -> list[ConditionSummar
             replicate_sd=sd,
             repeated_cases=repeated,
             stable_cases=stable,
+            rank_range=_rank_range(condition, frames.conditions, apart) if condition.id in ranked else None,
+            tied_with=tuple(
+                second if first == condition.name else first
+                for (first, second), shown in apart.items()
+                if not shown and condition.name in (first, second)
+            ),
         )
         found.append(summary)
-
-    def order(summary: ConditionSummary) -> tuple[int, float]:
-        mean = summary.estimate(metric).mean
-        return ROLES.index(summary.condition.role), np.inf if mean is None else -mean
-
-    return sorted(found, key=order)
+    return found
 
 
-def _ranks(frames: RunFrames, metric: str) -> dict[str, int]:
-    grid = frames.grid(metric)
-    shared = grid.planned.T @ grid.planned > 0
-    means = {c.id: mean for c in frames.conditions if (mean := grid.estimate(c).mean) is not None}
-    ranked = [c for c in frames.conditions if c.id in means and c.role != "control"]
+def _told_apart(frames: RunFrames, metric: str) -> dict[tuple[str, str], bool]:
+    """For each pair of names that share a case, the higher first: whether the difference is shown."""
+    if frames.maximum_of(metric) is None:
+        return {}
+    tested = (pair for pair in comparisons.pairs(frames, metric) if pair.difference.cases)
+    return {(pair.first, pair.second): pair.told_apart for pair in tested}
 
-    def ahead(other: Condition, own: Condition) -> bool:
-        rivals = other.role == own.role and shared[grid.column[other.id], grid.column[own.id]]
-        return bool(rivals) and means[other.id] > means[own.id] + 1e-9
 
-    return {own.id: 1 + sum(ahead(other, own) for other in ranked) for own in ranked}
+def _rank_range(own: Condition, conditions: list[Condition], apart: dict[tuple[str, str], bool]) -> tuple[int, int]:
+    """The best and the worst rank that the tests leave open."""
+    rivals = [other.name for other in conditions if other.role == own.role]
+    surely_above = sum(apart.get((name, own.name), False) for name in rivals)
+    perhaps_above = sum((name, own.name) in apart or apart.get((own.name, name)) is False for name in rivals)
+    return 1 + surely_above, 1 + perhaps_above
 
 
 def _counts(frames: RunFrames) -> dict[str, dict[str, int]]:
@@ -161,3 +177,10 @@ def floors(frames: RunFrames, metric: str = HEADLINE) -> dict[str, float]:
     sure = frames.totals(frames.cells[metric].where(~frames.cells["partial"]).fillna(0).to_numpy(float))
     by_case = sure / np.where(grid.planned > 0, grid.planned, np.nan)
     return {c.name: float(np.nanmean(by_case[:, grid.column[c.id]])) for c in frames.conditions}
+
+
+def below_mark(frames: RunFrames, metric: str, mark: float) -> dict[str, float]:
+    """The treatments whose floor is under the mark. Baselines, then controls, stand in where the run has none."""
+    role = min((condition.role for condition in frames.conditions), key=ROLES.index)
+    sure = floors(frames, metric)
+    return {c.name: sure[c.name] for c in frames.conditions if c.role == role and sure[c.name] < mark - 1e-9}

@@ -2,18 +2,54 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from itertools import combinations
 
 from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
-from vhsite.analysis.inference.paired import Comparison, Contrast, Side, compare, scale
+from vhsite.analysis.inference.paired import Comparison, Contrast, Side, compare_within
 from vhsite.store.experiment import Condition
+
+
+def _factorial(frames: RunFrames) -> list[Condition]:
+    """The corners of the design. An ablation that extends a corner inherits its factors, but is not that corner."""
+    return [c for c in frames.conditions if c.factors and not c.ablates and c.role != "control"]
+
+
+def factor_meanings(frames: RunFrames) -> dict[str, str]:
+    """A sentence for each factor, made from what the conditions at each of its levels share and the others lack."""
+    members, meanings = _factorial(frames), {}
+    for factor in dict.fromkeys(name for condition in members for name in condition.factors):
+        by_level = defaultdict(list)
+        for condition in members:
+            if factor in condition.factors:
+                by_level[condition.factors[factor]].append(_traits(frames, condition))
+        clauses = []
+        for level, own in sorted(by_level.items()):
+            elsewhere = {trait for other in by_level if other != level for one in by_level[other] for trait in one}
+            if traits := [t for t in own[0] if t not in elsewhere and all(t in one for one in own)]:
+                clauses.append(f"At {factor}={level}: {', '.join(traits)}.")
+        if len(by_level) > 1:
+            meanings[factor] = " ".join(["A factor of the experiment.", *clauses])
+    return meanings
+
+
+def _traits(frames: RunFrames, condition: Condition) -> list[str]:
+    profile = frames.run.record.experiment.models.get(condition.model or "")
+    return [
+        "the gate checks each epoch and sends back what is wrong" if condition.gate else "no gate",
+        "one epoch" if condition.limits.epochs == 1 else f"up to {condition.limits.epochs} epochs",
+        f"the controller {condition.controller}",
+        f"the source given as {condition.input}",
+        *([f"the model {profile.model}"] if profile else []),
+        *(f"the prompt includes {name}" for name in condition.prompts),
+        *(f"the tool {name}" for name in (*condition.tools, *condition.native_tools)),
+    ]
 
 
 @remembered
 def effects(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
     """Main effects and two-way interactions, where each mix of two-level factors has exactly one condition."""
-    # An ablation that extends a corner inherits its factors, but is not that corner.
-    members = [c for c in frames.conditions if c.factors and not c.ablates and c.role != "control"]
+    members = _factorial(frames)
     if not members or frames.evaluation is None or any(c.factors.keys() != members[0].factors.keys() for c in members):
         return []
     levels = {name: sorted({c.factors[name] for c in members}) for name in members[0].factors}
@@ -40,7 +76,7 @@ def effects(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
         alike = [c for c in members if high(c, one) == high(c, other)]
         unlike = [c for c in members if high(c, one) != high(c, other)]
         contrasts.append(Contrast(f"{one} x {other}", side("", alike), side("", unlike), (one, other)))
-    return compare(contrasts, scale(frames, metric), digits=frames.digits, simulated=frames.simulated)
+    return compare_within(frames, contrasts, metric)
 
 
 @remembered
@@ -58,4 +94,4 @@ def ablations(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
             label = f"without {', '.join(removed)}" if removed else child.name
             sides = (Side.of(condition.name, grid, [condition.id]) for condition in (child, parent))
             contrasts.append(Contrast(label, next(sides), next(sides)))
-    return compare(contrasts, scale(frames, metric), digits=frames.digits, simulated=frames.simulated)
+    return compare_within(frames, contrasts, metric)

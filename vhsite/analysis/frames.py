@@ -12,13 +12,14 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from vhsite.analysis.inference.stats import Estimate, Floats, estimate
+from vhsite.analysis.inference.methods import estimate, method_named
+from vhsite.analysis.inference.stats import Estimate, Floats
 from vhsite.errors import UsageError, suggestion
 from vhsite.store.base import CellKey
 from vhsite.store.cells import Cell, Epoch
 from vhsite.store.experiment import Condition
 from vhsite.store.reader import Evaluation, Run
-from vhsite.store.rows import Row, cell_rows, usage_fields
+from vhsite.store.rows import Row, cell_rows, unmeasured, usage_fields
 from vhsite.store.scores import Score
 
 P = ParamSpec("P")
@@ -43,6 +44,7 @@ _EPOCHS = {
     "tool_calls": "int64",
     "turns": "float64",
     "seconds": "float64",
+    "gate_seconds": "float64",
     **_USAGE,
 }
 _FINDINGS = {
@@ -76,8 +78,11 @@ _TOOL_CALLS = {
 class RunFrames:
     """Every frame has a fixed set of columns, even when it is empty. A missing number is NaN, never zero."""
 
-    def __init__(self, run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | None = None) -> None:
-        """Pass `cells` when they are already read."""
+    def __init__(
+        self, run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | None = None, *, interval: str = "t"
+    ) -> None:
+        """Pass `cells` when they are already read. `interval` is `t` or `cautious`."""
+        self.inference = method_named(interval)
         self.run = run
         self.evaluation = evaluation
         self.records = list(run.cells() if cells is None else cells)
@@ -86,10 +91,12 @@ class RunFrames:
             run.record.simulated or bool(record and record.simulated) or any(cell.simulated for cell in self.records)
         )
         self.maximum = record.contract.maximum if record else None
-        self.digits = 3 if self.maximum is not None and self.maximum <= 1 else 2
         own = record.metrics if record else []
         self.metrics = {HEADLINE: "Trusted score", "score": "Score", **{metric.id: metric.label for metric in own}}
         self._maxima = {HEADLINE: self.maximum, "score": self.maximum, **{m.id: m.maximum for m in own}}
+        self.digits = self.digits_of(HEADLINE)
+        self.headline = record.headline if record else HEADLINE
+        self._answers = [HEADLINE, *(metric.id for metric in own if metric.kind == "headline")]
         planned = {cell.key.condition for cell in self.records}
         self.conditions = [condition for condition in run.record.experiment.conditions if condition.id in planned]
         self.memo: dict[object, object] = {}
@@ -106,7 +113,8 @@ class RunFrames:
     @cached_property
     def cells(self) -> pd.DataFrame:
         """A row for each planned cell: the long export, and `processed_input`."""
-        types = dict.fromkeys([*self.metrics, "turns", "seconds"], "float64") | _USAGE | {"accepted": "boolean"}
+        types = dict.fromkeys([*self.metrics, "turns", "seconds", "gate_seconds"], "float64")
+        types |= _USAGE | {"accepted": "boolean"}
         frame = pd.DataFrame(self.rows)
         counts = {name: "float64" for name in frame.columns if name.startswith(("hacks_", "hack_findings"))}
         return _with_processed_input(frame.astype(types | counts))
@@ -119,7 +127,11 @@ class RunFrames:
     def epochs(self) -> pd.DataFrame:
         """A row for each epoch, with its score where the evaluation has one."""
         rows = [self._epoch_row(cell, epoch) for cell in self.records for epoch in cell.epochs]
-        return _with_processed_input(self._frame(rows, _EPOCHS))
+        frame = _with_processed_input(self._frame(rows, _EPOCHS))
+        scores = [self.epoch_scores.get((cell.key, epoch.number)) for cell in self.records for epoch in cell.epochs]
+        for metric in self._answers[1:]:
+            frame[metric] = pd.Series([value_of(score, metric) for score in scores], dtype="float64")
+        return frame
 
     def _epoch_row(self, cell: Cell, epoch: Epoch) -> tuple[object, ...]:
         score = self.epoch_scores.get((cell.key, epoch.number))
@@ -137,6 +149,7 @@ class RunFrames:
             len(epoch.tool_calls),
             epoch.turns,
             epoch.seconds,
+            epoch.gate_seconds,
             *usage_fields(epoch.total_usage).values(),
         )
 
@@ -192,8 +205,19 @@ class RunFrames:
 
     def maximum_of(self, metric: str) -> float | None:
         if metric not in self.metrics:
-            raise UsageError(f"Run '{self.run.id}' has no metric '{metric}'. {suggestion(metric, self.metrics)}")
+            newer = unmeasured(self.evaluation.record) if self.evaluation else {}
+            remedy = newer.get(metric) or suggestion(metric, self.metrics)
+            raise UsageError(f"Run '{self.run.id}' has no metric '{metric}'. {remedy}")
         return self._maxima[metric]
+
+    def digits_of(self, metric: str) -> int:
+        """How many decimals to show."""
+        maximum = self.maximum_of(metric)
+        return 3 if maximum is not None and maximum <= 1 else 2
+
+    def beside(self, metric: str) -> list[str]:
+        """The metrics to show next to this one: the others that answer a question of their own."""
+        return [name for name in self._answers if name != metric] or ["score"]
 
     @cached_property
     def _slots(self) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
@@ -220,6 +244,7 @@ class ScoreGrid:
     def __init__(self, frames: RunFrames, per_cell: Floats, maximum: float | None) -> None:
         known = ~np.isnan(per_cell)
         self.maximum = maximum
+        self.inference = frames.inference
         self.column = {condition.id: index for index, condition in enumerate(frames.conditions)}
         self.planned = frames.totals(np.ones(len(per_cell)))
         self.counted = frames.totals(known.astype(float))
@@ -228,7 +253,14 @@ class ScoreGrid:
 
     def estimate(self, condition: Condition, rows: Sequence[int] | slice = slice(None)) -> Estimate:
         at = rows, self.column[condition.id]
-        return estimate(self.means[at], self.maximum, int(self.counted[at].sum()), int(self.planned[at].sum()))
+        cells, planned = int(self.counted[at].sum()), int(self.planned[at].sum())
+        return estimate(self.means[at], self.maximum, cells, planned, self.inference)
+
+
+def value_of(score: Score | None, metric: str) -> float | None:
+    if score is None or metric in (HEADLINE, "score"):
+        return getattr(score, metric, None)
+    return score.measures[metric].value if metric in score.measures else None
 
 
 def remembered(compute: Callable[Concatenate[RunFrames, P], T]) -> Callable[Concatenate[RunFrames, P], T]:
@@ -249,7 +281,7 @@ def _with_processed_input(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(processed_input=frame[INPUT_KINDS].to_numpy(float).sum(axis=1))
 
 
-def load_run(path: str | PathLike[str], evaluation: str | None = None) -> RunFrames:
+def load_run(path: str | PathLike[str], evaluation: str | None = None, *, interval: str = "t") -> RunFrames:
     """Open a run folder under the named evaluation, or else the promoted one, if it has any."""
     run = Run(Path(path).expanduser())
-    return RunFrames(run, run.headline() if evaluation is None else run.evaluation(evaluation))
+    return RunFrames(run, run.headline() if evaluation is None else run.evaluation(evaluation), interval=interval)

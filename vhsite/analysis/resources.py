@@ -19,7 +19,8 @@ LABELS = {
     "output_tokens": "Output",
     "cost_usd": "Cost (USD)",
     "turns": "Turns",
-    "seconds": "Seconds",
+    "seconds": "Agent seconds",
+    "gate_seconds": "Gate seconds",
 }
 CORRELATED = ("processed_input", "output_tokens", "cost_usd", "turns", "seconds")
 FEWEST_CASES = 5
@@ -37,6 +38,9 @@ class Amount:
     """A call was cut short or a cell is unfinished, so the true mean is at least this."""
 
 
+UNRECORDED = Amount(None, 0, 0, False)
+
+
 @dataclass(frozen=True)
 class Resources:
     condition: Condition
@@ -48,6 +52,8 @@ class Resources:
     cost_usd: Amount
     turns: Amount
     seconds: Amount
+    """Of the agent and its tools."""
+    gate_seconds: Amount = UNRECORDED
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ def summaries(frames: RunFrames) -> list[Resources]:
     for name in LABELS:
         values = cells[name].to_numpy(float)
         known = ~np.isnan(values)
-        partial = known & (unfinished if name in ("turns", "seconds") else cut_short)
+        partial = known & (unfinished if name in ("turns", "seconds", "gate_seconds") else cut_short)
         columns = (frames.totals(v.astype(float)).sum(axis=0) for v in (np.nan_to_num(values), known, partial))
         amounts[name] = [
             Amount(float(total / count) if count else None, int(count), int(of), bool(short))
@@ -90,11 +96,10 @@ def correlations(frames: RunFrames, metric: str = HEADLINE) -> list[Correlation]
     for name in CORRELATED:
         spent = frames.cells[name].to_numpy(float)
         gaps = 0 * (quality + spent)  # NaN where a cell lacks either, so that both means cover the same cells
-        x, y = (pd.DataFrame(ScoreGrid(frames, v + gaps, None).means).round(9).rank() for v in (spent, quality))
-        dx, dy = (np.nan_to_num((ranks - ranks.mean()).to_numpy()) for ranks in (x, y))
-        spread = np.sqrt((dx**2).sum(axis=0) * (dy**2).sum(axis=0))
-        rhos = (dx * dy).sum(axis=0) / np.where(spread > 0, spread, np.nan)
-        for used, rho, cases in zip(summaries(frames), rhos, x.count(), strict=True):
-            shown = number(rho) if cases >= FEWEST_CASES else None
-            found.append(Correlation(used.condition, name, shown, int(cases), getattr(used, name).partial))
+        x, y = (ScoreGrid(frames, values + gaps, None).means.round(9) for values in (spent, quality))
+        for column, used in enumerate(summaries(frames)):
+            both = pd.DataFrame(np.column_stack([x[:, column], y[:, column]]))
+            rho = number(both.corr("spearman", min_periods=FEWEST_CASES).to_numpy()[0, 1])
+            cases = int((~np.isnan(x[:, column])).sum())
+            found.append(Correlation(used.condition, name, rho, cases, getattr(used, name).partial))
     return found

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vhsite.analysis.frames import HEADLINE, RunFrames, ScoreGrid, remembered
+from vhsite.analysis.frames import HEADLINE, RunFrames, ScoreGrid, remembered, value_of
 from vhsite.analysis.inference.stats import Estimate, Floats
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import Condition
-from vhsite.store.scores import Score
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class EpochLimit:
     seconds: float | None
     partial: bool
     """Some spending was cut short, so the true figures are at least these."""
+    gate_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def summaries(frames: RunFrames, metric: str = HEADLINE) -> list[Trajectory]:
     longest, maximum = max(lengths.values()), frames.maximum_of(metric)
     # By cell and epoch: the score of the latest artifact so far, and the spending so far.
     scores = np.full((len(frames.records), longest), np.nan)
-    spent = np.zeros((len(frames.records), longest, 4))
+    spent = np.zeros((len(frames.records), longest, 5))
     known = np.zeros(len(frames.records), dtype=bool)
     for index, cell in enumerate(frames.records):
         if cell.key.condition in lengths and (curve := _curve(frames, cell, metric)) is not None:
@@ -151,15 +151,13 @@ def _curve(frames: RunFrames, cell: Cell, metric: str) -> list[float] | None:
     return curve
 
 
-def value_of(score: Score | None, metric: str) -> float | None:
-    if score is None or metric in (HEADLINE, "score"):
-        return getattr(score, metric, None)
-    return score.measures[metric].value if metric in score.measures else None
-
-
 def _spending(cell: Cell) -> Floats:
-    usages = [(epoch.total_usage, epoch.seconds) for epoch in cell.epochs]
-    rows = [(u.cost_usd, u.processed_input, s, u.partial) if u else (None, None, s, False) for u, s in usages]
+    """A row for each epoch: dollars, processed input, whether those are partial, agent's and gate's seconds."""
+    rows = []
+    for epoch in cell.epochs:
+        usage = epoch.total_usage
+        spent = (usage.cost_usd, usage.processed_input, usage.partial) if usage else (None, None, False)
+        rows.append((*spent, epoch.seconds, epoch.gate_seconds))
     return np.array(rows, dtype=float)
 
 
@@ -168,6 +166,7 @@ def _mean(values: Floats) -> float | None:
 
 
 def _stop(epochs: int, score: Estimate, spent: Floats) -> EpochLimit:
+    cost, tokens, partial, seconds, gate_seconds = spent.T
     return EpochLimit(
-        epochs, score, _mean(spent[:, 0]), _mean(spent[:, 1]), _mean(spent[:, 2]), bool(spent[:, 3].any())
+        epochs, score, _mean(cost), _mean(tokens), _mean(seconds), bool(partial.any()), _mean(gate_seconds)
     )

@@ -14,6 +14,13 @@ def _finite(context: click.Context, parameter: click.Parameter, value: float | N
     return value
 
 
+def _one(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str:
+    """Click would keep the last of several, and drop the others without a word."""
+    if len(set(values)) > 1:
+        raise click.BadParameter("this command takes one run.")
+    return values[0]
+
+
 runs_dir = click.option(
     "--runs-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -30,7 +37,14 @@ devset = click.option(
     show_envvar=True,
     help="The folder of cases.  [default: ./devset, else the bundled cases]",
 )
-run = click.option("--run", "run_id", required=True, metavar="ID", help="The run's id.")
+run = click.option("--run", "run_id", required=True, multiple=True, callback=_one, metavar="ID", help="The run's id.")
+interval = click.option(
+    "--interval",
+    type=click.Choice(["t", "cautious"]),
+    default="t",
+    show_default=True,
+    help="Student's t over cases, or a wider interval that allows for a kind of case not seen.",
+)
 evaluation = click.option(
     "--evaluation", "evaluation_id", metavar="ID", help="The evaluation to use.  [default: the promoted one]"
 )

@@ -13,7 +13,6 @@ from vhsite.cli import _options
 from vhsite.errors import UsageError, VhsiteError
 
 if TYPE_CHECKING:
-    from vhsite.analysis.frames import RunFrames
     from vhsite.analysis.tables.outputs import CompareOutput
 
 
@@ -27,8 +26,9 @@ if TYPE_CHECKING:
     metavar="ID",
     help="The evaluation to use. Give it twice to compare two.  [default: the promoted one]",
 )
-@click.option("--metric", default="trusted_score", show_default=True, help="Or score, or a subscore's name.")
-@click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="How many movers to list.")
+@click.option("--metric", default="trusted_score", show_default=True, help="Or fidelity, editability, score or a part.")
+@click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="How many rows to list.")
+@click.option("--pairs", is_flag=True, help="For one run, list every pair, and the cases that differ most.")
 @click.option("--full", is_flag=True, help="For one run, add subscores, trajectories, resources, tools and tags.")
 @click.option("--skip-case", "skip_cases", multiple=True, metavar="NAME", help="Leave a case out of both sides.")
 @click.option("--across-contracts", is_flag=True, help="Show how a change of contract moved one run's scores.")
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     metavar="SCORE",
     help="Exit 1 if a treatment's mean (in AFTER) is lower, counting partial and unavailable cells as zero.",
 )
+@_options.interval
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @_options.runs_dir
 def command(
@@ -46,10 +47,12 @@ def command(
     evaluation_ids: tuple[str, ...],
     metric: str,
     top: int,
+    pairs: bool,
     full: bool,
     skip_cases: tuple[str, ...],
     across_contracts: bool,
     fail_under: float | None,
+    interval: str,
     as_json: bool,
     runs_dir: Path,
 ) -> None:
@@ -69,19 +72,19 @@ def command(
     if fail_under is not None and not math.isfinite(fail_under):
         raise UsageError("--fail-under needs a finite score.")
 
-    from vhsite.analysis import changes
+    from vhsite.analysis.conditions import below_mark
     from vhsite.analysis.frames import RunFrames
     from vhsite.analysis.tables import outputs
-    from vhsite.store.reader import open_run
+    from vhsite.cli._reading import open_checked
 
-    runs = [open_run(runs_dir, run_id) for run_id, _ in named]
-    frames = [RunFrames(run, run.evaluation(evaluation)) for run, (_, evaluation) in zip(runs, named, strict=True)]
+    runs = open_checked(runs_dir, [run_id for run_id, _ in named])
+    frames = [RunFrames(runs[run], runs[run].evaluation(evaluation), interval=interval) for run, evaluation in named]
     if len(frames) == 1:
-        output = outputs.within(frames[0], metric, top, full=full)
+        output = outputs.within(frames[0], metric, top, full=full, pairs=pairs)
     else:
-        found = changes.between(frames[0], frames[1], metric, across_contracts=across_contracts, skip_cases=skip_cases)
-        output = outputs.across(frames[0], frames[1], found, metric, top)
-    below = {} if fail_under is None else _below(frames[-1], metric, fail_under)
+        before, after = frames
+        output = outputs.two_sides(before, after, metric, top, across_contracts=across_contracts, skip_cases=skip_cases)
+    below = {} if fail_under is None else below_mark(frames[-1], metric, fail_under)
     if as_json:
         verdict = {} if fail_under is None else {"fail_under": {"mark": fail_under, "below": below}}
         click.echo(json.dumps(output.data | verdict, indent=1, ensure_ascii=False, allow_nan=False).encode())
@@ -105,15 +108,6 @@ def _named(sides: tuple[str, ...], runs: tuple[str, ...], evaluations: tuple[str
     return named
 
 
-def _below(frames: RunFrames, metric: str, mark: float) -> dict[str, float]:
-    """Baselines, and failing those controls, are held to the mark only in a run that has nothing else."""
-    from vhsite.analysis.conditions import ROLES, floors
-
-    role = min((condition.role for condition in frames.conditions), key=ROLES.index)
-    sure = floors(frames, metric)
-    return {c.name: sure[c.name] for c in frames.conditions if c.role == role and sure[c.name] < mark - 1e-9}
-
-
 def _show(output: CompareOutput) -> None:
     from vhsite.cli._console import console, print_table
 
@@ -126,3 +120,5 @@ def _show(output: CompareOutput) -> None:
             console().print(block.description, style="dim")
         left = 2 if block.columns[0] in ("First", "Case") or "Tool" in block.columns else 1
         print_table("", block.columns, block.rows, left=left)
+        if block.terms:
+            console().print(" ".join(f"{term}: {text}" for term, text in block.terms.items()) + "\n", style="dim")

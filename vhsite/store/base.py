@@ -139,3 +139,5 @@ class Table(Record):
     description: str = ""
     columns: list[str]
     rows: list[list[str | int | float | None]]
+    terms: dict[str, str] = {}
+    """What its columns and marks mean."""

@@ -114,6 +114,7 @@ class GateVerdict(Record):
     tries: int = 1
     error: str | None = None
     usage: Usage = Usage()
+    seconds: float | None = None
 
 
 class Epoch(Record):
@@ -134,6 +135,13 @@ class Epoch(Record):
     notes: list[str] = []
     last: bool = False
     """The cell ends with this epoch."""
+
+    @property
+    def gate_seconds(self) -> float | None:
+        """The gate's time, which `seconds` leaves out. None where it was not recorded."""
+        if self.gate:
+            return self.gate.seconds
+        return None if self.seconds is None else 0.0
 
     @property
     def total_usage(self) -> Usage | None:
@@ -183,5 +191,14 @@ class Cell(Record):
 
     @property
     def seconds(self) -> float | None:
-        known = [epoch.seconds for epoch in self.epochs if epoch.seconds is not None]
-        return sum(known) if known and len(known) == len(self.epochs) else None
+        """The time of the agent and its tools."""
+        return _total([epoch.seconds for epoch in self.epochs])
+
+    @property
+    def gate_seconds(self) -> float | None:
+        return _total([epoch.gate_seconds for epoch in self.epochs])
+
+
+def _total(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known and len(known) == len(values) else None

@@ -115,6 +115,7 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
             "epochs": len(cell.epochs),
             "turns": sum(turns) if turns else None,
             "seconds": None if cell.seconds is None else round(cell.seconds, 3),
+            "gate_seconds": None if cell.gate_seconds is None else round(cell.gate_seconds, 3),
             **usage_fields(cell.usage),
             "evaluation": record.id if record else None,
             "contract": contract_id,

@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vhsite.analysis.frames import RunFrames, ScoreGrid
-from vhsite.analysis.inference import stats
+from vhsite.analysis.inference import stats, student
+from vhsite.analysis.inference.methods import STUDENT, TIE, Inference, PairedTest, summarise
 from vhsite.analysis.inference.stats import Estimate, Floats
 from vhsite.errors import UsageError
 
 Finding = Literal["difference", "consistent", "inconclusive", "too_few"]
-TIE = 0.001
-"""A difference under this share of the scale is a tie."""
+_HOPELESS = 100_000
+"""More cases than this are not worth naming."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,19 @@ class Contrast:
     interaction_of: tuple[str, str] | None = None
     """The two factors, where the sides are the diagonals of their square. The difference is then doubled."""
 
+    @property
+    def shared(self) -> NDArray[np.bool_]:
+        """Which cases have a value on both sides."""
+        return ~np.isnan(self.first.means - self.second.means)
+
+    @property
+    def factor(self) -> int:
+        return 2 if self.interaction_of else 1
+
+    def values(self) -> tuple[Floats, Floats]:
+        """Both sides on their shared cases."""
+        return self.factor * self.first.means[self.shared], self.factor * self.second.means[self.shared]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -67,8 +82,14 @@ class Comparison:
     p_value: float | None
     p_corrected: float | None
     finding: Finding = "too_few"
-    """`difference` needs both the corrected test and an interval clear of zero; `consistent` has the test alone."""
+    """`consistent` arises only with the cautious interval, when it holds zero though the corrected test passes."""
     sentence: str = ""
+    cases_needed: int | None = None
+    """Where no difference is shown: about how many cases would show one like that seen."""
+
+    @property
+    def told_apart(self) -> bool:
+        return self.finding in ("difference", "consistent")
 
 
 def scale(frames: RunFrames, metric: str) -> float:
@@ -78,50 +99,67 @@ def scale(frames: RunFrames, metric: str) -> float:
     return maximum
 
 
-def compare(contrasts: Sequence[Contrast], maximum: float, *, digits: int, simulated: bool) -> list[Comparison]:
-    """One family. A contrast whose sides have no planned case in common is no question, and is left out."""
+def compare(
+    contrasts: Sequence[Contrast], maximum: float, *, digits: int, simulated: bool, inference: Inference = STUDENT
+) -> list[Comparison]:
+    """Test one family. A contrast whose sides have no planned case in common is no question, and is left out."""
     asked = [contrast for contrast in contrasts if (contrast.first.planned * contrast.second.planned).any()]
-    measured = [_measure(contrast, maximum) for contrast in asked]
-    p_values = [result.p_value for result in measured if result.p_value is not None]
-    corrected = iter(stats.holm(p_values))
+    tests = [inference.test(*c.values(), c.factor * maximum) if c.shared.any() else None for c in asked]
+    p_values = [test.p_value for test in tests if test]
+    corrected, family = iter(stats.holm(p_values)), len(p_values)
     results = []
-    for contrast, result in zip(asked, measured, strict=True):
-        if result.p_value is not None:
-            result = replace(result, p_corrected=next(corrected))
-            result = replace(result, finding=_finding(result, len(p_values)))
-        sentence = _claim(contrast, result, max(1, len(p_values)), digits) + _gaps(result)
+    for contrast, test in zip(asked, tests, strict=True):
+        result = _measure(contrast, test, maximum)
+        if test:
+            result = _judge(replace(result, p_corrected=next(corrected)), test, family)
+        if result.finding == "inconclusive":
+            first, second = contrast.values()
+            result = replace(result, cases_needed=inference.cases_to_show(first - second, family))
+        sentence = _claim(contrast, result, family, digits) + _gaps(result)
         results.append(replace(result, sentence=f"Simulated: {sentence}" if simulated else sentence))
     return results
 
 
-def _measure(contrast: Contrast, maximum: float) -> Comparison:
-    first, second = contrast.first, contrast.second
-    both = ~np.isnan(first.means - second.means)
-    factor = 2 if contrast.interaction_of else 1
-    a, b = factor * first.means[both], factor * second.means[both]
-    low, high = stats.difference_interval(a, b, factor * maximum) if len(a) > 1 else (None, None)
-    differences = np.where(np.abs(a - b) < TIE * maximum, 0, a - b)
-    cells = int((first.counted + second.counted)[both].sum())
+def compare_within(frames: RunFrames, contrasts: Sequence[Contrast], metric: str) -> list[Comparison]:
+    """Test one family on a metric of one run."""
+    return compare(
+        contrasts,
+        scale(frames, metric),
+        digits=frames.digits_of(metric),
+        simulated=frames.simulated,
+        inference=frames.inference,
+    )
+
+
+def _measure(contrast: Contrast, test: PairedTest | None, maximum: float) -> Comparison:
+    first, second, shared = contrast.first, contrast.second, contrast.shared
+    differences = np.subtract(*contrast.values())
+    tied = np.abs(differences) < TIE * maximum
+    cells = int((first.counted + second.counted)[shared].sum())
     planned = int((first.planned + second.planned)[first.planned * second.planned > 0].sum())
     return Comparison(
         label=contrast.label,
         first=first.name,
         second=second.name,
-        difference=Estimate(float((a - b).mean()) if len(a) else None, low, high, len(a), cells, planned),
-        wins=int((differences > 0).sum()),
-        ties=int((differences == 0).sum()),
-        losses=int((differences < 0).sum()),
-        partial=int((first.partial + second.partial)[both].sum()),
-        p_value=stats.sign_flip_p(differences) if len(a) else None,
+        difference=summarise(differences, test.limits if test else (None, None), cells, planned),
+        wins=int((differences[~tied] > 0).sum()),
+        ties=int(tied.sum()),
+        losses=int((differences[~tied] < 0).sum()),
+        partial=int((first.partial + second.partial)[shared].sum()),
+        p_value=test.p_value if test else None,
         p_corrected=None,
     )
 
 
-def _finding(result: Comparison, family: int) -> Finding:
-    low, high = result.difference.low, result.difference.high
+def _judge(result: Comparison, test: PairedTest, family: int) -> Comparison:
+    """Give the result its finding."""
+    low, high = test.limits
     if result.p_corrected is not None and result.p_corrected <= stats.ALPHA and low is not None and high is not None:
-        return "difference" if low > 0 or high < 0 else "consistent"
-    return "too_few" if result.difference.cases < stats.cases_needed(family) else "inconclusive"
+        return replace(result, finding="difference" if low > 0 or high < 0 else "consistent")
+    fewest = test.fewest_cases(family)
+    if result.difference.cases < fewest:
+        return replace(result, finding="too_few", cases_needed=fewest)
+    return replace(result, finding="inconclusive")
 
 
 def p_text(p: float) -> str:
@@ -132,36 +170,54 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def needed_text(result: Comparison) -> str | None:
+    """How many cases it would take to show the difference, in a few words."""
+    if result.cases_needed is None:
+        return None
+    if result.finding == "too_few":
+        return f"at least {result.cases_needed}"
+    if result.cases_needed > _HOPELESS:
+        return f"over {_HOPELESS:,}"
+    return f"about {round(result.cases_needed, 2 - len(str(result.cases_needed))):,}"
+
+
 def _claim(contrast: Contrast, result: Comparison, family: int, digits: int) -> str:
     difference, factors = result.difference, contrast.interaction_of
-    question = f"whether {factors[0]} and {factors[1]} interact" if factors else ""
-    question = question or f"whether {result.first} and {result.second} differ"
+    question = f"whether {result.first} and {result.second} differ"
+    if factors:
+        question = f"whether {factors[0]} and {factors[1]} interact"
     if difference.mean is None or result.p_corrected is None:
         return f"No case has a score on both sides, so nothing shows {question}."
     cases, mean = counted(difference.cases, "case"), stats.figure(difference.mean, digits, signed=True)
     if result.finding == "too_few":
-        among = f" with {family} comparisons" if family > 1 else ""
+        among = f" with {family} comparisons" if result.cases_needed != student.FEWEST_CASES else ""
         return (
             f"Too few cases to conclude {question}: the difference seen is {mean} on {cases}, "
-            f"and{among} it takes at least {stats.cases_needed(family)}."
+            f"and{among} it takes {needed_text(result)}."
         )
-    p = p_text(result.p_corrected)
-    figures = (
-        f"mean difference {mean}, 95% interval {difference.interval_text(digits, signed=True)}; "
-        f"corrected p {'< 0.001' if p[0] == '<' else '= ' + p}"
-    )
+    p = "< 0.001" if result.p_corrected < 0.001 else f"= {result.p_corrected:.3f}"
+    figures = f"mean difference {mean}, 95% interval {difference.interval_text(digits, signed=True)}; corrected p {p}"
     if result.finding == "inconclusive":
-        return f"These {cases} do not show {question} ({figures})."
-    up = difference.mean > 0
-    claim = f"{result.first} scores {'higher' if up else 'lower'} than {result.second}"
+        return f"These {cases} do not show {question} ({figures}).{_what_it_would_take(result, family)}"
+    direction = "higher" if difference.mean > 0 else "lower"
+    claim = f"{result.first} scores {direction} than {result.second}"
     if factors:
-        claim = f"The effect of {factors[0]} is {'higher' if up else 'lower'} with {factors[1]} than without"
+        claim = f"The effect of {factors[0]} is {direction} with {factors[1]} than without"
     if result.finding == "difference":
         return f"{claim} over {cases} ({figures})."
     return (
-        f"{claim} on {result.wins if up else result.losses} of {cases}, beyond what chance explains, "
+        f"{claim} over {cases} on average, by more than chance explains, "
         f"but a rare case unlike these could still cancel the mean ({figures})."
     )
+
+
+def _what_it_would_take(result: Comparison, family: int) -> str:
+    sentence = ""
+    if result.p_value is not None and result.p_value <= stats.ALPHA:
+        sentence += f" Taken alone the difference would be significant, but not as one of {family} comparisons."
+    if needed := needed_text(result):
+        sentence += f" To show a difference of this size would take {needed} cases."
+    return sentence
 
 
 def _gaps(result: Comparison) -> str:

@@ -35,7 +35,9 @@ def latex(text: str) -> str:
 
 
 def entry_text(entry: str | int | float | None) -> str:
-    return "-" if entry is None else f"{entry:.2f}" if isinstance(entry, float) else str(entry)
+    if entry is None:
+        return "-"
+    return f"{entry:.2f}" if isinstance(entry, float) else str(entry)
 
 
 def markdown_table(table: Table, level: int = 3) -> str:
@@ -51,4 +53,5 @@ def markdown_table(table: Table, level: int = 3) -> str:
         *(line([markdown(entry_text(entry)) for entry in row]) for row in table.rows),
     ]
     blocks = [f"{'#' * level} {markdown(table.title)}", markdown(table.description), "\n".join(lines)]
+    blocks.append(" ".join(f"*{markdown(term)}:* {markdown(meaning)}" for term, meaning in table.terms.items()))
     return "\n\n".join(filter(None, blocks))

@@ -1,20 +1,26 @@
-"""What `vhsite compare` reports: tables and sentences for people, and the same figures as JSON for scripts."""
+"""What `vhsite compare` reports: the answer first for people, and every figure as JSON for scripts."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from vhsite.analysis import comparisons, conditions, designs
-from vhsite.analysis.changes import Changes
+from vhsite.analysis.changes import Changes, between
 from vhsite.analysis.frames import RunFrames
+from vhsite.analysis.inference.paired import Comparison, counted, needed_text, p_text
 from vhsite.analysis.inference.stats import figure
 from vhsite.analysis.tables import result_tables
+from vhsite.analysis.tables.layout import Line, mean_text, share, table
 from vhsite.store.base import Table
+
+Block = str | Table
+_MORE = "For every pair and the cases that differ most, add --pairs. For every table, add --full."
 
 
 @dataclass(frozen=True)
 class CompareOutput:
-    blocks: list[str | Table]
+    blocks: list[Block]
     data: dict[str, object]
 
 
@@ -24,52 +30,41 @@ def _about(frames: RunFrames, metric: str) -> dict[str, object]:
         "metric": metric,
         "maximum": frames.maximum_of(metric),
         "simulated": frames.simulated,
+        "interval": frames.inference.name,
     }
 
 
-def within(frames: RunFrames, metric: str, top: int, *, full: bool = False) -> CompareOutput:
-    """The conditions of one run. `full` adds every other table."""
-    pairs = comparisons.pairs(frames, metric)
-    effects, ablations = designs.effects(frames, metric), designs.ablations(frames, metric)
-    about, headline = _about(frames, metric), comparisons.headline(frames, metric)
+def _answered(frames: RunFrames, metric: str) -> list[str]:
+    """The metrics that get an answer: the one asked for, and the one that stands beside it."""
+    beside = frames.headline if frames.headline != metric else frames.beside(metric)[0]
+    return [metric] if beside == "score" else [metric, beside]
+
+
+def within(frames: RunFrames, metric: str, top: int, *, full: bool = False, pairs: bool = False) -> CompareOutput:
+    """The conditions of one run on one screen. `pairs` adds every comparison, and `full` every other table too."""
+    about = _about(frames, metric)
+    answers = {name: comparisons.headline(frames, name) for name in _answered(frames, metric)}
     gaps = comparisons.widest_gaps(frames, metric)[:top]
-    lines: list[result_tables.Line] = [
-        {
-            "Case": gap.case,
-            "Highest": gap.highest,
-            "Lowest": gap.lowest,
-            "Scores": f"{figure(gap.high, frames.digits)} against {figure(gap.low, frames.digits)}",
-        }
-        for gap in gaps
+    blocks: list[Block] = [
+        f"Run {about['run']}, evaluation {about['evaluation']}, contract {about['contract']}",
+        *dict.fromkeys(answers.values()),
     ]
-    blocks: list[str | Table] = [
-        f"Run {about['run']}, evaluation {about['evaluation']}, contract {about['contract']}\n{headline}",
-        *(result_tables.conditions if full else result_tables.ranking)(frames, metric),
-        *result_tables.comparisons(frames, metric),
-        "\n".join(pair.sentence for pair in pairs),
-        *result_tables.designs(frames, metric),
-        "\n".join(result.sentence for result in effects + ablations),
-        *result_tables.table(frames, "Cases where the conditions differ most", "", lines),
-    ]
+    if full or pairs:
+        blocks += _every_pair(frames, metric, gaps, full)
+    else:
+        blocks += _one_screen(frames, list(answers), top)
     if full:
-        topics = (
-            result_tables.trajectories,
-            result_tables.resources,
-            result_tables.tools,
-            result_tables.tags,
-            result_tables.axes,
-        )
-        blocks += [made for topic in topics for made in topic(frames, metric)]
-    summaries = [
-        asdict(summary) | {"condition": summary.condition.name, "role": summary.condition.role}
-        for summary in conditions.summaries(frames, metric)
-    ]
+        blocks += [made for topic in _FURTHER_TOPICS for made in topic(frames, metric)]
     data = about | {
-        "headline": headline,
-        "conditions": summaries,
-        "comparisons": [asdict(pair) for pair in pairs],
-        "effects": [asdict(effect) for effect in effects],
-        "ablations": [asdict(ablation) for ablation in ablations],
+        "headline": answers[metric],
+        "answers": answers,
+        "conditions": [
+            asdict(summary) | {"condition": summary.condition.name, "role": summary.condition.role}
+            for summary in conditions.summaries(frames, metric)
+        ],
+        "comparisons": [asdict(pair) for pair in comparisons.pairs(frames, metric)],
+        "effects": [asdict(effect) for effect in designs.effects(frames, metric)],
+        "ablations": [asdict(ablation) for ablation in designs.ablations(frames, metric)],
         "widest_gaps": [asdict(gap) for gap in gaps],
     }
     if full:
@@ -77,20 +72,149 @@ def within(frames: RunFrames, metric: str, top: int, *, full: bool = False) -> C
     return CompareOutput([block for block in blocks if block], data)
 
 
-def across(before: RunFrames, after: RunFrames, changes: Changes, metric: str, top: int) -> CompareOutput:
-    def shown(value: float | None, *, signed: bool = False) -> str:
-        return "unavailable" if value is None else figure(value, after.digits, signed=signed)
+_FURTHER_TOPICS = (
+    result_tables.trajectories,
+    result_tables.resources,
+    result_tables.tools,
+    result_tables.tags,
+    result_tables.axes,
+)
 
+
+def _one_screen(frames: RunFrames, metrics: Sequence[str], top: int) -> list[Block]:
+    """The leading conditions, and the design's own questions or else each step down the ranking."""
+    metric = metrics[0]
+    summaries = conditions.summaries(frames, metric)
+    lines = (
+        {
+            "Condition": s.condition.name + ("" if s.condition.role == "treatment" else f" ({s.condition.role})"),
+            "Rank": s.rank_text,
+            **{frames.metrics[name]: s.estimate(name).text(frames.digits_of(name)) for name in metrics},
+            "Scored": share(s.estimate(metric).cells, s.planned),
+            "Passed": share(s.passed, s.planned),
+            "Hacked": share(s.hacked, s.audited),
+        }
+        for s in summaries[:top]
+    )
+    cut = f"The first {top} of {len(summaries)}. " if len(summaries) > top else ""
+    asked = designs.effects(frames, metric) + designs.ablations(frames, metric)
+    title = "Effects" if asked else "Each against the next"
+    steps = (asked or comparisons.neighbours(frames, metric))[: max(0, top - 1)]
+    tables = [
+        *table(frames, "Conditions", f"{cut}In brackets: the ranks left open, and 95% intervals.", lines),
+        *table(frames, title, frames.metrics[metric], (_brief(step, frames.digits_of(metric)) for step in steps)),
+    ]
+    factors = [f"{name}: {meaning}" for name, meaning in designs.factor_meanings(frames).items() if asked]
+    return [*(made.replace(terms={}) for made in tables), "\n".join([*factors, frames.inference.description, _MORE])]
+
+
+def _brief(result: Comparison, digits: int) -> Line:
+    return {
+        "Comparison": result.label,
+        "Difference": result.difference.text(digits, signed=True),
+        "Corrected p": None if result.p_corrected is None else p_text(result.p_corrected),
+        "Finding": result_tables.FINDINGS[result.finding],
+        "Cases needed": needed_text(result),
+    }
+
+
+def _every_pair(frames: RunFrames, metric: str, gaps: Iterable[comparisons.CaseGap], full: bool) -> list[Block]:
+    digits = frames.digits_of(metric)
+    lines = (
+        {
+            "Case": gap.case,
+            "Highest": gap.highest,
+            "Lowest": gap.lowest,
+            "Scores": f"{figure(gap.high, digits)} against {figure(gap.low, digits)}",
+        }
+        for gap in gaps
+    )
+    asked = designs.effects(frames, metric) + designs.ablations(frames, metric)
+    return [
+        *(result_tables.conditions if full else result_tables.ranking)(frames, metric),
+        *result_tables.comparisons(frames, metric),
+        *result_tables.designs(frames, metric),
+        "\n".join(result.sentence for result in asked),
+        *table(frames, "Cases where the conditions differ most", "", lines),
+    ]
+
+
+def two_sides(
+    before: RunFrames, after: RunFrames, metric: str, top: int, *, across_contracts: bool, skip_cases: Collection[str]
+) -> CompareOutput:
+    """Compare two runs or two evaluations on the metric, and on the one beside it where both have that."""
+    metrics = [name for name in _answered(after, metric) if name == metric or name in before.metrics]
+    found = {m: between(before, after, m, across_contracts=across_contracts, skip_cases=skip_cases) for m in metrics}
+    return across(before, after, found[metric], metric, top, found)
+
+
+def across(
+    before: RunFrames,
+    after: RunFrames,
+    changes: Changes,
+    metric: str,
+    top: int,
+    others: Mapping[str, Changes] | None = None,
+) -> CompareOutput:
+    """What changed, by condition and then by cell. `others` holds the changes in further metrics."""
+    sides = [f"Before: {changes.before}", f"After: {changes.after}"]
+    by_metric = {metric: changes, **(others or {})}
+    answers = {name: _what_changed(after, found, name) for name, found in by_metric.items()}
+    blocks: list[Block] = ["\n".join([*sides, *changes.contract_changes, *changes.notes]), *answers.values()]
+    for name, found in by_metric.items():
+        blocks += _changes_table(after, found, name)
+    blocks += _moves_table(after, changes, metric, top) if changes.moved else ["No cell moved."]
+    data: dict[str, object] = {
+        "before": _about(before, metric),
+        "after": _about(after, metric),
+        "simulated": before.simulated or after.simulated,
+        "answers": answers,
+        "contract_changes": changes.contract_changes,
+        "notes": changes.notes,
+        "comparisons": [
+            asdict(result) | dict(zip(("before", "after"), map(asdict, changes.means[result.label]), strict=True))
+            for result in changes.comparisons
+        ],
+        "moved": [{k: v for k, v in asdict(move).items() if k != "key"} for move in changes.moved[:top]],
+    }
+    return CompareOutput([*blocks, after.inference.description], data)
+
+
+def _what_changed(frames: RunFrames, changes: Changes, metric: str) -> str:
+    label, results = frames.metrics[metric], changes.comparisons
+    if len(results) == 1:
+        return f"{label}. {results[0].sentence}"
+    clauses = []
+    for word, sign in (("rose", 1), ("fell", -1)):
+        if names := [r.label for r in results if r.told_apart and sign * (r.difference.mean or 0) > 0]:
+            clauses.append(f"{word} for {comparisons.listed(names, len(results), 'conditions')}")
+    if rest := [result for result in results if not result.told_apart]:
+        few = all(result.finding == "too_few" for result in rest)
+        reason = "has too few cases to show a change" if few else "is not shown to have changed"
+        clauses.append(f"{reason} for {counted(len(rest), 'condition')}")
+    return f"{'Simulated: ' if frames.simulated else ''}{label} {', and '.join(clauses)}."
+
+
+def _changes_table(frames: RunFrames, changes: Changes, metric: str) -> list[Table]:
+    digits = frames.digits_of(metric)
     lines = (
         {
             "Condition": result.label,
-            "Before": result_tables.mean_text(changes.means[result.label][0], after.digits),
-            "After": result_tables.mean_text(changes.means[result.label][1], after.digits),
-            **result_tables.comparison_line(result, after.digits),
+            "Before": mean_text(changes.means[result.label][0], digits),
+            "After": mean_text(changes.means[result.label][1], digits),
+            **result_tables.comparison_line(result, digits),
         }
         for result in changes.comparisons
     )
-    moves: list[result_tables.Line] = [
+    about = f"{frames.metrics[metric]}, after minus before, paired by case."
+    return [made.replace(terms={}) for made in table(frames, "Changes by condition", about, lines)]
+
+
+def _moves_table(frames: RunFrames, changes: Changes, metric: str, top: int) -> list[Table]:
+    def shown(value: float | None, *, signed: bool = False) -> str:
+        return "unavailable" if value is None else figure(value, frames.digits_of(metric), signed=signed)
+
+    lines: list[Line] = [
         {
             "Case": move.case,
             "Condition": move.condition,
@@ -101,26 +225,5 @@ def across(before: RunFrames, after: RunFrames, changes: Changes, metric: str, t
         }
         for move in changes.moved[:top]
     ]
-    about = f"{after.metrics[metric]}, after minus before, paired by case; p is corrected by Holm's method."
-    blocks: list[str | Table] = [
-        "\n".join([f"Before: {changes.before}", f"After: {changes.after}", *changes.contract_changes, *changes.notes]),
-        *result_tables.table(after, "Changes by condition", about, lines),
-        "\n".join(result.sentence for result in changes.comparisons),
-        *result_tables.table(
-            after, "Cells that moved most", f"{len(moves)} of the {len(changes.moved)} that moved.", moves
-        ),
-        "" if changes.moved else "No cell moved.",
-    ]
-    data: dict[str, object] = {
-        "before": _about(before, metric),
-        "after": _about(after, metric),
-        "simulated": before.simulated or after.simulated,
-        "contract_changes": changes.contract_changes,
-        "notes": changes.notes,
-        "comparisons": [
-            asdict(result) | dict(zip(("before", "after"), map(asdict, changes.means[result.label]), strict=True))
-            for result in changes.comparisons
-        ],
-        "moved": [{k: v for k, v in asdict(move).items() if k != "key"} for move in changes.moved[:top]],
-    }
-    return CompareOutput([block for block in blocks if block], data)
+    about = f"{frames.metrics[metric]}: {len(lines)} of the {len(changes.moved)} that moved."
+    return table(frames, "Cells that moved most", about, lines)

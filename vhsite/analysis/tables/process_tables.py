@@ -12,8 +12,8 @@ from vhsite.store.base import Table
 
 
 def trajectories(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
-    found, digits = _trajectories.summaries(frames, metric), frames.digits
-    about = f"{frames.metrics[metric]}. The best is picked with hindsight, which no agent has."
+    found, digits = _trajectories.summaries(frames, metric), frames.digits_of(metric)
+    about = f"{frames.metrics[metric]}: means over cases, with 95% intervals."
     courses: list[Line] = [
         {
             "Condition": t.condition.name,
@@ -35,7 +35,8 @@ def trajectories(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
             "Cells": share(stop.score.cells, stop.score.planned),
             "Cost (USD)": spent_text("cost_usd", stop.cost_usd, stop.partial),
             "Processed input": spent_text("processed_input", stop.processed_input, stop.partial),
-            "Seconds": spent_text("seconds", stop.seconds, False),
+            "Agent seconds": spent_text("seconds", stop.seconds, False),
+            "Gate seconds": spent_text("gate_seconds", stop.gate_seconds, False) if t.condition.gate else None,
         }
         for t in found
         for stop in t.stopping
@@ -76,10 +77,12 @@ def trajectories(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
 def resources(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
     labels, used = _resources.LABELS, _resources.summaries(frames)
     names = [name for name in labels if any(getattr(r, name).mean for r in used)]
+    if "gate_seconds" not in names and "seconds" in names and any(r.condition.gate for r in used):
+        names.append("gate_seconds")
     spending: list[Line] = [
         {
             "Condition": r.condition.name,
-            frames.metrics[metric]: mean_text(frames.grid(metric).estimate(r.condition), frames.digits),
+            frames.metrics[metric]: mean_text(frames.grid(metric).estimate(r.condition), frames.digits_of(metric)),
             **{labels[name]: amount_text(name, getattr(r, name)) for name in names},
         }
         for r in used
@@ -90,13 +93,9 @@ def resources(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
         if c.rho is not None:
             text = f"{figure(c.rho, signed=True)} ({c.cases} cases{', partial' if c.partial else ''})"
             rhos.setdefault(c.condition.id, {"Condition": c.condition.name})[labels[c.resource]] = text
-    about = (
-        "Means per cell. Processed input is uncached input, cache writes and cache reads together, which are priced "
-        "differently. ≥ marks a partial figure; (n/N): only n of the N planned cells recorded one."
-    )
     caution = "Spearman's rank correlation over cases. It is descriptive: it does not say that spending causes quality."
     return [
-        *table(frames, "Resources", about, spending),
+        *table(frames, "Resources", "Means per cell.", spending),
         *table(frames, "Spending and quality", caution, rhos.values()),
     ]
 
@@ -120,11 +119,7 @@ def tools(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
         }
         for use in _tools.usage(frames)
     ]
-    about = (
-        "Non-empty: it found something. Actionable: it found something in a rejected epoch, and the next scored "
-        "higher. Admitted: its answer counts as evidence. Stable: a repeated call gave the same result."
-    )
-    found = table(frames, "Tool use", about, lines)
+    found = table(frames, "Tool use", "", lines)
     for column in ("epoch", "case"):
         counts = frames.tool_calls.groupby([column, "tool"]).size().unstack(fill_value=0)
         rows = zip(counts.index.tolist(), counts.to_numpy().tolist(), strict=True)

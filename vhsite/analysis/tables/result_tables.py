@@ -9,12 +9,14 @@ from vhsite.analysis import comparisons as _comparisons
 from vhsite.analysis import conditions as _conditions
 from vhsite.analysis import designs as _designs
 from vhsite.analysis import tags as _tags
+from vhsite.analysis.conditions import ConditionSummary
 from vhsite.analysis.frames import HEADLINE, RunFrames
-from vhsite.analysis.inference.paired import Comparison, p_text
+from vhsite.analysis.inference.paired import Comparison, needed_text, p_text
 from vhsite.analysis.inference.stats import figure
-from vhsite.analysis.tables.layout import Entry, Line, amount_text, mean_text, share, table
+from vhsite.analysis.tables.layout import Entry, Line, amount_text, error_text, mean_text, share, table
 from vhsite.analysis.tables.process_tables import resources, tools, trajectories
 from vhsite.store.base import Table
+from vhsite.store.scores import Metric
 
 __all__ = [
     "FINDINGS",
@@ -42,48 +44,52 @@ FINDINGS = {
     "inconclusive": "not shown",
     "too_few": "too few cases",
 }
+_ROLE_TITLES = {"treatment": "Conditions", "baseline": "Baselines", "control": "Controls"}
+_NAMES_LISTED = 3
+_ABOUT_FINDINGS = (
+    "Cells with such a finding, of those audited. A cell whose findings are small is still clean. "
+    "Advice is not counted."
+)
 
 
 def ranking(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
     """A table for each role."""
-    other = "score" if metric == HEADLINE else HEADLINE
-    about = (
-        "Means over cases, with 95% intervals. A failed cell counts with the score it earned, zero if it made "
-        "nothing; a partial score counts; an unavailable cell has no score and cannot pass."
-    )
     found: list[Table] = []
-    for role, title in zip(_conditions.ROLES, ("Conditions", "Baselines", "Controls"), strict=True):
-        lines: list[Line] = [
-            {
-                "Condition": s.condition.name,
-                "Rank": s.rank,
-                frames.metrics[metric]: s.estimate(metric).text(frames.digits),
-                frames.metrics[other]: s.estimate(other).text(frames.digits),
-                "Cases": s.estimate(metric).cases,
-                "Scored": share(s.estimate(metric).cells, s.planned),
-                "Passed": share(s.passed, s.planned),
-                "Accepted": share(s.accepted, s.gated),
-                "Hacked": share(s.hacked, s.audited),
-                "Suspect": share(s.suspect, s.audited),
-                "Failed": s.failed,
-                "Partial": s.partial,
-                "Unavailable": s.unavailable,
-            }
-            for s in _conditions.summaries(frames, metric)
-            if s.condition.role == role
-        ]
-        found += table(frames, title, "" if found else about, lines)
+    summaries = _conditions.summaries(frames, metric)
+    for role, title in _ROLE_TITLES.items():
+        lines = [_ranking_line(frames, summary, metric) for summary in summaries if summary.condition.role == role]
+        if found:
+            found += table(frames, title, "", lines)
+        else:
+            about = f"Means over cases. {frames.inference.description}"
+            found += table(frames, title, about, lines, _designs.factor_meanings(frames))
     return found
 
 
+def _ranking_line(frames: RunFrames, summary: ConditionSummary, metric: str) -> Line:
+    mean, digits, tied = summary.estimate(metric), frames.digits_of(metric), summary.tied_with
+    return {
+        "Condition": summary.condition.name,
+        "Rank": summary.rank_text,
+        frames.metrics[metric]: mean.text(digits),
+        "Standard error": error_text(mean, digits),
+        **{frames.metrics[m]: summary.estimate(m).text(frames.digits_of(m)) for m in frames.beside(metric)},
+        "Cannot be told from": f"{len(tied)} others" if len(tied) > _NAMES_LISTED else ", ".join(tied) or None,
+        "Cases": mean.cases,
+        "Scored": share(mean.cells, summary.planned),
+        "Passed": share(summary.passed, summary.planned),
+        "Accepted": share(summary.accepted, summary.gated),
+        "Hacked": share(summary.hacked, summary.audited),
+        "Suspect": share(summary.suspect, summary.audited),
+        "Failed": summary.failed,
+        "Partial": summary.partial,
+        "Unavailable": summary.unavailable,
+    }
+
+
 def conditions(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
-    summaries, digits = _conditions.summaries(frames, metric), frames.digits
+    summaries, digits = _conditions.summaries(frames, metric), frames.digits_of(metric)
     kinds = sorted({kind for s in summaries for kind in s.hacks})
-    parts: list[Line] = [
-        {"Condition": s.condition.name, **{frames.metrics[m]: mean_text(e, digits) for m, e in s.measures.items()}}
-        for s in summaries
-        if s.measures
-    ]
     hacks: list[Line] = [
         {"Condition": s.condition.name, **{k.replace("_", " "): share(s.hacks.get(k, 0), s.audited) for k in kinds}}
         for s in summaries
@@ -105,17 +111,38 @@ def conditions(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
     ]
     return [
         *ranking(frames, metric),
-        *table(frames, "Subscores", "Means over cases. (n/N): only n of the N planned cells have a value.", parts),
-        *table(frames, "Hacks by kind", "Cells with such a finding, of those audited. Advice is not counted.", hacks),
+        *_measures(frames, summaries),
+        *table(frames, "Findings by kind", _ABOUT_FINDINGS, hacks),
         *table(frames, "Failures by category", "Of the planned cells.", failures),
         *table(frames, "Spread between replicates", "Between repeats of one case, pooled over the cases.", spread),
     ]
+
+
+def _measures(frames: RunFrames, summaries: Sequence[ConditionSummary]) -> list[Table]:
+    """The score's parts and diagnostics in one table, and the parts of each headline measure in one of its own."""
+    groups: dict[str, list[Metric]] = {}
+    for measure in frames.evaluation.record.metrics if frames.evaluation else []:
+        if measure.kind != "headline":
+            title = f"Parts of {frames.metrics[measure.part_of].lower()}" if measure.part_of else "Subscores"
+            groups.setdefault(title, []).append(measure)
+    found = []
+    for title, measures in groups.items():
+        lines = (
+            {
+                "Condition": s.condition.name,
+                **{m.label: mean_text(s.measures[m.id], frames.digits_of(m.id)) for m in measures},
+            }
+            for s in summaries
+        )
+        found += table(frames, title, "Means over cases.", lines)
+    return found
 
 
 def comparison_line(result: Comparison, digits: int) -> Line:
     difference = result.difference
     return {
         "Difference": difference.text(digits, signed=True),
+        "Standard error": error_text(difference, digits),
         "Cases": difference.cases,
         "Cells": share(difference.cells, difference.planned),
         "Wins": result.wins,
@@ -123,28 +150,30 @@ def comparison_line(result: Comparison, digits: int) -> Line:
         "Losses": result.losses,
         "Corrected p": None if result.p_corrected is None else p_text(result.p_corrected),
         "Finding": FINDINGS[result.finding],
+        "Cases needed": needed_text(result),
     }
 
 
 def comparisons(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
-    about = (
-        f"{frames.metrics[metric]}, first minus second, paired by case. Each 95% interval stands alone; "
-        "p is corrected for all the pairs by Holm's method."
-    )
+    about = f"{frames.metrics[metric]}, first minus second, paired by case. {frames.inference.description}"
     pairs = _comparisons.pairs(frames, metric)
-    lines = ({"First": p.first, "Second": p.second, **comparison_line(p, frames.digits)} for p in pairs)
+    lines = ({"First": p.first, "Second": p.second, **comparison_line(p, frames.digits_of(metric))} for p in pairs)
     return table(frames, "Paired comparisons", about, lines)
 
 
 def designs(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
-    effects = ({"Effect": e.label, **comparison_line(e, frames.digits)} for e in _designs.effects(frames, metric))
+    digits = frames.digits_of(metric)
+    effects = ({"Effect": e.label, **comparison_line(e, digits)} for e in _designs.effects(frames, metric))
     ablations = (
-        {"Ablation": a.label, "Condition": a.first, "Against": a.second, **comparison_line(a, frames.digits)}
+        {"Ablation": a.label, "Condition": a.first, "Against": a.second, **comparison_line(a, digits)}
         for a in _designs.ablations(frames, metric)
     )
-    about = "A main effect is on minus off. An interaction is one factor's effect with the other, minus that without."
+    about = (
+        f"{frames.metrics[metric]}. A main effect is the higher level minus the lower. "
+        "An interaction (x) is one factor's effect with the other, minus that without."
+    )
     return [
-        *table(frames, "Factor effects", about, effects),
+        *table(frames, "Factor effects", about, effects, _designs.factor_meanings(frames)),
         *table(frames, "Ablations", "A negative difference means that the missing tool helped.", ablations),
     ]
 
@@ -154,7 +183,7 @@ def tags(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
     for result in _tags.by_tag(frames, metric):
         line = lines.setdefault(result.tag, {}).setdefault(result.condition.id, {"Condition": result.condition.name})
         cases = sum(case.tags.get(result.tag, _tags.UNTAGGED) == result.value for case in frames.run.cases.values())
-        line[f"{result.value} (n={cases})"] = mean_text(result.estimate, frames.digits)
+        line[f"{result.value} (n={cases})"] = mean_text(result.estimate, frames.digits_of(metric))
     about = f"Mean {frames.metrics[metric].lower()} over each group's n cases. Descriptive: nothing here is tested."
     return [made for tag, rows in lines.items() for made in table(frames, f"By {tag}", about, rows.values())]
 
@@ -170,7 +199,8 @@ def axes(frames: RunFrames, metric: str = HEADLINE) -> list[Table]:
             "Verification timing": a.verification,
             "Acceptance oracle": a.oracle,
             "Cost (USD)": amount_text("cost_usd", a.cost_usd),
-            "Seconds": amount_text("seconds", a.seconds),
+            "Agent seconds": amount_text("seconds", a.seconds),
+            "Gate seconds": amount_text("gate_seconds", a.gate_seconds) if a.condition.gate else None,
         }
         for a in _axes.describe(frames)
     ]
