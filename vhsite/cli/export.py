@@ -3,62 +3,158 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from vhsite.cli import _options
 from vhsite.errors import UsageError, require_extra
 
+if TYPE_CHECKING:
+    from vhsite.analysis.frames import RunFrames
+    from vhsite.report.figures.paper import FigureChoices
+    from vhsite.store.reader import Run
+
+_ROWS = ("json", "csv")
+_REPORTS = ("matrix", "markdown", "latex")
+_ONLY_FOR = {
+    "metric": (*_REPORTS, "figures"),
+    "interval": ("markdown", "latex", "figures"),
+    "columns": ("latex",),
+    "caption": ("latex",),
+    "cases": ("figures",),
+    "conditions": ("figures",),
+    "width": ("figures",),
+}
+
 
 @click.command("export")
-@_options.run
+@click.option(
+    "--run", "run_ids", required=True, multiple=True, metavar="ID", help="The run. Repeat it for json or csv."
+)
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["json", "csv", "matrix", "markdown", "latex", "pptx"]),
+    type=click.Choice([*_ROWS, *_REPORTS, "pptx", "figures"]),
     default="json",
     show_default=True,
     help="json and csv have a row per cell; matrix is a case-by-condition CSV; pptx is a deck.",
 )
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write to this file.  [default: standard output; ID.pptx for pptx]",
+    type=click.Path(path_type=Path),
+    help="The file to write, or the folder for figures.  [default: standard output; ID.pptx; ID-figures]",
 )
 @_options.evaluation
-@click.option("--include-private", is_flag=True, help="Put the images of private cases in the deck.")
+@click.option("--metric", metavar="NAME", help="What to rank by.  [default: the headline; trusted_score for matrix]")
+@_options.interval
+@click.option("--columns", metavar="NAME,...", help="The LaTeX table's columns, such as rank,fidelity,passed,cost_usd.")
+@click.option("--caption", metavar="TEXT", help="The LaTeX table's caption, as plain text.")
+@click.option("--case", "cases", multiple=True, metavar="NAME", help="A row of the figures' grid of cases.")
+@click.option("--condition", "conditions", multiple=True, metavar="NAME", help="A column of that grid.")
+@click.option(
+    "--width",
+    type=click.FloatRange(2, 12),
+    default=3.25,
+    show_default=True,
+    metavar="INCHES",
+    help="The paper's column width, for figures.",
+)
+@click.option("--include-private", is_flag=True, help="Put the images of private cases in the deck or the figures.")
 @_options.runs_dir
 def command(
-    run_id: str, form: str, out: Path | None, evaluation_id: str | None, include_private: bool, runs_dir: Path
+    run_ids: tuple[str, ...],
+    form: str,
+    out: Path | None,
+    evaluation_id: str | None,
+    metric: str | None,
+    interval: str,
+    columns: str | None,
+    caption: str | None,
+    cases: tuple[str, ...],
+    conditions: tuple[str, ...],
+    width: float,
+    include_private: bool,
+    runs_dir: Path,
 ) -> None:
-    """Print a run's results, one row per cell, or as a report.
+    """Print a run's results, one row per cell, or write them as a report or as figures.
 
     \b
       vhsite export --run demo --format csv
+      vhsite export --run demo --format latex --columns trusted_score,fidelity,passed
+      vhsite export --run demo --format figures --out figures
     """
-    from vhsite.store.files import write_atomic
-    from vhsite.store.reader import open_run
+    from vhsite.cli._reading import open_checked
     from vhsite.store.rows import cell_rows, to_csv, to_json
 
-    run = open_run(runs_dir, run_id)
-    if out and out.resolve().is_relative_to(run.path.resolve()):
+    _check_usage(form, run_ids, out)
+    runs = list(open_checked(runs_dir, run_ids).values())
+    if out and any(out.resolve().is_relative_to(run.path.resolve()) for run in runs):
         raise UsageError(f"{out}: nothing may be written inside a run.")
-    if form == "pptx":
-        require_extra("pptx", "deck", "--format pptx")
-        from vhsite.report.deck.presentation import write_deck
-
-        out = out or Path(f"{run.id}.pptx")
-        write_deck(run, run.evaluation(evaluation_id), out, include_private=include_private)
-        click.echo(out)
+    if form in _ROWS:
+        evaluations = [run.evaluation(evaluation_id) if evaluation_id else run.headline() for run in runs]
+        rows = [row for run, scores in zip(runs, evaluations, strict=True) for row in cell_rows(run, scores)]
+        _write(to_json(rows) if form == "json" else to_csv(rows), out)
         return
-    if form in ("json", "csv"):
-        rows = cell_rows(run, run.evaluation(evaluation_id) if evaluation_id else run.headline())
-        text = to_json(rows) if form == "json" else to_csv(rows)
-    else:
-        from vhsite.analysis.tables.exports import export
+    (run,) = runs
+    if form == "pptx":
+        _write_deck(run, evaluation_id, out or Path(f"{run.id}.pptx"), include_private)
+        return
 
-        text = export(run, run.evaluation(evaluation_id), form)
+    from vhsite.analysis.frames import RunFrames
+    from vhsite.analysis.tables.exports import render
+    from vhsite.analysis.tables.latex_table import latex_table
+    from vhsite.report.figures.paper import FigureChoices
+
+    frames = RunFrames(run, run.evaluation(evaluation_id), interval=interval)
+    if form == "figures":
+        choices = FigureChoices(metric or frames.headline, width, cases, conditions, include_private)
+        _write_figures(frames, choices, out or Path(f"{run.id}-figures"))
+    elif form == "latex":
+        names = (columns or "").replace(",", " ").split()
+        _write(latex_table(frames, metric or frames.headline, names, caption), out)
+    else:
+        _write(render(frames, form, metric), out)
+
+
+def _check_usage(form: str, run_ids: tuple[str, ...], out: Path | None) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if given and form not in _ONLY_FOR.get(option.name or "", (form,)):
+            raise UsageError(f"{option.opts[0]} is for --format {' or '.join(_ONLY_FOR[option.name or ''])}.")
+    if len(set(run_ids)) > 1 and form not in _ROWS:
+        raise UsageError(
+            f"--format {form} shows one run. Join them first with: vhsite merge {' '.join(run_ids)} --run-id ID"
+        )
+    if out and out.exists() and out.is_dir() != (form == "figures"):
+        raise UsageError(f"{out}: --format {form} needs {'a file' if out.is_dir() else 'a folder'}.")
+
+
+def _write(text: str, out: Path | None) -> None:
+    from vhsite.store.files import write_atomic
+
     if out:
         write_atomic(out, text.encode())
     else:
         click.echo(text.encode(), nl=False)
+
+
+def _write_deck(run: Run, evaluation_id: str | None, out: Path, include_private: bool) -> None:
+    require_extra("pptx", "deck", "--format pptx")
+    from vhsite.report.deck.presentation import write_deck
+
+    write_deck(run, run.evaluation(evaluation_id), out, include_private=include_private)
+    click.echo(out)
+
+
+def _write_figures(frames: RunFrames, choices: FigureChoices, out: Path) -> None:
+    from vhsite.report.figures.folder import write_figures
+    from vhsite.tasks.image_to_code.browser.printing import print_charts
+
+    written, left_out = write_figures(frames, choices, out, print_charts)
+    for path in written:
+        click.echo(path)
+    for reason in left_out:
+        click.echo(reason, err=True)
