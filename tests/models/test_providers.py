@@ -214,6 +214,8 @@ def test_a_wrong_key_and_an_empty_account_are_the_users_to_mend(standin, way, mo
         ),
         (Refusal("registry.ollama.ai/library/gemma3:4b does not support tools"), "can call tools"),
         (Refusal("No endpoints found that support image input", 404), "can see images"),
+        (Refusal("image input is not supported - hint: you may need to provide the mmproj", 500), "can see images"),
+        (Refusal("tools param requires --jinja flag", 500), "with --jinja"),
         (Refusal("Unrecognized request argument supplied: top_k"), "Change that setting"),
     ],
 )

@@ -80,6 +80,13 @@ class _Sign:
     words: str
     kind: FailureKind
     remedy: str = ""
+    as_server_error: bool = False
+    """llama.cpp says this with a status of 500."""
+
+    def comes_with(self, status: int | None) -> bool:
+        if status is None:  # Inside a stream the request was accepted, so only the context can be at fault.
+            return self.kind == "too_large"
+        return _is_lasting(status) or (self.as_server_error and status == 500)
 
 
 # An exhausted account comes with the status of a rate limit as often as with one of its own.
@@ -108,13 +115,14 @@ _SIGNS = (
         CHECK_MODEL,
     ),
     _Sign(r"enable-auto-tool-choice", "settings", "Start the server with these options."),
-    _Sign(r"requires? --jinja", "settings", "Start the server with --jinja."),
+    _Sign(r"requires? --jinja", "settings", "Start the server with --jinja.", as_server_error=True),
     _Sign(r"(not|n't) support (tool|function)|support tool use", "settings", "Choose a model that can call tools."),
     _Sign(
         r"(not|n't) support (image|vision|multimodal)|support image input|not a multimodal model"
         r"|image(_url| input) is (only|not) supported|unknown variant `image_url`",
         "settings",
         "Choose a model that can see images.",
+        as_server_error=True,
     ),
     _Sign(r"At most \d+ image", "settings", "Start the server with a higher --limit-mm-per-prompt."),
     _Sign(
@@ -178,11 +186,9 @@ def _kind_of(status: int | None, text: str) -> tuple[FailureKind, str]:
         return "settings", CHECK_ACCOUNT
     if status in (401, 403):
         return "settings", CHECK_KEY
-    if status is None or _is_lasting(status):
-        for sign in _SIGNS:
-            # Inside a stream the request was accepted, so only the context can be at fault.
-            if (status or sign.kind == "too_large") and re.search(sign.words, text, re.I):
-                return sign.kind, sign.remedy
+    for sign in _SIGNS:
+        if sign.comes_with(status) and re.search(sign.words, text, re.I):
+            return sign.kind, sign.remedy
     if status in (404, 405):
         return "settings", CHECK_MODEL
     if status == 413:
