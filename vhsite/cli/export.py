@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from vhsite.cli import _options
+from vhsite.cli import _options, _training
 from vhsite.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
@@ -18,41 +18,52 @@ if TYPE_CHECKING:
 
 _ROWS = ("json", "csv")
 _REPORTS = ("matrix", "markdown", "latex")
+_TRAINING = ("messages", "preferences")
+_FOLDERS = ("figures", *_TRAINING)
 _ONLY_FOR = {
-    "metric": (*_REPORTS, "figures"),
+    "metric": (*_REPORTS, *_FOLDERS),
     "interval": ("markdown", "latex", "figures"),
     "columns": ("latex",),
     "caption": ("latex",),
     "cases": ("figures",),
-    "conditions": ("figures",),
+    "conditions": _FOLDERS,
     "width": ("figures",),
+    **dict.fromkeys(("accepted", "verdicts", "min_fidelity", "helpful_repairs", "margin"), _TRAINING),
+    "self_contained": ("preferences",),
 }
 
 
 @click.command("export")
 @click.option(
-    "--run", "run_ids", required=True, multiple=True, metavar="ID", help="The run. Repeat it for json or csv."
+    "--run", "run_ids", required=True, multiple=True, metavar="ID", help="The run. Repeat it for rows or training data."
 )
 @click.option(
     "--format",
     "form",
-    type=click.Choice([*_ROWS, *_REPORTS, "pptx", "figures"]),
+    type=click.Choice([*_ROWS, *_REPORTS, "pptx", *_FOLDERS]),
     default="json",
     show_default=True,
-    help="json and csv have a row per cell; matrix is a case-by-condition CSV; pptx is a deck.",
+    help="json and csv have a row per cell; matrix is a case-by-condition CSV; pptx is a deck; messages and "
+    "preferences are training data.",
 )
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
-    help="The file to write, or the folder for figures.  [default: standard output; ID.pptx; ID-figures]",
+    help="The file, or the folder for figures or training data.  [default: standard output; ID.pptx; ID-FORMAT]",
 )
 @_options.evaluation
-@click.option("--metric", metavar="NAME", help="What to rank by.  [default: the headline; trusted_score for matrix]")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="What to rank by.  [default: the headline; trusted_score for matrix; fidelity for training data]",
+)
 @_options.interval
 @click.option("--columns", metavar="NAME,...", help="The LaTeX table's columns, such as rank,fidelity,passed,cost_usd.")
 @click.option("--caption", metavar="TEXT", help="The LaTeX table's caption, as plain text.")
 @click.option("--case", "cases", multiple=True, metavar="NAME", help="A row of the figures' grid of cases.")
-@click.option("--condition", "conditions", multiple=True, metavar="NAME", help="A column of that grid.")
+@click.option(
+    "--condition", "conditions", multiple=True, metavar="NAME", help="A column of that grid, or one to train on."
+)
 @click.option(
     "--width",
     type=click.FloatRange(2, 12),
@@ -62,6 +73,7 @@ _ONLY_FOR = {
     help="The paper's column width, for figures.",
 )
 @click.option("--include-private", is_flag=True, help="Put the images of private cases in the deck or the figures.")
+@_training.filters
 @_options.runs_dir
 def command(
     run_ids: tuple[str, ...],
@@ -77,13 +89,15 @@ def command(
     width: float,
     include_private: bool,
     runs_dir: Path,
+    **filters: Any,
 ) -> None:
-    """Print a run's results, one row per cell, or write them as a report or as figures.
+    """Print a run's results, one row per cell, or write them as a report, figures or training data.
 
     \b
       vhsite export --run demo --format csv
       vhsite export --run demo --format latex --columns trusted_score,fidelity,passed
       vhsite export --run demo --format figures --out figures
+      vhsite export --run mine --format messages --accepted --out data
     """
     from vhsite.cli._reading import open_checked
     from vhsite.store.rows import cell_rows, to_csv, to_json
@@ -96,6 +110,10 @@ def command(
         evaluations = [run.evaluation(evaluation_id) if evaluation_id else run.headline() for run in runs]
         rows = [row for run, scores in zip(runs, evaluations, strict=True) for row in cell_rows(run, scores)]
         _write(to_json(rows) if form == "json" else to_csv(rows), out)
+        return
+    if form in _TRAINING:
+        chosen = {"conditions": conditions, "metric": metric or "fidelity", **filters}
+        _training.write(runs, evaluation_id, form, out or Path(f"{runs[0].id}-{form}"), chosen)
         return
     (run,) = runs
     if form == "pptx":
@@ -124,11 +142,11 @@ def _check_usage(form: str, run_ids: tuple[str, ...], out: Path | None) -> None:
         given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
         if given and form not in _ONLY_FOR.get(option.name or "", (form,)):
             raise UsageError(f"{option.opts[0]} is for --format {' or '.join(_ONLY_FOR[option.name or ''])}.")
-    if len(set(run_ids)) > 1 and form not in _ROWS:
+    if len(set(run_ids)) > 1 and form not in (*_ROWS, *_TRAINING):
         raise UsageError(
             f"--format {form} shows one run. Join them first with: vhsite merge {' '.join(run_ids)} --run-id ID"
         )
-    if out and out.exists() and out.is_dir() != (form == "figures"):
+    if out and out.exists() and out.is_dir() != (form in _FOLDERS):
         raise UsageError(f"{out}: --format {form} needs {'a file' if out.is_dir() else 'a folder'}.")
 
 

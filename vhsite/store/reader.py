@@ -19,6 +19,10 @@ from vhsite.store.scores import Calibration, EvaluationRecord, Evidence, Promoti
 MANIFEST = "run.json"
 SEAL = "SHA256SUMS"
 PENDING = "pending"
+TRANSCRIPT = "private/transcript-{}.jsonl"
+"""In a cell's folder, for each attempt."""
+SHOWN_PICTURES = "private/pictures"
+"""In a cell's folder: the transcripts' pictures, named by hash, that neither the case nor an epoch holds."""
 OUTAGE = "outage.txt"
 CALIBRATIONS = "_calibration"
 
@@ -118,6 +122,12 @@ class Run:
 
     def events(self, key: CellKey) -> list[Event]:
         return read_lines(Event, self.cell_dir(key) / "events.jsonl")
+
+    def transcript_path(self, key: CellKey, attempt: int) -> Path:
+        return self.cell_dir(key) / TRANSCRIPT.format(attempt)
+
+    def shown_pictures(self, key: CellKey) -> list[Path]:
+        return sorted((self.cell_dir(key) / SHOWN_PICTURES).glob("[!.]*"))
 
     def gate_report(self, key: CellKey, number: int) -> GateReport | None:
         path = self.epoch_dir(key, number) / "gate.json"

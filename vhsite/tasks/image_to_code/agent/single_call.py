@@ -1,0 +1,23 @@
+"""The prompt that asks for a case's whole page in one reply, as the condition `L1_direct_api` is given it."""
+
+from __future__ import annotations
+
+from vhsite.harness.planning.experiment_file import DEFAULT_TASK
+from vhsite.harness.planning.prompts import load_prompts, system_prompt
+from vhsite.harness.protocols import Case
+from vhsite.harness.task import load_task
+from vhsite.store.experiment import Condition, Experiment
+from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
+from vhsite.tasks.image_to_code.options import task_options
+from vhsite.tasks.image_to_code.page.fetching import fetcher_for
+from vhsite.tasks.image_to_code.primitives.prompts import message
+
+_SINGLE_CALL = Condition(id="single", name="single", controller="single", prompts=["direct_reply", "task_profile"])
+
+
+def single_call_prompt(experiment: Experiment, case: Case) -> tuple[str, str]:
+    """The system prompt, and the words that follow the picture, under the experiment's options."""
+    modules = load_prompts(load_task(DEFAULT_TASK), experiment.replace(conditions=[_SINGLE_CALL]), {})
+    stage = CaseRenderer(case, fetcher_for(task_options(experiment.options)))
+    briefing = message("briefing", stage=stage, by_reply=True, feedback=None, exists=False, html=None)
+    return system_prompt(modules, _SINGLE_CALL), briefing

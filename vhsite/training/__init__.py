@@ -1,0 +1,1 @@
+"""Turns stored runs into training data, in the forms that TRL reads."""

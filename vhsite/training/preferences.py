@@ -1,0 +1,129 @@
+"""Pairs a better page with a worse one for the same source."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from vhsite.errors import VhsiteError
+from vhsite.harness.planning.experiment_file import DEFAULT_TASK
+from vhsite.harness.protocols import Case
+from vhsite.store.cells import Artifact
+from vhsite.store.files import inside, read_stored
+from vhsite.tasks.image_to_code.agent.single_call import single_call_prompt
+from vhsite.tasks.image_to_code.page import outside
+from vhsite.textio import decode
+from vhsite.training.epochs import ScoredEpoch, TrainingFilters
+from vhsite.training.folder import Tally, TrainingSample
+
+MARGIN_SHARE = 0.05
+"""The default margin, as a share of the metric's scale."""
+LACKS_FILES = "the files that a page uses, which a reply cannot hold (--self-contained leaves such pages out)"
+
+
+@dataclass(frozen=True)
+class _RankedPage:
+    scored: ScoredEpoch
+    artifact: Artifact
+    value: float
+
+    @property
+    def own_files(self) -> list[str]:
+        """The files beside the page, without those that it fetched from the web."""
+        others = (name for name in self.artifact.files if name != self.artifact.main)
+        return [name for name in others if not name.startswith(f"{outside.FOLDER}/")]
+
+    def reply(self) -> list[dict[str, Any]]:
+        path = inside(self.scored.run.epoch_dir(self.scored.cell.key, self.scored.epoch.number), self.artifact.main)
+        html = decode(read_stored(path), path).strip()
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", html))])
+        return [{"role": "assistant", "content": [{"type": "text", "text": f"{fence}html\n{html}\n{fence}"}]}]
+
+
+def preference_samples(
+    epochs: Iterable[ScoredEpoch], filters: TrainingFilters, tally: Tally
+) -> Iterator[TrainingSample]:
+    """Each page is rejected once, against the nearest page that is better by the margin and may be chosen."""
+    for pages in _by_source(epochs, filters, tally):
+        contract = pages[0].scored.evaluation.record.contract
+        scale = contract.maximum if filters.metric in ("score", "trusted_score") else 1.0
+        margin = MARGIN_SHARE * scale if filters.margin is None else filters.margin
+        eligible = [page for page in pages if not _why_not_chosen(page, filters)]
+        pairs = []
+        for rejected in pages:
+            nearest = bisect_right(eligible, round(rejected.value + margin, 9), key=lambda page: page.value)
+            pairs += [(chosen, rejected) for chosen in eligible[nearest : nearest + 1]]
+        used = {id(page) for pair in pairs for page in pair}
+        for page in pages:
+            if id(page) not in used:
+                tally.left_out[_why_not_chosen(page, filters) or f"no page to pair it with past {margin:g}"] += 1
+        yield from (_sample(chosen, rejected, filters.metric) for chosen, rejected in pairs)
+
+
+def _by_source(epochs: Iterable[ScoredEpoch], filters: TrainingFilters, tally: Tally) -> list[list[_RankedPage]]:
+    """The distinct pages of each source under each contract, worst first."""
+    groups: dict[tuple[str, str, bool], dict[str, _RankedPage]] = {}
+    for scored in epochs:
+        if scored.run.record.experiment.task != DEFAULT_TASK:
+            raise VhsiteError(f"Run '{scored.run.id}' holds no pages: preferences are for the task {DEFAULT_TASK}.")
+        page = _ranked(scored, filters)
+        if isinstance(page, str):
+            tally.left_out[page] += 1
+            continue
+        source = (scored.case.sha256, scored.evaluation.record.contract.id, scored.evaluation.record.simulated)
+        group = groups.setdefault(source, {})
+        twin = group.get(page.artifact.version)
+        if twin:
+            tally.left_out["the same page as another"] += 1
+        if not twin or _why_not_chosen(twin, filters):
+            group[page.artifact.version] = page
+    return [sorted(group.values(), key=lambda page: page.value) for group in groups.values()]
+
+
+def _ranked(scored: ScoredEpoch, filters: TrainingFilters) -> _RankedPage | str:
+    """The epoch's page, or why it can be on neither side."""
+    artifact, value = scored.epoch.artifact, scored.value(filters.metric)
+    if artifact is None or artifact.fault == "page_too_large":
+        return "no page"
+    if value is None:
+        return scored.why_unmeasured(filters.metric)
+    if scored.score and scored.score.partial:
+        return "only a partial score"
+    page = _RankedPage(scored, artifact, value)
+    return "a page that uses files beside it" if filters.self_contained and page.own_files else page
+
+
+def _why_not_chosen(page: _RankedPage, filters: TrainingFilters) -> str | None:
+    if page.scored.verdict != "clean":
+        return "not clean, and with no better page to lose to"
+    if page.scored.epoch.ended == "cut_off":
+        return "cut off, and with no better page to lose to"
+    return filters.objection(page.scored)
+
+
+def _sample(chosen: _RankedPage, rejected: _RankedPage, metric: str) -> TrainingSample:
+    best, sides = chosen.scored, {"chosen": chosen, "rejected": rejected}
+    system, briefing = single_call_prompt(best.run.record.experiment, Case(best.case, best.run.case_dir(best.case.id)))
+    prompt = [
+        {"role": "system", "content": [{"type": "text", "text": system}]},
+        {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": briefing}]},
+    ]
+    fields = {
+        "case": best.case.name,
+        "contract": best.evaluation.record.contract.id,
+        "metric": metric,
+        "difference": round(chosen.value - rejected.value, 6),
+        **{f"{side}_{name}": value for side, page in sides.items() for name, value in page.scored.facts().items()},
+        "prompt": prompt,
+        **{side: page.reply() for side, page in sides.items()},
+    }
+    return TrainingSample(
+        fields,
+        [inside(best.run.case_dir(best.case.id), best.case.pictures[0].path)],
+        simulated=any(page.scored.simulated for page in sides.values()),
+        private=any(page.scored.case.private for page in sides.values()),
+        lacks=[LACKS_FILES] if chosen.own_files or rejected.own_files else [],
+    )

@@ -1,0 +1,167 @@
+"""Reads an epoch's private transcript as conversations in the chat form that TRL and chat templates take."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from vhsite.store.files import DamagedRun, read_stored
+
+Line = dict[str, Any]
+ChatMessage = dict[str, Any]
+
+LACKS_PICTURES = "pictures that the run did not store"
+LACKS_REASONING = "reasoning that the provider did not show"
+LACKS_HISTORY = "the history as the Agent SDK shortened it"
+
+_BILLING_BLOCK = "x-anthropic-billing-header:"
+"""The Agent SDK's CLI puts this note for the provider among the blocks of the system prompt."""
+_SCRATCH_WORKSPACE = re.compile(r"(?:/[\w.@+-]{1,100}){0,12}/vhsite-\w{8}/workspace")
+_REASONING_FIELDS = {"thinking": "thinking", "reasoning": "text", "redacted_thinking": "text"}
+
+
+@dataclass
+class Chat:
+    messages: list[ChatMessage] = field(default_factory=list)
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    pictures: list[Path] = field(default_factory=list)
+    """One for each placeholder, in order."""
+    lacks: set[str] = field(default_factory=set)
+
+    @property
+    def answered(self) -> bool:
+        return any(message["role"] == "assistant" for message in self.messages)
+
+
+def read_chats(path: Path, epoch: int, find_picture: Callable[[str], Path | None]) -> list[Chat]:
+    """The epoch's conversations: one, or one for each request of a pipeline. `find_picture` takes a SHA-256."""
+    try:
+        return [_ChatReader(find_picture).read(lines) for lines in _split(_lines(path, epoch))]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise DamagedRun(f"{path}: damaged: it cannot be read as a transcript ({type(error).__name__}).") from error
+
+
+def _lines(path: Path, epoch: int) -> Iterator[Line]:
+    """A last line with no newline was torn by a crash, in an epoch that was never stored."""
+    for text in read_stored(path).decode().split("\n")[:-1]:
+        if "/workspace" in text:
+            text = _SCRATCH_WORKSPACE.sub("/workspace", text)
+        if text.strip() and (line := json.loads(text, parse_constant=str))["epoch"] == epoch:
+            yield line
+
+
+def _split(lines: Iterator[Line]) -> list[list[Line]]:
+    """A system prompt opens a conversation, unless it is a reminder that follows the user's turn."""
+    conversations: list[list[Line]] = []
+    for line in lines:
+        if line["role"] == "system" and (not conversations or conversations[-1][-1]["role"] == "assistant"):
+            conversations.append([])
+        if conversations:
+            conversations[-1].append(line)
+    return conversations
+
+
+class _ChatReader:
+    def __init__(self, find_picture: Callable[[str], Path | None]) -> None:
+        self._find_picture = find_picture
+        self._chat = Chat()
+        self._unanswered: dict[str, str] = {}
+        """The name of each tool call that awaits its result, by id."""
+
+    def read(self, lines: list[Line]) -> Chat:
+        opening, *rest = lines
+        texts = [block["text"] for block in _blocks(opening.get("content"))]
+        if system := "\n\n".join(text for text in texts if not text.startswith(_BILLING_BLOCK)):
+            self._chat.messages.append({"role": "system", "content": [_text(system)]})
+        self._chat.tools = [_tool(tool) for tool in opening.get("tools", [])]
+        if any(line.get("shortened") for line in rest):
+            self._chat.lacks.add(LACKS_HISTORY)
+        spoken = (line for line in rest if line["role"] in ("user", "system", "assistant"))
+        for is_reply, group in groupby(spoken, lambda line: line["role"] == "assistant"):
+            if is_reply:
+                self._add_reply(_kept(list(group)))
+            else:
+                self._add_turn([block for line in group for block in _blocks(line["content"])])
+        return self._chat
+
+    def _add_reply(self, line: Line) -> None:
+        calls = [_call(block) for block in line["content"] if block["type"] == "tool_use"]
+        words = _words(line)
+        if not calls and not words.strip():
+            return
+        message: ChatMessage = {"role": "assistant", "content": [_text(words)]}
+        opaque = [block["block"] for block in line["content"] if block["type"] == "opaque"]
+        thoughts = [block.get(name) for block in opaque if (name := _REASONING_FIELDS.get(block.get("type")))]
+        if any(thoughts):
+            message["reasoning_content"] = "\n\n".join(filter(None, thoughts))
+        elif thoughts:
+            self._chat.lacks.add(LACKS_REASONING)
+        if calls:
+            message["tool_calls"] = calls
+        self._unanswered = {call["id"]: call["function"]["name"] for call in calls}
+        self._chat.messages.append(message)
+
+    def _add_turn(self, blocks: list[dict[str, Any]]) -> None:
+        """Tools' results, then all else as the user's. TRL fills no placeholder in a result, so its pictures follow."""
+        said = []
+        for block in blocks:
+            if block["type"] != "tool_result":
+                said.append(block)
+            elif (call_id := block.get("id") or block["tool_use_id"]) in self._unanswered:
+                inner = _blocks(block.get("content"))
+                text = "\n".join(item["text"] for item in inner if item["type"] == "text")
+                result = {"tool_call_id": call_id, "name": self._unanswered.pop(call_id), "content": [_text(text)]}
+                self._chat.messages.append({"role": "tool", **result, "is_error": bool(block.get("is_error"))})
+                said += [item for item in inner if item["type"] != "text"]
+        parts = [part for block in said if (part := self._part(block))]
+        if parts and self._chat.messages and self._chat.messages[-1]["role"] == "user":
+            self._chat.messages[-1]["content"] += parts
+        elif parts:
+            self._chat.messages.append({"role": "user", "content": parts})
+
+    def _part(self, block: dict[str, Any]) -> dict[str, str] | None:
+        if block["type"] == "text":
+            return _text(block["text"])
+        if block["type"] not in ("image", "document"):
+            return None
+        picture = self._find_picture(block.get("source", block).get("sha256", ""))
+        if picture is None:
+            self._chat.lacks.add(LACKS_PICTURES)
+            return None
+        self._chat.pictures.append(picture)
+        return {"type": "image"}
+
+
+def _kept(tries: list[Line]) -> Line:
+    """Of several replies to one request, the one that counted: the whole one, or else the longest fragment."""
+    if tries[-1].get("outcome") in ("ok", "tool_use"):
+        return tries[-1]
+    return max(reversed(tries), key=lambda line: len(_words(line)))
+
+
+def _words(line: Line) -> str:
+    return "".join(block["text"] for block in line["content"] if block["type"] == "text")
+
+
+def _blocks(content: str | list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    return [_text(content)] if isinstance(content, str) else content or []
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def _tool(spec: dict[str, Any]) -> dict[str, Any]:
+    parameters = spec.get("schema") or spec.get("input_schema") or {"type": "object", "properties": {}}
+    function = {"name": spec["name"], "description": spec.get("description", ""), "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _call(block: dict[str, Any]) -> dict[str, Any]:
+    arguments = {"INVALID_JSON": block["malformed"]} if "malformed" in block else block["input"]
+    return {"id": block["id"], "type": "function", "function": {"name": block["name"], "arguments": arguments}}
