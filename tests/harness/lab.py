@@ -14,6 +14,9 @@ from vhsite.store.reader import Run
 TOY = Path(__file__).parent / "toy"
 CALL_USD = 0.01
 """What each answer of `counts_up` costs. Its worst case is ten times that."""
+_JUDGE = ("model=toy", "max_tokens=100", "retries=0", "price.input=0", "price.output=1000")
+JUDGED = ("--set=evaluation.judged=true", *(f"--set=models.judge.{setting}" for setting in _JUDGE))
+"""Adds a judge at the agent's price, who is asked once for each artifact."""
 
 
 def counts_up(seen):

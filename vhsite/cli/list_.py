@@ -19,7 +19,7 @@ def command(run_id: str | None, as_json: bool, runs_dir: Path) -> None:
     \b
       vhsite list
     """
-    from vhsite.analysis.tables.listing import evaluation_rows, run_rows
+    from vhsite.analysis.tables.listing import evaluation_rows, for_terminal, run_rows
     from vhsite.cli._console import print_table
     from vhsite.store.reader import open_run
     from vhsite.store.rows import to_json
@@ -28,6 +28,7 @@ def command(run_id: str | None, as_json: bool, runs_dir: Path) -> None:
     if as_json:
         click.echo(to_json(rows).encode(), nl=False)
     elif rows:
+        rows = [for_terminal(row) for row in rows]
         columns = list(dict.fromkeys(name for row in rows for name in row))
         print_table("", columns, ([row.get(name) for name in columns] for row in rows), left=len(columns))
     else:

@@ -151,7 +151,7 @@ def test_each_fault_ends_in_its_own_status_and_a_resumed_run_pays_only_for_what_
         if (kind == "once" and asked[seen.model] == 1) or (kind == "always" and outage and (wrote or not seen.tools)):
             return Answer("Some words that never end", fault=fault)
         if kind == "hung" and (wrote or fault == "at_once"):
-            return Answer(fault="hang")
+            return Answer("Let me think about", fault="stall")
         cut = Answer(f"```html\n{GOOD[: GOOD.index('<footer>') + 4]}", stop="max_tokens")
         return {"cut": cut, "empty": Answer(), "refused": Answer(stop="refusal")}.get(kind) or agent(seen)
 

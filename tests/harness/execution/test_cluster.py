@@ -1,53 +1,18 @@
-import json
-import os
-import subprocess
-import sys
+import re
 import threading
-from contextlib import contextmanager
-from pathlib import Path
+import time
 
 import psutil
 import pytest
 
 from tests.harness import drafts
+from tests.harness.dask_cluster import cluster
 from tests.harness.lab import Lab, counts_up, until
 from tests.support.command import vhsite
 from tests.support.slow import slow
 from tests.support.standin import StandIn
-from vhsite.processes import kill_tree
 from vhsite.store.reader import Run
 from vhsite.store.seals import verify
-
-DASK = str(Path(sys.executable).with_name("dask"))
-
-
-@contextmanager
-def cluster(folder, env):
-    """A scheduler and two worker processes on loopback. Each worker has its own folder, and only they get `env`."""
-    processes = []
-
-    def start(name, *args, env):
-        (folder / name).mkdir()
-        with (folder / name / "log").open("w") as log:
-            command = [DASK, *args, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            processes.append(
-                subprocess.Popen(command, cwd=folder / name, env={**os.environ, **env}, stdout=log, stderr=log)
-            )
-
-    try:
-        file = folder / "scheduler.json"
-        start("scheduler", "scheduler", "--port", "0", "--scheduler-file", str(file), env={})
-        until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-        address = json.loads(file.read_text())["address"]
-        for name in ("one", "two"):
-            start(name, "worker", address, "--nthreads", "1", "--no-nanny", env=env)
-        until(lambda: all("Registered to" in (folder / name / "log").read_text() for name in ("one", "two")))
-        yield address, processes[1:]
-    finally:
-        for process in reversed(processes):
-            if process.poll() is None:
-                kill_tree(psutil.Process(process.pid))
-            process.wait()
 
 
 def caller(server, workers):
@@ -62,7 +27,7 @@ def caller(server, workers):
 def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path):
     with StandIn(drafts.redraft) as server:
         vhsite(*drafts.command(tmp_path, "local"), "--workers", "1", cwd=tmp_path, env=server.environment())
-        with cluster(tmp_path, server.environment()) as (address, workers):
+        with cluster(tmp_path, server.environment()) as (address, (_, *workers)):
             once = threading.Lock()
 
             def kill_midway(seen):
@@ -84,3 +49,40 @@ def test_the_cost_cap_holds_across_a_clusters_workers(tmp_path):
     with StandIn(counts_up) as server, cluster(tmp_path, lab.env | server.environment()) as (address, _):
         lab.vhsite(*lab.start("asker"), "--confirm", "--max-cost", "0.145", "--scheduler", address, code=1)
     assert len(server.requests) == 5 and lab.run.spent().cost_usd == pytest.approx(0.05)
+    assert "Traceback" not in (tmp_path / "scheduler/log").read_text()
+
+
+def leftovers(folder):
+    return list(folder.glob("*/tmp/vhsite-*"))
+
+
+@slow
+def test_a_killed_worker_leaves_no_folder_and_idle_polls_log_no_traceback(tmp_path):
+    lab = Lab(tmp_path, a=2)
+    lab.fault("hang-a-2")
+    with cluster(tmp_path, lab.env) as (address, _):
+        process = lab.spawn(*lab.start(), "--scheduler", address)
+        worker = lab.hanging()
+        time.sleep(2.5)  # The coordinator's polls find nothing.
+        assert leftovers(tmp_path)
+        worker.kill()
+        assert "Traceback" not in process.communicate()[1] and process.returncode == 0
+        until(lambda: not leftovers(tmp_path), 20)
+        assert "queue_get" not in (tmp_path / "scheduler/log").read_text()
+    assert lab.scores() == {"a": 5}
+
+
+@slow
+def test_a_killed_scheduler_is_reported_in_a_line_and_leaves_no_folder(tmp_path):
+    lab = Lab(tmp_path, a=2)
+    lab.fault("hang-a-2")
+    with cluster(tmp_path, lab.env) as (address, (scheduler, *_)):
+        process = lab.spawn(*lab.start(), "--scheduler", address)
+        lab.hanging()
+        scheduler.kill()
+        said = [line for line in process.communicate()[1].splitlines() if not re.fullmatch(r".*: \d+/\d+", line)]
+        hint = "To finish the run: vhsite run --run-id r --resume"
+        assert said == [f"Error: {address}: the Dask scheduler no longer answers. {hint}"]
+        until(lambda: not leftovers(tmp_path), 60)
+    lab.resume()
+    assert lab.scores() == {"a": 5}

@@ -1,7 +1,13 @@
 import pytest
+from click.testing import CliRunner
 
 from tests.harness.lab import CALL_USD, Lab, counts_up
+from tests.support import small_case
 from tests.support.standin import StandIn
+from vhsite.cli import main
+from vhsite.harness import runner
+from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
+from vhsite.harness.planning.plan import Choices, make_plan
 
 
 @pytest.fixture
@@ -59,3 +65,15 @@ def test_a_broken_call_is_kept_as_an_abandoned_attempt_with_its_cost(lab):
 def test_a_cap_is_refused_when_the_price_is_unknown(lab):
     refused = lab.vhsite(*lab.start("asker"), "--confirm", "--model", "unheard-of", "--max-cost", "1", code=1)
     assert "price of 'unheard-of' is unknown" in refused.stderr and lab.server.requests == []
+
+
+def test_no_forecast_has_more_output_than_max_tokens_allows():
+    assignments = {"models": {"agent": {"max_tokens": 4000}}}
+    choices = Choices(small_case.devset(), conditions=["L1_direct_api"], replicates=1, overrides=assignments)
+    line, _ = runner.forecast_plan(make_plan(read_recipe(*find_experiment("demo", "image_to_code")), choices))
+    assert line.output_tokens[1] == 4000 * line.calls[1]
+
+
+def test_a_cap_that_is_no_number_is_refused():
+    refused = CliRunner().invoke(main, ["run", "--max-cost", "nan"])
+    assert refused.exit_code == 2 and "not a number of dollars" in refused.stderr

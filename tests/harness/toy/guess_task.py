@@ -12,7 +12,7 @@ from vhsite.errors import InfrastructureError
 from vhsite.harness.evaluator import Evaluator, Graded
 from vhsite.harness.protocols import CellSetup, EpochOutcome, NewCase, Snapshot
 from vhsite.harness.task import Task
-from vhsite.models.messages import Text
+from vhsite.models.messages import Message, Request, Text
 from vhsite.models.meter import Workload
 from vhsite.store.cells import GateReport
 from vhsite.store.experiment import CaseRecord
@@ -75,8 +75,22 @@ class Bench:
 
 
 class Closeness(Evaluator):
-    def __init__(self, settings):
-        self.maximum = settings.get("maximum", 5)
+    """With the setting `judged`, it also shows each guess to the profile `judge`, and is partial if that fails."""
+
+    def __init__(self, settings, models):
+        self.maximum, self.judged, self.models = settings.get("maximum", 5), settings.get("judged"), models
+
+    def estimate(self, case, artifacts):
+        count = sum(artifacts.values())
+        return [Workload("judge", (count, count), (10, 10), (10, 10))] if self.judged else []
+
+    def judge_fails(self, subject, guess):
+        question = Text(f"Judge {subject.case.record.name} {guess}")
+        try:
+            self.models.call("judge", Request("judge", [Message("user", [question])]))
+        except InfrastructureError:
+            return True
+        return False
 
     def freeze(self, case, previous):
         return {"secret": ((previous or case.folder) / "secret").read_bytes(), "reused": str(bool(previous)).encode()}
@@ -91,7 +105,9 @@ class Closeness(Evaluator):
         assert not (subject.case.folder / "prepared").exists()
         guess = int((subject.work.folder / "answer.txt").read_text()) if subject.work else 0
         score = self.maximum * guess / int((subject.bank / "secret").read_text())
-        return Graded(Grade(score=score, trusted_score=score, passed=score >= 4, reaches_mark=score >= 4))
+        partial = bool(self.judged) and self.judge_fails(subject, guess)
+        passed = score >= 4 and not partial
+        return Graded(Grade(score=score, trusted_score=score, passed=passed, reaches_mark=score >= 4, partial=partial))
 
 
 class Guess(Task):
@@ -113,7 +129,7 @@ class Guess(Task):
         return CellSetup(bench, gate=bench, controller=bench if context.condition.controller == "count" else None)
 
     def evaluator(self, settings, models):
-        return Closeness(settings)
+        return Closeness(settings, models)
 
     def inputs(self, condition, path):
         return path != "secret"

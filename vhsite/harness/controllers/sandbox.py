@@ -8,8 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from vhsite.errors import VhsiteError, require_extra
 from vhsite.harness.controllers import warden
+from vhsite.harness.execution.janitor import temporary_folder
 from vhsite.resources import bundled, cache_dir, temp_dir_for_sockets
 from vhsite.store.experiment import Condition
 
@@ -64,12 +65,9 @@ def obstacle() -> str | None:
     return None
 
 
-@contextmanager
-def scratch() -> Iterator[Path]:
+def scratch() -> AbstractContextManager[Path]:
     """The CLI's own folder. The sandbox keeps sockets in it."""
-    parent = temp_dir_for_sockets(_SOCKET_BYTES)
-    with tempfile.TemporaryDirectory(prefix="vhsite-", dir=parent, ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
+    return temporary_folder(temp_dir_for_sockets(_SOCKET_BYTES))
 
 
 def launcher(folder: Path, lease: Path, variables: Mapping[str, str]) -> Path:

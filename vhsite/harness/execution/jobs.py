@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import tempfile
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from vhsite.errors import Halt, VhsiteError
+from vhsite.harness.execution.janitor import temporary_folder
 from vhsite.harness.execution.refusals import RefusedSettings, refusal_behind
 from vhsite.harness.protocols import Case
 from vhsite.redaction import without_paths
@@ -155,7 +154,5 @@ def unpack(files: Files, folder: Path) -> Path:
     return folder
 
 
-@contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="vhsite-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
+def scratch() -> AbstractContextManager[Path]:
+    return temporary_folder()
