@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from vhsite.analysis import comparisons, conditions, designs
 from vhsite.analysis.changes import Changes, between
-from vhsite.analysis.frames import RunFrames
+from vhsite.analysis.frames import HEADLINE, RunFrames
 from vhsite.analysis.inference.paired import Comparison, counted, needed_text, p_text
 from vhsite.analysis.inference.stats import figure
 from vhsite.analysis.tables import result_tables
@@ -45,9 +45,10 @@ def within(frames: RunFrames, metric: str, top: int, *, full: bool = False, pair
     about = _about(frames, metric)
     answers = {name: comparisons.headline(frames, name) for name in _answered(frames, metric)}
     gaps = comparisons.widest_gaps(frames, metric)[:top]
+    leading = frames.headline if metric == HEADLINE else metric
     blocks: list[Block] = [
         f"Run {about['run']}, evaluation {about['evaluation']}, contract {about['contract']}",
-        *dict.fromkeys(answers.values()),
+        *dict.fromkeys([answers[leading], *answers.values()]),
     ]
     if full or pairs:
         blocks += _every_pair(frames, metric, gaps, full)
@@ -100,9 +101,10 @@ def _one_screen(frames: RunFrames, metrics: Sequence[str], top: int) -> list[Blo
     asked = designs.effects(frames, metric) + designs.ablations(frames, metric)
     title = "Effects" if asked else "Each against the next"
     steps = (asked or comparisons.neighbours(frames, metric))[: max(0, top - 1)]
+    about = f"{frames.metrics[metric]}. Each interval stands alone, while p is corrected for the other comparisons."
     tables = [
         *table(frames, "Conditions", f"{cut}In brackets: the ranks left open, and 95% intervals.", lines),
-        *table(frames, title, frames.metrics[metric], (_brief(step, frames.digits_of(metric)) for step in steps)),
+        *table(frames, title, about, (_brief(step, frames.digits_of(metric)) for step in steps)),
     ]
     factors = [f"{name}: {meaning}" for name, meaning in designs.factor_meanings(frames).items() if asked]
     return [*(made.replace(terms={}) for made in tables), "\n".join([*factors, frames.inference.description, _MORE])]

@@ -41,7 +41,7 @@ def ranking(frames: RunFrames, choices: FigureChoices) -> PaperFigure:
     data = [_dot(row, mean, colour, filled=True) for row, (mean, colour) in enumerate(zip(means, colours, strict=True))]
     names = [label(_name(summary.condition)) for summary in ranked]
     values = [f"{figure(mean.mean or 0, digits)}{_count(mean)}" for mean in means]
-    layout = _listing(frames, choices, names, values, axis(frames.metrics[metric], range=_scale(frames, metric)))
+    layout = _listing(frames, choices, names, values, _whole_scale(frames, metric))
     caption = f"Mean {frames.metrics[metric].lower()} of each condition over {_cases(means)}, in order of rank."
     if any(_count(mean) for mean in means):
         caption += " (n/N): only n of the N planned cells have a score."
@@ -128,7 +128,7 @@ def _forest(frames: RunFrames, choices: FigureChoices, results: Sequence[Compari
 def _contrast_label(result: Comparison) -> str:
     if result.label != f"{result.first} - {result.second}":
         return label(result.label)
-    joint = " " if len(result.label) <= 24 else "<br>"
+    joint = " " if len(result.label) <= 32 else "<br>"
     return f"{label(result.first, lines=1)}{joint}− {label(result.second, lines=1)}"
 
 
@@ -146,9 +146,11 @@ def _cases(means: Sequence[Estimate]) -> str:
     return text + (" (too few for an interval where none is drawn)" if any(m.low is None for m in means) else "")
 
 
-def _scale(frames: RunFrames, metric: str) -> list[float] | None:
+def _whole_scale(frames: RunFrames, metric: str) -> Json:
     maximum = frames.maximum_of(metric)
-    return [0, maximum] if maximum else None
+    if maximum is None:
+        return axis(frames.metrics[metric])
+    return axis(frames.metrics[metric], range=[0, maximum], dtick=maximum / 5)
 
 
 def _whiskers(means: Sequence[Estimate], colour: str) -> Json:
