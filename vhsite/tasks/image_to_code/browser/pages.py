@@ -17,12 +17,9 @@ from PIL import Image
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
-from vhsite.tasks.image_to_code.browser.probes.ink import InkMap, WordInk
-from vhsite.tasks.image_to_code.browser.probes.overlaps import contested_layers
 from vhsite.tasks.image_to_code.browser.probes.pinning import mark_pinned
+from vhsite.tasks.image_to_code.browser.probes.reading import find_inks, measure
 from vhsite.tasks.image_to_code.browser.probes.words import (
-    WordFragment,
-    find_ink,
     join,
     read_elements,
     read_pieces,
@@ -32,7 +29,7 @@ from vhsite.tasks.image_to_code.browser.serving import RequestRouter, file_in
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
 from vhsite.tasks.image_to_code.page.fetching import Fetcher
-from vhsite.tasks.image_to_code.primitives.captures import GROWTH, Capture, Carrier, Element, Pixels, Render, Viewport
+from vhsite.tasks.image_to_code.primitives.captures import GROWTH, Capture, Carrier, Pixels, Render, Viewport
 
 T = TypeVar("T")
 START_TAG = re.compile(rb"<[a-zA-Z]")
@@ -134,14 +131,12 @@ async def _capture(tab: Tab) -> Capture:
     picture = await _render(tab)
     assert picture.png
     # The browser works on the next step while a picture is decoded.
-    found, pixels = await asyncio.gather(tab.call("measure", LIMITS.words), asyncio.to_thread(_decode, [picture.png]))
-    if found is None:
-        raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.words:,} words.")
+    found, pixels = await asyncio.gather(measure(tab), asyncio.to_thread(_decode, [picture.png]))
     page = Box(0, 0, tab.width, tab.height)
     pieces, elements = read_pieces(found["pieces"]), read_elements(found["elements"])
     carriers = [Carrier(**entry | {"box": Box(*entry["box"])}) for entry in found["pictures"]]
     textless = await _probe(tab, "hideGlyphs", []) if pieces else pixels
-    inks = await _find_inks(tab, pieces, elements, pixels, textless)
+    pieces, inks = await find_inks(tab, pieces, elements, pixels, textless, partial(_probe, tab, "hideGlyphs"))
     backdrops = _backdrops(carriers, [ink.box for ink in inks if ink], page)
     bare = await _probe(tab, "hidePictures", backdrops) if backdrops else None
     elements = with_growth(elements, await tab.call("growLines", GROWTH))
@@ -159,16 +154,3 @@ def _backdrops(carriers: list[Carrier], text: list[Box], page: Box) -> list[int]
 async def _probe(tab: Tab, change: str, *arguments: object) -> Pixels:
     await tab.call(change, *arguments)
     return _decode(await tab.screenshot())
-
-
-async def _find_inks(
-    tab: Tab, pieces: list[WordFragment], elements: list[Element], pixels: Pixels, textless: Pixels
-) -> list[WordInk | None]:
-    together = InkMap(pixels, textless)
-    inks = [find_ink(piece, elements[piece.element], together) for piece in pieces]
-    for layer in contested_layers(pieces, inks):
-        alone, members = InkMap(await _probe(tab, "hideGlyphs", layer), textless), set(layer)
-        for number, piece in enumerate(pieces):
-            if piece.element in members:
-                inks[number] = find_ink(piece, elements[piece.element], alone)
-    return inks

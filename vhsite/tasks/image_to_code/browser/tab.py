@@ -18,6 +18,7 @@ from vhsite.tasks.image_to_code.browser.serving import RequestRouter
 from vhsite.tasks.image_to_code.browser.traffic import Traffic
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
+SCRIPTS = ("still", "letters", "icons", "controls", "generated", "words", "describe", "probes")
 STRIP_PIXELS = 12_000_000
 STRIP_HEIGHT = 8192
 """Chromium repeats or drops parts of a picture that is larger than its textures."""
@@ -41,8 +42,9 @@ class ScriptFailed(Exception):
 class Tab:
     """A page on its way to being frozen. Once it is, its scripts never run again."""
 
-    _devtools: CDPSession
-    _world: int
+    devtools: CDPSession
+    world: int
+    """The id of the context in which our own scripts run."""
 
     def __init__(self, site: RequestRouter, viewport: Viewport) -> None:
         self.site = site
@@ -56,8 +58,8 @@ class Tab:
     async def open(self, context: BrowserContext) -> None:
         await asyncio.gather(context.add_init_script(script("prelude")), context.route("**/*", self.site.answer))
         page = await context.new_page()
-        self._devtools = await context.new_cdp_session(page)
-        traffic = Traffic(self._devtools, lambda: self.site.fetching > 0)
+        self.devtools = await context.new_cdp_session(page)
+        traffic = Traffic(self.devtools, lambda: self.site.fetching > 0)
         await self._load(page)
         await self._settle(traffic)
         if self.site.unreachable:
@@ -69,7 +71,7 @@ class Tab:
         call = f"{function}(...{json.dumps(arguments)})"
         # Once scripts are off, promises may never settle.
         expression = f"JSON.stringify({call} ?? null)" if self.frozen else f"{call}.then(JSON.stringify)"
-        return json.loads(HALF_CHARACTER.sub(r"\\ufffd", await self._evaluate(expression, contextId=self._world)))
+        return json.loads(HALF_CHARACTER.sub(r"\\ufffd", await self._evaluate(expression, contextId=self.world)))
 
     async def screenshot(self, *, quick: bool = True) -> list[bytes]:
         """The whole page, as PNG strips from the top down. A quick picture is as exact, but a larger file."""
@@ -79,19 +81,19 @@ class Tab:
             clip = {"x": self._left, "y": top, "width": self.width, "height": min(step, self.height - top), "scale": 1}
             beyond = (self.width, self.height) != self.viewport
             options = {"format": "png", "clip": clip, "captureBeyondViewport": beyond, "optimizeForSpeed": quick}
-            strips.append(base64.b64decode((await self._devtools.send("Page.captureScreenshot", options))["data"]))
+            strips.append(base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"]))
         return strips
 
     async def _load(self, page: Page) -> None:
         page.on("crash", lambda _: self.crashed.set())
         page.on("websocket", lambda socket: self.site.block(socket.url))
-        self._devtools.on("Log.entryAdded", self._logged)
-        await asyncio.gather(self._devtools.send("Log.enable"), self._devtools.send("Network.enable"))
+        self.devtools.on("Log.entryAdded", self._logged)
+        await asyncio.gather(self.devtools.send("Log.enable"), self.devtools.send("Network.enable"))
         await page.goto(self.site.url, wait_until="commit", timeout=0)
-        frame = (await self._devtools.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-        world = await self._devtools.send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "vhsite"})
-        self._world = world["executionContextId"]
-        await self._evaluate(script("still", "words", "controls", "describe", "probes"), contextId=self._world)
+        frame = (await self.devtools.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+        world = await self.devtools.send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "vhsite"})
+        self.world = world["executionContextId"]
+        await self._evaluate(script(*SCRIPTS), contextId=self.world)
         self._check_nodes(await self.call("loaded", LIMITS.nodes))
 
     def _logged(self, event: dict[str, Any]) -> None:
@@ -119,7 +121,7 @@ class Tab:
                         self.site.block(str(url).encode(errors="replace").decode())
 
     async def _freeze(self) -> None:
-        await self._devtools.send("Emulation.setScriptExecutionDisabled", {"value": True})
+        await self.devtools.send("Emulation.setScriptExecutionDisabled", {"value": True})
         self.frozen = True
         state = await self.call("comeToRest", LIMITS.nodes)
         self._check_nodes(state["nodes"])
@@ -144,7 +146,7 @@ class Tab:
 
     async def _evaluate(self, expression: str, **where: int) -> Any:
         options = {"expression": expression, "returnByValue": True, "awaitPromise": True, **where}
-        answer = await self._devtools.send("Runtime.evaluate", options)
+        answer = await self.devtools.send("Runtime.evaluate", options)
         if failure := answer.get("exceptionDetails"):
             raise ScriptFailed(failure.get("exception", {}).get("description", failure["text"]))
         return answer["result"].get("value")

@@ -18,6 +18,9 @@ Colour = tuple[int, int, int]
 Fault = Literal["page_timeout", "page_crashed", "page_too_large", "page_too_many_nodes", "page_missing"]
 """The ways in which a page itself can fail. A failure of the browser is an InfrastructureError instead."""
 
+Origin = Literal["text", "generated", "marker", "control"]
+"""What writes a word: a text node, `::before` or `::after`, a list's marker, or the browser itself."""
+
 
 class Viewport(NamedTuple):
     """The browser's window."""
@@ -69,7 +72,7 @@ class Anchor(NamedTuple):
 
 @dataclass(frozen=True)
 class Word:
-    """A run of DOM text without spaces on one line, or one character of a script that has no spaces."""
+    """A run of live text without spaces on one line, or one character of a script that has no spaces."""
 
     text: str
     """As painted: after CSS casing, and with inline runs joined."""
@@ -93,6 +96,9 @@ class Word:
     spaces: int = 0
     """How many spaces that the browser does not collapse come before it on its line."""
     anchor: Anchor | None = None
+    origin: Origin = "text"
+    cut: bool = False
+    """It is unseen because it is the rest of a text that an ellipsis, an edge or a cover cuts short."""
 
 
 GROWTH = 60
@@ -140,10 +146,11 @@ class Element:
     rtl: bool
     hint: str | None
     inline_styles: int
+    origin: Origin = "text"
 
 
 class Carrier(NamedTuple):
-    """An element that shows a picture or generated text, and the markup or declaration by which it does."""
+    """An element that shows a picture, and the markup or declaration by which it does."""
 
     box: Box
     selector: str

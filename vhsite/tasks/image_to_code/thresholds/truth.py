@@ -51,8 +51,8 @@ class InkThresholds(ThresholdSection):
     """The least step between neighbouring pixels of its ink. Blurred text has none."""
     ink_size_px: int = 4
     """The least height of its text."""
-    ink_span_share: float = 0.55
-    """The share of its length that its ink must span."""
+    ink_spare_share: float = 0.45
+    """When its ink stops short of either end by this share of its height, only the letters that have ink count."""
 
 
 TRUTH = TruthThresholds()

@@ -5,6 +5,7 @@ const MAX_PICTURES = 2000;
 const isClear = (colour) => /^rgba\(.*, 0\)$|\/ 0\)$|^none$/.test(colour);
 
 function nameOf(element) {
+  if (element instanceof GeneratedBox) return element.localName;
   const id = element.getAttribute("id");
   if (id) return `#${CSS.escape(id)}`;
   const name = element.localName + [...element.classList].slice(0, 2).map((c) => `.${CSS.escape(c)}`).join("");
@@ -30,7 +31,8 @@ function selectorOf(element) {
 }
 
 function tagOf(element) {
-  const shown = [...element.attributes].slice(0, 6);
+  if (element instanceof GeneratedBox) return tagOf(element.host) + element.localName;
+  const shown = [...element.attributes].filter(({ name }) => !name.startsWith(OWN_ATTRIBUTE)).slice(0, 6);
   const short = (value) => (value.length > 100 ? `${value.slice(0, 100)}…` : value);
   return `<${element.localName}${shown.map(({ name, value }) => ` ${name}="${short(value)}"`).join("")}>`;
 }
@@ -93,7 +95,7 @@ function canPaint({ element, style, opacity, undisplayed, clipsBackground, contr
 }
 
 function textBox({ element, nodes, control }) {
-  if (control) return boxOf(element.getBoundingClientRect());
+  if (control || element instanceof GeneratedBox) return boxOf(element.getBoundingClientRect());
   const rects = nodes.map((node) => (range.selectNodeContents(node), range.getBoundingClientRect()));
   const [x, y] = ["x", "y"].map((edge) => rects.reduce((least, rect) => Math.min(least, rect[edge]), 1e9));
   const [right, bottom] = ["right", "bottom"].map((edge) => rects.reduce((most, r) => Math.max(most, r[edge]), -1e9));
@@ -101,13 +103,10 @@ function textBox({ element, nodes, control }) {
 }
 
 function describeHolders() {
-  const unquoted = (family) => family.trim().replace(/^["']|["']$/g, "").toLowerCase();
-  const supplied = new Set([...document.fonts].filter((f) => f.status === "loaded").map((f) => unquoted(f.family)));
   return holders.map((scope) => {
     const { element, style, parent } = scope;
     const rect = element.getBoundingClientRect();
     scope.hint = element.getAttribute("data-gt") ?? parent?.hint ?? null;
-    const families = style.fontFamily.split(",").map(unquoted);
     const gridded = parent?.style.display.endsWith("grid") && /^\d/.test(style.gridRowStart);
     return {
       parent: parent?.index ?? -1,
@@ -129,12 +128,13 @@ function describeHolders() {
       can_paint: canPaint(scope),
       fill: element instanceof SVGElement ? style.fill : style.webkitTextFillColor,
       font_size: px(style.fontSize),
-      own_font: families.find((family) => supplied.has(family)) ?? null,
-      monospace: families.some((family) => /mono|courier|consolas|menlo/.test(family)),
+      own_font: ownFontOf(style),
+      monospace: familiesOf(style).some((family) => /mono|courier|consolas|menlo/.test(family)),
       vertical: style.writingMode !== "horizontal-tb",
       rtl: style.direction === "rtl",
       hint: scope.hint,
-      inline_styles: element.style?.length ?? 0,
+      inline_styles: element instanceof GeneratedBox ? 0 : (element.style?.length ?? 0),
+      origin: scope.origin,
     };
   });
 }
@@ -147,7 +147,7 @@ function carrier(element) {
     if (pseudo && style.content === "none") continue;
     for (const name of ["background-image", "border-image-source", "mask-image", "content"]) {
       const value = style.getPropertyValue(name);
-      if (value.includes("url(") || (name === "content" && value.length > 12)) {
+      if (value.includes("url(")) {
         return `${pseudo} ${name}: ${value.replace(`${location.origin}/`, "").slice(0, 100)}`.trim();
       }
     }
@@ -172,7 +172,8 @@ function describePictures() {
   return pictures;
 }
 
-function measure(limit) {
-  const pieces = readText(limit);
-  return pieces.length > limit ? null : { pieces, elements: describeHolders(), pictures: describePictures() };
+function measure(limit, pageWidth, generated) {
+  adoptGenerated(generated);
+  const pieces = readText(limit, pageWidth);
+  return pieces && { pieces, elements: describeHolders(), pictures: describePictures() };
 }

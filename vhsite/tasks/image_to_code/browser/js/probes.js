@@ -23,30 +23,31 @@ function restore() {
 }
 
 /**
- * INK: turns glyph paint off, but for the listed holders. Text in CSS `content` is not live, so it stays.
+ * INK: turns glyph paint off, but for the listed holders. Icons, bullets and other signs are not text, so they stay.
  * No rule here may rebuild layout boxes, as one for ::first-letter would: with scripts off, a rebuilt canvas is blank.
  */
 function hideGlyphs(kept) {
   restore();
   const current = (style, values) => Object.fromEntries(Object.keys(values).map((n) => [n, style.getPropertyValue(n)]));
   const off = (scope) => (scope.element instanceof SVGElement ? NO_SVG_GLYPHS : NO_GLYPHS);
-  const keep = new Map(kept.map((index) => [holders[index], current(holders[index].style, off(holders[index]))]));
+  const painted = [...iconHolders, ...kept.map((index) => holders[index])];
+  const keep = new Map(painted.map((scope) => [scope, current(scope.style, off(scope))]));
   undo.push(
     addRules(`
       * { ${important(NO_GLYPHS)} }
-      ::placeholder { -webkit-text-fill-color: inherit !important }
+      ::placeholder, ::file-selector-button { -webkit-text-fill-color: inherit !important }
       ::before, ::after { -webkit-text-fill-color: currentcolor !important }
       text, tspan, textPath { ${important(NO_SVG_GLYPHS)} }`),
   );
   const changes = holders.flatMap((scope) => {
-    if (keep.has(scope)) return [[scope, keep.get(scope)]];
+    if (keep.has(scope)) return [];
     const { style } = scope;
     const paint = scope.element instanceof SVGElement ? style.fill : style.webkitTextFillColor;
-    const resists = scope.nodes.length && (!isClear(paint) || style.textShadow !== "none");
+    const resists = (scope.nodes.length || scope.origin === "generated") && (!isClear(paint) || style.textShadow !== "none");
     const clipped = style.backgroundClip.includes("text");
     return resists || clipped ? [[scope, { ...off(scope), ...(clipped && NO_BACKGROUND) }]] : [];
   });
-  for (const [scope, values] of changes) undo.push(force(scope.element, values));
+  for (const [scope, values] of [...keep, ...changes]) undo.push(force(scope.element, values));
 }
 
 /** Turns off glyph paint and the listed pictures. */
@@ -62,7 +63,7 @@ function hidePictures(listed) {
 /** PUSH: makes every line taller. Returns each holder's box and the box of its own text. */
 function growLines(extra) {
   restore();
-  const texts = holders.filter((scope) => scope.nodes.length || scope.control);
+  const texts = holders.filter((scope) => scope.nodes.length || scope.origin !== "text");
   const heights = texts.map(({ style }) => (px(style.lineHeight) || 1.2 * px(style.fontSize)) + extra);
   texts.forEach(({ element }, index) => force(element, { "line-height": `${heights[index]}px`, transition: "none" }));
   scrollTo({ left: 0, top: 0, behavior: "instant" });

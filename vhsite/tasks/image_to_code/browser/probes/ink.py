@@ -13,6 +13,9 @@ from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
 from vhsite.tasks.image_to_code.primitives.differences import difference
 from vhsite.tasks.image_to_code.thresholds.truth import INK
 
+_LEAST_BODY = 0.2
+"""The share of a text's height that its ink must fill. Less is the edge of a letter, or an ellipsis in its place."""
+
 
 class WordInk(NamedTuple):
     box: Box
@@ -27,7 +30,7 @@ class InkMap:
         self._edges = cv2.morphologyEx(self._change, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
 
     def find(self, text: str, box: Box, clip: Box, vertical: bool) -> WordInk | None:
-        """The ink of the word in `box`, or None when a reader could not make the word out."""
+        """The ink in a word's box, or None when a reader could make out no letter of it."""
         height, width = self._change.shape
         left, top = max(0, round(max(box.x, clip.x))), max(0, math.floor(max(box.y, clip.y)))
         right = min(width, round(min(box.right, clip.right)))
@@ -44,11 +47,9 @@ class InkMap:
         if not vertical and (y == 0 or y + down == len(mask)):
             _drop_neighbours(mask)
             x, y, across, down = cv2.boundingRect(mask)
-        along, thick = (down, across) if vertical else (across, down)
-        letters = sum(map(str.isalnum, text))
-        if letters >= 2 and (
-            along < INK.ink_span_share * length * letters / len(text) or thick < 0.2 * min(size, length)
-        ):
+        # A single sign, such as the Chinese for "one", may be as thin as it likes.
+        has_body = sum(map(str.isalnum, text)) >= 2 or (text.isascii() and text.isalnum())
+        if has_body and (across if vertical else down) < _LEAST_BODY * size:
             return None
         red, green, blue = self._painted[top + at_y, left + at_x].tolist()
         return WordInk(Box(left + x, top + y, across, down), (red, green, blue), int(contrast))

@@ -12,6 +12,7 @@ from vhsite.tasks.image_to_code.browser.probes.ink import InkMap, WordInk
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Element, Word
 from vhsite.tasks.image_to_code.primitives.lines import are_level, as_row, gap_between
 from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
+from vhsite.tasks.image_to_code.thresholds.truth import INK
 
 UNPAINTED = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 OPAQUE = re.compile(r"rgb\((\d+), (\d+), (\d+)\)")
@@ -25,10 +26,17 @@ class WordFragment(NamedTuple):
     continues: bool
     spaces: int
     box: Box
+    cut: bool = False
+    """It is the unseen rest of a text whose beginning or end is shown."""
+    number: int = 0
+    """Its place in the browser's list."""
 
 
 def read_pieces(rows: list[list[Any]]) -> list[WordFragment]:
-    pieces = (WordFragment(UNPAINTED.sub("", row[0]), row[1], row[2], row[3], Box(*row[4:])) for row in rows)
+    pieces = (
+        WordFragment(UNPAINTED.sub("", text), element, continues, spaces, Box(*box), cut, number)
+        for number, (text, element, continues, spaces, cut, *box) in enumerate(rows)
+    )
     return [piece for piece in pieces if piece.text]
 
 
@@ -50,7 +58,35 @@ def with_growth(elements: list[Element], grown: list[list[Any]]) -> list[Element
 
 
 def find_ink(piece: WordFragment, element: Element, inks: InkMap) -> WordInk | None:
-    return inks.find(piece.text, piece.box, element.clip, element.vertical) if element.can_paint else None
+    if piece.cut or not element.can_paint:
+        return None
+    return inks.find(piece.text, piece.box, element.clip, element.vertical)
+
+
+def falls_short(piece: WordFragment, ink: WordInk, element: Element) -> bool:
+    """Whether a piece's ink leaves room for a letter at either end, so that something may cover a part of it."""
+    box, inked = as_row(piece.box, element.vertical), as_row(ink.box, element.vertical)
+    spare = max(inked.x - box.x, box.right - inked.right)
+    return len(piece.text) > 1 and spare > INK.ink_spare_share * box.height
+
+
+def visible_parts(
+    piece: WordFragment, letters: list[list[Any]], element: Element, inks: InkMap
+) -> list[tuple[WordFragment, WordInk | None]]:
+    """A piece as the letters from the first to the last that have ink, and the covered rest on either side."""
+    singles = [piece._replace(text=UNPAINTED.sub("", text), box=Box(*box)) for text, *box in letters]
+    singles = [single for single in singles if single.text]
+    inked = [at for at, single in enumerate(singles) if find_ink(single, element, inks)]
+    if not inked:
+        return [(piece, None)]
+    first, stop = inked[0], inked[-1] + 1
+    parts: list[WordFragment] = []
+    for run, cut in ((singles[:first], True), (singles[first:stop], False), (singles[stop:], True)):
+        if run:
+            text, box = "".join(single.text for single in run), Box.around(single.box for single in run)
+            part = piece._replace(text=text, box=box, cut=cut)
+            parts.append(part._replace(continues=True, spaces=0) if parts else part)
+    return [(part, find_ink(part, element, inks)) for part in parts]
 
 
 def join(pieces: Sequence[WordFragment], inks: Sequence[WordInk | None], elements: Sequence[Element]) -> list[Word]:
@@ -85,6 +121,8 @@ def _word(piece: WordFragment, ink: WordInk | None, element: Element) -> Word:
         hint=element.hint,
         contrast=ink.contrast if ink else 0,
         spaces=piece.spaces,
+        origin=element.origin,
+        cut=piece.cut,
     )
 
 
