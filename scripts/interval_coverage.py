@@ -31,7 +31,7 @@ SHAPES: dict[str, Shape] = {
     "Half at the ceiling": lambda rng: rng.normal(5, 1, POPULATION),
     "Piled at both ends": lambda rng: 5 * rng.beta(0.3, 0.3, POPULATION),
     "Near 4.3, one in ten zero": lambda rng: rng.normal(4.3, 0.3, POPULATION) * (rng.random(POPULATION) > 0.1),
-    "0 or 5, three in ten 5": lambda rng: 5.0 * (rng.random(POPULATION) < 0.3),
+    "0 or 5, three in ten 5": lambda rng: np.where(rng.random(POPULATION) < 0.3, 5.0, 0.0),
 }
 
 

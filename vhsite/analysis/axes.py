@@ -42,7 +42,8 @@ def describe(frames: RunFrames) -> list[Axes]:
         timing = ["when the agent chooses"] if tools else []
         timing += [f"after each epoch, up to {condition.limits.epochs}"] if condition.gate else []
         # What a program outside vhsite does for itself is not on record.
-        unseen = record.origin == "import" or condition.controller == "command"
+        imported = record.origin == "import" or condition.controller == "import"
+        unseen = imported or condition.controller == "command"
         none = "not recorded" if unseen else "none"
         if condition.gate:
             oracle = "the gate"
@@ -52,7 +53,7 @@ def describe(frames: RunFrames) -> list[Axes]:
             oracle = "the agent itself" if tools else none
         axes = Axes(
             condition=condition,
-            input="not recorded" if record.origin == "import" else condition.input,
+            input="not recorded" if imported else condition.input,
             truth=", ".join(sorted(truths[condition.id])) or None,
             controller=f"{condition.controller} ({profile.model})" if profile else condition.controller,
             tools=", ".join(tools) or none,

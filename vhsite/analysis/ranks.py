@@ -18,7 +18,7 @@ def _means(frames: RunFrames, metric: str, conditions: Sequence[Condition]) -> F
 @remembered
 def within_roles(frames: RunFrames, metric: str = HEADLINE) -> dict[str, int]:
     """By id. Treatments are ranked among themselves, and so are baselines. A control has no rank."""
-    found = {}
+    found: dict[str, int] = {}
     for role in ("treatment", "baseline"):
         members = [condition for condition in frames.conditions if condition.role == role]
         ranks = ranking.ranks(_means(frames, metric, members))

@@ -15,6 +15,8 @@ from vhsite.analysis.tables.markup import latex
 from vhsite.errors import UsageError, suggestion
 
 _COUNTS = ("scored", "partial", "passed", "hacked")
+_LETTERS_IN_A_COLUMN = 56
+"""A wider table spans both columns of a paper."""
 
 
 @dataclass(frozen=True)
@@ -33,24 +35,31 @@ def latex_table(frames: RunFrames, metric: str, columns: Sequence[str] = (), cap
     chosen = [offered[name] for name in columns or (metric, frames.beside(metric)[0], *_COUNTS)]
     about = f"Means over cases; counts are of cells. {frames.inference.description} {provenance(frames)}"
     marker = "Simulated: no figure here measures a model. " if frames.simulated else ""
+    rows = [["Condition", *(latex(column.heading) for column in chosen)]]
+    body = [r"\toprule", _row(rows[0])]
+    for role, group in groupby(conditions.summaries(frames, metric), key=lambda summary: summary.condition.role):
+        body.append(r"\midrule")
+        if role != "treatment":
+            body.append(_row([rf"\multicolumn{{{1 + len(chosen)}}}{{l}}{{\emph{{{role.title()}s}}}}"]))
+        for summary in group:
+            rows.append([latex(summary.condition.name), *(column.entry(summary) or "--" for column in chosen)])
+            body.append(_row(rows[-1]).replace("≥", r"$\geq$"))
+    letters = sum(2 + max(map(len, entries)) for entries in zip(*rows, strict=True))
+    environment = "table*" if letters > _LETTERS_IN_A_COLUMN else "table"
     lines = [
         r"% Needs \usepackage{booktabs}.",
         f"% {' '.join(about.split())}",
-        r"\begin{table}",
+        rf"\begin{{{environment}}}",
         r"\centering\small",
         rf"\caption{{{latex(marker + (caption or about))}}}",
+        r"\smallskip",
         rf"\begin{{tabular}}{{l{'r' * len(chosen)}}}",
-        r"\toprule",
-        _row(["Condition", *(latex(column.heading) for column in chosen)]),
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
+        rf"\end{{{environment}}}",
     ]
-    for role, group in groupby(conditions.summaries(frames, metric), key=lambda summary: summary.condition.role):
-        lines.append(r"\midrule")
-        if role != "treatment":
-            lines.append(_row([rf"\multicolumn{{{1 + len(chosen)}}}{{l}}{{\emph{{{role.title()}s}}}}"]))
-        for summary in group:
-            entries = ((column.entry(summary) or "--").replace("≥", r"$\geq$") for column in chosen)
-            lines.append(_row([latex(summary.condition.name), *entries]))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}"]) + "\n"
+    return "\n".join(lines) + "\n"
 
 
 def _row(entries: Sequence[str]) -> str:

@@ -37,7 +37,7 @@ def write_figures(
         except NothingToDraw as reason:
             left_out.append(f"No figure of {name}: {reason}.")
     printed = printer(plotly_script(), [{"data": made.data, "layout": made.layout} for made in figures.values()])
-    files = {}
+    files: dict[str, bytes] = {}
     for name, (svg, pdf) in zip(figures, printed, strict=True):
         files |= {f"{name}.svg": svg, f"{name}.pdf": pdf}
     floats = (_float(name, made, frames.simulated) for name, made in figures.items())
