@@ -37,7 +37,7 @@ test-all: lint
 
 ## Kill a run at 50 seeded random moments, and check every resumed run against an unbroken one.
 test-crashes: install-dev
-	VHSITE_TEST_ALL=1 VHSITE_TEST_KILLS=50 $(BIN)/pytest --timeout 0 --capture no tests/harness/test_kills.py
+	VHSITE_TEST_ALL=1 VHSITE_TEST_KILLS=50 $(BIN)/pytest --timeout 0 --capture no tests/harness/test_kills.py tests/harness/spending/test_cap_under_kills.py
 
 ## Speed and memory as ratios. One at a time: make bench BENCHES=scoring
 bench: install-dev

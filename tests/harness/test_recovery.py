@@ -71,6 +71,7 @@ def test_a_gate_that_fails_briefly_is_retried_in_place(lab):
     lab.fault("gate-b-2", times=2)
     lab.vhsite(*lab.start())
     assert [epoch.gate.tries for epoch in lab.cell("b").epochs] == [1, 3, 1] and not lab.cell("b").abandoned
+    assert all(epoch.gate.seconds is not None for epoch in lab.cell("b").epochs)
 
 
 def test_a_gate_that_stays_down_is_an_infrastructure_failure_and_loses_no_epoch(lab):

@@ -146,12 +146,13 @@ def _came_in_time(profile: ModelProfile, call: PreparedCall[S], stream: ReplyStr
     not held against the model, and when it goes on too long, the provider has failed.
     """
     sent = time.monotonic()
-    patience = call.clock.limit if call.clock else profile.timeout + _GRACE
+    patience, setting = profile.timeout + _GRACE, "timeout"
+    if call.clock and math.isfinite(call.clock.limit):
+        patience, setting = call.clock.limit, "limits.seconds"
     while not (stream.begun or _ends_soon(future, call)):
         if not call.time_left():
             return False
         if time.monotonic() - sent > patience:
-            setting = "limits.seconds" if call.clock else "timeout"
             remedy = f"If the server is busy, lower `concurrency`. If the model thinks so long, raise `{setting}`."
             raise Failure(f"no token came in {patience:.0f} s", final=True, remedy=remedy)
     begun = time.monotonic()

@@ -12,7 +12,10 @@ from tests.support.standin import Answer, StandIn, script
 from tests.support.standin.cell import TinyCell
 from vhsite.errors import InfrastructureError
 from vhsite.harness.protocols import ToolOutput
+from vhsite.models.client import Models
 from vhsite.models.clock import waiting_on_us
+from vhsite.models.messages import Message, Request, Text
+from vhsite.models.meter import MemoryMeter
 
 SECONDS = 1.0
 LONGER = 1.2 * SECONDS
@@ -51,6 +54,13 @@ def test_a_tools_own_work_counts_and_its_queueing_does_not(standin, tmp_path, qu
     cell = tiny(tmp_path, standin, "tool_loop", tools=["save"])
     cell.tools["save"] = save
     assert cell.run().ended == ended
+
+
+def test_a_call_outside_an_epoch_that_gets_only_keep_alives_ends_with_the_profiles_timeout(standin):
+    standin.inject("keepalive")
+    models = Models({"judge": standin.profile(timeout=0.5)}, MemoryMeter())
+    with pytest.raises(InfrastructureError, match=r"no token came.*`timeout`"):
+        models.call("judge", Request("judge", [Message("user", [Text("Well?")])]))
 
 
 def one_at_a_time(seconds):

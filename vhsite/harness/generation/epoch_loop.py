@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Sn
 from vhsite.harness.spending.metering import LinkMeter, Trace
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
+from vhsite.models.clock import Clock
 from vhsite.models.meter import CostLimitReached
 from vhsite.redaction import without_paths
 from vhsite.store.base import Files
@@ -177,15 +179,19 @@ class _Loop:
             errors.append(without_paths(str(error)))
             self.trace.add(GateFailed(error=errors[-1]))
 
+        clock = Clock(math.inf)
+        clock.start()
         try:
-            report = _retried(partial(self.setup.gate.check, snapshot, epoch.number, self.report), note)
+            with self.context.gate_models.timed_by(clock):
+                report = _retried(partial(self.setup.gate.check, snapshot, epoch.number, self.report), note)
         except InfrastructureError as error:
             usage = epoch.gate.usage + self.gate_meter.take()
             failed = GateVerdict(verdict="error", tries=len(errors), error=errors[-1], usage=usage)
             self._store(epoch.replace(gate=failed), {})
             times = f" {len(errors)} times" if len(errors) > 1 else ""
             raise InfrastructureError(f"The gate failed{times}: {error}") from error
-        verdict = _verdict(report).replace(tries=len(errors) + 1, usage=epoch.gate.usage + self.gate_meter.take())
+        usage = epoch.gate.usage + self.gate_meter.take()
+        verdict = _verdict(report).replace(tries=len(errors) + 1, usage=usage, seconds=round(clock.seconds, 3))
         epoch = epoch.replace(gate=verdict, last=epoch.last or report.accepted)
         self.report = report
         self.trace.add(GateAnswered(verdict="accepted" if report.accepted else "rejected", issues=verdict.issues))
