@@ -38,7 +38,7 @@ def watched(settings: RunSettings, path: Path, hint: str) -> Iterator[RunSetting
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress() as report:
-            yield replace(settings, progress=report, warn=lambda text: click.echo(f"Warning: {text}", err=True))
+            yield replace(settings, progress=report, warn=_warn, tell=click.echo)
     except NeedsConfirmation as refusal:
         print_estimate(refusal.lines)
         raise
@@ -48,6 +48,10 @@ def watched(settings: RunSettings, path: Path, hint: str) -> Iterator[RunSetting
         if path.exists():
             error.add_note(f"Nothing finished is lost. {hint}")
         raise
+
+
+def _warn(text: str) -> None:
+    click.echo(f"Warning: {text}", err=True)
 
 
 def print_estimate(lines: Sequence[Forecast]) -> None:

@@ -25,6 +25,7 @@ class _Arguments:
     judge: str | None
     truth: str | None
     assignments: tuple[str, ...]
+    reuse: tuple[str, ...]
     resume: bool
     dry_run: bool
     estimate_only: bool
@@ -54,6 +55,9 @@ class _Arguments:
 @_overrides.truth
 @_drawing.options
 @_overrides.settings
+@click.option(
+    "--reuse", multiple=True, metavar="RUN", help="Adopt the cells that this run has already made. May be repeated."
+)
 @click.option("--resume", is_flag=True, help="Finish the run named by --run-id from its stored experiment.")
 @click.option("--dry-run", is_flag=True, help="Use a simulated model: no key, no cost, and marked so everywhere.")
 @click.option("--estimate-only", is_flag=True, help="Print calls, tokens and cost, and do nothing.")
@@ -75,6 +79,7 @@ def command(**options: Any) -> None:
     \b
       vhsite run
       vhsite run ladder --dry-run --case invoice
+      vhsite run study.toml --run-id week-2 --reuse week-1
     """
     from vhsite.cli._running import conclude, print_estimate, resume_hint, watched
     from vhsite.harness import runner
@@ -90,7 +95,7 @@ def command(**options: Any) -> None:
         return conclude(result)
     plan = order.plan()
     if given.estimate_only:
-        return print_estimate(runner.forecast_plan(plan))
+        return print_estimate(runner.forecast_plan(plan, click.echo))
     path = order.path(plan)
     with watched(settings, path, resume_hint(path)) as settings:
         result = runner.start(path, plan, settings, simulated=given.dry_run)
@@ -115,4 +120,5 @@ def _order(given: _Arguments) -> RunOrder:
         resume=given.resume,
         simulated=given.dry_run,
         usual_source=usual,
+        reuse=given.reuse,
     )

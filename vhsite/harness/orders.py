@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vhsite.errors import UsageError, VhsiteError
+from vhsite.harness.adoption.choice import check_adoptable
 from vhsite.harness.planning.experiment_file import DEFAULT_TASK, find_experiment, read_recipe
 from vhsite.harness.planning.plan import Choices, Plan, make_plan
 from vhsite.harness.resume import check_resumable
@@ -28,10 +30,14 @@ class RunOrder:
     simulated: bool = False
     usual_source: Path | None = None
     """The folder of cases that the environment names. It is meant for the default task, and must not reach another."""
+    reuse: Sequence[str] = ()
+    """The ids of the runs from which to adopt cells."""
 
     def __post_init__(self) -> None:
         if self.run_id is not None:
             check_run_id(self.run_id)
+        if self.run_id in self.reuse:
+            raise UsageError(f"A run never changes, so '{self.run_id}' cannot grow in place. Give a new --run-id.")
 
     def resumed(self) -> Run | None:
         """The run to resume. None when a run is to be started, as one that was stopped before it existed is."""
@@ -50,7 +56,9 @@ class RunOrder:
 
     def plan(self) -> Plan:
         recipe = read_recipe(*find_experiment(self.experiment or DEFAULT_EXPERIMENT, DEFAULT_TASK))
-        return make_plan(recipe, self._choices_for(recipe.task))
+        earlier = [open_run(self.runs_dir, run_id) for run_id in dict.fromkeys(self.reuse)]
+        check_adoptable(earlier, recipe.task, simulated=self.simulated)
+        return replace(make_plan(recipe, self._choices_for(recipe.task)), reuse=earlier)
 
     def path(self, plan: Plan) -> Path:
         """Where the new run goes. Without an id it is named for its experiment and the time."""

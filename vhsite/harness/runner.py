@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vhsite.errors import VhsiteError, require_extra
+from vhsite.harness.adoption.copying import copy_adopted
+from vhsite.harness.adoption.new_work import NewWork
 from vhsite.harness.evaluation.coordinator import Evaluated, evaluate
 from vhsite.harness.evaluation.requests import continued_terms, first_terms
 from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
@@ -15,7 +17,7 @@ from vhsite.harness.execution.dispatch import Dispatcher, Executor, Progress
 from vhsite.harness.execution.local import LocalExecutor
 from vhsite.harness.execution.survey import NamedProfile, Survey, survey_workers
 from vhsite.harness.generation.coordinator import generate
-from vhsite.harness.planning.plan import Plan, plan_cells
+from vhsite.harness.planning.plan import Plan
 from vhsite.harness.protocols import Case
 from vhsite.harness.resume import original_source
 from vhsite.harness.spending.accounts import open_ledger, reevaluation_account
@@ -41,6 +43,8 @@ class RunSettings:
     max_cost: float | None = None
     progress: Progress = lambda stage, done, total: None
     warn: Callable[[str], None] = lambda message: None
+    tell: Callable[[str], None] = lambda line: None
+    """Hears what is adopted from other runs, and what cannot be."""
 
 
 class NeedsConfirmation(NotConfirmed):
@@ -72,11 +76,12 @@ def forecast(
     return [*forecast_generation(experiment, cases, cells), forecast_evaluation(terms, cases, artifacts)]
 
 
-def forecast_plan(plan: Plan) -> list[Forecast]:
-    cases = {case.id: case for case in (load().record for load in plan.cases.values())}
-    return forecast(
-        plan.experiment, cases, plan_cells(load_task(plan.experiment.task), plan.experiment, cases.values())
-    )
+def forecast_plan(plan: Plan, tell: Callable[[str], None] = lambda line: None) -> list[Forecast]:
+    """What starting would do. `tell` hears what would be adopted."""
+    work = NewWork(plan, [load().record for load in plan.cases.values()])
+    for line in work.account():
+        tell(line)
+    return work.forecast()
 
 
 def forecast_rest(run: Run) -> list[Forecast]:
@@ -107,32 +112,36 @@ def start(path: Path, plan: Plan, settings: RunSettings, *, simulated: bool = Fa
 
 def _create(draft: RunDraft, plan: Plan, executor: Executor, settings: RunSettings, simulated: bool) -> Run:
     """Fill the draft, check that its work may and can be done, and publish it."""
-    experiment, task = plan.experiment, load_task(plan.experiment.task)
-    cases = []
+    experiment, cases = plan.experiment, []
     for load in plan.cases.values():
         new = load()
         cases.append(Case(new.record, draft.add_case(new.record, new.files)))
         settings.progress("Reading cases", len(cases), len(plan.cases))
-    records = {case.record.id: case.record for case in cases}
-    cells = plan_cells(task, experiment, records.values()) if plan.seeds is None else list(plan.seeds)
-    terms = first_terms(experiment, simulated)
-    paid = _approve(experiment, terms, forecast(experiment, records, cells), settings)
-    environment = survey_workers(executor, Survey(_narrowed(experiment, cells), paid, simulated))
-    for warning in task.warnings(cases):
+    work = NewWork(plan, [case.record for case in cases])
+    for line in work.account():
+        settings.tell(line)
+    paid = _approve(experiment, first_terms(experiment, simulated), work.forecast(), settings)
+    environment = survey_workers(executor, Survey(_narrowed(experiment, work.unmade), paid, simulated))
+    unseen = [case for case in cases if case.record.id not in work.adoption.cases]
+    for warning in (*load_task(experiment.task).warnings(unseen), *work.warnings(environment)):
         settings.warn(warning)
     for key, read in (plan.seeds or {}).items():
         draft.seed(key, read())
     record = RunRecord(
         id=draft.path.name,
         created=now(),
-        origin="run" if plan.seeds is None else "import",
+        origin=plan.origin,
         simulated=simulated,
         experiment=experiment,
         prompts=plan.prompts,
         environment=environment,
-        cases=list(records),
-        cells=cells,
+        cases=list(work.cases),
+        cells=work.cells,
+        parents=work.adoption.parents(),
+        identities=work.adoption.identities,
     )
+    if work.adoption.cells:
+        copy_adopted(draft, record, work.adoption, work.scores_on(environment), settings.progress)
     return draft.publish(record, plan.source)
 
 

@@ -60,6 +60,10 @@ class Task(ABC):
     def applies(self, case: CaseRecord, condition: Condition) -> bool:
         return True
 
+    def cell_options(self, experiment: Experiment, condition: Condition) -> Mapping[str, JsonValue]:
+        """The options that can change this condition's cells. A stored cell is adopted only where they are the same."""
+        return {"experiment": experiment.options, "condition": condition.options}
+
     def inputs(self, condition: Condition, path: str) -> bool:
         """Whether a cell of this condition gets this file of its case."""
         return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import JsonValue
@@ -156,6 +157,15 @@ class Abandoned(Record):
     usage: Usage = Usage()
 
 
+class CellOrigin(Record):
+    """The run in which an adopted cell was made, and its place there."""
+
+    run: str
+    created: datetime
+    """Of that run, which tells it from another of the same name."""
+    key: CellKey
+
+
 class Cell(Record):
     """`cells/<case>/<condition>/r<n>/cell.json`."""
 
@@ -166,6 +176,8 @@ class Cell(Record):
     attempts: int = 0
     epochs: list[Epoch] = []
     abandoned: list[Abandoned] = []
+    origin: CellOrigin | None = None
+    """None for a cell that was made in this run."""
 
     @property
     def finished(self) -> bool:

@@ -49,9 +49,9 @@ class ModelProfile(Record):
     """One way to reach one model. It names the variable that holds the key, never the key."""
 
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
-        {"description", "api_key_env", "region", "project", "concurrency", "retries", "timeout", "price"}
+        {"description", "api_key_env", "region", "project", "concurrency", "retries", "timeout", "price", "shared"}
     )
-    """The keys that change only speed, price or who pays. Every other key is part of the identity."""
+    """The keys that change only speed, price, who pays or who may call. Every other key is part of the identity."""
 
     provider: ProviderName = "anthropic"
     model: str = Field(min_length=1)
@@ -82,6 +82,8 @@ class ModelProfile(Record):
     """For each further HTTP header, the variable that holds its value."""
     box_scale: Literal["pixels", "thousandths"] | None = None
     """The units in which the model is asked for boxes. None takes those that its family was trained on."""
+    shared: bool = True
+    """Whether the agents of other profiles may call it through their tools."""
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
@@ -172,6 +174,10 @@ class Experiment(Record):
     def condition(self, condition_id: str) -> Condition:
         return next(condition for condition in self.conditions if condition.id == condition_id)
 
+    def seen_by(self, agent: str | None) -> Experiment:
+        """The experiment with only the profiles that the agent of this profile may call."""
+        return self.replace(models={name: own for name, own in self.models.items() if own.shared or name == agent})
+
 
 class PromptModule(Record):
     """One part of a system prompt, exactly as the model got it."""
@@ -231,13 +237,21 @@ class CaseRecord(Record):
         return self.supplied_sha256 or self.sha256
 
 
+class ParentRun(Record):
+    """A run in which adopted cells were made. It need not exist any longer."""
+
+    id: str
+    created: datetime
+    environment: dict[str, str] = {}
+
+
 class RunRecord(Record):
     """The manifest of a run: `run.json`. Written once, before any work."""
 
     format_version: int = FORMAT_VERSION
     id: str
     created: datetime
-    origin: Literal["run", "import"] = "run"
+    origin: Literal["run", "import", "merge"] = "run"
     simulated: bool = False
     experiment: Experiment
     prompts: dict[str, PromptModule] = {}
@@ -246,3 +260,6 @@ class RunRecord(Record):
     cases: list[str]
     cells: list[CellKey]
     """Every planned cell. A pair that is absent does not apply, such as a reference for a case that has none."""
+    parents: list[ParentRun] = []
+    identities: dict[str, str] = {}
+    """Of each merged condition that ran with other options or helping profiles than `experiment` states, by id."""

@@ -123,6 +123,7 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
             "truth": score.truth if score else None,
             "judge": record.contract.judge if record else None,
             **_drawing_fields(run.cases[cell.key.case], score),
+            "adopted_from": cell.origin.run if cell.origin else None,
             "case_id": cell.key.case,
             "condition_id": cell.key.condition,
             "link": cell.key.link(run.id),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from vhsite.errors import VhsiteError
@@ -158,6 +160,22 @@ def test_a_sweep_gives_a_condition_for_each_profile_or_model(tmp_path):
     assert (small.price, small.concurrency) == (None, 2)
     picked = resolved(tmp_path, SWEEP, conditions=["gated", "once-far"])
     assert [c.name for c in picked.conditions] == ["gated-far", "gated-small-7b", "once-far"]
+
+
+def test_a_swept_agent_is_offered_itself_and_the_helpers_but_no_rival(tmp_path):
+    def prompts_with(models):
+        text = f'[models.helper]\nmodel = "eyes"\n[conditions.H0P0]\n[conditions.H0P1]\nmodels = {models}'
+        experiment = resolved(tmp_path, text)
+        modules = load_prompts(load_task(TASK), experiment, {})
+        return experiment, {c.name: system_prompt(modules, c) for c in experiment.conditions}
+
+    experiment, two = prompts_with(["first", "second"])
+    assert set(experiment.seen_by("first").models) == {"first", "helper"}
+    assert re.findall(r"^- `(\w+)`: (?:first|second|eyes|claude)", two["H0P1-first"], re.M) == ["helper", "first"]
+    assert experiment.condition("H0P1-first").prompts[:2] == ["runtime_base", "model_invocation_policy@first"]
+    assert two.items() <= prompts_with(["first", "second", "third"])[1].items()
+    alone = resolved(tmp_path, '[models.helper]\nmodel = "eyes"\n[conditions.H0P0]')
+    assert two["H0P0"] == system_prompt(load_prompts(load_task(TASK), alone, {}), alone.conditions[0])
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ class _CellWork(Assignment[None]):
         kept = self.run.epoch_dir(self.key, len(cell.epochs))
         judged = [epoch.number for epoch in cell.epochs if epoch.gate and not awaits_gate(epoch)]
         return CellJob(
-            experiment=self.run.record.experiment,
+            experiment=self.run.record.experiment.seen_by(self.condition.model),
             system=system_prompt(self.run.record.prompts, self.condition),
             case=self._case(),
             cell=self.writer.cell,

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness import controllers
+from vhsite.harness.adoption.choice import Adoption
 from vhsite.harness.planning.experiment_file import (
     InheritedExperiment,
     Tables,
@@ -18,13 +19,14 @@ from vhsite.harness.planning.experiment_file import (
     merge_models,
     read_recipe,
 )
-from vhsite.harness.planning.prompts import load_prompts
+from vhsite.harness.planning.prompts import load_prompts, with_own_modules
 from vhsite.harness.planning.sweeps import sweep
 from vhsite.harness.protocols import CaseLoaders, CaseSource
 from vhsite.harness.task import Task, load_task
 from vhsite.harness.validation import validate
 from vhsite.store.base import CellKey, Files
 from vhsite.store.experiment import CaseRecord, Experiment, PromptModule
+from vhsite.store.reader import Run
 from vhsite.store.slugs import slugs
 
 
@@ -50,6 +52,16 @@ class Plan:
     source: Path | None
     seeds: Mapping[CellKey, Callable[[], Files]] | None = None
     """For an import: reads the state from which each cell is replayed."""
+    reuse: Sequence[Run] = ()
+    """The runs from which to adopt the cells that they have already made."""
+    merged: Adoption | None = None
+    """For a merge: all its cases and cells."""
+
+    @property
+    def origin(self) -> Literal["run", "import", "merge"]:
+        if self.merged:
+            return "merge"
+        return "run" if self.seeds is None else "import"
 
 
 def make_plan(recipe: InheritedExperiment, choices: Choices) -> Plan:
@@ -103,7 +115,7 @@ def resolve_experiment(recipe: InheritedExperiment, choices: Choices) -> Experim
         _check(task, experiment)
     except VhsiteError as error:
         raise VhsiteError(f"{recipe.path}: {error}") from error
-    return experiment
+    return with_own_modules(task, experiment)
 
 
 def _split(names: Iterable[str], known: Iterable[str]) -> Iterator[str]:

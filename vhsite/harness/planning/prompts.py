@@ -13,15 +13,34 @@ from vhsite.store.experiment import Condition, Experiment, PromptModule
 from vhsite.textio import read_text
 
 LANGUAGES = ("zh",)
+_FOR = "@"
 
 
 def load_prompts(task: Task, experiment: Experiment, own: Mapping[str, Path]) -> dict[str, PromptModule]:
     """A built-in module is a Jinja template. A user's own file, one of `own`, is taken word for word."""
     names = dict.fromkeys(name for condition in experiment.conditions for name in condition.prompts)
-    variables = task.prompt_variables(experiment) if set(names) - set(own) else {}
-    return {
-        name: _module(own[name], None) if name in own else _module(_builtin(task, name), variables) for name in names
-    }
+    return {name: _module(own[name], None) if name in own else _rendered(task, experiment, name) for name in names}
+
+
+def with_own_modules(task: Task, experiment: Experiment) -> Experiment:
+    """Name a built-in module `<module>@<profile>` where an agent whose profile is not shared reads another text."""
+    conditions = []
+    for condition in experiment.conditions:
+        names = list(condition.prompts)
+        if condition.model and not experiment.models[condition.model].shared:
+            for place, name in enumerate(names):
+                if name.endswith(".md") or _FOR in name:
+                    continue
+                variant = f"{name}{_FOR}{condition.model}"
+                if _rendered(task, experiment, variant) != _rendered(task, experiment, name):
+                    names[place] = variant
+        conditions.append(condition.replace(prompts=names))
+    return experiment.replace(conditions=conditions)
+
+
+def _rendered(task: Task, experiment: Experiment, name: str) -> PromptModule:
+    module, _, agent = name.partition(_FOR)
+    return _module(_builtin(task, module), task.prompt_variables(experiment.seen_by(agent)))
 
 
 def system_prompt(modules: Mapping[str, PromptModule], condition: Condition) -> str:

@@ -16,7 +16,7 @@ class Sweep:
 
     conditions: Tables = field(default_factory=dict)
     profiles: Tables = field(default_factory=dict)
-    """Those made for models that have no profile of their own."""
+    """Those of the swept models, and those that they replace. Rivals must not call each other, so none is shared."""
     members: dict[str, list[str]] = field(default_factory=dict)
     """For each condition that listed models, the names of the conditions that it became."""
 
@@ -29,6 +29,8 @@ def sweep(conditions: Tables, profiles: Tables, where: object) -> Sweep:
             swept.conditions[name] = table
             continue
         swept.members[name] = []
+        for known in {table.get("model") or AGENT, *table[SWEEP]} & profiles.keys():
+            swept.profiles[known] = {"shared": False, **profiles[known]}
         for entry in table[SWEEP]:
             profile = entry if entry in profiles else _add_profile(swept, entry, table, profiles, where)
             member = f"{name}-{profile}"
@@ -47,7 +49,7 @@ def _add_profile(swept: Sweep, model: str, condition: Mapping[str, Any], profile
     name = model.rstrip("/").rpartition("/")[2]
     base = dict(profiles.get(condition.get("model") or AGENT, {}))
     base.pop("description", None)
-    profile = merge_models({name: base}, {name: {"model": model}})[name]
+    profile = merge_models({name: base}, {name: {"model": model, "shared": False}})[name]
     if name in profiles or swept.profiles.setdefault(name, profile) != profile:
         raise VhsiteError(f"{where}: two models would both be called '{name}'. Give each a [models.<name>] of its own.")
     return name

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from pydantic import JsonValue
 
@@ -59,9 +60,15 @@ def forecast_generation(
 
 
 def forecast_evaluation(
-    terms: EvaluationRequest, cases: Mapping[str, CaseRecord], artifacts: Mapping[CellKey, int]
+    terms: EvaluationRequest,
+    cases: Mapping[str, CaseRecord],
+    artifacts: Mapping[CellKey, int],
+    frozen: Collection[str] = (),
 ) -> Forecast:
-    """`artifacts` is the most that each cell may have to score. Replies that are already stored cost less."""
+    """`artifacts` is the most that each cell may have to score, and `frozen` the cases whose banks exist.
+
+    Replies that are already stored cost less.
+    """
     evaluator = planner(terms)
     most: dict[str, Counter[str]] = {}
     least: dict[str, Counter[str]] = {}
@@ -70,7 +77,10 @@ def forecast_evaluation(
         least.setdefault(key.case, Counter())[key.condition] += 1
 
     def line(counts: Mapping[str, Counter[str]]) -> Forecast:
-        loads = [load for case, count in counts.items() for load in evaluator.estimate(cases[case], count)]
+        loads: list[Workload] = []
+        for case, count in counts.items():
+            whole = evaluator.estimate(cases[case], count)
+            loads += _beyond(whole, evaluator.estimate(cases[case], {})) if case in frozen else whole
         return _line(EVALUATION, len(artifacts), loads, terms.models)
 
     low, high = line(least), line(most)
@@ -83,6 +93,18 @@ def forecast_evaluation(
         (low.output_tokens[0], high.output_tokens[1]),
         (low.cost_usd[0], high.cost_usd[1]) if low.cost_usd and high.cost_usd else None,
     )
+
+
+def _beyond(whole: Sequence[Workload], done: Sequence[Workload]) -> Iterator[Workload]:
+    """What is left of each profile's work when a part of it is done."""
+    for profile in dict.fromkeys(load.profile for load in whole):
+        left = []
+        for figure in (attrgetter("calls"), attrgetter("input_tokens"), attrgetter("output_tokens")):
+            low, high = _span(figure(load) for load in whole if load.profile == profile)
+            done_low, done_high = _span(figure(load) for load in done if load.profile == profile)
+            left.append((low - done_low, high - done_high))
+        if left[0][1]:
+            yield Workload(profile, left[0], left[1], left[2])
 
 
 def total(lines: Sequence[Forecast]) -> Forecast:

@@ -75,11 +75,8 @@ class EvaluationWriter:
 
     def memo(self, case_id: str, *, earlier: bool = True) -> dict[str, str]:
         """The replies paid for in this evaluation and, with `earlier`, in every other one of the run."""
-        others = [self.run.path / "evaluations" / name for name in self.run.evaluation_ids()]
-        folders = [*others, *sorted(self.folder.parent.glob("*")), self.folder] if earlier else [self.folder]
-        paths = (folder / "private" / "memo" / f"{case_id}.jsonl" for folder in folders)
-        latest = {entry.key: entry.reply for path in paths for entry in read_lines(MemoEntry, path)}
-        return {key: reply for key, reply in latest.items() if reply is not None}
+        folders = [*_evaluation_folders(self.run), self.folder] if earlier else [self.folder]
+        return _replies(folders, case_id)
 
     def next_id(self) -> str:
         taken = {*self.run.evaluation_ids(), *(promotion.evaluation for promotion in self.run.promotions())}
@@ -103,6 +100,22 @@ class EvaluationWriter:
         if self.spent() == Usage() and not (self.folder / "private").exists():
             shutil.rmtree(self.folder, ignore_errors=True)
             prune_pending(self.run)
+
+
+def stored_replies(run: Run, case_id: str) -> dict[str, str]:
+    """The replies about a case that any evaluation of the run has paid for."""
+    return _replies(_evaluation_folders(run), case_id)
+
+
+def _evaluation_folders(run: Run) -> list[Path]:
+    finished = [run.path / "evaluations" / name for name in run.evaluation_ids()]
+    return [*finished, *sorted((run.path / PENDING / "evaluations").glob("*"))]
+
+
+def _replies(folders: Sequence[Path], case_id: str) -> dict[str, str]:
+    paths = (folder / "private" / "memo" / f"{case_id}.jsonl" for folder in folders)
+    latest = {entry.key: entry.reply for path in paths for entry in read_lines(MemoEntry, path)}
+    return {key: reply for key, reply in latest.items() if reply is not None}
 
 
 def _rewrite(folder: Path, files: Files) -> None:

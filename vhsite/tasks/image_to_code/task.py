@@ -18,6 +18,7 @@ from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.cases.url_map import read_mapped, with_mapped
 from vhsite.tasks.image_to_code.options import gate_options, task_options
 from vhsite.tasks.image_to_code.page.fetching import fetcher_for, hosts_of
+from vhsite.tasks.image_to_code.tools.catalog import offered_profiles
 
 if TYPE_CHECKING:
     from vhsite.harness.evaluator import Evaluator
@@ -106,6 +107,18 @@ class ImageToCode(Task):
     def applies(self, case: CaseRecord, condition: Condition) -> bool:
         needs = {"reference": "has_reference", "pdf_pipeline": "has_pdf"}.get(condition.controller)
         return needs is None or bool(case.details.get(needs))
+
+    def cell_options(self, experiment: Experiment, condition: Condition) -> Mapping[str, JsonValue]:
+        """How sources are read, and `url_map`, are in each case's own hash."""
+        options, bearing = task_options(experiment.options), dict[str, JsonValue]()
+        if condition.gate:
+            bearing["gate"] = gate_options(experiment, condition).model_dump()
+        if options.fetch_assets and condition.controller not in MODEL_FREE:
+            bearing["fetch_assets"] = {"asset_hosts": [*sorted(options.asset_hosts)]}
+        if "invoke_model" in _tools_of(condition):
+            offered = offered_profiles(experiment.seen_by(condition.model).models)
+            bearing["invoke_model"] = {name: experiment.models[name].identity_id for name in offered}
+        return bearing
 
     def inputs(self, condition: Condition, path: str) -> bool:
         from vhsite.tasks.image_to_code.cases.loading import PDF, REFERENCE

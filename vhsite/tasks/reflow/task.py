@@ -61,6 +61,13 @@ class Reflow(Task):
     def applies(self, case: CaseRecord, condition: Condition) -> bool:
         return case.details["level"] == condition.options["level"]
 
+    def cell_options(self, experiment: Experiment, condition: Condition) -> Mapping[str, JsonValue]:
+        """How many passages are drawn changes none of them."""
+        from vhsite.tasks.reflow.options import arm_of, options_of
+
+        layout = options_of(experiment.options).model_dump(exclude={"max_blocks", "max_sessions"})
+        return layout | arm_of(condition).model_dump(exclude={"against"})
+
     def open(self, context: CellContext) -> CellSetup:
         from vhsite.tasks.reflow.options import OCR
         from vhsite.tasks.reflow.workbench import OcrReader, ReadingWorkbench

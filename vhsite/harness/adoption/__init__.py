@@ -1,0 +1,1 @@
+"""Lets a new run take finished cells, and their scores, from other runs."""
