@@ -1,0 +1,1 @@
+"""Writes the small project from which a study starts."""
