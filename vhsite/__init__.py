@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from vhsite import _moved
@@ -10,7 +11,10 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from vhsite.analysis.frames import RunFrames
+    from vhsite.tasks.image_to_code.reward.results import PageScore
+    from vhsite.tasks.image_to_code.reward.scorer import Scorer
 
+__all__ = ["PageScore", "Scorer", "__version__", "load_run"]
 __version__ = "0.1.0"
 
 _moved.install()
@@ -21,3 +25,12 @@ def load_run(path: str | PathLike[str], evaluation: str | None = None, *, interv
     from vhsite.analysis.frames import load_run as load
 
     return load(path, evaluation, interval=interval)
+
+
+def __getattr__(name: str) -> object:
+    """The scorer is imported when it is first asked for, so that every command starts quickly."""
+    if name in ("Scorer", "PageScore"):
+        return getattr(import_module("vhsite.tasks.image_to_code.reward.scorer"), name)
+    if name == "rewards":
+        return import_module("vhsite.rewards")
+    raise AttributeError(f"module 'vhsite' has no attribute {name!r}")

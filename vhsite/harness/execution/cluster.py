@@ -127,16 +127,25 @@ class _OpenJob(NamedTuple):
     waits: bool
 
 
+def connect(address: str) -> Any:
+    """A Dask client of a cluster that has a worker."""
+    try:
+        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise VhsiteError(f"{address}: no Dask scheduler with a worker answers there: {error}") from error
+    return client
+
+
 class ClusterExecutor:
     def __init__(self, address: str) -> None:
         self._address = address
         self._quiet = _QuietLogs()
         try:
-            self._client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-            self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-        except (OSError, ValueError) as error:
+            self._client = connect(address)
+        except VhsiteError:
             self._quiet.end()
-            raise VhsiteError(f"{address}: no Dask scheduler with a worker answers there: {error}") from error
+            raise
         self._channel = f"vhsite-{uuid.uuid4().hex}"
         self._unfetched: dict[int, Job[object]] = {}
         self._open: dict[int, _OpenJob] = {}

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from vhsite.tasks.image_to_code.primitives.captures import Fault
@@ -24,6 +27,27 @@ class PageLimits:
 
 
 LIMITS = PageLimits()
+
+
+@dataclass
+class Allowance:
+    """The time that a caller gives a page for all its visits. Waiting for the browser or for a fetch is not counted."""
+
+    seconds: float
+    spent: float = 0.0
+
+
+ALLOWANCE: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """The visits that this thread makes in the block share so many seconds, on top of the usual limits."""
+    token = ALLOWANCE.set(Allowance(seconds) if seconds else None)
+    try:
+        yield
+    finally:
+        ALLOWANCE.reset(token)
 
 
 class PageFault(Exception):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -14,7 +15,7 @@ from playwright.async_api import Error as PlaywrightError
 
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.tasks.image_to_code.browser.host import CLOSE_SECONDS, Chromium, host
-from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
+from vhsite.tasks.image_to_code.browser.limits import ALLOWANCE, LIMITS, Allowance, PageFault
 from vhsite.tasks.image_to_code.browser.tab import ScriptFailed, Tab
 from vhsite.tasks.image_to_code.page.fetching import Unreachable
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
@@ -29,9 +30,10 @@ class VisitFailed(Exception):
 
 def visit(new_tab: Callable[[], Tab], work: Callable[[Tab], Awaitable[T]]) -> T:
     """Open a page and work on it. A page is blamed for a crash only if it crashes twice and a blank page does not."""
+    allowance = ALLOWANCE.get() or Allowance(math.inf)
     for _ in range(2):
         try:
-            return host().run(lambda chromium: _attempt(chromium, new_tab(), work))
+            return host().run(lambda chromium: _attempt(chromium, new_tab(), work, allowance))
         except VisitFailed as error:
             cause = str(error)
     try:
@@ -58,7 +60,7 @@ async def _open_blank_page(chromium: Chromium) -> None:
         await (await context.new_page()).screenshot()
 
 
-async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable[T]]) -> T:
+async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable[T]], allowance: Allowance) -> T:
     contexts: list[BrowserContext] = []
 
     async def open_and_work() -> T:
@@ -68,7 +70,7 @@ async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable
 
     task = asyncio.ensure_future(open_and_work())
     try:
-        await _watch(chromium, tab, task)
+        await _watch(chromium, tab, task, allowance)
         return task.result()
     except (PageFault, Unreachable):
         raise
@@ -88,15 +90,21 @@ async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable
             chromium.kill()
 
 
-async def _watch(chromium: Chromium, tab: Tab, task: asyncio.Future[T]) -> None:
+async def _watch(chromium: Chromium, tab: Tab, task: asyncio.Future[T], allowance: Allowance) -> None:
     """Returns when the task is done; raises when the page has passed a limit."""
-    started = time.monotonic()
+    started = ticked = time.monotonic()
     before: dict[int, float] | None = None
     used: dict[int, float] = {}
     idle = 0.0
     while not (await asyncio.wait([task], timeout=TICK_SECONDS))[0]:
+        tick = time.monotonic() - ticked
+        ticked += tick
         if tab.site.fetching:
-            started, idle = started + TICK_SECONDS, 0
+            started, idle = started + tick, 0
+        elif tab.site.used:
+            allowance.spent += tick
+        if allowance.spent >= allowance.seconds:
+            raise PageFault("page_timeout", f"The page was not done after {allowance.seconds:g} s.")
         if tab.crashed.is_set():
             raise VisitFailed("its process ended, most likely for want of memory.")
         now = await asyncio.wait_for(chromium.renderers(), LIMITS.wall_seconds)

@@ -15,7 +15,7 @@ Pixels = NDArray[np.uint8]
 """Height x width x RGB."""
 Colour = tuple[int, int, int]
 
-Fault = Literal["page_timeout", "page_crashed", "page_too_large", "page_too_many_nodes", "page_missing"]
+Fault = Literal["empty", "page_timeout", "page_crashed", "page_too_large", "page_too_many_nodes", "page_missing"]
 """The ways in which a page itself can fail. A failure of the browser is an InfrastructureError instead."""
 
 Origin = Literal["text", "generated", "marker", "control"]

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from vhsite.models.meter import Workload
     from vhsite.store.experiment import Condition
     from vhsite.tasks.image_to_code.judging import Judge
+    from vhsite.tasks.image_to_code.page.fetching import Fetcher
 
 SCORER = "gate-score-2"
 """Raise its number with any change that can move a score."""
@@ -151,9 +152,9 @@ class GateScore(Evaluator):
         picture, files = store_picture("render.png", png, "As the evaluator drew it")
         return Graded(graded.grade, graded.evidence.replace(pictures=[picture]), graded.files | files)
 
-    def capture(self, case: Case, bank: Path, folder: Path, main: str) -> Capture:
+    def capture(self, case: Case, bank: Path, folder: Path, main: str, fetcher: Fetcher | None = None) -> Capture:
         url_map = url_map_of(case.folder) | url_map_of(bank)
-        return browser.capture(folder, main, viewport_of(case.record), url_map=url_map)
+        return browser.capture(folder, main, viewport_of(case.record), url_map=url_map, fetcher=fetcher)
 
     def grade(self, case: Case, bank: Path, capture: Capture) -> Graded:
         """Score a page that has been measured."""

@@ -23,6 +23,7 @@ from vhsite.tasks.cache import cached
 from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.cases.loading import MAIN, SOURCE
 from vhsite.tasks.image_to_code.grounding.drawing import draw_bank
+from vhsite.tasks.image_to_code.page.fetching import Fetcher
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture
 from vhsite.tasks.image_to_code.scoring import freezing
@@ -48,10 +49,10 @@ class CaseScorer:
     def text(self) -> TextBank:
         return read_record(TextBank, self.bank / freezing.TEXT)
 
-    def capture(self, page: Files) -> Capture:
+    def capture(self, page: Files, fetcher: Fetcher | None = None) -> Capture:
         with TemporaryDirectory(prefix="vhsite-page-") as folder:
             write_files(Path(folder), page, durable=False)
-            return self.evaluator.capture(self.case, self.bank, Path(folder), MAIN)
+            return self.evaluator.capture(self.case, self.bank, Path(folder), MAIN, fetcher)
 
     def grade(self, capture: Capture) -> Graded:
         return self.evaluator.grade(self.case, self.bank, capture)
@@ -61,10 +62,14 @@ class CaseScorer:
         return self.grade(self.capture(page))
 
 
+def without_models(truth: str) -> GateScore:
+    return GateScore({"truth": truth}, Models({}, MemoryMeter(confirmed=False)))
+
+
 @contextmanager
 def scorer_for(new: NewCase, truth: str = "auto") -> Iterator[CaseScorer]:
     """The Gate Score with no model."""
-    evaluator = GateScore({"truth": truth}, Models({}, MemoryMeter(confirmed=False)))
+    evaluator = without_models(truth)
     # What a reference looks like, and so whether it is the truth, depends on the browser and the fonts.
     drawn = truth in ("auto", "dom") and new.record.details.get("has_reference")
     key: dict[str, JsonValue] = {
