@@ -103,6 +103,8 @@ class EpochRequest:
     """The `time.monotonic()` value at which the time is up, if nothing stops the clock."""
     transcript: Callable[[Mapping[str, JsonValue]], None]
     """Adds a line to the private transcript at once, so that a crash loses none."""
+    keep_picture: Callable[[bytes], None] = lambda data: None
+    """Stores, beside the transcript, a picture that one of its lines names by its hash."""
 
     @cached_property
     def clock(self) -> Clock:

@@ -52,7 +52,7 @@ class Outgoing:
     def __init__(self, profile: ModelProfile, request: Request) -> None:
         self.request = request
         self.max_tokens = request.max_tokens or profile.max_tokens
-        given = [block for block in _flat(request.messages) if isinstance(block, Image)]
+        given = images_in(request.messages)
         self._limits = images.limits(profile, conversation=bool(request.tools))
         if sum(len(self._pictures(image)) for image in given) > images.FEW_IMAGES:
             self._limits = images.limits(profile, conversation=True)
@@ -68,8 +68,7 @@ class Outgoing:
         return image_parts(self._limits, block)
 
     def _records(self, messages: Sequence[Message]) -> list[SentImage]:
-        given = (block for block in _flat(messages) if isinstance(block, Image))
-        return [picture.record for image in given for picture in self._pictures(image)]
+        return [picture.record for image in images_in(messages) for picture in self._pictures(image)]
 
     def _pictures(self, image: Image) -> list[Fitted]:
         return [part for part in image_parts(self._limits, image) if isinstance(part, Fitted)]
@@ -94,6 +93,11 @@ def image_parts(within: ImageLimits, image: Image) -> list[Part]:
         place = f"x {box.x:.0f} to {box.right:.0f}, y {box.y:.0f} to {box.bottom:.0f}"
         parts += [Text(f"[{tile.image.label} of {len(tiles)}, in detail: {place}]"), images.fit(within, tile.image)]
     return parts
+
+
+def images_in(messages: Sequence[Message]) -> list[Image]:
+    """Every image in the messages, those in tools' results too."""
+    return [block for block in _flat(messages) if isinstance(block, Image)]
 
 
 def text_of(blocks: Iterable[Block]) -> str:

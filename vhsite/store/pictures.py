@@ -22,6 +22,12 @@ def png_bytes(image: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
+def suffix_of(data: bytes) -> str:
+    """The ending of a file's name that suits an encoded picture."""
+    with Image.open(io.BytesIO(data)) as image:
+        return f".{image.format}".lower()
+
+
 def store_picture(
     path: str, png: bytes, label: str = "", *, thumbnail: bool = True, compact: bool = True
 ) -> tuple[Picture, Files]:

@@ -80,7 +80,7 @@ class TinyCell:
             path.mkdir(parents=True)
         self.bench = Bench(self.workspace, image or png())
         (folder / "case" / "source.png").write_bytes(self.bench.image)
-        self.meter, self.events, self.transcript = LimitedMeter(), [], []
+        self.meter, self.events, self.transcript, self.pictures = LimitedMeter(), [], [], []
         self.condition = Condition(
             id="c", name="c", controller=controller, model="agent", limits=Limits(**limits or {}), **settings
         )
@@ -114,4 +114,5 @@ class TinyCell:
         tools = [Tool(name, f"The {name} tool.", Words, self.tools[name]) for name in self.condition.tools]
         controller = controllers.create(self.context, CellSetup(self.bench, tools, by_reply=by_reply))
         deadline = time.monotonic() + self.condition.limits.seconds
-        return controller.run_epoch(EpochRequest(2 if previous else 1, previous, deadline, self.transcript.append))
+        request = EpochRequest(2 if previous else 1, previous, deadline, self.transcript.append, self.pictures.append)
+        return controller.run_epoch(request)

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 
 from vhsite.harness.protocols import CellContext, CellSetup, EpochRequest
 from vhsite.models.messages import Block, Image, Message, Reply, Request, Text, ToolSpec
+from vhsite.models.outgoing import images_in
 from vhsite.models.records import describe, describe_reply
 from vhsite.store.cells import ToolCall
 
@@ -49,6 +50,8 @@ class Conversation:
     def tell(self, content: Sequence[Block]) -> None:
         self._messages.append(Message("user", content))
         self._turn.transcript({"role": "user", "content": describe(content)})
+        for image in images_in([self._messages[-1]]):
+            self._turn.keep_picture(image.data)
 
     def ask(self) -> Reply:
         """The next reply. It joins the history only through `keep`."""

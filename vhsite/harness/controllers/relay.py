@@ -51,6 +51,7 @@ class Relay:
         self._refusal: ProviderError | None = None
         """The provider's latest 400, until the CLI has found a request that it takes."""
         self._refusals = 0
+        self._history_length = 0
         self._busy = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -136,8 +137,13 @@ class Relay:
     def _transcribe(self, body: dict[str, Any], news: RelayedRequest) -> None:
         if not self.turns:
             self._turn.transcript({"role": "system", "content": body.get("system"), "tools": body.get("tools", [])})
+        if len(body["messages"]) < self._history_length:
+            self._turn.transcript({"role": "cli", "shortened": True})
+        self._history_length = len(body["messages"])
         for message in news.plain:
             self._turn.transcript(message)
+        for picture in news.pictures:
+            self._turn.keep_picture(picture)
 
     def _deliver(
         self, body: dict[str, Any], headers: Mapping[str, str], news: RelayedRequest

@@ -68,6 +68,13 @@ class Transcribed:
 
 
 @dataclass(frozen=True)
+class PictureShown:
+    """The bytes of a picture that the transcript names by its hash."""
+
+    data: bytes
+
+
+@dataclass(frozen=True)
 class Remembered:
     """A reply to keep, or with None, to withdraw."""
 
@@ -118,9 +125,9 @@ class Failed:
         return "refused_settings" if self.refused else "failure"
 
 
-Notice = Event | Settle | Transcribed | Remembered | Salvaged
+Notice = Event | Settle | Transcribed | PictureShown | Remembered | Salvaged
 """What a job says without waiting for an answer."""
-ToStore = Event | Transcribed | Remembered | Salvaged | EpochDone
+ToStore = Event | Transcribed | PictureShown | Remembered | Salvaged | EpochDone
 """What the coordinator stores for a job."""
 JobMessage = Notice | Reserve | EpochDone | Done[Any] | Failed
 

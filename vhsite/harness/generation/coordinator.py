@@ -14,6 +14,7 @@ from vhsite.harness.execution.jobs import (
     Failed,
     Job,
     PackedCase,
+    PictureShown,
     Salvaged,
     ToStore,
     Transcribed,
@@ -166,6 +167,8 @@ class _CellWork(Assignment[None]):
                 self.writer.log(message)
             case Transcribed(line):
                 self.writer.transcribe(line)
+            case PictureShown(data):
+                self.writer.keep_picture(data)
             case EpochDone(epoch, files, state):
                 self.writer.save_epoch(epoch, files, state)
             case Salvaged(files):

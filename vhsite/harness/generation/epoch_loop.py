@@ -13,7 +13,16 @@ from typing import NamedTuple, TypeVar
 
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.harness import controllers
-from vhsite.harness.execution.jobs import CoordinatorLink, EpochDone, PackedCase, Salvaged, Transcribed, scratch, unpack
+from vhsite.harness.execution.jobs import (
+    CoordinatorLink,
+    EpochDone,
+    PackedCase,
+    PictureShown,
+    Salvaged,
+    Transcribed,
+    scratch,
+    unpack,
+)
 from vhsite.harness.execution.refusals import refusal_behind
 from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Snapshot
 from vhsite.harness.spending.metering import LinkMeter, Trace
@@ -25,7 +34,7 @@ from vhsite.redaction import without_paths
 from vhsite.store.base import Files
 from vhsite.store.cells import Artifact, Cell, Epoch, GateReport, GateVerdict, ToolCall
 from vhsite.store.experiment import Experiment
-from vhsite.store.files import read_files, version_of, walk
+from vhsite.store.files import read_files, sha256, version_of, walk
 from vhsite.store.history.endings import NO_ARTIFACT
 from vhsite.store.history.events import EpochEnded, EpochStarted, GateAnswered, GateFailed
 
@@ -138,6 +147,7 @@ class _Loop:
             previous=self.report,
             deadline=time.monotonic() + self.condition.limits.seconds,
             transcript=lambda line: self.link.tell(Transcribed(json.dumps({"epoch": number, **line}))),
+            keep_picture=self._keep_picture,
         )
         with self.context.models.timed_by(request.clock):
             try:
@@ -169,6 +179,11 @@ class _Loop:
         if self.condition.gate and not outcome.continues:
             return UNCHECKED
         return _verdict(outcome.reported_gate) if outcome.reported_gate else None
+
+    def _keep_picture(self, data: bytes) -> None:
+        """The run already holds the case's own pictures."""
+        if sha256(data) not in (picture.sha256 for picture in self.job.case.record.pictures):
+            self.link.tell(PictureShown(data))
 
     def _judge(self, epoch: Epoch, snapshot: Snapshot | None) -> Epoch:
         assert self.setup.gate is not None and epoch.gate is not None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,8 @@ class RelayedRequest:
     """The same JSON with a hash in place of each file's bytes."""
     size: ContentSize
     images: list[Any]
+    pictures: Sequence[bytes] = ()
+    """The bytes of each of `images`."""
 
 
 def newest(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -30,6 +33,7 @@ def newest(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def read(wire: Any) -> RelayedRequest:
     images: list[dict[str, Any]] = []
+    pictures: list[bytes] = []
     lengths: list[int] = []
 
     def plain(node: Any) -> Any:
@@ -45,15 +49,15 @@ def read(wire: Any) -> RelayedRequest:
             data = base64.b64decode(node["data"])
             if size := _pixels(data):
                 images.append({"sha256": sha256(data), "sent_size": list(size)})
+                pictures.append(data)
             else:
                 lengths.append(len(data))
             return {"media_type": node.get("media_type"), "sha256": sha256(data)}
         return {key: plain(value) for key, value in node.items()}
 
     result = plain(wire)
-    return RelayedRequest(
-        result, ContentSize(sum(lengths), sum(patches(*image["sent_size"]) for image in images)), images
-    )
+    image_tokens = sum(patches(*image["sent_size"]) for image in images)
+    return RelayedRequest(result, ContentSize(sum(lengths), image_tokens), images, pictures)
 
 
 def _pixels(data: bytes) -> tuple[int, int] | None:

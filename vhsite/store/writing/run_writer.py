@@ -14,9 +14,10 @@ from vhsite.errors import VhsiteError
 from vhsite.store.base import CellKey, Files, Record, now
 from vhsite.store.cells import Cell, Epoch
 from vhsite.store.experiment import CaseRecord, RunRecord
-from vhsite.store.files import append_line, move_into_place, read_files, read_record, write_atomic, write_files
+from vhsite.store.files import append_line, move_into_place, read_files, read_record, sha256, write_atomic, write_files
 from vhsite.store.history.events import Event
-from vhsite.store.reader import MANIFEST, PENDING, Run
+from vhsite.store.pictures import suffix_of
+from vhsite.store.reader import MANIFEST, PENDING, SHOWN_PICTURES, TRANSCRIPT, Run
 from vhsite.store.scores import Promotion
 from vhsite.store.seals import ORIGIN, digests, seal, sealed_names
 
@@ -102,8 +103,14 @@ class CellWriter:
 
     def transcribe(self, line: str) -> None:
         (self.folder / "private").mkdir(parents=True, exist_ok=True)
-        with (self.folder / "private" / f"transcript-{self.cell.attempts}.jsonl").open("a", encoding="utf-8") as stream:
+        with (self.folder / TRANSCRIPT.format(self.cell.attempts)).open("a", encoding="utf-8") as stream:
             stream.write(line + "\n")
+
+    def keep_picture(self, data: bytes) -> None:
+        """Keep, under its hash, a picture that the agent was shown."""
+        path = self.folder / SHOWN_PICTURES / (sha256(data) + suffix_of(data))
+        if not path.exists():
+            write_atomic(path, data)
 
     def keep(self, files: Files) -> None:
         """Keep what an abandoned attempt left behind."""
@@ -125,8 +132,11 @@ class CellWriter:
     def finish(self, cell: Cell) -> None:
         write_atomic(self.folder / "cell.json", cell.to_bytes())
         shutil.rmtree(self.folder / "private" / "state", ignore_errors=True)
-        with suppress(OSError):
-            (self.folder / "private").rmdir()
+        for render in (picture for epoch in cell.epochs if epoch.artifact for picture in epoch.artifact.pictures):
+            (self.folder / SHOWN_PICTURES / f"{render.sha256}.png").unlink(missing_ok=True)  # The epoch holds it.
+        for name in (SHOWN_PICTURES, "private"):
+            with suppress(OSError):
+                (self.folder / name).rmdir()
         move_into_place(self.folder, self.run.path / "cells" / cell.key.path)
 
 

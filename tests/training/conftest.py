@@ -1,0 +1,3 @@
+from tests.support.standin.fixtures import standin
+
+__all__ = ["standin"]
