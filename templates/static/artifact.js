@@ -61,7 +61,10 @@
       const frame = document.createElement("iframe");
       frame.setAttribute("sandbox", "");
       const { width, height } = preview.dataset;
-      Object.assign(frame, { title: "The candidate’s page", width, height, srcdoc: vhsite.offline(page.html, page.name, new Map(assets)) });
+      // A short page's data leaves out its text, which this page already holds.
+      const srcdoc = vhsite.offline(page.html ?? own.text, page.name, new Map(assets));
+      Object.assign(frame, { title: "The candidate’s page", width, height, srcdoc });
+      frame.style.colorScheme = preview.dataset.scheme;
       preview.replaceChildren(frame);
       fit();
     } catch (error) {
@@ -80,8 +83,7 @@
   });
   form.querySelector("[data-save]").addEventListener("click", async () => {
     const page = await vhsite.load(path);
-    const href = URL.createObjectURL(new Blob([page.html], { type: "text/plain" }));
-    Object.assign(document.createElement("a"), { href, download: `${page.name}.txt` }).click();
+    vhsite.download(`${page.name}.txt`, page.html ?? own.text, "text/plain");
   });
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(section);
   new IntersectionObserver((entries) => {

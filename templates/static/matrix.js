@@ -24,17 +24,33 @@
   });
   const tiles = rows.flatMap((row) => row.cells.flatMap((cell) => cell.tiles));
 
+  /** The class of a value's colour: the fifth of the range that it lies in. One below the range has none. */
+  function heat(value, { low, high }) {
+    const [from, to] = [low, high].map((end) => Number(end.replace("−", "-")));
+    if (!value || !high || Number(value) < from) return "";
+    return `h${Math.min(4, Math.floor((5 * (value - from)) / (to - from)))}`;
+  }
+
   function showMetric(index) {
-    const option = form.elements.metric.options[index];
-    const maximum = Number(option.dataset.maximum);
+    const { options } = form.elements.metric;
+    const range = options[index].dataset;
+    // The small figure is the second of the leading metrics, or the first while another is the large one.
+    const second = index === 0 ? 1 : 0;
     for (const { element, values } of tiles) {
-      const figure = element.querySelector("b");
+      const [figure, small] = ["b", "small"].map((part) => element.querySelector(part));
       figure.firstChild.data = values[index] || "–";
-      figure.className = values[index] && maximum ? `h${Math.max(0, Math.min(4, Math.floor((5 * values[index]) / maximum)))}` : "";
+      figure.className = heat(values[index], range);
+      if (small) small.textContent = values[second];
     }
-    document.querySelector("[data-metric-name]").textContent = option.text;
-    document.querySelector("[data-metric-maximum]").textContent = maximum;
-    document.querySelector("[data-ramp]").hidden = !maximum;
+    const words = {
+      "metric-name": options[index].text,
+      "second-name": options[second]?.text.toLowerCase(),
+      "metric-maximum": range.maximum,
+      "ramp-low": range.low,
+      "ramp-high": range.high,
+    };
+    for (const [name, text] of Object.entries(words)) document.querySelector(`[data-${name}]`)?.replaceChildren(text);
+    document.querySelector("[data-ramp]").hidden = !range.high;
   }
 
   function sort(order, metric) {
@@ -99,6 +115,18 @@
     if (changed("show", "tag", "q")) filter(state);
     table.classList.toggle("compact", Boolean(state.compact));
     shown = state;
+    vhsite.session.set(`matrix ${new URL("index.html", location).pathname}`, location.search);
+  });
+
+  // A reader who comes back by a cell's or a case's breadcrumb finds it in view.
+  const from = vhsite.session.get("came-from");
+  vhsite.session.set("came-from", "");
+  addEventListener("load", () => {
+    const left = [...table.querySelectorAll("a")].find((link) => link.pathname === from);
+    if (!left?.checkVisibility({ visibilityProperty: true })) return;
+    const { top, bottom } = left.getBoundingClientRect();
+    if (top < 0 || bottom > innerHeight || !frame.matches(".fits")) left.scrollIntoView({ block: "center", inline: "nearest" });
+    left.focus({ preventScroll: true, focusVisible: true });
   });
 
   for (const { head, id } of columns) {

@@ -3,5 +3,14 @@
 
 (() => {
   const form = document.querySelector("[data-prompt-controls]");
-  if (form) vhsite.bind(form, (state) => Object.assign(document.getElementById("prompts").dataset, state));
+  if (!form) return;
+  const section = document.getElementById("prompts");
+  vhsite.bind(form, (state) => {
+    // The texts change their length, so the prompt that was being read is held in its place.
+    const edge = form.getBoundingClientRect().bottom;
+    const reading = [...section.querySelectorAll(".prompt")].find((prompt) => prompt.getBoundingClientRect().bottom > edge);
+    const top = reading?.getBoundingClientRect().top;
+    Object.assign(section.dataset, state);
+    if (reading && edge < innerHeight) scrollBy(0, reading.getBoundingClientRect().top - top);
+  });
 })();

@@ -1,28 +1,40 @@
-// What every page shares: the theme, links that copy themselves, keys, and controls whose state lives in the URL.
+// What every page shares: the theme, links that copy themselves, data files, and controls whose state lives in the URL.
 "use strict";
 
 const vhsite = (() => {
   const page = document.documentElement;
   page.classList.add("scripted");
-  try {
-    const theme = localStorage.getItem("vhsite-theme");
-    if (theme) page.dataset.theme = theme;
-  } catch {
-    // Storage is off: the system's theme applies.
-  }
+
+  /** A browser's storage that may be switched off. `set` says whether the value was kept. */
+  const shelf = (name) => ({
+    get(key) {
+      try {
+        return window[name].getItem(`vhsite-${key}`);
+      } catch {
+        return null;
+      }
+    },
+    set(key, value) {
+      try {
+        window[name].setItem(`vhsite-${key}`, value);
+        return true;
+      } catch {
+        return false;
+      }
+    },
+  });
+  const [kept, session] = [shelf("localStorage"), shelf("sessionStorage")];
+  if (kept.get("theme")) page.dataset.theme = kept.get("theme");
 
   function switchTheme() {
     const dark = page.dataset.theme ? page.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     page.dataset.theme = dark ? "light" : "dark";
-    try {
-      localStorage.setItem("vhsite-theme", page.dataset.theme);
-    } catch {
-      // It then lasts for this page only.
-    }
+    kept.set("theme", page.dataset.theme);
     dispatchEvent(new Event("themechange"));
   }
 
   const parameter = (name) => new URLSearchParams(location.search).get(name);
+  const query = (parameters) => String(parameters).replaceAll("%3A", ":").replaceAll("%2F", "/");
 
   /** Changes the address without adding to the history. An empty value takes its parameter away. */
   function remember(values, hash = location.hash) {
@@ -31,7 +43,7 @@ const vhsite = (() => {
       if (value) url.searchParams.set(name, value);
       else url.searchParams.delete(name);
     }
-    url.search = url.search.replaceAll("%3A", ":");
+    url.search = query(url.searchParams);
     url.hash = hash;
     if (url.href !== location.href) history.replaceState(null, "", url);
   }
@@ -61,7 +73,8 @@ const vhsite = (() => {
     const defaults = read();
     const changed = () => {
       const state = read();
-      remember(Object.fromEntries(Object.entries(state).map(([name, value]) => [name, value === defaults[name] ? "" : value])));
+      const departures = Object.entries(state).map(([name, value]) => [name, value === defaults[name] ? "" : value]);
+      remember(Object.fromEntries(departures));
       apply(state);
     };
     write(Object.fromEntries(new URLSearchParams(location.search)));
@@ -86,7 +99,16 @@ const vhsite = (() => {
     return loaded.get(path);
   }
 
-  const receive = (value) => document.currentScript.resolve(value);
+  /** What a data file calls. One that the page itself names leaves its value on its script element. */
+  function receive(value) {
+    document.currentScript.value = value;
+    document.currentScript.resolve?.(value);
+  }
+
+  function download(name, text, type) {
+    const href = URL.createObjectURL(new Blob([text], { type }));
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+  }
 
   let toastTimer;
 
@@ -100,7 +122,10 @@ const vhsite = (() => {
   async function copy(link) {
     const target = link.getAttribute("href");
     const here = target === "index.html" || target.startsWith("#");
-    if (here) remember({}, target.startsWith("#") ? target : "");
+    if (target.startsWith("#")) remember({}, target);
+    // A chosen row is part of the view. Any other fragment would lead away from the page's top.
+    else if (here && !document.querySelector("li.lit")) remember({}, "");
+    dispatchEvent(new CustomEvent("copying", { detail: link }));
     const address = here ? location.href : link.href;
     try {
       await navigator.clipboard.writeText(address);
@@ -139,36 +164,42 @@ const vhsite = (() => {
     return !(event.key.startsWith("Arrow") && (scrolls || at.matches("[type=radio], [type=range]")));
   }
 
-  /** A step to a neighbour keeps the view, but not what belongs to this page alone. */
-  function carryView(link) {
-    const kept = new URLSearchParams(location.search);
-    for (const name of ["epoch", "code", "y"]) if (name !== link.dataset.keep) kept.delete(name);
-    link.search = kept;
+  /** Says so, above a table and by fading its edge, while some of its columns are out of view. */
+  function cueColumns(scroller) {
+    const cue = Object.assign(document.createElement("p"), { className: "more", ariaHidden: "true", hidden: true });
+    scroller.before(cue);
+    const update = () => {
+      const beyond = scroller.scrollWidth - scroller.clientWidth;
+      const cut = beyond - scroller.scrollLeft > 1;
+      cue.hidden = beyond <= 1;
+      cue.textContent = cut ? "Scroll sideways for more →" : "← Scroll back for more";
+      scroller.classList.toggle("cut", cut);
+    };
+    scroller.addEventListener("scroll", update, { passive: true });
+    const watcher = new ResizeObserver(() => requestAnimationFrame(update));
+    for (const element of [scroller, ...scroller.children]) watcher.observe(element);
   }
 
   addEventListener("click", (event) => {
-    const at = event.target.closest(".copy, [data-theme-switch], a[data-key], a[href^='#']");
+    const at = event.target.closest(".copy, [data-theme-switch], a[href^='#']");
     if (!at) return;
     if (at.matches(".copy")) {
       event.preventDefault();
       copy(at);
-    } else if (at.matches("[data-key]")) carryView(at);
-    else if (at.matches("button")) switchTheme();
+    } else if (at.matches("button")) switchTheme();
     else if (at.hash === location.hash) reveal();
   });
-  addEventListener("keydown", (event) => {
-    if (!isShortcut(event)) return;
-    const link = [...document.querySelectorAll("a[data-key]")].find((a) => a.dataset.key.split(" ").includes(event.key));
-    link?.click();
-  });
   addEventListener("hashchange", reveal);
-  addEventListener("DOMContentLoaded", reveal);
+  addEventListener("DOMContentLoaded", () => {
+    reveal();
+    document.querySelectorAll(".scroll, .matrix-frame").forEach(cueColumns);
+  });
   addEventListener("beforeprint", () => {
     for (const image of document.querySelectorAll("img[loading]")) image.loading = "eager";
-    const closed = [...document.querySelectorAll(".epoch > details:not([open]), .evidence details:not([open]), .worded:not([open])")];
+    const closed = [...document.querySelectorAll(":is(.epoch > details, .evidence details, .worded, .measures):not([open])")];
     for (const fold of closed) Object.assign(fold, { name: "", open: true });
     addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
   });
 
-  return { bind, isShortcut, load, parameter, receive, remember, target, toast, unfold };
+  return { bind, download, isShortcut, kept, load, parameter, query, receive, remember, session, target, toast, unfold };
 })();

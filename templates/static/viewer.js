@@ -1,85 +1,169 @@
-// A cell's viewer: the ways to compare source and render, the layers of boxes, and the rows that light them.
+// A cell's viewer: the modes, what each side shows, and the rows of evidence that light their boxes.
 "use strict";
 
 (() => {
-  const viewer = document.querySelector(".viewer");
-  if (!viewer) return;
-  const [form, stage, sheets, mix] = ["form", ".stage", ".sheets", "[data-mix]"].map((part) => viewer.querySelector(part));
-  const [source, render] = [".source img", ".render img"].map((part) => viewer.querySelector(part));
-  const evidence = document.querySelector(".inspector .evidence");
-  const sizeOf = (image) => ({ width: Number(image.getAttribute("width")), height: Number(image.getAttribute("height")) });
-  const latest = render && { src: render.getAttribute("src"), ...sizeOf(render) };
-  const make = (name) => document.createElementNS("http://www.w3.org/2000/svg", name);
-  const layers = { source: make("svg"), render: make("svg") };
-  const boxes = new Map();
-  let extent = Number(viewer.style.getPropertyValue("--extent"));
+  const inspector = document.querySelector(".inspector");
+  const [form, viewer, mix] = ["form", ".viewer", "[data-mix]"].map((part) => inspector.querySelector(part));
+  const stage = vhsite.stage(viewer);
+  const root = document.body.dataset.root;
+  const ROWS = "#score .losses li, .inspector .evidence li, #edited .losses li";
 
-  /** Screen pixels for each pixel of the pictures. */
-  const scale = () => source.parentElement.getBoundingClientRect().width / extent;
+  // What each side shows
+
+  function sideOf(side) {
+    const image = viewer.querySelector(`.${side} img`);
+    const [src, width, height] = ["src", "width", "height"].map((name) => image?.getAttribute(name));
+    return { src, width, height, name: viewer.querySelector(`[data-caption=${side}] a`).textContent };
+  }
+
+  const own = { source: sideOf("source"), render: sideOf("render") };
+  const others = new Map();
+
+  /** Fills the menu of pictures that can stand in the source's place. */
+  function offerOthers(sides) {
+    const here = viewer.dataset.cell;
+    const groups = { epochs: "This cell", replicates: "Other replicates", finals: "Other conditions", rest: "Earlier epochs" };
+    const menus = Object.fromEntries(Object.keys(groups).map((name) => [name, document.createElement("optgroup")]));
+    for (const side of sides) {
+      const value = side.epoch ? `${side.cell}/e${side.epoch}` : side.cell;
+      const name = side.epoch ? `${side.name}, epoch ${side.epoch}` : side.name;
+      let group = side.epoch ? "rest" : "finals";
+      if (side.cell === here) group = "epochs";
+      else if (!side.epoch && side.cell.split("/")[0] === here.split("/")[0]) group = "replicates";
+      const href = side.cell === here ? null : `../../${side.cell}/index.html?${swapped(side)}`;
+      others.set(value, { ...side, src: root + side.src, name, href });
+      menus[group].append(new Option([name, side.score].filter(Boolean).join(" · "), value));
+    }
+    for (const name of ["finals", "replicates", "epochs", "rest"]) {
+      if (menus[name].children.length) form.elements.against.append(Object.assign(menus[name], { label: groups[name] }));
+    }
+  }
+
+  /** The parameters that show the same two pictures from the other cell's page. */
+  const swapped = (side) => vhsite.query(new URLSearchParams({ against: viewer.dataset.cell, ...(side.epoch && { epoch: side.epoch }) }));
+
+  function showSide(side, shown) {
+    stage.show(side, shown, shown.name);
+    const [link, size] = viewer.querySelector(`[data-caption=${side}]`).children;
+    link.textContent = shown.name;
+    if (shown.href) link.href = shown.href;
+    else link.removeAttribute("href");
+    size.textContent = [shown.score, `${shown.width} × ${shown.height}`].filter(Boolean).join(" · ");
+  }
+
+  function showPictures({ against, epoch }) {
+    showSide("source", others.get(against) ?? own.source);
+    viewer.classList.toggle("against", others.has(against));
+    if (!own.render.src) return;
+    const earlier = epoch && { ...form.elements.epoch.selectedOptions[0].dataset, name: `${own.render.name}, epoch ${epoch}` };
+    const listed = others.get(epoch ? `${viewer.dataset.cell}/e${epoch}` : viewer.dataset.cell);
+    showSide("render", { ...(earlier || own.render), score: others.has(against) && listed?.score });
+  }
+
+  // Each epoch's own scores and evidence
+
+  const swappable = () => [...document.querySelectorAll("[data-swap]")];
+  const latest = swappable();
+  let outcome = "";
+
+  async function showOutcome(path) {
+    if (path === outcome) return;
+    outcome = path;
+    let parts = latest;
+    if (path) {
+      const markup = await vhsite.load(path).catch(() => '<div class="evidence" data-swap="evidence">It could not be loaded.</div>');
+      parts = [...Object.assign(document.createElement("template"), { innerHTML: markup }).content.children];
+    }
+    if (path !== outcome) return;
+    const top = inspector.getBoundingClientRect().top;
+    const open = [...document.querySelectorAll("[data-swap] details[open]")].map((fold) => fold.id);
+    for (const old of swappable()) old.replaceWith(parts.find((part) => part.dataset.swap === old.dataset.swap) ?? old);
+    for (const id of open) document.getElementById(id)?.setAttribute("open", "");
+    if (scrollY > 0) scrollBy(0, inspector.getBoundingClientRect().top - top);
+    drawBoxes();
+  }
+
+  // Rows and their boxes
+
+  const boxes = new Map();
 
   function drawBoxes() {
-    for (const [name, layer] of Object.entries(layers)) {
-      layer.setAttribute("class", name);
-      layer.ariaHidden = "true";
-      sheets.append(layer);
-    }
-    for (const row of evidence?.querySelectorAll("li") ?? []) {
-      const { expected, actual, found, region } = row.dataset;
-      const wanted = [
-        [expected, "source", region === undefined ? "expected" : "expected on-demand"],
-        [expected, "render", "expected on-demand"],
-        [actual, "render", "actual"],
-        [found, "render", "found"],
-      ];
-      const drawn = wanted.filter(([box]) => box).map(([box, layer, kind]) => {
-        const rect = make("rect");
-        box.split(" ").forEach((value, index) => rect.setAttribute(["x", "y", "width", "height"][index], value));
-        rect.setAttribute("class", kind);
-        rect.addEventListener("click", () => {
-          light(row);
-          showRow(row);
-        });
-        // Findings are large, and go underneath so that the text boxes can still be chosen.
-        layers[layer][kind === "found" ? "prepend" : "append"](rect);
-        return rect;
-      });
-      boxes.set(row, drawn);
+    stage.erase();
+    boxes.clear();
+    // Regions go on top. They show only while their row is chosen, and take no clicks.
+    const rows = [...document.querySelectorAll(ROWS)].sort((a, b) => ("region" in a.dataset) - ("region" in b.dataset));
+    for (const row of rows) {
+      const marks = [...document.querySelectorAll(`[data-of="${CSS.escape(row.id)}"]`)];
+      boxes.set(row, row.closest("#edited") ? marks : rectsOf(row));
+      for (const box of boxes.get(row)) box.onclick = () => choose(row, { from: "box" });
     }
   }
 
-  function light(row) {
-    for (const lit of document.querySelectorAll(".lit")) lit.classList.remove("lit");
-    for (const element of [row, ...boxes.get(row)]) element.classList.add("lit");
+  function rectsOf(row) {
+    const [expected, actual, found] = ["expected", "actual", "found"].map((name) => row.dataset[name]?.split(";") ?? []);
+    const demand = "region" in row.dataset ? " on-demand" : "";
+    return [
+      ...expected.map((box) => stage.draw("source", box, `expected${demand}`)),
+      ...actual.map((box) => stage.draw("render", box, `actual${demand}`)),
+      ...found.map((box) => stage.draw("render", box, "found")),
+      // Where one thing should have been is shown on the render too. Many would hide it.
+      ...(expected.length === 1 ? [stage.draw("render", expected[0], "expected on-demand")] : []),
+    ];
+  }
+
+  function mark(row, name) {
+    for (const marked of document.querySelectorAll(`.${name}`)) marked.classList.remove(name);
+    for (const element of row ? [row, ...boxes.get(row)] : []) element.classList.add(name);
+  }
+
+  function clearChoice() {
+    mark(null, "lit");
+    if (location.hash && !vhsite.target()?.matches("section")) vhsite.remember({}, "");
+  }
+
+  /** Lights a row and its boxes. `from` is what was chosen: the row, a box, a link to the row, or a whole view. */
+  function choose(row, { from }) {
+    mark(row, "lit");
     vhsite.remember({}, `#${row.id}`);
+    const list = row.closest(".evidence details");
+    if (list && from !== "row") {
+      vhsite.unfold(row);
+      list.scrollTop = row.offsetTop - list.clientHeight / 3;
+    }
+    const first = boxes.get(row).find((box) => box.getClientRects().length);
+    if (row.closest("#edited")) {
+      if (from !== "box") (first ?? row).scrollIntoView({ block: "nearest" });
+      return;
+    }
+    if (list && (from === "link" || from === "view")) inspector.scrollIntoView();
+    if (first && (from === "row" || from === "link")) {
+      stage.bringIn(first);
+      const { top, height } = first.getBoundingClientRect();
+      const covered = document.querySelector(".place").getBoundingClientRect().bottom;
+      if (top < covered || top + Math.min(height, 80) > innerHeight) viewer.scrollIntoView({ block: "nearest" });
+    }
+    if (from !== "view") savePlace();
   }
 
-  function showRow(row) {
-    vhsite.unfold(row);
-    const list = row.closest("details");
-    list.scrollTop = row.offsetTop - list.clientHeight / 3;
+  function chooseTarget(from) {
+    if (boxes.has(vhsite.target())) choose(vhsite.target(), { from });
+    else mark(null, "lit");
   }
 
-  function choose(row) {
-    if (viewer.classList.contains("earlier")) set({ epoch: "" });
-    light(row);
-    const [first] = boxes.get(row);
-    if (!first) return;
-    const [frame, box] = [stage.getBoundingClientRect(), first.getBoundingClientRect()];
-    if (box.top < frame.top || box.bottom > frame.bottom) stage.scrollTop += box.top - frame.top - stage.clientHeight / 4;
-    if (box.left < frame.left || box.left > frame.right) stage.scrollLeft += box.left - frame.left - 40;
-    const { top, bottom } = first.getBoundingClientRect();
-    if (top < 0 || bottom > innerHeight) viewer.scrollIntoView({ block: "nearest" });
+  // The address
+
+  /** Beside a chosen row, even a place at the very top is written, or the row's box would take its turn. */
+  function savePlace() {
+    stage.follow();
+    const [x, y] = [Math.round(stage.place.x), Math.round(stage.place.y)];
+    const lit = viewer.querySelector("rect.lit")?.getBoundingClientRect();
+    const hidden = lit && lit.top > stage.element.getBoundingClientRect().bottom;
+    vhsite.remember({ x, y: y || (hidden && "0") });
   }
 
-  function showEpoch() {
-    const chosen = form.elements.epoch?.selectedOptions[0].dataset;
-    const { src, width, height } = chosen?.src ? chosen : latest;
-    if (render.getAttribute("src") !== src) Object.assign(render, { src, width, height });
-    render.style.setProperty("--width", width);
-    extent = Math.max(sizeOf(source).width, width);
-    viewer.style.setProperty("--extent", extent);
-    viewer.classList.toggle("earlier", Boolean(chosen?.src));
-    viewer.querySelector("[data-render-size]").textContent = `${width} × ${height}`;
+  /** A fragment that names some other part of the page would lead a reader away from the view that was just set. */
+  function claimAddress() {
+    if (location.hash && !vhsite.target()?.matches("li.lit")) vhsite.remember({}, "#compare");
   }
 
   function setMix(value) {
@@ -87,80 +171,76 @@
     viewer.style.setProperty("--mix", `${mix.value}%`);
   }
 
-  // The place on the page, in the pictures' own pixels. Only the reader's scrolling changes it, so a mode
-  // in which the picture is too short to scroll that far does not lose it.
-  let y = Number(vhsite.parameter("y")) || 0;
-  let placed = 0;
-  const follow = () => {
-    if (stage.scrollTop !== placed) y = (placed = stage.scrollTop) / scale();
-  };
-  const save = () => vhsite.remember({ y: Math.round(y) });
-
+  if (form.elements.against) offerOthers(document.getElementById("others").value ?? []);
   drawBoxes();
+  let shown;
+  let swapping;
   const set = vhsite.bind(form, (state) => {
-    follow();
-    viewer.dataset.mode = state.mode ?? "side";
-    viewer.classList.toggle("zoomed", Boolean(state.zoom));
-    viewer.classList.toggle("show-expected", Boolean(state.expected));
-    viewer.classList.toggle("show-actual", Boolean(state.actual));
-    viewer.classList.toggle("show-findings", Boolean(state.findings));
-    if (render) showEpoch();
-    for (const layer of Object.values(layers)) layer.setAttribute("viewBox", `0 0 ${extent} ${sizeOf(source).height}`);
-    stage.scrollTop = y * scale();
-    placed = stage.scrollTop;
+    stage.keepingPlace(() => {
+      viewer.dataset.mode = state.mode ?? "side";
+      viewer.classList.toggle("zoomed", Boolean(state.zoom));
+      for (const layer of ["expected", "actual", "findings"]) viewer.classList.toggle(`show-${layer}`, Boolean(state[layer]));
+      showPictures(state);
+    });
+    if (shown && state.epoch !== shown.epoch) mark(null, "lit");
+    if (shown) claimAddress();
+    swapping = showOutcome(form.elements.epoch?.selectedOptions[0].dataset.outcome ?? "");
+    shown = state;
   });
   setMix(vhsite.parameter("mix") ?? 50);
 
   let settling;
-  stage.addEventListener("scroll", () => {
-    follow();
+  stage.element.addEventListener("scroll", () => {
     clearTimeout(settling);
-    settling = setTimeout(save, 200);
+    settling = setTimeout(savePlace, 200);
   });
-  mix.addEventListener("input", () => setMix(mix.value));
+  for (const name of ["wheel", "touchmove", "pointerdown"]) stage.element.addEventListener(name, claimAddress, { passive: true });
+  addEventListener("stepping", savePlace);
+  addEventListener("copying", ({ detail: link }) => {
+    const row = link.closest(ROWS);
+    if (row) choose(row, { from: "row" });
+    else savePlace();
+  });
+
   const saveMix = () => vhsite.remember({ mix: mix.value === "50" ? "" : mix.value });
+  mix.addEventListener("input", () => setMix(mix.value));
   mix.addEventListener("change", saveMix);
   const drag = (event) => {
     if (viewer.dataset.mode !== "slider" || event.buttons !== 1) return;
     event.preventDefault();
-    sheets.setPointerCapture(event.pointerId);
-    const { left, width } = sheets.getBoundingClientRect();
+    stage.sheets.setPointerCapture(event.pointerId);
+    const { left, width } = stage.sheets.getBoundingClientRect();
     setMix((100 * (event.clientX - left)) / width);
   };
-  sheets.addEventListener("pointerdown", drag);
-  sheets.addEventListener("pointermove", drag);
-  sheets.addEventListener("lostpointercapture", saveMix);
+  stage.sheets.addEventListener("pointerdown", drag);
+  stage.sheets.addEventListener("pointermove", drag);
+  stage.sheets.addEventListener("lostpointercapture", saveMix);
 
   document.addEventListener("click", (event) => {
-    const row = event.target.closest(".evidence li");
+    const row = event.target.closest(ROWS);
     const epoch = event.target.closest("[data-compare]");
-    if (event.target.closest("a[data-key]")) {
-      follow();
-      save();
-    } else if (row && !event.target.closest(".copy")) {
+    if (row && !event.target.closest(".copy")) {
       event.preventDefault();
-      choose(row);
+      if (row.matches(".lit")) clearChoice();
+      else choose(row, { from: "row" });
     } else if (epoch) {
       event.preventDefault();
-      set({ epoch: "" });
-      set({ epoch: epoch.dataset.compare });
-      viewer.scrollIntoView();
+      const offered = [...form.elements.epoch.options].some((option) => option.value === epoch.dataset.compare);
+      set({ epoch: offered ? epoch.dataset.compare : "" });
+      inspector.scrollIntoView();
     }
   });
+  document.addEventListener("pointerover", (event) => event.pointerType === "mouse" && mark(event.target.closest(ROWS), "hinted"));
   addEventListener("keydown", (event) => {
     const mode = /^[1-4]$/.test(event.key) && vhsite.isShortcut(event) && form.elements.mode?.[event.key - 1];
     if (mode) set({ mode: mode.value });
+    if (event.key === "Escape") clearChoice();
   });
 
-  function chooseTarget() {
-    const row = vhsite.target();
-    if (!boxes.has(row)) return;
-    showRow(row);
-    viewer.scrollIntoView();
-    choose(row);
-  }
-  addEventListener("hashchange", chooseTarget);
+  const arrival = vhsite.parameter("y") === null ? "link" : "view";
+  const arrive = () => swapping.then(() => chooseTarget(arrival));
+  addEventListener("hashchange", () => chooseTarget("link"));
   // Once now, and once after the browser has made its own jump to the row.
-  addEventListener("load", () => requestAnimationFrame(chooseTarget));
-  chooseTarget();
+  addEventListener("load", () => requestAnimationFrame(arrive));
+  arrive();
 })();

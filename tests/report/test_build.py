@@ -13,7 +13,7 @@ from vhsite.errors import VhsiteError
 from vhsite.report import build, run_pages
 from vhsite.report.build import build_site
 from vhsite.report.options import SiteOptions
-from vhsite.report.pages import cell
+from vhsite.report.pages.cell import page as cell_page
 from vhsite.report.site.output import SiteWriter
 
 
@@ -90,7 +90,7 @@ def test_a_failed_build_leaves_the_old_site(run, out, monkeypatch, failure):
 
     monkeypatch.setattr(SiteWriter, "write", fail_at_the_last_page)
     for folder in (out, out.with_name("new")):
-        with pytest.raises(type(failure)):
+        with pytest.raises(VhsiteError if isinstance(failure, OSError) else KeyboardInterrupt):
             build_site(run.path.parent, folder)
     assert contents(out) == before and not out.with_name("new").exists()
 
@@ -157,7 +157,7 @@ def test_a_cell_that_finishes_during_the_build_is_running_in_this_one_and_finish
     def finish_first(context, key):
         if pending.exists():
             pending.rename(finished)
-        cell.write_cell(context, key)
+        cell_page.write_cell(context, key)
 
     monkeypatch.setattr(run_pages, "write_cell", finish_first)
     card = build_site(run.path.parent, out).runs[0]

@@ -174,8 +174,8 @@ def test_the_matrix_and_a_cell_read_with_javascript_off(watched, base, rows):
         page.goto("index.html")
         page.locator("a[href='runs/main/index.html']").click()
         page.wait_for_url(base + RUN)
-        wanted = ["–" if row["trusted_score"] is None else f"{row['trusted_score']:.2f}" for row in rows]
-        assert page.locator(".tile b:visible").all_inner_texts() == wanted
+        wanted = {row["link"]: "–" if row["trusted_score"] is None else f"{row['trusted_score']:.2f}" for row in rows}
+        assert dict(zip(shown_cells(page), page.locator(".tile b:visible").all_inner_texts(), strict=True)) == wanted
         assert page.locator(".controls:visible").count() == 0
         page.locator(".tile[href*='case-2/H1P0']").click()
         page.wait_for_url(base + CELL)

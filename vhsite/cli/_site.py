@@ -61,6 +61,8 @@ def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
         report = stack.enter_context(progress()) if sys.stderr.isatty() else None
         built = build_site(runs_dir, out, chosen, workers=min(core_count(), 8), progress=report)
     for card in built.runs:
+        if card.seal:
+            click.echo(f"Warning: run '{card.id}': {card.seal}", err=True)
         for problem in card.problems[:3]:
             click.echo(f"Warning: run '{card.id}': {problem}", err=True)
         if len(card.problems) > 3:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from vhsite.errors import VhsiteError
 from vhsite.report.options import SiteOptions
-from vhsite.report.site.environment import environment, static_files
+from vhsite.report.pages.home import home_page, unreadable_page
+from vhsite.report.site.environment import static_files
 from vhsite.report.site.folder import SiteFolder, open_site, size_of
 from vhsite.report.site.manifest import BuiltRun, Manifest, RunCard, fingerprint, generator
 from vhsite.report.site.output import SiteWriter
@@ -56,9 +57,7 @@ def build_site(
             runs[folder.name] = known
         cards = sorted((run.card for run in runs.values()), key=_newest_first)
         own = {**static_files(), ".nojekyll": b""}
-        own["index.html"] = (
-            environment().get_template("home.html").render(root="", runs=cards, options=options).encode()
-        )
+        own["index.html"] = home_page(options.title, cards).encode(errors="replace")
         output = SiteWriter(site)
         for name, data in own.items():
             output.write(name, data)
@@ -102,7 +101,6 @@ def _build_run(
         card = RunCard(id=folder.name, title=folder.name, readable=False, problems=[cause + describe(error, folder)])
         shutil.rmtree(site.staging / "runs" / folder.name, ignore_errors=True)
         output = SiteWriter(site)
-        page = environment().get_template("unreadable.html").render(root="../../", card=card)
-        output.write(f"runs/{folder.name}/index.html", page)
+        output.write(f"runs/{folder.name}/index.html", unreadable_page(card))
     outputs = fingerprint(site.staging / "runs" / folder.name, contents=False)
     return BuiltRun(inputs=inputs, outputs=outputs, shared=sorted(output.shared), card=card)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from vhsite.store.base import Box, Table
@@ -18,7 +19,8 @@ def number(value: float | None, digits: int = 2) -> str:
 
 
 def signed(value: float | None, digits: int = 2) -> str:
-    return ("+" if value is not None and round(value, digits) > 0 else "") + number(value, digits)
+    sign = "+" if value is not None and round(value, digits) > 0 else ""
+    return sign + number(value, digits)
 
 
 def whole(value: float | None) -> str:
@@ -29,11 +31,15 @@ def percent(share: float | None) -> str:
     """Only none and all are written as 0% and 100%."""
     if share is None:
         return DASH
-    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    if 0 < share <= 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def money(dollars: float | None) -> str:
-    return DASH if dollars is None else f"${dollars:,.{4 if 0 < dollars < 0.1 else 2}f}"
+    if dollars is None:
+        return DASH
+    return f"${dollars:,.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
 
 
 def duration(seconds: float | None) -> str:
@@ -94,9 +100,11 @@ def measured(value: float, maximum: float | None) -> str:
     return whole(value) if maximum is None and value == int(value) else number(value, digits_for(maximum))
 
 
-def heat(value: float | None, maximum: float | None) -> int | None:
-    """Which fifth of the scale a value lies in, 0 to 4."""
-    return None if value is None or not maximum else max(0, min(4, int(5 * value / maximum)))
+def heat(value: float | None, maximum: float | None, minimum: float = 0) -> int | None:
+    """Which fifth of a range a value lies in, 0 to 4."""
+    if value is None or maximum is None or maximum <= minimum:
+        return None
+    return max(0, min(4, int(5 * (value - minimum) / (maximum - minimum))))
 
 
 def along(value: float, maximum: float) -> str:
@@ -106,6 +114,17 @@ def along(value: float, maximum: float) -> str:
 
 def box(found: Box | None) -> str:
     return f"{found[0]:g} {found[1]:g} {found[2]:g} {found[3]:g}" if found else ""
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Names in a sentence: `a, b and c`, or `a, b, c and 4 more`."""
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def joined(*parts: object) -> str:
+    """The parts that are not empty, with a dot between them."""
+    return " · ".join(str(part) for part in parts if part)
 
 
 def figures(table: Table) -> list[bool]:

@@ -9,7 +9,7 @@ from functools import partial
 from vhsite.processes import Pool
 from vhsite.report.options import SiteOptions
 from vhsite.report.pages.case import write_case
-from vhsite.report.pages.cell import write_cell
+from vhsite.report.pages.cell.page import write_cell
 from vhsite.report.pages.context import RunContext
 from vhsite.report.privacy.public import PublicRun
 from vhsite.report.site.manifest import RunCard

@@ -133,7 +133,7 @@ def check(folder: Path) -> list[Breach]:
 def inspect_run(path: Path) -> Inspection:
     """Compare a run and its evaluations with their seals, even where `run.json` is unreadable."""
     found = _inspect_folder(path)
-    if (path / ORIGIN).exists():
+    if (path / ORIGIN).exists() or (path / PENDING / "cells").is_dir():
         found.breaches = _without_unsealed_work(found.breaches)
     evaluations = path / "evaluations"
     for entry in sorted(evaluations.iterdir()) if evaluations.is_dir() else []:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 
 from vhsite.analysis import comparisons, conditions, designs, resources, tools, trajectories
-from vhsite.analysis.frames import HEADLINE, RunFrames
+from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference.paired import Comparison
 from vhsite.analysis.inference.stats import Estimate
+from vhsite.store.slugs import slug
 
 Json = dict[str, Any]
 _ROW = 30
@@ -21,6 +23,10 @@ class Chart:
     title: str
     caption: str
     figure: Json
+
+    @property
+    def file_name(self) -> str:
+        return slug("-".join(re.findall(r"\w+", self.title.lower())))
 
 
 def _text(name: str, limit: int = 200) -> str:
@@ -51,9 +57,13 @@ def _chart(frames: RunFrames, title: str, caption: str, data: list[Json], layout
     return [Chart(title, caption, {"data": data, "layout": {"height": 400, **layout}})] if data else []
 
 
-def _scale(frames: RunFrames, label: str) -> Json:
-    top = frames.maximum or 1
-    return {"title": {"text": label}, "range": [-0.03 * top, 1.03 * top], "zeroline": False}
+def _scale(frames: RunFrames, metric: str) -> Json:
+    top = frames.maximum_of(metric) or 1
+    return {
+        "title": {"text": f"{frames.metrics[metric]}, 0 to {top:g}"},
+        "range": [-0.03 * top, 1.03 * top],
+        "zeroline": False,
+    }
 
 
 def _tone(frames: RunFrames, condition_id: str) -> int:
@@ -61,19 +71,19 @@ def _tone(frames: RunFrames, condition_id: str) -> int:
     return [condition.id for condition in frames.conditions].index(condition_id)
 
 
-def spread(frames: RunFrames, label: str) -> list[Chart]:
-    ranked = [summary for summary in conditions.summaries(frames) if summary.trusted_score.mean is not None]
+def spread(frames: RunFrames, metric: str) -> list[Chart]:
+    ranked = [summary for summary in conditions.summaries(frames, metric) if summary.estimate(metric).mean is not None]
     if not ranked:
         return []
     place = {summary.condition.id: index for index, summary in enumerate(ranked)}
-    rows = [row for row in frames.rows if row[HEADLINE] is not None]
-    means = [summary.trusted_score for summary in ranked]
+    rows = [row for row in frames.rows if row[metric] is not None]
+    means = [summary.estimate(metric) for summary in ranked]
     cells = {
         "name": "Cell",
         "mode": "markers",
-        "x": [row[HEADLINE] for row in rows],
+        "x": [row[metric] for row in rows],
         "y": [place[str(row["condition_id"])] + 0.26 for row in rows],
-        "hovertext": [f"{_text(str(row['case']))}: {row[HEADLINE]:.{frames.digits}f}" for row in rows],
+        "hovertext": [f"{_text(str(row['case']))}: {row[metric]:.{frames.digits_of(metric)}f}" for row in rows],
         "customdata": [str(row["link"]).split("/", 2)[2] for row in rows],
         "marker": {"size": 7, "opacity": 0.55},
         "meta": {"tone": "muted"},
@@ -84,16 +94,16 @@ def spread(frames: RunFrames, label: str) -> list[Chart]:
         "x": [_rounded(mean.mean) for mean in means],
         "y": list(place.values()),
         "error_x": _whiskers(means),
-        "hovertext": [mean.text(frames.digits) for mean in means],
+        "hovertext": [mean.text(frames.digits_of(metric)) for mean in means],
         "marker": {"size": 10},
         "meta": {"tone": 0},
     }
     names = [s.condition.name + ("" if s.condition.role == "treatment" else f" ({s.condition.role})") for s in ranked]
-    layout = {"height": 110 + 44 * len(ranked), "xaxis": _scale(frames, label), "yaxis": _rows(names)}
+    layout = {"height": 110 + 44 * len(ranked), "xaxis": _scale(frames, metric), "yaxis": _rows(names)}
     return _chart(frames, "Every cell, by condition", "Choose a grey dot to open its cell.", [cells, summary], layout)
 
 
-def _forest(frames: RunFrames, title: str, label: str, results: Sequence[Comparison]) -> list[Chart]:
+def _forest(frames: RunFrames, title: str, metric: str, results: Sequence[Comparison]) -> list[Chart]:
     known = [result for result in results if result.difference.mean is not None]
     data = []
     for name, shown in (("Difference shown", True), ("No difference shown", False)):
@@ -105,31 +115,31 @@ def _forest(frames: RunFrames, title: str, label: str, results: Sequence[Compari
                 "x": [_rounded(difference.mean) for difference in differences],
                 "y": list(chosen),
                 "error_x": _whiskers(differences),
-                "hovertext": [difference.text(frames.digits, signed=True) for difference in differences],
+                "hovertext": [difference.text(frames.digits_of(metric), signed=True) for difference in differences],
                 "marker": {"size": 9, "symbol": "circle" if shown else "circle-open"},
                 "meta": {"tone": 0 if shown else "muted"},
             }
             data.append(trace)
     layout = {
         "height": 110 + _ROW * len(known),
-        "xaxis": {"title": {"text": f"Difference in {label.lower()}"}, "rangemode": "tozero"},
+        "xaxis": {"title": {"text": f"Difference in {frames.metrics[metric].lower()}"}, "rangemode": "tozero"},
         "yaxis": _rows([result.label.replace(" - ", " − ") for result in known]),
     }
     return _chart(frames, title, "Mean difference, paired by case, with its 95% interval.", data, layout)
 
 
-def pairs(frames: RunFrames, label: str) -> list[Chart]:
-    return _forest(frames, "Differences between conditions", label, comparisons.pairs(frames))
+def pairs(frames: RunFrames, metric: str) -> list[Chart]:
+    return _forest(frames, "Differences between conditions", metric, comparisons.pairs(frames, metric))
 
 
-def design(frames: RunFrames, label: str) -> list[Chart]:
+def design(frames: RunFrames, metric: str) -> list[Chart]:
     return [
-        *_forest(frames, "Effect of each factor", label, designs.effects(frames)),
-        *_forest(frames, "Effect of taking a tool away", label, designs.ablations(frames)),
+        *_forest(frames, "Effect of each factor", metric, designs.effects(frames, metric)),
+        *_forest(frames, "Effect of taking a tool away", metric, designs.ablations(frames, metric)),
     ]
 
 
-def courses(frames: RunFrames, label: str) -> list[Chart]:
+def courses(frames: RunFrames, metric: str) -> list[Chart]:
     if frames.evaluation is None or frames.evaluation.record.epochs != "all":
         return []
     data = [
@@ -138,13 +148,15 @@ def courses(frames: RunFrames, label: str) -> list[Chart]:
             "mode": "lines+markers",
             "x": [stop.epochs for stop in course.stopping],
             "y": [_rounded(stop.score.mean) for stop in course.stopping],
-            "hovertext": [f"{_text(course.condition.name)}: {s.score.text(frames.digits)}" for s in course.stopping],
+            "hovertext": [
+                f"{_text(course.condition.name)}: {s.score.text(frames.digits_of(metric))}" for s in course.stopping
+            ],
             "meta": {"tone": _tone(frames, course.condition.id), "shaped": True},
         }
-        for course in trajectories.summaries(frames)
+        for course in trajectories.summaries(frames, metric)
         if course.final.mean is not None
     ]
-    layout = {"xaxis": {"title": {"text": "Epochs allowed"}, "dtick": 1}, "yaxis": _scale(frames, label)}
+    layout = {"xaxis": {"title": {"text": "Epochs allowed"}, "dtick": 1}, "yaxis": _scale(frames, metric)}
     return _chart(frames, "Had every cell stopped after k epochs", "The table gives the intervals.", data, layout)
 
 
@@ -166,7 +178,7 @@ def _bars(frames: RunFrames, title: str, axis: str, names: list[str], series: di
     return _chart(frames, title, "", data, {**layout, "barmode": "stack", "bargap": 0.4})
 
 
-def spending(frames: RunFrames, label: str) -> list[Chart]:
+def spending(frames: RunFrames, metric: str) -> list[Chart]:
     used = resources.summaries(frames)
     counted = [r for r in used if r.processed_input.mean]
     kinds = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
@@ -176,13 +188,13 @@ def spending(frames: RunFrames, label: str) -> list[Chart]:
     axis = next((n for n in ("cost_usd", "output_tokens", "seconds") if any(getattr(r, n).mean for r in used)), None)
     data = []
     for condition in frames.conditions if axis else []:
-        rows = [row for row in frames.rows if row["condition_id"] == condition.id and row[HEADLINE] is not None]
+        rows = [row for row in frames.rows if row["condition_id"] == condition.id and row[metric] is not None]
         if rows := [row for row in rows if row[axis or ""] is not None]:
             trace = {
                 "name": _text(condition.name),
                 "mode": "markers",
                 "x": [row[axis or ""] for row in rows],
-                "y": [row[HEADLINE] for row in rows],
+                "y": [row[metric] for row in rows],
                 "hovertext": [
                     _text(str(r["case"])) + (" (partial spending)" if r["usage_partial"] else "") for r in rows
                 ],
@@ -193,12 +205,12 @@ def spending(frames: RunFrames, label: str) -> list[Chart]:
             data.append(trace)
     layout = {
         "xaxis": {"title": {"text": resources.LABELS.get(axis or "")}, "rangemode": "tozero"},
-        "yaxis": _scale(frames, label),
+        "yaxis": _scale(frames, metric),
     }
     return charts + _chart(frames, "Spending against quality", "A dot for each cell. Descriptive only.", data, layout)
 
 
-def tool_use(frames: RunFrames, label: str) -> list[Chart]:
+def tool_use(frames: RunFrames, metric: str) -> list[Chart]:
     uses = tools.usage(frames) if len(frames.tool_calls) else []
     names = list(dict.fromkeys(use.condition.name for use in uses))
     series = {use.tool: [0.0] * len(names) for use in uses}

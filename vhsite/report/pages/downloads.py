@@ -1,12 +1,13 @@
-"""The files that readers can take away."""
+"""The files that readers can take away. They are made from the scrubbed run, as the pages are."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from vhsite.analysis.frames import RunFrames
-from vhsite.analysis.tables import exports, markup
+from vhsite.analysis.tables import exports
+from vhsite.report import formats
 from vhsite.report.pages.context import RunContext
 from vhsite.report.privacy.artifacts import read_text
 from vhsite.store.rows import to_csv, to_json
@@ -16,11 +17,11 @@ _INERT = (".csv", ".json", ".md", ".tex", ".txt")
 _FORMATS = {"matrix": "The matrix", "markdown": "A report in Markdown", "latex": "The ranking in LaTeX"}
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(NamedTuple):
     name: str
+    saved_as: str
     description: str
-    size: int
+    size: str
 
 
 def write_downloads(context: RunContext, frames: RunFrames) -> list[Download]:
@@ -29,24 +30,28 @@ def write_downloads(context: RunContext, frames: RunFrames) -> list[Download]:
         "final-scores.json": ("The same rows in JSON", to_json(frames.rows)),
     }
     if context.evaluation:
-        files |= {exports.FILE_NAMES[name]: (about, exports.render(frames, name)) for name, about in _FORMATS.items()}
-        # A task's own reports may quote its cases.
-        for stored in [] if context.run.withheld else context.evaluation.record.summary.downloads:
-            if text := read_text(context.evaluation.path, stored, context.run.scrub):
-                name = slug(stored.replace("/", "-") + ("" if stored.endswith(_INERT) else ".txt"))
-                files[f"task-{name}" if name in files else name] = ("From the task", _scrubbed(context, text.text))
-    # A local model is often named by its folder.
-    if (judge := context.contract and context.contract.judge) and (shown := context.run.scrub.text(judge)) != judge:
-        files = {name: (about, _renamed(content, judge, shown)) for name, (about, content) in files.items()}
-    for name, (_, content) in files.items():
+        for form, about in _FORMATS.items():
+            files[exports.FILE_NAMES[form]] = (about, exports.render(frames, form))
+    for name, content in _task_reports(context).items():
+        files[f"task-{name}" if name in files else name] = ("From the task", content)
+    prefix = f"{context.run.id}-simulated-" if context.simulated else f"{context.run.id}-"
+    downloads = []
+    for name, (about, content) in files.items():
         context.output.write(f"runs/{context.run.id}/downloads/{name}", content)
-    return [Download(name, about, len(content.encode())) for name, (about, content) in files.items()]
+        downloads.append(Download(name, prefix + name, about, formats.size(len(content.encode(errors="replace")))))
+    return downloads
 
 
-def _renamed(content: str, old: str, new: str) -> str:
-    for written in (str, json.dumps, markup.markdown, markup.latex):
-        content = content.replace(written(old), written(new))
-    return content
+def _task_reports(context: RunContext) -> dict[str, str]:
+    """A task's own reports, by name. They may quote its cases, so a run with a private case publishes none."""
+    if context.evaluation is None or context.run.withheld:
+        return {}
+    reports = {}
+    for stored in context.evaluation.record.summary.downloads:
+        if found := read_text(context.evaluation.path, stored, context.run.scrub):
+            name = slug(stored.replace("/", "-") + ("" if stored.endswith(_INERT) else ".txt"))
+            reports[name] = _scrubbed(context, found.text)
+    return reports
 
 
 def _scrubbed(context: RunContext, text: str) -> str:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
+from vhsite.analysis.inference.ranking import in_order
 from vhsite.store.base import CellKey
 from vhsite.store.experiment import RunRecord
 
 T = TypeVar("T")
-ROLES = ("treatment", "baseline", "control")
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,13 @@ class Neighbours:
 
 
 class CellOrder:
-    """Cases run down as planned. Conditions run across as planned, with baselines and controls last."""
+    """Cases run down as planned. Conditions run across by rank, with baselines and controls last."""
 
-    def __init__(self, record: RunRecord) -> None:
+    def __init__(self, record: RunRecord, values: Mapping[CellKey, float] | None = None) -> None:
+        """`values` are the figures that the conditions are ranked by."""
         planned = {key.condition for key in record.cells}
         listed = [condition for condition in record.experiment.conditions if condition.id in planned]
-        self.conditions = sorted(listed, key=lambda condition: ROLES.index(condition.role))
+        self.conditions = in_order(listed, values or {})
         columns = {condition.id: index for index, condition in enumerate(self.conditions)}
         rows = {case: index for index, case in enumerate(record.cases)}
         self.of_case: dict[str, list[CellKey]] = {case: [] for case in record.cases}

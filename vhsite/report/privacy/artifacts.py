@@ -17,6 +17,10 @@ MAX_SHOWN = 200_000
 MAX_FILE_BYTES = 20 << 20
 
 _ENCODED = re.compile(r"(;base64,)[A-Za-z0-9+/=]{200,}")
+_FRAGILE = re.compile(r"[\r\0]")
+"""What an HTML parser would change in a text that a page prints."""
+_FETCHED = "vhsite-fetched/"
+"""The folder of frozen outside files, which a preview leaves out."""
 # What a preview can use. Scripts are absent: they never run there.
 _TYPES = {
     **{f".{name}": f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "avif", "bmp")},
@@ -43,8 +47,8 @@ class PublishedFile:
         return self.text[:MAX_SHOWN]
 
     @property
-    def shortened(self) -> bool:
-        return len(self.text) > MAX_SHOWN
+    def remark(self) -> str:
+        return f"Only the first {MAX_SHOWN:,} characters are shown." if len(self.text) > MAX_SHOWN else ""
 
 
 def _read(folder: Path, name: str) -> bytes | None:
@@ -63,18 +67,21 @@ def read_text(folder: Path, name: str, scrub: Scrubber) -> PublishedFile | None:
     return PublishedFile(name, len(data), scrub.content(data.decode("utf-8-sig", errors="replace")))
 
 
-def publish_artifact(output: SiteWriter, folder: Path, artifact: Artifact, scrub: Scrubber) -> PublishedFile | None:
+def publish_artifact(
+    output: SiteWriter, folder: Path, artifact: Artifact, scrub: Scrubber, *, printed: bool = False
+) -> PublishedFile | None:
+    """Publish a page's data. With `printed`, the cell's page holds its text, so a short one is not stored twice."""
     main = read_text(folder, artifact.main, scrub)
     if main is None or not artifact.main.lower().endswith((".html", ".htm")):
         return main
     assets = {}
     for name in artifact.files:
         kind = _TYPES.get(PurePosixPath(name).suffix.lower())
-        if kind and (data := _read(folder, name)) is not None:
+        if kind and not name.startswith(_FETCHED) and (data := _read(folder, name)) is not None:
             if kind in ("text/css", "image/svg+xml"):
                 data = scrub.content(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
             assets[name] = output.data({"type": kind, "base64": base64.b64encode(data).decode()})
     folded = _ENCODED.sub(lambda found: f"{found[1]}… {formats.size(len(found[0]))} …", main.text)
-    return PublishedFile(
-        main.name, main.size, folded, output.data({"name": main.name, "html": main.text, "assets": assets})
-    )
+    whole_in_page = printed and folded == main.text and len(folded) <= MAX_SHOWN and not _FRAGILE.search(folded)
+    data_file = output.data({"name": main.name, "html": None if whole_in_page else main.text, "assets": assets})
+    return PublishedFile(main.name, main.size, folded, data_file)

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from vhsite.redaction import Scrubber, secrets_of
+from vhsite.redaction import WITHHELD, Scrubber, secrets_of
+from vhsite.report.privacy.records import RecordScrubber
 from vhsite.store.base import CellKey
-from vhsite.store.cells import Cell, Epoch, GateReport, ToolCall
-from vhsite.store.experiment import CaseRecord
+from vhsite.store.cells import Cell, GateReport
+from vhsite.store.experiment import CaseRecord, RunRecord
 from vhsite.store.files import DamagedRun, read_record
-from vhsite.store.reader import Evaluation, Run
-from vhsite.store.scores import Evidence, Finding, Promotion, Score
+from vhsite.store.reader import Evaluation, Run, calibrations
+from vhsite.store.scores import FETCH_OPTION, Calibration, Evidence, Promotion, Score, Unloaded
+from vhsite.store.seals import seal_warning
 from vhsite.store.slugs import is_safe
 
-PRIVATE = "Withheld: the case is private."
+_OF_A_PRIVATE_CASE = ("id", "name", "sha256", "size", "tags", "private", "choices", "doubts")
+"""The fields of its record that are published."""
 
 
 def describe(error: Exception, folder: Path) -> str:
@@ -24,7 +27,7 @@ def describe(error: Exception, folder: Path) -> str:
 
 
 class PublicRun(Run):
-    """Statistics, exports and pages all read this one picture of the run, even while a writer is at work."""
+    """Every record that it hands out is scrubbed. All pages read this one picture, even while a writer is at work."""
 
     def __init__(self, path: Path, *, include_private: bool = False) -> None:
         super().__init__(path)
@@ -32,11 +35,17 @@ class PublicRun(Run):
         self.damaged: set[CellKey] = set()
         self.include_private = include_private
         self._check_plan()
+        self.seal = seal_warning(path)
+        """The warning, if the run's seal is broken."""
         self._evaluations = self._read_evaluations()
         experiment = self.record.experiment
         profiles = [profile for found in self._evaluations.values() for profile in found.record.models.values()]
         self.scrub = Scrubber(secrets_of([*experiment.models.values(), *profiles], experiment.conditions))
-        self.conditions = {condition.id: condition for condition in experiment.conditions}
+        self.records = RecordScrubber(self.scrub)
+        self.record = self.records.record(_with_prompts_by_file_name(self.record))
+        for evaluation in self._evaluations.values():
+            evaluation.record = self.records.record(evaluation.record)
+        self.conditions = {condition.id: condition for condition in self.record.experiment.conditions}
         self.withheld = {case.id for case in self.cases.values() if case.private and not include_private}
         self._cells = {key: self._read_cell(key) for key in self.record.cells}
         self._promotions = self._read_promotions()
@@ -73,10 +82,12 @@ class PublicRun(Run):
 
     def gate_report(self, key: CellKey, number: int) -> GateReport | None:
         report = None if key.case in self.withheld else super().gate_report(key, number)
-        if report is None:
-            return None
-        issues = [issue.replace(message=self.scrub.quoting(issue.message)) for issue in report.issues]
-        return report.replace(feedback=self.scrub.quoting(report.feedback), issues=issues)
+        return report and self.records.record(report)
+
+    def calibrations(self) -> list[Calibration]:
+        """Those of this run's task that are stored beside it, oldest first."""
+        task = self.record.experiment.task
+        return [self.records.record(found) for found in calibrations(self.path.parent) if found.task == task]
 
     def _check_plan(self) -> None:
         """Ids become paths and addresses, so a manifest that was edited by hand must not choose them freely."""
@@ -131,8 +142,8 @@ class PublicRun(Run):
             # Nothing says any longer whether it was private.
             return CaseRecord(id=case_id, name=case_id, sha256="", size=0, private=True)
         if case.private and not self.include_private:
-            return case.replace(title="", pictures=[], text=None, details={})
-        return case
+            case = CaseRecord(**{name: getattr(case, name) for name in _OF_A_PRIVATE_CASE})
+        return self.records.record(case)
 
     def _read_cell(self, key: CellKey) -> Cell:
         try:
@@ -141,33 +152,7 @@ class PublicRun(Run):
             self.damaged.add(key)
             reason = self._note(error)
             return Cell(key=key, status="infrastructure_failure", reason=reason, simulated=self.record.simulated)
-        return cell.replace(
-            key=key,
-            reason=cell.reason and self.words(key, cell.reason),
-            epochs=[self._epoch(key, epoch) for epoch in cell.epochs],
-            abandoned=[attempt.replace(reason=self.words(key, attempt.reason)) for attempt in cell.abandoned],
-        )
-
-    def words(self, key: CellKey, text: str) -> str:
-        """Free text about a cell. For a private case it is withheld, since it may quote the content."""
-        return PRIVATE if text and key.case in self.withheld else self.scrub.text(text)
-
-    def _epoch(self, key: CellKey, epoch: Epoch) -> Epoch:
-        gate = epoch.gate
-        return epoch.replace(
-            unavailable=epoch.unavailable and self.words(key, epoch.unavailable),
-            gate=gate.replace(error=self.words(key, gate.error)) if gate and gate.error else gate,
-            notes=list(dict.fromkeys(self.words(key, note) for note in epoch.notes)),
-            tool_calls=[self._call(key, call) for call in epoch.tool_calls],
-        )
-
-    def _call(self, key: CellKey, call: ToolCall) -> ToolCall:
-        arguments = {} if key.case in self.withheld else self.scrub.value(call.arguments)
-        seen = call.observation and call.observation.replace(
-            answered_by=self.scrub.text(call.observation.answered_by),
-            inputs={self.scrub.text(name): digest for name, digest in call.observation.inputs.items()},
-        )
-        return call.replace(arguments=arguments, result=self.words(key, call.result), observation=seen)
+        return self.records.record(cell.model_copy(update={"key": key}), private=key.case in self.withheld)
 
 
 class PublicEvaluation(Evaluation):
@@ -187,26 +172,31 @@ class PublicEvaluation(Evaluation):
     def evidence(self, score: Score) -> Evidence:
         if score.cell.case in self._run.withheld:
             return Evidence()
-        evidence, scrub = super().evidence(score), self._run.scrub
-        return evidence.replace(
-            questions=[question.replace(reason=scrub.quoting(question.reason)) for question in evidence.questions],
-            texts=[p.replace(left=scrub.content(p.left), right=scrub.content(p.right)) for p in evidence.texts],
-        )
+        return self._run.records.record(super().evidence(score))
 
     def _score(self, score: Score) -> Score:
-        run, key = self._run, score.cell
-        return score.replace(
-            unavailable=score.unavailable and run.words(key, score.unavailable),
-            notes=list(dict.fromkeys(run.words(key, note) for note in score.notes)),
-            findings=[self._finding(key, finding) for finding in score.findings],
-            measures={
-                name: measure.replace(reason=run.words(key, measure.reason)) if measure.reason else measure
-                for name, measure in score.measures.items()
-            },
-        )
+        if score.cell.case not in self._run.withheld:
+            return self._run.records.record(score)
+        findings = [finding.replace(cause="", selector=None, crop=None, bbox=None) for finding in score.findings]
+        shown = self._run.records.record(score.replace(findings=findings), private=True)
+        return shown.replace(unloaded=score.unloaded and [_unnamed(file) for file in score.unloaded])
 
-    def _finding(self, key: CellKey, finding: Finding) -> Finding:
-        if key.case in self._run.withheld:
-            return finding.replace(message=PRIVATE, cause="", selector=None, crop=None, bbox=None)
-        scrub = self._run.scrub
-        return finding.replace(message=scrub.quoting(finding.message), cause=scrub.content(finding.cause))
+
+def _unnamed(file: Unloaded) -> Unloaded:
+    """A file that a private case's page lacked, without its address or any remedy that would name it."""
+    return Unloaded(address=WITHHELD, cause=file.cause, remedy=FETCH_OPTION if file.remedy == FETCH_OPTION else None)
+
+
+def _with_prompts_by_file_name(record: RunRecord) -> RunRecord:
+    """Name each prompt module by its file alone. Two files of one name are numbered."""
+    names: dict[str, str] = {}
+    for key in record.prompts:
+        name = PurePosixPath(key.replace("\\", "/")).name
+        names[key] = f"{name} ({len(names) + 1})" if name in names.values() else name
+    conditions = [
+        condition.model_copy(update={"prompts": [names.get(key, key) for key in condition.prompts]})
+        for condition in record.experiment.conditions
+    ]
+    experiment = record.experiment.model_copy(update={"conditions": conditions})
+    prompts = {names[key]: module for key, module in record.prompts.items()}
+    return record.model_copy(update={"experiment": experiment, "prompts": prompts})

@@ -6,18 +6,27 @@ import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2.ext import Extension
 from markupsafe import Markup, escape
 
 from vhsite import __version__
 from vhsite.errors import VhsiteError
 from vhsite.report import formats
-from vhsite.report.site.images import series, unlike
+from vhsite.report.views.parts import with_swatches
 from vhsite.resources import bundled
 
-_COLOUR = re.compile(r"(?<![&\w])#[0-9a-fA-F]{6}\b")
+_INDENT = re.compile(r"^ +", re.MULTILINE)
+_CSS_PADDING = re.compile(r"/\*.*?\*/|^ +", re.MULTILINE | re.DOTALL)
+_CODE = re.compile(r"`([^`]+)`")
+
+
+class _Unindented(Extension):
+    """Takes the indentation out of a template, so that it can be readable and its pages small."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return _INDENT.sub("", source)
 
 
 def _markdown(text: str, level: int = 3) -> Markup:
@@ -27,53 +36,52 @@ def _markdown(text: str, level: int = 3) -> Markup:
 
 
 def _breakable(name: str) -> Markup:
-    """Lets a long name wrap after an underscore, as it does after a dash."""
+    """Let a long name wrap after an underscore, as it does after a dash."""
     return Markup("_<wbr>").join(name.split("_"))
 
 
-def _swatches(text: str) -> Markup:
-    """Shows each colour that the text names in hexadecimal."""
-    return Markup(_COLOUR.sub(r'<i class="swatch" style="background:\g<0>"></i>\g<0>', escape(text)))
+def _breaks(text: str) -> Markup:
+    """Show each end of a line as a sign."""
+    return Markup('<span class="break"></span>\n').join(text.split("\n"))
+
+
+def _code(sentence: str) -> Markup:
+    """Set what one of our own sentences has between backticks as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(sentence))))
 
 
 @cache
 def environment() -> Environment:
-    """Every page extends `base.html`, and is given `root`: the way from it to the site's root, such as `../../`."""
+    """The templates. Each extends `base.html`, and is given `root`: the way to the site's root, such as `../../`."""
     jinja = Environment(
         loader=FileSystemLoader(bundled("templates")),
+        extensions=[_Unindented],
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
-        lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
     )
     jinja.filters |= {
-        "along": formats.along,
-        "box": formats.box,
         "breakable": _breakable,
-        "date": formats.date,
-        "duration": formats.duration,
-        "heat": formats.heat,
+        "breaks": _breaks,
+        "code": _code,
         "markdown": _markdown,
-        "measured": formats.measured,
-        "money": formats.money,
-        "number": formats.number,
-        "of": formats.count,
-        "percent": formats.percent,
-        "plain": formats.plain,
-        "segment": lambda name: quote(name, safe="", errors="surrogateescape"),
-        "sentence": formats.sentence,
-        "series": series,
-        "signed": formats.signed,
-        "size": formats.size,
-        "swatches": _swatches,
-        "unlike": unlike,
-        "whole": formats.whole,
-        "words": formats.words,
+        "swatches": with_swatches,
     }
-    jinja.globals |= {"version": __version__, "digits_for": formats.digits_for, "figures": formats.figures}
+    # For the live view, which shows its few figures as they come.
+    jinja.filters |= {
+        name: getattr(formats, name) for name in ("duration", "money", "number", "size", "whole", "words")
+    }
+    jinja.filters |= {"of": formats.count, "sentence": formats.sentence}
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    jinja.globals["version"] = __version__
     return jinja
+
+
+def render_page(template: str, page: object, **frame: object) -> str:
+    """Fill a template with its view record. `frame` holds what the pages around it share, such as `root`."""
+    return environment().get_template(template).render(page=page, **frame)
 
 
 def static_files() -> dict[str, bytes]:
@@ -81,7 +89,8 @@ def static_files() -> dict[str, bytes]:
     folder = bundled("templates")
     files = {f"static/{path.name}": path.read_bytes() for path in sorted((folder / "static").glob("[!.]*"))}
     sheets = sorted((folder / "css").glob("*.css"))
-    return files | {"static/site.css": b"".join(sheet.read_bytes() for sheet in sheets)}
+    styles = "".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
+    return files | {"static/site.css": _CSS_PADDING.sub("", styles).encode()}
 
 
 def plotly_script() -> Path:

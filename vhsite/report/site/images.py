@@ -20,6 +20,11 @@ class PublishedImage:
     full: bool
     """False when only the thumbnail was published."""
 
+    @property
+    def sized(self) -> dict[str, str | int]:
+        """Its address and size, as the site's scripts read them."""
+        return {"src": self.url, "width": self.width, "height": self.height}
+
 
 def series(images: list[PublishedImage], name: str) -> list[tuple[str, list[PublishedImage]]]:
     """Pictures grouped by label, with the pages of one thing together. Those with no label go under `name`."""

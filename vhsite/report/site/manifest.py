@@ -43,12 +43,15 @@ class RunCard(Record):
     cells: int = 0
     unfinished: int = 0
     contract: str | None = None
+    ranked_by: str = ""
     maximum: float = 1
     answer: str = ""
     decision: str | None = None
     standings: list[Standing] = []
     thumbnails: list[str] = []
     problems: list[str] = []
+    seal: str | None = None
+    """The warning, if its seal is broken."""
     readable: bool = True
 
 

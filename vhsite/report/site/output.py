@@ -48,7 +48,10 @@ class SiteWriter:
             return None
         stem = f"images/{picture.sha256[0]}/{picture.sha256[:20]}"
         small = self._raster(folder, picture.thumbnail, f"{stem}-small") if picture.thumbnail else None
-        large = self._raster(folder, picture.path, stem) if full or not small else None
+        large = None
+        if full or not small:
+            large = self._raster(folder, picture.compact, stem) if picture.compact else None
+            large = large or self._raster(folder, picture.path, stem)
         if not (url := large or small) or min(picture.width, picture.height) < 1:
             return None
         return PublishedImage(url, small or url, picture.width, picture.height, picture.label, large is not None)

@@ -1,0 +1,1 @@
+"""The page of a cell, a module for each part of it."""
