@@ -47,6 +47,11 @@ bench: install-dev
 try-local-model: install-dev build/local-model/.installed
 	$(BIN)/python scripts/try_local_model.py build/local-model
 
+## Have the real TRL read both exports of training data, and take two GRPO steps with our reward. Downloads PyTorch.
+try-trl: build/trl/.installed
+	@scripts/install_system.sh build/trl/bin/python
+	build/trl/bin/python scripts/try_trl.py
+
 ## Draw each case's page_snapshot.png and src.pdf again from its src.html.
 devset: install
 	$(BIN)/python scripts/make_devset.py
@@ -86,4 +91,10 @@ build/local-model/.installed: | $(BIN)/python
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet $(TORCH)
 	$(@D)/bin/python -m pip install --quiet 'transformers[serving]==5.27.*' pillow num2words requests
+	@touch $@
+
+build/trl/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(TORCH)
+	$(@D)/bin/python -m pip install --quiet --editable . 'trl==1.20.*' 'transformers==5.27.*' num2words
 	@touch $@

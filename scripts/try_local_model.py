@@ -51,7 +51,7 @@ def served(folder: Path) -> Iterator[str]:
                 time.sleep(0.5)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
-            server.kill()
+            server.terminate()
 
 
 def listens(port: int) -> bool:
