@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.fidelity.scales import Plane, to_lab
@@ -21,6 +22,9 @@ _NOISE, _PLAIN = 2, 48
 _VISIBILITY = (255 * np.sqrt(np.clip((np.arange(256) - _NOISE) / (_PLAIN - _NOISE), 0, 1))).astype(np.uint8)
 _CROWD = 5
 
+Rows = NDArray[np.intp]
+"""The row of pixels at which each row of cells begins, and then the one at which the last ends."""
+
 
 @dataclass(frozen=True)
 class Drawing:
@@ -28,21 +32,34 @@ class Drawing:
     """Rows x columns x Lab."""
     edges: Plane
     """Rows x columns x 2: the length of level and of upright edges in each cell, in cells."""
+    rows: Rows
+
+    @property
+    def heights(self) -> Plane:
+        """How much of the picture each row of cells holds, in cells. It is shaped to multiply a plane."""
+        return (np.diff(self.rows) / CELL).astype(np.float32)[:, None, None]
 
 
-def drawing_of(pixels: Pixels, wordless: Pixels, text: Iterable[Box]) -> Drawing:
-    """Colours come from `wordless`, and edges from all of `pixels` that lies outside the boxes of text."""
+def drawing_of(pixels: Pixels, wordless: Pixels, text: Iterable[Box], rows: Rows | None = None) -> Drawing:
+    """Colours come from `wordless`, and edges from all of `pixels` that lies outside the boxes of text.
+
+    The cells are square, unless `rows` says where to cut them.
+    """
+    if rows is None:
+        rows = np.append(np.arange(0, len(pixels), CELL), len(pixels))
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     windows = [window(box, TEXT_MARGIN) for box in text]
-    edges = np.dstack([_edges(grey, size, windows) for size in ((1, 3), (3, 1))])
+    seen = np.dstack([pooled(_edges(grey, level, windows), rows) for level in (True, False)])
+    # A step shows in the two rows of pixels beside it.
+    edges = seen * (np.diff(rows) / 2 / 255).astype(np.float32)[:, None, None]
     # Edges in a crowd are the texture of a photo, and each counts for less than a rule that stands alone.
     crowding = cv2.blur(edges[..., 0] + edges[..., 1], (_CROWD, _CROWD))
-    return Drawing(to_lab(_pooled(wordless)), edges / (1 + crowding[..., None]))
+    return Drawing(to_lab(pooled(wordless, rows)), edges / (1 + crowding[..., None]), rows)
 
 
-def _edges(grey: cv2.typing.MatLike, size: tuple[int, int], text: list[tuple[slice, slice]]) -> Plane:
-    """Sharp edges across one axis. A pixel is held to the mean of its neighbours, so gradients and blurs have none."""
-    if size[0] == 1:
+def _edges(grey: cv2.typing.MatLike, level: bool, text: list[tuple[slice, slice]]) -> cv2.typing.MatLike:
+    """Sharp edges along one axis. A pixel is held to the mean of its neighbours, so gradients and blurs have none."""
+    if level:
         padded = cv2.copyMakeBorder(grey, 1, 1, 0, 0, cv2.BORDER_REPLICATE)
         neighbours = cv2.addWeighted(padded[:-2], 0.5, padded[2:], 0.5, 0)
     else:
@@ -51,18 +68,19 @@ def _edges(grey: cv2.typing.MatLike, size: tuple[int, int], text: list[tuple[sli
     seen = cv2.LUT(cv2.absdiff(grey, neighbours), _VISIBILITY)
     for rows, columns in text:
         seen[rows, columns] = 0
-    # A step shows in the two rows of pixels beside it.
-    return _pooled(seen).astype(np.float32) * np.float32(CELL / 2 / 255)
+    return seen
 
 
-def _pooled(picture: cv2.typing.MatLike) -> Pixels:
-    """The mean of each cell. Halving thrice is much faster than one reduction by eight."""
-    for _ in range(CELL.bit_length() - 1):
-        height, width = picture.shape[:2]
-        if height % 2 or width % 2:
-            picture = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return np.asarray(picture, np.uint8)
+def pooled(picture: cv2.typing.MatLike, rows: Rows) -> Plane:
+    """The mean of each cell. A cell without height takes the row of pixels at which it lies."""
+    if spare := -picture.shape[1] % CELL:
+        picture = cv2.copyMakeBorder(picture, 0, 0, 0, spare, cv2.BORDER_REPLICATE)
+    strips = cv2.resize(picture, (picture.shape[1] // CELL, len(picture)), interpolation=cv2.INTER_AREA)
+    flat = strips.reshape(len(strips), -1)
+    tops = np.minimum(rows[:-1], len(flat) - 1)
+    bottoms = np.maximum(rows[1:], tops + 1)
+    means = [cv2.reduce(flat[a:b], 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F) for a, b in zip(tops, bottoms, strict=True)]
+    return np.array(means, np.float32).reshape(len(tops), *strips.shape[1:])
 
 
 def cells_of(box: Box) -> tuple[slice, slice]:

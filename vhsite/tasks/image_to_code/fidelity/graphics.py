@@ -10,10 +10,12 @@ import cv2
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.fidelity.drawing import CELL, Drawing, cells_of
+from vhsite.tasks.image_to_code.fidelity.drawing import CELL, Drawing, Rows, drawing_of, pooled
 from vhsite.tasks.image_to_code.fidelity.lines import JudgedLines
 from vhsite.tasks.image_to_code.fidelity.scales import Plane, Values, closeness, colour_difference
 from vhsite.tasks.image_to_code.fidelity.target import Target
+from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.pixels import Mask
 from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
 _OCTAVES = 4
@@ -51,8 +53,8 @@ class JudgedGraphics:
     """The page's, in Lab."""
     grounds: Values
     """Credit for the colour of each cell."""
-    rows: Values
-    """For the top of each row of cells, and the bottom of the last, the page's row that lies there."""
+    rows: Rows
+    """Where the source's rows of cells lie on the page."""
 
     @property
     def likeness(self) -> float:
@@ -64,38 +66,36 @@ class JudgedGraphics:
         return math.sqrt(self.edges.share(with_text=True) * self.fills.share(with_text=True))
 
 
-def judge_graphics(target: Target, drawing: Drawing, lines: JudgedLines, faked: Sequence[Box]) -> JudgedGraphics:
-    """Compare the page's drawing with the source's. What lies in a `faked` box counts as not drawn."""
-    width = target.bare.shape[1]
-    rows = _rows(target, lines, len(drawing.colours))
-    middles = np.minimum((rows[:-1] + rows[1:]) / 2, len(drawing.colours) - 1).astype(int)
+def judge_graphics(
+    target: Target, page: Pixels, wordless: Pixels, text: Sequence[Box], lines: JudgedLines, faked: Mask | None
+) -> JudgedGraphics:
+    """Compare the page's drawing with the source's. `text` is where its words are; `faked` pixels earn nothing."""
+    source, width = target.drawing, target.bare.shape[1]
+    drawing = drawing_of(page, wordless, text, _rows(target, lines, len(page)))
+    honest = np.ones_like(drawing.colours[..., :1])
+    if faked is not None:
+        honest -= pooled(faked.view(np.uint8) * np.uint8(255), drawing.rows)[..., None] / 255
     columns = np.minimum(np.arange(width), drawing.colours.shape[1] - 1)
-    ground = _ground_of(drawing.colours[middles][:, columns], target)
-    colours, edges = drawing.colours, drawing.edges
-    if faked:
-        colours, edges = colours.copy(), edges.copy()
-        for box in faked:
-            colours[cells_of(box)], edges[cells_of(box)] = ground, 0
-    aligned = colours[middles][:, columns]
-    text = [line.box for line in target.lines if line.required]
-    text_length = sum(max(box.width, box.height) for box in text) / CELL
-    text_area = sum(box.area for box in text) / CELL**2
-    fills = _gathered(_fills(colours, ground), rows, width)
+    colours = drawing.colours[:, columns]
+    fills = _fills(drawing, _ground_of(colours, target))
+    required = [line.box for line in target.lines if line.required]
+    text_length = sum(max(box.width, box.height) for box in required) / CELL
+    text_area = sum(box.area for box in required) / CELL**2
+    grounds = closeness(colour_difference(colours, source.colours), FIDELITY.half_ground)
     return JudgedGraphics(
-        edges=_overlap(target.drawing.edges, _gathered(edges, rows, width), _TEXT_WORTH * text_length),
-        fills=_overlap(_fills(target.drawing.colours, target.ground), fills, _TEXT_WORTH * text_area),
-        colours=aligned,
-        grounds=closeness(colour_difference(aligned, target.drawing.colours), FIDELITY.half_ground),
-        rows=rows,
+        edges=_overlap(source.edges, _fitted(drawing.edges * honest, width), _TEXT_WORTH * text_length),
+        fills=_overlap(_fills(source, target.ground), _fitted(fills * honest, width), _TEXT_WORTH * text_area),
+        colours=colours,
+        grounds=grounds * honest[:, columns, 0],
+        rows=drawing.rows,
     )
 
 
-def _rows(target: Target, lines: JudgedLines, page_rows: int) -> Values:
-    """Map the source's rows of cells to the page's, by the median drop of the lines near each of a few heights."""
-    height = len(target.bare)
-    ys = target.centres[[match.index for match in lines.matches], 1] / CELL
-    drops = lines.offsets[:, 1] / CELL
-    bands = (ys * CELL / (_KNOT_SPACING * target.bank.width)).astype(int)
+def _rows(target: Target, lines: JudgedLines, page_height: int) -> Rows:
+    """Map the source's rows of cells to the page, by the median drop of the lines near each of a few heights."""
+    ys = target.centres[[match.index for match in lines.matches], 1]
+    drops = lines.offsets[:, 1]
+    bands = (ys / (_KNOT_SPACING * target.bank.width)).astype(int)
     knots, landings = [0.0], [0.0]
     for band in np.unique(bands[lines.earned > 0]):
         inside = np.flatnonzero((bands == band) & (lines.earned > 0))
@@ -103,10 +103,10 @@ def _rows(target: Target, lines: JudgedLines, page_rows: int) -> Values:
         middle = inside[np.searchsorted(lines.earned[inside].cumsum(), lines.earned[inside].sum() / 2)]
         knots.append(ys[middle])
         landings.append(ys[middle] + drops[middle])
-    wanted = np.clip([*landings, page_rows], 0, page_rows)
+    wanted = np.clip([*landings, page_height], 0, page_height)
     # Where blocks have changed places, no stretch fits both, and the mean of the two nearest that rise is taken.
     rising = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2
-    return np.interp(np.arange(height + 1), [*knots, height], rising)
+    return np.interp(target.drawing.rows, [*knots, target.bank.height], rising).round().astype(np.intp)
 
 
 def _ground_of(colours: Plane, target: Target) -> Plane:
@@ -115,22 +115,18 @@ def _ground_of(colours: Plane, target: Target) -> Plane:
     return np.median(there, axis=0).astype(np.float32) if len(there) else target.ground
 
 
-def _fills(colours: Plane, ground: Plane) -> Plane:
-    """How plainly each cell stands out from the ground."""
-    difference = colour_difference(colours, ground)
-    return (difference / (difference + np.float32(FIDELITY.half_ground)))[..., None]
+def _fills(drawing: Drawing, ground: Plane) -> Plane:
+    """How plainly each cell stands out from the ground, times its height."""
+    difference = colour_difference(drawing.colours, ground)[..., None]
+    return drawing.heights * difference / (difference + np.float32(FIDELITY.half_ground))
 
 
-def _gathered(marks: Plane, rows: Values, width: int) -> Plane:
-    """Move marks to the source's grid and lose none: what lies beyond its right edge piles up there."""
-    fitted = np.zeros((len(marks) + 1, width, marks.shape[2]), np.float32)
-    fitted[1:, : marks.shape[1]] = marks[:, :width]
-    fitted[1:, -1] += marks[:, width:].sum(axis=1)
-    above = fitted.cumsum(axis=0)
-    whole = np.minimum(rows.astype(int), len(marks) - 1)
-    rest = (rows - whole).astype(np.float32)[:, None, None]
-    gathered: Plane = np.diff(above[whole] + rest * fitted[whole + 1], axis=0).clip(0)
-    return gathered
+def _fitted(marks: Plane, width: int) -> Plane:
+    """Give marks the source's width and lose none: what lies beyond its right edge piles up there."""
+    fitted = np.zeros((len(marks), width, marks.shape[2]), np.float32)
+    fitted[:, : marks.shape[1]] = marks[:, :width]
+    fitted[:, -1] += marks[:, width:].sum(axis=1)
+    return fitted
 
 
 def _overlap(expected: Plane, actual: Plane, allowance: float) -> Overlap:

@@ -9,10 +9,18 @@ import numpy as np
 
 from vhsite.tasks.image_to_code.fidelity.lettering import Lettering, lettering_in
 from vhsite.tasks.image_to_code.fidelity.matching import Match, offsets_of
-from vhsite.tasks.image_to_code.fidelity.scales import Values, closeness, colour_difference, ratio_closeness, to_lab
+from vhsite.tasks.image_to_code.fidelity.scales import (
+    Plane,
+    Values,
+    closeness,
+    colour_difference,
+    ratio_closeness,
+    to_lab,
+)
 from vhsite.tasks.image_to_code.fidelity.target import Target
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.lines import as_row
 from vhsite.tasks.image_to_code.primitives.text import key_of
 from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
@@ -26,8 +34,10 @@ class JudgedLines:
     """The lines that were found. Each list and array has an entry for each of them; credits run from 0 to 1."""
 
     matches: Sequence[Match]
+    legibility: Values
+    honesty: Values
     earned: Values
-    """The line's weight, times how right and how honest its words are."""
+    """The line's weight, times how right, how legible and how honest its words are."""
     offsets: Values
     layout: Values
     size_errors: Values
@@ -43,8 +53,8 @@ class JudgedLines:
         return ratio_closeness(np.hypot(self.size_errors, self.stroke_errors))
 
 
-def judge_lines(target: Target, matches: Sequence[Match], earned: Values, page: Pixels) -> JudgedLines:
-    """Compare each match with its line."""
+def judge_lines(target: Target, matches: Sequence[Match], honesty: Values, page: Pixels) -> JudgedLines:
+    """Compare each match with its line. `honesty` is the share of its credit that the audit leaves it."""
     offsets = offsets_of(target, matches)
     ours = [target.letterings[match.index] for match in matches]
     theirs = [
@@ -55,8 +65,14 @@ def judge_lines(target: Target, matches: Sequence[Match], earned: Values, page: 
     strokes = np.log([page.stroke / source.stroke for source, page in zip(ours, theirs, strict=True)])
     expected, actual = (to_lab([[each.ink, each.ground] for each in side]).reshape(-1, 2, 3) for side in (ours, theirs))
     differences = colour_difference(expected, actual)
+    indices = [match.index for match in matches]
+    thicknesses = np.array([as_row(target.lines[at].box, target.lines[at].vertical).height for at in indices], float)
+    legibility = np.minimum(1, _legibility(thicknesses * np.exp(sizes), actual) / _legibility(thicknesses, expected))
+    earned = target.weights[indices] * [match.credit for match in matches] * legibility * honesty
     return JudgedLines(
         matches=matches,
+        legibility=legibility,
+        honesty=honesty,
         earned=earned,
         offsets=offsets,
         layout=(_places(target, matches, offsets) + _relations(target, matches, offsets, earned)) / 2,
@@ -67,6 +83,14 @@ def judge_lines(target: Target, matches: Sequence[Match], earned: Values, page: 
         ink=closeness(differences[:, 0], FIDELITY.half_ink),
         ground=closeness(differences[:, 1], FIDELITY.half_ground),
     )
+
+
+def _legibility(thicknesses: Values, colours: Plane) -> Values:
+    """1 for lines that can be read, falling towards 0 as they grow tiny or faint. `colours` are ink and ground."""
+    contrast = 1 + colour_difference(colours[:, 0], colours[:, 1]).astype(float)
+    size = np.minimum(1, thicknesses / FIDELITY.legible_px) ** 2
+    legibility: Values = size * np.minimum(1, contrast / FIDELITY.legible_contrast)
+    return legibility
 
 
 def _places(target: Target, matches: Sequence[Match], offsets: Values) -> Values:

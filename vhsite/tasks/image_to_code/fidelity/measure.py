@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.fidelity.drawing import CELL, drawing_of
+from vhsite.tasks.image_to_code.fidelity.drawing import CELL
 from vhsite.tasks.image_to_code.fidelity.graphics import JudgedGraphics, judge_graphics
 from vhsite.tasks.image_to_code.fidelity.lines import JudgedLines, judge_lines
-from vhsite.tasks.image_to_code.fidelity.matching import Match, Stray, match_lines
-from vhsite.tasks.image_to_code.fidelity.scales import Values, prominence, ratio_closeness
+from vhsite.tasks.image_to_code.fidelity.matching import Match, Stray, length_of, match_lines
+from vhsite.tasks.image_to_code.fidelity.scales import Values, prominence, ratio_closeness, weights_of
 from vhsite.tasks.image_to_code.fidelity.target import Target
 from vhsite.tasks.image_to_code.primitives.captures import Capture
-from vhsite.tasks.image_to_code.primitives.text import key_of
+from vhsite.tasks.image_to_code.primitives.pixels import Mask, covered, window
 from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
 EXPONENTS = {
@@ -38,8 +38,8 @@ class Honesty:
 
     kept: float = 1.0
     """The share of its fidelity that the page keeps."""
-    line_credit: Mapping[str, float] = field(default_factory=dict)
-    """By line id, the share of its credit that a faked line keeps."""
+    word_credit: Mapping[int, float] = field(default_factory=dict)
+    """By index in `Capture.words`, the share of its credit that a faked or graded word keeps."""
     faked_boxes: Sequence[Box] = ()
     """The parts of the page's picture that earn nothing."""
 
@@ -69,10 +69,11 @@ def compare_page(target: Target, capture: Capture, honesty: Honesty) -> Comparis
         raise ValueError("A page that failed cannot be compared.")
     found, strays = match_lines(target, capture.words, page)
     matches = [match for match in found if target.lines[match.index].required]
-    lines = judge_lines(target, matches, _earned(target, matches, honesty), page)
+    faked = covered(page, honesty.faked_boxes) if honesty.faked_boxes else None
+    lines = judge_lines(target, matches, _honesty_of_lines(target, matches, capture, honesty, faked), page)
     text = [*(box for match in matches for box in match.pieces), *(stray.box for stray in strays)]
-    drawing = drawing_of(page, page if capture.textless is None else capture.textless, text)
-    graphics = judge_graphics(target, drawing, lines, honesty.faked_boxes)
+    wordless = page if capture.textless is None else capture.textless
+    graphics = judge_graphics(target, page, wordless, text, lines, faked)
     size = page.shape[1], page.shape[0]
     parts = _parts(target, lines, strays, graphics) | {
         "proportions": _proportions(target, size),
@@ -81,23 +82,27 @@ def compare_page(target: Target, capture: Capture, honesty: Honesty) -> Comparis
     return Comparison(target, size, lines, strays, graphics, honesty, parts)
 
 
-def _earned(target: Target, matches: Sequence[Match], honesty: Honesty) -> Values:
-    """Each line's weight, times how right and how honest its words are."""
-    indices = [match.index for match in matches]
-    kept = [honesty.line_credit.get(target.lines[index].id, 1.0) for index in indices]
-    earned: Values = target.weights[indices] * [match.credit for match in matches] * kept
-    live = np.array([match.is_live for match in matches], bool)
-    if not live.all():
-        # A logo may be a picture. The more of a page's text is, the less that is believed.
-        earned[~live] *= earned[live].sum() / target.weights.sum()
-    return earned
+def _honesty_of_lines(
+    target: Target, matches: Sequence[Match], capture: Capture, honesty: Honesty, faked: Mask | None
+) -> Values:
+    """The share of its credit that each line keeps."""
+    kept = np.zeros(len(matches))
+    for at, match in enumerate(matches):
+        letters = [len(capture.words[word].text) for word in match.words]
+        credits = [honesty.word_credit.get(word, 1.0) for word in match.words]
+        kept[at] = np.dot(letters, credits) / sum(letters) if letters else 0.0
+    # A logo may be a picture. The more of a page's text is, the less that is believed.
+    live = target.weights[[match.index for match in matches]] @ (kept * [match.credit for match in matches])
+    for at, match in enumerate(matches):
+        if not match.words and (faked is None or not faked[window(match.place)].any()):
+            kept[at] = live / target.weights.sum()
+    return kept
 
 
 def invented_weight(target: Target, match: Match) -> float:
     """The weight of the wrong words in a line that is partly right."""
-    line = target.lines[match.index]
-    length = min(1.0, len(key_of(match.text).letters) / max(1, len(key_of(line.text).letters)))
-    return float(target.weights[match.index]) * (1 - match.credit) * length
+    wrong = length_of(target.lines[match.index], match.text) - match.credit
+    return float(target.weights[match.index]) * max(0.0, wrong)
 
 
 def drawing_weight(target: Target) -> float:
@@ -110,7 +115,7 @@ def _parts(
 ) -> dict[str, float | None]:
     drawn = drawing_weight(target) * graphics.likeness
     found = float(lines.earned.sum()) + drawn
-    invented = sum(prominence(stray.box.area) for stray in strays)
+    invented = float(weights_of([stray.box for stray in strays]).sum())
     invented += sum(invented_weight(target, match) for match in lines.matches)
     whole = float(target.weights.sum()) + drawing_weight(target) + FIDELITY.invented_cost * invented
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Colour
+from vhsite.tasks.image_to_code.primitives.lines import paragraphs_of
 from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
 Values = NDArray[np.float64]
@@ -15,6 +19,8 @@ Plane = NDArray[np.float32]
 
 _STEEPNESS = 1.5
 """Above 1, so that a barely visible error costs little; below 2, so that it still costs something."""
+_LEADING = (0.5, 2.6)
+_OPEN_BLOCKS = 40
 
 
 def closeness(error: ArrayLike, half: float) -> Values:
@@ -32,6 +38,21 @@ def ratio_closeness(log_ratio: ArrayLike) -> Values:
 def prominence(area: float) -> float:
     """How much a mark of this area counts."""
     return float(max(area, 0.0) ** FIDELITY.prominence_power)
+
+
+def weights_of(lines: Sequence[Box]) -> Values:
+    """How much each line of text counts. The eye takes in a block of stacked lines as one mark, which they share."""
+
+    def is_of_its_size(block: list[int], index: int) -> bool:
+        lower, higher = sorted((lines[block[-1]].height, lines[index].height))
+        return higher <= FIDELITY.half_ratio * lower
+
+    weights = np.array([box.area for box in lines], float)
+    downwards = sorted(range(len(lines)), key=lambda index: lines[index].y)
+    for block in paragraphs_of(downwards, lines.__getitem__, _LEADING, is_of_its_size, _OPEN_BLOCKS):
+        if area := float(weights[block].sum()):
+            weights[block] *= prominence(area) / area
+    return weights
 
 
 def to_lab(colours: ArrayLike) -> Plane:

@@ -8,7 +8,7 @@ import numpy as np
 
 from vhsite.tasks.image_to_code.fidelity.drawing import TEXT_MARGIN, Drawing, drawing_of
 from vhsite.tasks.image_to_code.fidelity.lettering import Lettering, lettering_in
-from vhsite.tasks.image_to_code.fidelity.scales import Plane, Values, colour_difference, prominence, to_lab
+from vhsite.tasks.image_to_code.fidelity.scales import Plane, Values, colour_difference, to_lab, weights_of
 from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import common_colour, window
@@ -49,13 +49,16 @@ def prepare_target(bank: TextBank, pixels: Pixels) -> Target:
     for line, lettering in zip(bank.lines, letterings, strict=True):
         if line.required:
             wordless[window(line.box, TEXT_MARGIN)] = lettering.ground
-    drawing = drawing_of(pixels, wordless, [line.box for line in bank.lines if line.required])
+    text = [line.box for line in bank.lines if line.required]
+    drawing = drawing_of(pixels, wordless, text)
     ground = to_lab(common_colour(wordless))
     boxes = np.array([line.box for line in bank.lines], float).reshape(-1, 4)
+    weights = np.zeros(len(bank.lines))
+    weights[[line.required for line in bank.lines]] = weights_of(text)
     return Target(
         bank=bank,
         pixels=pixels,
-        weights=np.array([prominence(line.box.area) * line.required for line in bank.lines], float),
+        weights=weights,
         centres=boxes[:, :2] + boxes[:, 2:] / 2,
         letterings=letterings,
         drawing=drawing,

@@ -26,6 +26,10 @@ class FidelityThresholds(ThresholdSection):
     """The most that a line with a wrong number earns."""
     invented_cost: float = 0.5
     """What invented text costs, against missing text of the same size."""
+    legible_px: float = 6.0
+    """Text whose ink is thinner than this, and than the source's, counts as partly missing."""
+    legible_contrast: float = 15.0
+    """The same for text that stands out from its ground by less than this, in CIE76 units."""
     half_place: float = 0.125
     """A line's distance from its place, as a share of the page."""
     half_relation: float = 0.4

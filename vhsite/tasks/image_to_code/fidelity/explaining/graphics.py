@@ -94,5 +94,5 @@ def _size(box: Box) -> str:
 
 def _on_page(found: Comparison, box: Box) -> Box:
     rows = found.graphics.rows
-    top, bottom = (CELL * np.interp([box.y / CELL, box.bottom / CELL], np.arange(len(rows)), rows)).tolist()
+    top, bottom = np.interp([box.y, box.bottom], found.target.drawing.rows, rows).tolist()
     return Box(box.x, top, box.width, max(bottom - top, 1.0))

@@ -47,11 +47,7 @@ def _content(found: Comparison) -> Iterator[Loss]:
         yield loss_of(
             "content", "missing graphic", message, lacking, _whole(target.bank.width, target.bank.height), None
         )
-    unearned = target.weights[[match.index for match in found.lines.matches]] * [m.credit for m in found.lines.matches]
-    if faked := [at for at, earned in enumerate(found.lines.earned) if earned < unearned[at]]:
-        box = Box.around(box for at in faked for box in found.lines.matches[at].pieces)
-        message = f"Text that is faked or pictured does not count: {len(faked)} of the source's lines."
-        yield loss_of("content", "faked", message, (unearned - found.lines.earned).sum(), None, box)
+    yield from text.discounted_losses(found)
 
 
 def _colour(found: Comparison) -> Iterator[Loss]:

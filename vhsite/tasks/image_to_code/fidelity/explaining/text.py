@@ -16,7 +16,7 @@ from vhsite.store.scores import Loss
 from vhsite.tasks.image_to_code.fidelity.explaining.naming import name_of_lines, neighbouring, quoted, roles_of
 from vhsite.tasks.image_to_code.fidelity.measure import Comparison, invented_weight
 from vhsite.tasks.image_to_code.fidelity.metrics import loss_of
-from vhsite.tasks.image_to_code.fidelity.scales import Values, prominence
+from vhsite.tasks.image_to_code.fidelity.scales import Values, weights_of
 from vhsite.tasks.image_to_code.primitives.pixels import hex_of
 from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
@@ -47,11 +47,24 @@ def content_losses(found: Comparison) -> Iterator[Loss]:
                 message = f"The text {quoted(match.text)} does not look like the source's, which OCR cannot read."
             yield loss_of("content", "wrong text", message, lost, line.box, Box.around(match.pieces))
     strays = found.strays[:_MOST_STRAYS]
+    weights = weights_of([stray.box for stray in strays])
     for group in neighbouring([stray.box for stray in strays], _GAP):
-        lost = FIDELITY.invented_cost * sum(prominence(strays[at].box.area) for at in group)
+        lost = FIDELITY.invented_cost * weights[group].sum()
         more = f" ({len(group)} lines)" if len(group) > 1 else ""
         message = f"The text {quoted(strays[group[0]].text)}{more} is not in the source."
         yield loss_of("content", "invented text", message, lost, None, Box.around(strays[at].box for at in group))
+
+
+def discounted_losses(found: Comparison) -> Iterator[Loss]:
+    """Text that says the right words, but cannot be read or is not honestly set."""
+    lines = found.lines
+    right = found.target.weights[[match.index for match in lines.matches]] * [match.credit for match in lines.matches]
+    for lost, kind, said in (
+        (right * (1 - lines.legibility), "illegible text", "is too small or too faint to read"),
+        (right * lines.legibility * (1 - lines.honesty), "faked", "is faked or pictured, and does not count in full"),
+    ):
+        if group := np.flatnonzero(lost > 0).tolist():
+            yield _about(found, group, lost, "content", kind, f"{_such_as(found, group, lost)} {said}.")
 
 
 def layout_losses(found: Comparison) -> Iterator[Loss]:

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.binding.stream import Span, Stream
+from vhsite.tasks.image_to_code.binding.stream import WordSpan, WordStream
 from vhsite.tasks.image_to_code.primitives.captures import Word
 from vhsite.tasks.image_to_code.primitives.lines import word_lines
 
@@ -28,7 +28,7 @@ class PageText:
     """The words of a page, as they are handed out to the source's lines."""
 
     def __init__(self, words: Sequence[Word], *, read: bool) -> None:
-        self.stream = Stream(words, read=read)
+        self.stream = WordStream(words, read=read)
         self.spent: set[int] = set()
         """The words that have no letter left."""
         self._used: Counter[int] = Counter()
@@ -36,11 +36,11 @@ class PageText:
         self._row_of = {index: number for number, row in enumerate(self._rows) for index in row}
         self._rows_in_block = Counter(words[row[0]].block for row in self._rows)
 
-    def is_free(self, span: Span) -> bool:
+    def is_free(self, span: WordSpan) -> bool:
         keys = self.stream.keys
         return all(self._used[word] + stop - start <= len(keys[word].letters) for word, start, stop in span.pieces)
 
-    def take(self, span: Span) -> None:
+    def take(self, span: WordSpan) -> None:
         for word, start, stop in span.pieces:
             self._used[word] += stop - start
             if self._used[word] >= len(self.stream.keys[word].letters):
@@ -49,14 +49,14 @@ class PageText:
     def unused(self, words: Sequence[int]) -> list[int]:
         return [word for word in words if not self._used[word]]
 
-    def unused_runs(self) -> Iterator[Span]:
+    def unused_runs(self) -> Iterator[WordSpan]:
         """The stretches of each row that say no line."""
         for row in self._rows:
             for used, run in groupby(row, key=lambda word: self._used[word] > 0):
                 if not used:
                     yield self.stream.whole(list(run))
 
-    def setting_of(self, span: Span) -> Setting:
+    def setting_of(self, span: WordSpan) -> Setting:
         numbers = list(dict.fromkeys(self._row_of[piece.word] for piece in span.pieces))
         pieces = [span.box]
         if span.rows > 1:

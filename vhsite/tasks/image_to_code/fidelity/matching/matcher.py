@@ -1,4 +1,4 @@
-"""Finds each line of the source on a page, wherever the page has put it.
+"""Hands out the words of a page to the lines of the source, the surest matches first.
 
 The Gate Score's binding prefers words that stand in a line's own place. Here that place moves with the lines around
 it, so a page that has drifted is matched as it would be without the drift.
@@ -13,24 +13,23 @@ from typing import NamedTuple
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.binding import wording
-from vhsite.tasks.image_to_code.binding.stream import Span
-from vhsite.tasks.image_to_code.fidelity.lettering import find_copy, shape_likeness
-from vhsite.tasks.image_to_code.fidelity.page_text import PageText
+from vhsite.tasks.image_to_code.binding.stream import WordSpan
+from vhsite.tasks.image_to_code.fidelity.lettering import find_copy
+from vhsite.tasks.image_to_code.fidelity.matching.page_text import PageText
+from vhsite.tasks.image_to_code.fidelity.matching.wording import credit_for, is_part_of, length_of
 from vhsite.tasks.image_to_code.fidelity.scales import Values, closeness
 from vhsite.tasks.image_to_code.fidelity.target import Target
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels, Word
-from vhsite.tasks.image_to_code.primitives.lines import flipped
-from vhsite.tasks.image_to_code.primitives.text import is_beyond_ocr, key_of
+from vhsite.tasks.image_to_code.primitives.lines import as_row
+from vhsite.tasks.image_to_code.primitives.text import key_of
 from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
 _LANDMARK_LETTERS = 5
 _NEIGHBOURS = 5
 _COPIES = 4
 _ROUNDS = 3
-_CHANCE_LETTERS = 3
-"""A short text is like some other by chance, so it must be closer: by this many letters."""
+_PART_SIMILARITY = 0.3
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,10 @@ class Match:
     """Their ink on each row."""
     place: Box
     """The box to compare with the line's own. It allows for a paragraph that breaks at other words."""
+    words: tuple[int, ...]
+    """Indices in `Capture.words`; none when only pixels say the line, as in a logo."""
     is_copy: bool = False
     """The pixels are the source's."""
-    is_live: bool = True
-    """False when only pixels say it, as in a logo."""
 
 
 class Stray(NamedTuple):
@@ -80,7 +79,7 @@ class _Offer(NamedTuple):
     worth: float
     line: int
     credit: float
-    span: Span
+    span: WordSpan
 
 
 class _Matcher:
@@ -99,6 +98,9 @@ class _Matcher:
         for _ in range(_ROUNDS):
             if not self._take_best_offers():
                 break
+        for index in self._waiting():
+            if self.target.lines[index].required and self.letters[index]:
+                self._take_part(index)
         if self.target.bank.truth != "dom":
             for index in self._waiting():
                 self._take_pictured(index)
@@ -134,7 +136,7 @@ class _Matcher:
             nearest = np.argsort(np.abs(known - self.target.centres[index]).sum(axis=1), kind="stable")[:_NEIGHBOURS]
             self.drift[index] = np.sort(offsets[nearest], axis=0)[len(nearest) // 2]
 
-    def _words_in(self, box: Box, line: Line) -> Span | None:
+    def _words_in(self, box: Box, line: Line) -> WordSpan | None:
         stream = self.text.stream
         words = self.text.unused(stream.within(box, 1))
         return stream.whole(stream.in_reading_order(words, line.vertical)) if words else None
@@ -148,7 +150,7 @@ class _Matcher:
             self._take(index, span, 1.0)
         elif copy := self._copy_of(index):
             self.text.take(span)
-            self.matches[index] = Match(index, span.text, 1.0, [copy], copy, is_copy=True)
+            self.matches[index] = Match(index, span.text, 1.0, [copy], copy, _words_of(span), is_copy=True)
 
     def _take_best_offers(self) -> bool:
         """Give each line the best words left. Returns whether some line lost its words to another."""
@@ -161,18 +163,16 @@ class _Matcher:
     def _offers(self, index: int) -> Iterator[_Offer]:
         expected, line = self._expected(index), self.target.lines[index]
         for span in self._candidates(index, expected):
-            if (credit := self._credit(line, span)) > 0:
+            if (credit := credit_for(self.target, line, self.page, span)) > 0:
                 distance = np.hypot(span.box.x - expected.x, span.box.y - expected.y) / self.target.bank.width
                 nearness = float(closeness(distance, FIDELITY.half_place))
                 yield _Offer(credit * (1 + nearness) * (self.target.weights[index] + 1), index, credit, span)
 
-    def _candidates(self, index: int, expected: Box) -> Iterator[Span]:
+    def _candidates(self, index: int, expected: Box) -> Iterator[WordSpan]:
         line, letters, stream = self.target.lines[index], self.letters[index], self.text.stream
         if there := self._words_in(expected, line):
             yield there
-        if not line.required:
-            return
-        if self.target.was_read and (not line.legible or line.doubts):
+        if line.required and self.target.was_read and (not line.legible or line.doubts):
             yield from self._rows_near(expected)
         if not letters:
             return
@@ -180,54 +180,62 @@ class _Matcher:
         if not spans and line.core:
             core = key_of(line.text[line.core.start : line.core.stop]).letters
             spans = stream.exact(core, expected, _COPIES, self.text.spent) if core else []
-        for span in spans or stream.similar(letters, expected, FIDELITY.unrelated_similarity):
+        if not spans and line.required:
+            spans = stream.similar(letters, expected, FIDELITY.unrelated_similarity)
+        for span in spans:
             if self.text.is_free(span):
                 yield span
             elif rest := self.text.unused([piece.word for piece in span.pieces]):
                 yield stream.whole(rest)
 
-    def _rows_near(self, expected: Box) -> list[Span]:
-        def distance(span: Span) -> float:
+    def _rows_near(self, expected: Box) -> list[WordSpan]:
+        def distance(span: WordSpan) -> float:
             return abs(span.box.x - expected.x) + abs(span.box.right - expected.right) + abs(span.box.y - expected.y)
 
         return sorted(self.text.unused_runs(), key=distance)[:_COPIES]
 
-    def _credit(self, line: Line, span: Span) -> float:
-        """How well some words say a line."""
-        if self.target.was_read and (not line.legible or is_beyond_ocr(span.text)):
-            shorter, longer = sorted((max(line.box[2:]), max(span.box[2:])))
-            return shorter / longer * shape_likeness(self.target.pixels, line.box, self.page, span.box) ** 0.5
-        if self.target.bank.truth == "pdf" and wording.same_in_any_order(line.text, span.text):
-            return 1.0
-        said = wording.compare(line.text, span.text, read=self.target.was_read, doubts=line.doubts)
-        if line.core and key_of(line.text[line.core.start : line.core.stop]).letters == key_of(span.text).letters:
-            return 1.0
-        length = len(key_of(line.text).letters)
-        chance = FIDELITY.unrelated_similarity + (1 - FIDELITY.unrelated_similarity) / (1 + length / _CHANCE_LETTERS)
-        credit = (said.similarity - chance) / (1 - chance) if length else 0.0
-        return credit * FIDELITY.wrong_number_credit if said.problem == "a number differs" else credit
+    def _take_part(self, index: int) -> None:
+        """Match the longest stretch of free words that is a part of the line."""
+        line, expected, stream = self.target.lines[index], self._expected(index), self.text.stream
+        spans = [self._words_in(expected, line), *stream.similar(self.letters[index], expected, _PART_SIMILARITY)]
+        parts = [self._longest_part(line, span) for span in spans if span]
+        offers = [(credit_for(self.target, line, self.page, part), part) for part in parts if part]
+        credit, best = max(offers, key=lambda offer: offer[0], default=(0.0, None))
+        if best and credit:
+            self._take(index, best, credit)
+
+    def _longest_part(self, line: Line, span: WordSpan) -> WordSpan | None:
+        stream, start = self.text.stream, 0
+        words = self.text.unused([piece.word for piece in span.pieces])
+        texts = [stream.words[word].text for word in words]
+        longest = slice(0, 0)
+        for stop in range(1, len(words) + 1):
+            while start < stop and not is_part_of(line.text, " ".join(texts[start:stop]), read=self.target.was_read):
+                start += 1
+            longest = max(longest, slice(start, stop), key=lambda part: sum(map(len, texts[part])))
+        return stream.whole(words[longest]) if words[longest] else None
 
     def _copy_of(self, index: int) -> Box | None:
         dx, dy = self.drift[index].tolist()
         return find_copy(self.target.pixels, self.target.lines[index].box, self.page, dx, dy)
 
-    def _take(self, index: int, span: Span, credit: float) -> None:
+    def _take(self, index: int, span: WordSpan, credit: float) -> None:
         self.text.take(span)
         line, box = self.target.lines[index], span.box
         if span.rows == 1 and abs(box.area - line.box.area) < 0.5 * line.box.area:
             dx, dy = min(box.x - line.box.x, box.right - line.box.right, key=abs), box.y - line.box.y
             if copy := find_copy(self.target.pixels, line.box, self.page, dx, dy):
-                self.matches[index] = Match(index, span.text, 1.0, [copy], copy, is_copy=True)
+                self.matches[index] = Match(index, span.text, 1.0, [copy], copy, _words_of(span), is_copy=True)
                 return
         setting = self.text.setting_of(span)
-        place = _place(line, box, setting.rows)
-        self.matches[index] = Match(index, span.text, credit, setting.pieces, place)
+        place = _place(line, box, setting.rows, length_of(line, span.text))
+        self.matches[index] = Match(index, span.text, credit, setting.pieces, place, _words_of(span))
 
     def _take_pictured(self, index: int) -> None:
         """What looks like text in a screenshot may be a logo, which a page rightly shows as a picture."""
         line = self.target.lines[index]
         if line.required and (copy := self._copy_of(index)):
-            self.matches[index] = Match(index, line.text, 1.0, [copy], copy, is_copy=True, is_live=False)
+            self.matches[index] = Match(index, line.text, 1.0, [copy], copy, (), is_copy=True)
 
     def _is_in_source(self, box: Box) -> bool:
         """Whether the source has these very pixels, though its bank missed them."""
@@ -238,13 +246,20 @@ class _Matcher:
         return find_copy(self.page, box, self.target.pixels, -dx, -dy) is not None
 
 
-def _place(line: Line, words: Box, rows: Box | None) -> Box:
-    """The words' own box; or, in a paragraph, their rows or the start of those, if that is nearer to the line."""
-    if rows is None:
-        return words
-    expected = line.box
-    if line.vertical:
-        expected, words, rows = flipped(expected), flipped(words), flipped(rows)
-    places = [words, Box(rows.x, words.y, rows.width, words.height), Box(rows.x, *words[1:])]
+def _words_of(span: WordSpan) -> tuple[int, ...]:
+    return tuple(piece.word for piece in span.pieces)
+
+
+def _place(line: Line, words: Box, rows: Box | None, length: float) -> Box:
+    """The words' own box; or, in a paragraph, their rows or the start of those, if that is nearer to the line.
+
+    Words that have only some `length` of the line are given room for the rest, on whichever side it lies.
+    """
+    expected, words = as_row(line.box, line.vertical), as_row(words, line.vertical)
+    rest = expected.width * (1 - length)
+    places = [Box(min(max(expected.x, words.x - rest), words.x), words.y, words.width + rest, words.height)]
+    if rows is not None:
+        rows = as_row(rows, line.vertical)
+        places += [Box(rows.x, words.y, rows.width, words.height), Box(rows.x, *words[1:])]
     place = min(places, key=lambda box: abs(box.x - expected.x) + abs(box.right - expected.right))
-    return flipped(place) if line.vertical else place
+    return as_row(place, line.vertical)
