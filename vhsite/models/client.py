@@ -123,12 +123,13 @@ class Models:
         write = claude.body if is_claude(profile) else pydantic_request.body
 
         def send(max_tokens: int) -> Delivered[ReplyStream]:
+            sent = {"max_tokens": max_tokens, "lowered": max_tokens < outgoing.max_tokens, "seed": profile.seed}
             call: PreparedCall[ReplyStream] = PreparedCall(
                 body=write(profile, outgoing, max_tokens),
                 stream=claude.ClaudeStream if is_claude(profile) else partial(PydanticStream, profile),
                 size=outgoing.size,
                 max_tokens=max_tokens,
-                details={**_details(name, profile.model, outgoing), "max_tokens": max_tokens, "seed": profile.seed},
+                details={**_details(name, profile.model, outgoing), **sent},
                 deadline=outgoing.request.deadline,
                 clock=clock,
             )

@@ -152,6 +152,7 @@ class Relay:
         wanted = ("anthropic-beta", "anthropic-version") if profile.provider == "anthropic" else ("anthropic-beta",)
         passed = {header: headers[header] for header in wanted if header in headers}
         size = relayed_requests.read(body).size
+        asked = min(body["max_tokens"], profile.max_tokens)
         details = {"purpose": "agent", "profile": name, "model": profile.model, "images": news.images}
 
         def send(max_tokens: int) -> Delivered[ClaudeStream]:
@@ -161,13 +162,13 @@ class Relay:
                 stream=ClaudeStream,
                 size=size,
                 max_tokens=max_tokens,
-                details={**details, "max_tokens": max_tokens},
+                details={**details, "max_tokens": max_tokens, "lowered": max_tokens < asked},
                 abandoned=self.stopped,
                 clock=self._turn.clock,
             )
             return deliver(name, profile, self._context.models.meter, call)
 
-        return send_within_limits(name, profile, min(body["max_tokens"], profile.max_tokens), size, send)
+        return send_within_limits(name, profile, asked, size, send)
 
 
 def _error(message: str) -> dict[str, Any]:

@@ -170,7 +170,7 @@ class _Loop:
             seconds=None if self.condition.controller == "import" else timing.seconds,
             usage=None if outcome.foreign else usage.replace(partial=usage.partial or outcome.ended == "timeout"),
             tool_calls=[_mark_stale(call, artifact) for call in outcome.tool_calls],
-            notes=[without_paths(note) for note in outcome.notes],
+            notes=[without_paths(note) for note in [*outcome.notes, *self.meter.take_notes()]],
             last=self._is_last(number, outcome),
         )
 

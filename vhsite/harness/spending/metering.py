@@ -40,6 +40,8 @@ class LinkMeter:
     def __init__(self, trace: Trace, payer: Payer, limit_usd: float | None = None, spent_usd: float = 0.0) -> None:
         self._trace, self._payer, self._limit, self._spent = trace, payer, limit_usd, spent_usd
         self._tally = Usage()
+        self._lowered: dict[str, int] = {}
+        """By profile, the least `max_tokens` that was sent in place of its own."""
         self._lock = threading.Lock()
 
     @property
@@ -59,6 +61,8 @@ class LinkMeter:
         with self._lock:
             self._tally += usage
             self._spent += _against_limit(call, usage)
+            if details.get("lowered") and not call.error and isinstance(sent := details["max_tokens"], int):
+                self._lowered[call.profile] = min(sent, self._lowered.get(call.profile, sent))
         self._trace.link.tell(Settle(ticket, self._trace.stamp(call, usage)))
 
     def take(self) -> Usage:
@@ -66,6 +70,12 @@ class LinkMeter:
         with self._lock:
             tally, self._tally = self._tally, Usage()
         return tally
+
+    def take_notes(self) -> list[str]:
+        """A sentence for each profile whose `max_tokens` was lowered since the last time this was called."""
+        with self._lock:
+            lowered, self._lowered = self._lowered, {}
+        return [f"The server of '{name}' left a reply only {sent:,} tokens of room." for name, sent in lowered.items()]
 
 
 def limit_used(cell: Cell, events: Iterable[Event]) -> float:
