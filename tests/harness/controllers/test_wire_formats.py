@@ -19,7 +19,7 @@ FORMATS = ("anthropic", "responses", "gemini", "moonshot")
 def agent(seen):
     """Reasons before each call, forgets the footer, and puts it in when the gate's feedback names it."""
     page = small_case.PAGE if "Return ticket" in seen.text.partition("was not accepted")[2] else POOR
-    steps = [("write", {"html": page}), ("render", {})]
+    steps = [("write", {"html": page}), ("render", {}), ("inspect", {"bbox": [0, 0, 200, 60], "format": "image"})]
     return Answer(thinking="Next step.", tools=[steps[seen.turn - 1]]) if seen.turn <= len(steps) else "Done."
 
 
@@ -33,20 +33,40 @@ def experiment(server, ways):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize(
-    "ways",
-    [FORMATS, pytest.param([way for way in WAYS if way not in FORMATS], marks=slow)],
+@pytest.fixture(
+    scope="module",
+    params=[FORMATS, pytest.param([way for way in WAYS if way not in FORMATS], marks=slow)],
     ids=["each format", "each other provider"],
 )
-def test_a_gated_tool_loop_runs_to_acceptance(tmp_path, ways):
+def finished(request, tmp_path_factory):
+    """A run with a condition for each way, and the requests that it made."""
+    folder = tmp_path_factory.mktemp("ways")
     with StandIn(agent) as server:
-        (tmp_path / "ways.toml").write_text(experiment(server, ways))
+        (folder / "ways.toml").write_text(experiment(server, request.param))
         options = ["--devset", small_case.devset(), "--run-id", "ways", "--workers", 1, "--confirm"]
-        vhsite("run", "ways.toml", *options, cwd=tmp_path, env=server.environment())
-    assert [seen.refusal for seen in server.requests if seen.refusal] == []
-    cells = list(Run(tmp_path / "runs" / "ways").cells())
-    verdicts = {cell.key.condition: [epoch.gate.verdict for epoch in cell.epochs] for cell in cells}
-    assert verdicts == {way: ["rejected", "accepted"] for way in ways}
-    assert not [call for cell in cells for epoch in cell.epochs for call in epoch.tool_calls if call.is_error]
-    closing = [seen for seen in server.requests if seen.turn == 3]
-    assert [len(seen.images) for seen in closing] == [2] * 2 * len(ways)  # The source, and the tool's render.
+        vhsite("run", "ways.toml", *options, cwd=folder, env=server.environment())
+    return Run(folder / "runs" / "ways"), server.requests
+
+
+def test_a_gated_tool_loop_runs_to_acceptance(finished):
+    run, requests = finished
+    assert [seen.refusal for seen in requests if seen.refusal] == []
+    for cell in run.cells():
+        assert [epoch.gate.verdict for epoch in cell.epochs] == ["rejected", "accepted"], cell.key
+        assert [call.is_error for epoch in cell.epochs for call in epoch.tool_calls] == [False] * 6, cell.key
+
+
+def test_the_repairs_are_exported_with_every_picture_that_the_model_saw(finished, tmp_path):
+    run, requests = finished
+    options = ["--format", "messages", "--helpful-repairs", "--out", tmp_path]
+    vhsite("export", "--run", run.id, "--runs-dir", run.path.parent, *options)
+    samples = [json.loads(line) for line in (tmp_path / "messages.jsonl").read_text().splitlines()]
+    assert [sample["condition"] for sample in samples] == [key.condition for key in run.record.cells]
+    closing = next(seen for seen in requests if seen.turn == 4 and "was not accepted" in seen.text)
+    for sample in samples:
+        assert [(tmp_path / name).read_bytes() for name in sample["images"]] == [i.data for i in closing.images]
+        assert (len(sample["images"]), sample["accepted"], sample["lacks"]) == (3, True, [])
+        assert "Return ticket" in sample["messages"][1]["content"][1]["text"] and sample["fidelity_gain"] > 0
+        assert [tool["function"]["name"] for tool in sample["tools"]] == TOOLS
+    # The source is the case's and the render is the epoch's: only the close-up had to be stored.
+    assert {len(run.shown_pictures(key)) for key in run.record.cells} == {1}
