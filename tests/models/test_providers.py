@@ -83,11 +83,22 @@ def test_openai_speaks_responses_at_its_own_address_and_chat_at_any_other(monkey
 
 @pytest.mark.filterwarnings("ignore:.*is deprecated by its provider")
 @pytest.mark.parametrize("model", ["gpt-5.6", "gpt-5.5-pro", "gpt-5.3-codex"])
-def test_a_model_that_chat_refuses_is_pointed_to_responses_and_works_there(standin, model):
-    with pytest.raises(SettingsRefused, match='Set api = "responses"'):
-        ask(models(standin.profile("openai", model=model)), tools=TOOLS)
-    assert ask(models(standin.profile("responses", model=model)), tools=TOOLS).text == "OK"
-    assert standin.requests[-1].body["store"] is False
+def test_a_model_that_chat_refuses_moves_to_responses_after_one_refusal(standin, model):
+    client = models(standin.profile("openai", model=model))
+    assert [ask(client, tools=TOOLS, system=system).text for system in "ab"] == ["OK", "OK"]
+    assert [details["api"] for _, details in client.meter.calls] == ["chat", "responses", "responses"]
+    assert standin.requests[-1].body["store"] is False and client.meter.usage.calls == 2
+
+
+@pytest.mark.parametrize("settings", [{"api": "chat"}, {"seed": 1}, {}])
+def test_a_request_that_cannot_move_to_responses_says_what_to_change(standin, settings):
+    def gateway(seen):
+        raise Refusal("Not found", 404)
+
+    standin.responder = gateway
+    with pytest.raises(SettingsRefused, match=r'Function tools .* Set api = "responses"'):
+        ask(models(standin.profile("openai", model="gpt-5.6", **settings)), tools=TOOLS)
+    assert len(standin.requests) == (1 if settings else 2)
 
 
 def test_an_azure_deployment_is_treated_and_priced_as_its_model(standin):

@@ -18,7 +18,8 @@ from vhsite.models.messages import Reply, Request
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import ContentSize, Outgoing, byte_length, text_of
 from vhsite.models.providers import claude
-from vhsite.models.providers.catalog import is_claude
+from vhsite.models.providers.api_choice import send_on_working_api
+from vhsite.models.providers.catalog import api_of, is_claude
 from vhsite.models.providers.failures import ProviderError
 from vhsite.models.providers.pydantic_layer import request as pydantic_request
 from vhsite.models.providers.pydantic_layer.stream import PydanticStream
@@ -119,7 +120,10 @@ class Models:
         return records.fingerprint(self._as_sent(name), request, simulated=self.simulated)
 
     def _send(self, name: str, outgoing: Outgoing, clock: Clock | None) -> Reply:
-        profile = self._as_sent(name)
+        send = partial(self._send_as, name, outgoing, clock)
+        return send_on_working_api(self._as_sent(name), send, with_tools=bool(outgoing.request.tools))
+
+    def _send_as(self, name: str, outgoing: Outgoing, clock: Clock | None, profile: ModelProfile) -> Reply:
         write = claude.body if is_claude(profile) else pydantic_request.body
 
         def send(max_tokens: int) -> Delivered[ReplyStream]:
@@ -129,7 +133,7 @@ class Models:
                 stream=claude.ClaudeStream if is_claude(profile) else partial(PydanticStream, profile),
                 size=outgoing.size,
                 max_tokens=max_tokens,
-                details={**_details(name, profile.model, outgoing), **sent},
+                details={**_details(name, profile.model, outgoing), **sent, "api": api_of(profile)},
                 deadline=outgoing.request.deadline,
                 clock=clock,
             )

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.standin import StandIn
 from vhsite.models import delivery
-from vhsite.models.providers import reply_limits
+from vhsite.models.providers import api_choice, reply_limits
 
 
 @pytest.fixture
@@ -16,6 +16,7 @@ def standin(monkeypatch):
     monkeypatch.setattr(delivery, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(delivery, "_refused", {})
     monkeypatch.setattr(reply_limits, "_ceilings", {})
+    monkeypatch.setattr(api_choice, "_moved", set())
     with StandIn() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)

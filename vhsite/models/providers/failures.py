@@ -24,6 +24,7 @@ CHECK_KEY = "Check the key."
 CHECK_MODEL = "Check the model's name and the base URL."
 CHECK_ACCOUNT = "Add credit to the account or raise its limit, then resume."
 CHECK_SETTINGS = "Change that setting in the model's profile."
+USE_RESPONSES = 'Set api = "responses" in the model\'s profile, and a base URL that has that API.'
 
 
 class Failure(Exception):
@@ -108,7 +109,7 @@ _SIGNS = (
         "too_large",
     ),
     _Sign(r"API[ _]key[ _](not valid|invalid)", "settings", CHECK_KEY),
-    _Sign(r"v1/responses|not a chat model", "settings", 'Set api = "responses" in the model\'s profile.'),
+    _Sign(r"v1/responses|not a chat model", "settings", USE_RESPONSES),
     _Sign(
         r"not a valid model|invalid model|model identifier is invalid|model_not_found|model not exist",
         "settings",
