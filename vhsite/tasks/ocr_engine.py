@@ -17,6 +17,7 @@ from PIL import Image
 from vhsite.errors import VhsiteError
 from vhsite.models.clock import waiting_on_us
 from vhsite.store.base import Box, Record
+from vhsite.tasks.cache import cached
 
 Pixels = NDArray[np.uint8]
 
@@ -57,6 +58,21 @@ def engine_version() -> str:
     return f"rapidocr-{version('rapidocr')}-{REVISION}"
 
 
+class Alphabet(Record):
+    characters: str
+
+
+@cache
+def alphabet() -> frozenset[str]:
+    """Every character that the recogniser can produce."""
+
+    def listed() -> Alphabet:
+        with _busy:
+            return Alphabet(characters="".join(entry[0] for entry in _models()[1].postprocess_op.character))
+
+    return frozenset(cached(f"ocr/{engine_version()}", "alphabet", Alphabet, listed).characters)
+
+
 def recognise(pixels: Pixels) -> Readings:
     """One picture at a time in a process, which bounds the memory."""
     with ExitStack() as held:
@@ -64,6 +80,12 @@ def recognise(pixels: Pixels) -> Readings:
             held.enter_context(_busy)
         boxes = [box for window in _tiles(pixels) for box in _detect(pixels, window)]
         return Readings(lines=[_read(pixels, box) for box in _stitch(boxes)])
+
+
+def recognise_line(pixels: Pixels) -> OcrLine:
+    """A picture of one upright line, for which nothing need be detected."""
+    with _busy:
+        return _read_turned(pixels, Box(0, 0, pixels.shape[1], pixels.shape[0]), 0)
 
 
 @cache

@@ -39,26 +39,26 @@ def page(*runs, pixels=WHITE):
     )
 
 
-def pdf(*contents, extra="", size=(300, 150), trailer=""):
-    """A PDF with one page for each content stream, in which /F is Helvetica."""
+def pdf(*contents, extra="", size=(300, 150), trailer="", catalog="", inherited="", more=()):
+    """A PDF with one page for each content stream, in which /F is Helvetica. `more` objects follow the last page."""
     kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(contents)))
     objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
-        f"<< /Type /Pages /Kids [{kids}] /Count {len(contents)} >>",
+        f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
+        f"<< /Type /Pages /Kids [{kids}] /Count {len(contents)} {inherited} >>",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ]
+    own = "" if inherited else f"/MediaBox [0 0 {size[0]} {size[1]}] /Resources << /Font << /F 3 0 R >> >>"
     for index, content in enumerate(contents):
         objects += [
-            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size[0]} {size[1]}] {extra} "
-            f"/Resources << /Font << /F 3 0 R >> >> /Contents {5 + 2 * index} 0 R >>",
+            f"<< /Type /Page /Parent 2 0 R {own} {extra} /Contents {5 + 2 * index} 0 R >>",
             f"<< /Length {len(content)} >>\nstream\n{content}\nendstream",
         ]
     body, offsets = "%PDF-1.4\n", []
-    for number, item in enumerate(objects, 1):
+    for number, item in enumerate([*objects, *more], 1):
         offsets.append(len(body))
         body += f"{number} 0 obj\n{item}\nendobj\n"
     table = "".join(f"{offset:010} 00000 n \n" for offset in offsets)
-    count = len(objects) + 1
+    count = len(offsets) + 1
     ending = f"trailer\n<< /Size {count} /Root 1 0 R {trailer} >>\nstartxref\n{len(body)}\n%%EOF\n"
     return f"{body}xref\n0 {count}\n0000000000 65535 f \n{table}{ending}".encode()
 

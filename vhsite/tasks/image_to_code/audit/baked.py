@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark
 from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, TextPool, claim_all, weight
-from vhsite.tasks.image_to_code.audit.writing import find_writing, grey, letters_in, read
 from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.vision.writing import find_writing, grey, letters_in, read
 
 LIKENESS = 0.72
 SHORT_LIKENESS = 0.88

@@ -11,13 +11,13 @@ from rapidfuzz import fuzz
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
-from vhsite.tasks.image_to_code.audit.writing import read
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Word
 from vhsite.tasks.image_to_code.primitives.differences import difference
 from vhsite.tasks.image_to_code.primitives.lines import word_lines
 from vhsite.tasks.image_to_code.primitives.pixels import window
 from vhsite.tasks.image_to_code.primitives.text import letters
+from vhsite.tasks.image_to_code.vision.writing import read
 
 SAMPLES = 3
 MAX_SAMPLES = 300

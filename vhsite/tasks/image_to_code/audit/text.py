@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from rapidfuzz import fuzz
 
+from vhsite.tasks.image_to_code.primitives.alphabet import readable_letters
 from vhsite.tasks.image_to_code.primitives.banks import Binding, Line
 from vhsite.tasks.image_to_code.primitives.captures import Word
 from vhsite.tasks.image_to_code.primitives.text import letters
@@ -27,13 +28,13 @@ class TextPool:
     """Numbered texts, run together. Each stretch can be claimed by one line only."""
 
     def __init__(self, texts: Iterable[tuple[int, str]]) -> None:
-        keys = [(number, letters(text)) for number, text in texts]
+        keys = [(number, readable_letters(text)) for number, text in texts]
         self._text = "".join(key for _, key in keys)
         self._owners = [number for number, key in keys for _ in key]
 
     def claim(self, text: str) -> list[int]:
         """The numbers of the texts that say it, or nothing."""
-        key = letters(text)
+        key = readable_letters(text)
         span = self._whole_words(key) if len(key) < EXACT_BELOW else self._nearest(key)
         if not span:
             return []
@@ -42,7 +43,7 @@ class TextPool:
         return sorted(set(self._owners[start:stop]))
 
     def count(self, text: str) -> int:
-        return self._text.count(letters(text))
+        return self._text.count(readable_letters(text))
 
     def unclaimed(self) -> int:
         return len(self._text) - self._text.count(TAKEN)

@@ -53,7 +53,7 @@ def bind(bank: TextBank, capture: Capture, source: Pixels | None = None) -> list
 class _Binder:
     def __init__(self, bank: TextBank, capture: Capture, source: Pixels | None) -> None:
         self.bank, self.page = bank, capture.pixels
-        self.source = None if bank.truth == "dom" else source
+        self.source = source
         self.read = bank.truth in ("ocr", "model")
         self.stream = WordStream(capture.words, read=self.read)
         self.taken: set[int] = set()
@@ -154,14 +154,15 @@ class _Binder:
 
     def _judge(self, line: Line, span: WordSpan) -> _Match:
         placing = place(line.box, span.box, line.vertical)
-        similarity, problem = wording.compare(line.text, span.text, read=self.read, doubts=line.doubts)
+        similarity, problem = wording.compare(line.text, span.text, read=self.bank.was_read(line), doubts=line.doubts)
         if problem and placing.failure is None and self._excused(line, span):
             similarity, problem = max(similarity, 0.99), None
         match = _Match(span, line.box, similarity, problem, placing)
         if match.passes or max(abs(placing.dx), abs(placing.dy)) > GEOMETRY.position_px:
             return match
         believable = similarity >= 0.5 or not line.legible or (self.read and is_beyond_ocr(span.text))
-        if believable and self._same_pixels(line, span.box):
+        may_be_wrong = self.bank.truth != "dom" or line.fills_gap
+        if believable and may_be_wrong and self._same_pixels(line, span.box):
             return match._replace(similarity=0.99, problem=None, by_pixels=True)
         return match
 

@@ -11,6 +11,7 @@ import numpy as np
 from rapidfuzz.distance import Indel
 
 from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.primitives.alphabet import readable_key
 from vhsite.tasks.image_to_code.primitives.captures import Word
 from vhsite.tasks.image_to_code.primitives.lines import are_level, as_row, word_lines
 from vhsite.tasks.image_to_code.primitives.text import blurred, is_right_to_left, is_unspaced, joined, key_of
@@ -42,7 +43,8 @@ class WordStream:
 
     def __init__(self, words: Sequence[Word], *, read: bool) -> None:
         self.words = words
-        self.keys = {i: key for i, word in enumerate(words) if word.ink and (key := key_of(word.text)).letters}
+        key_for = readable_key if read else key_of
+        self.keys = {i: key for i, word in enumerate(words) if word.ink and (key := key_for(word.text)).letters}
         self.inks = {i: word.ink for i, word in enumerate(words) if word.ink and i in self.keys}
         self.seen = list(self.keys)
         self._read = read

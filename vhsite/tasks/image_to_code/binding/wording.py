@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
+from vhsite.tasks.image_to_code.primitives.alphabet import as_read
 from vhsite.tasks.image_to_code.primitives.text import TextKey, blurred, is_beyond_ocr, key_of
 from vhsite.tasks.image_to_code.thresholds.gate_score import GEOMETRY
 
@@ -23,6 +24,8 @@ class Wording(NamedTuple):
 
 def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] = ()) -> Wording:
     """`read` says that the expected text came from OCR or a model; `doubts` are its uncertain characters."""
+    if read:
+        actual = as_read(expected, actual)
     ours, theirs = key_of(expected), key_of(actual)
     a, b = (blurred(ours.letters), blurred(theirs.letters)) if read else (ours.letters, theirs.letters)
     if a == b or (read and a.replace("rn", "m") == b.replace("rn", "m")):
@@ -35,13 +38,11 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
         new = "" if tag == "delete" else theirs.letters[there]
         if old and spare_doubts and ours.origins[here] in doubts:
             spare_doubts -= 1
-        elif (read and frozenset((old, new)) in _DIGIT_TWINS) or (
-            _only_spacing(old, actual, theirs, there)
-            if not new
-            else not old and _only_spacing(new, expected, ours, here)
-        ):
             continue
-        else:
+        is_twin = read and frozenset((old, new)) in _DIGIT_TWINS
+        is_dropped_mark = not new and _only_spacing(old, actual, theirs, there)
+        is_added_mark = not old and _only_spacing(new, expected, ours, here)
+        if not (is_twin or is_dropped_mark or is_added_mark):
             edits += 1
             number |= any(letter and letter in "0123456789.-" for letter in (old, new))
     if number and similarity >= 0.5 and edits <= max(_digits(ours), _digits(theirs)) + 1:

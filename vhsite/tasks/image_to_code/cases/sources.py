@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -31,6 +32,7 @@ IMAGE_SUFFIXES = frozenset(
 )
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _PASSWORD_ERROR = 4
+_USER_UNIT = re.compile(rb"/UserUnit (\d*\.?\d+)(?![\d.]* 0 R)")
 _pdfium = threading.RLock()
 
 
@@ -202,22 +204,51 @@ def render_pdf(data: bytes, name: object, page: int = 1, width: int | None = Non
             raise VhsiteError(f"{name}: there is no page {page}; the PDF has {pages}.")
         document.init_forms()
         points = document.get_page_size(page - 1)
-        scale = width / points[0] if width else PIXELS_PER_POINT
+        scale = width / points[0] if width else PIXELS_PER_POINT * _unit_of(document, page)
         size = round(points[0] * scale), round(points[1] * scale)
         _check_size(*size, name)
-        # PDFium rounds the bitmap's size up, so a hair less keeps whole sizes whole.
-        drawn = document[page - 1].render(scale=scale * (1 - 1e-6)).to_pil().convert("RGB")
-        return PdfPage(drawn.crop((0, 0, *size)), data if pages == 1 else _extract(document, page), pages)
+        drawn = _draw(document, page, scale)
+        alone = data if pages == 1 else _cut_out(document, page, drawn, scale)
+        return PdfPage(drawn.crop((0, 0, *size)), alone, pages)
 
 
-def _extract(document: Any, page: int) -> bytes:
+def _draw(document: Any, page: int, scale: float) -> Image.Image:
+    # PDFium rounds the bitmap's size up, so a hair less keeps whole sizes whole.
+    image: Image.Image = document[page - 1].render(scale=scale * (1 - 1e-6)).to_pil().convert("RGB")
+    return image
+
+
+def _unit_of(document: Any, page: int) -> float:
+    """The points in one unit of a page. PDFium has no call for this key, but writes it out as it found it."""
+    unit = _USER_UNIT.search(copy_of_page(document, page))
+    return (unit and float(unit[1])) or 1.0
+
+
+def copy_of_page(document: Any, page: int) -> bytes:
+    """A new document of one page, which holds all that the page inherited, and nothing of the catalogue."""
     import pypdfium2
 
-    single = pypdfium2.PdfDocument.new()
-    try:
+    with closing(pypdfium2.PdfDocument.new()) as single:
         single.import_pages(document, [page - 1])
-        buffer = io.BytesIO()
-        single.save(buffer)
-        return buffer.getvalue()
-    finally:
-        single.close()
+        return _saved(single)
+
+
+def _cut_out(document: Any, page: int, drawn: Image.Image, scale: float) -> bytes:
+    """A document of one page that looks as `drawn` does.
+
+    A form and the state of layers belong to the catalogue. For a page that needs them, the others are deleted instead.
+    """
+    copy = copy_of_page(document, page)
+    with open_pdf(copy, "the page") as single:
+        if _draw(single, 1, scale).tobytes() == drawn.tobytes():
+            return copy
+    for index in reversed(range(len(document))):
+        if index != page - 1:
+            document.del_page(index)
+    return _saved(document)
+
+
+def _saved(document: Any) -> bytes:
+    buffer = io.BytesIO()
+    document.save(buffer)
+    return buffer.getvalue()

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from vhsite.models.client import Models
 
 TruthSetting = Literal["auto", "pdf", "dom", "ocr", "model"]
+_LABELS = {"dom": "reference HTML", "pdf": "PDF"}
 
 
 def ground(
@@ -42,19 +43,18 @@ def ground(
         bank = ground_with_model(png, models)
         return _bank("model", pixels, bank.lines, bank.notes)
     reference, pdf = case.folder / loading.REFERENCE, case.folder / loading.PDF
-    exact: list[tuple[Truth, str, bool, Callable[[], list[Line]]]] = [
-        (
-            "dom",
-            "reference HTML",
-            reference.is_dir(),
-            lambda: dom_lines(
-                reference, loading.viewport_of(case.record), pixels, url_map_of(case.folder) | dict(url_map or {})
-            ),
-        ),
-        ("pdf", "PDF", pdf.is_file(), lambda: pdf_lines(pdf.read_bytes(), case.record.name, pixels)),
+
+    def from_reference() -> list[Line]:
+        mapped = url_map_of(case.folder) | dict(url_map or {})
+        return dom_lines(reference, loading.viewport_of(case.record), pixels, mapped)
+
+    exact: list[tuple[Truth, bool, Callable[[], list[Line]]]] = [
+        ("dom", reference.is_dir(), from_reference),
+        ("pdf", pdf.is_file(), lambda: pdf_lines(pdf.read_bytes(), case.record.name, pixels)),
     ]
     notes = []
-    for kind, label, present, read in exact:
+    for kind, present, read in exact:
+        label = _LABELS[kind]
         if truth == kind and not present:
             notes.append(f"The case has no {label}, so its text was read by OCR.")
         elif truth in ("auto", kind) and present:
@@ -75,6 +75,8 @@ def _bank(truth: Truth, pixels: Pixels, lines: list[Line], notes: list[str]) -> 
     pictures = find_pictures(pixels, [line.box for line in lines if line.required])
     if truth in ("ocr", "model"):
         lines = mark_lines(lines, pictures, pixels)
+    if added := sum(line.required and line.fills_gap for line in lines):
+        notes = [*notes, f"The {_LABELS[truth]} lacks {added} of the source's lines as text, so OCR read those."]
     if unread := sum(line.required and not line.legible for line in lines):
         notes = [*notes, f"OCR could not read {unread} of the source's lines; only their place and size are checked."]
     numbered = [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.cases.loading import MAIN
+from vhsite.tasks.image_to_code.grounding.gaps import with_gaps_filled
 from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels, Viewport, Word
@@ -15,18 +16,22 @@ from vhsite.tasks.image_to_code.primitives.pixels import find_ink
 from vhsite.tasks.image_to_code.primitives.text import joined, key_of
 from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
 
+_NOT_PICTURES = ("<canvas", "<iframe", "<object", "<embed")
+"""The words in these are the page's own, though its DOM does not hold them."""
+
 
 def dom_lines(folder: Path, viewport: Viewport, source: Pixels, url_map: Mapping[str, bytes]) -> list[Line]:
+    """The source's lines. Raises Unusable if the reference does not show the same page."""
     from vhsite.tasks.image_to_code.browser import capture
 
     page = capture(folder, MAIN, viewport, url_map=url_map)
     if page.pixels is None:
         raise Unusable(f"it cannot be drawn ({page.render.fault})")
-    lines = lines_of(page.words, page.pixels)
-    require_likeness(page.pixels, source, lines)
+    lines = require_likeness(page.pixels, source, lines_of(page.words, page.pixels))
     if not lines:
         raise Unusable("it has no live text")
-    return lines
+    pictures = [carrier.box for carrier in page.carriers if not carrier.cause.startswith(_NOT_PICTURES)]
+    return with_gaps_filled(lines, source, pictures)
 
 
 def lines_of(words: Sequence[Word], pixels: Pixels) -> list[Line]:

@@ -21,25 +21,28 @@ class Unusable(Exception):
     """This evidence cannot be the truth. The message is a clause that says why."""
 
 
-def require_likeness(drawn: Pixels, source: Pixels, lines: Sequence[Line]) -> None:
-    """Allows for another rasteriser or for JPEG, but not for text that has moved or changed."""
+def require_likeness(drawn: Pixels, source: Pixels, lines: Sequence[Line]) -> list[Line]:
+    """The lines that the source shows too. Allows for another rasteriser or for JPEG, but not for a change of text."""
     if max(abs(drawn.shape[0] - source.shape[0]), abs(drawn.shape[1] - source.shape[1])) > TRUTH.likeness_size_px:
         sizes = (f"{pixels.shape[1]} x {pixels.shape[0]}" for pixels in (drawn, source))
         raise Unusable("it is drawn at {} px and the source is {} px".format(*sizes))
     if np.array_equal(drawn, source):
-        return
+        return list(lines)
     height, width = min(drawn.shape[0], source.shape[0]), min(drawn.shape[1], source.shape[1])
     ours, theirs = _soft(drawn[:height, :width]), _soft(source[:height, :width])
-    strays = sum(
-        _correlation(ours[window(line.box, 2)], theirs[window(line.box, 2)]) < TRUTH.likeness_correlation
+    alike = [
+        line
         for line in lines
-    )
+        if _correlation(ours[window(line.box, 2)], theirs[window(line.box, 2)]) >= TRUTH.likeness_correlation
+    ]
+    strays = len(lines) - len(alike)
     if strays > TRUTH.likeness_stray_lines * len(lines):
         raise Unusable(f"{strays} of its {len(lines)} lines look different in the source image")
     coarse = [np.asarray(Image.fromarray(grey).reduce(_BLOCK), np.int16) for grey in (ours, theirs)]
     marked = sum(np.abs(np.diff(grey, axis=0, prepend=grey[:1])) > 4 for grey in coarse)
     if (np.abs(coarse[0] - coarse[1]) > 28).sum() > TRUTH.likeness_stray_blocks * np.count_nonzero(marked):
         raise Unusable("it looks different from the source image")
+    return alike
 
 
 def _soft(pixels: Pixels) -> NDArray[np.uint8]:

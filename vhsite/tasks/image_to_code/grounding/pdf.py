@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -12,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.cases.sources import open_pdf, render_pdf
+from vhsite.tasks.image_to_code.cases.sources import copy_of_page, open_pdf, render_pdf
+from vhsite.tasks.image_to_code.grounding.gaps import with_gaps_filled
 from vhsite.tasks.image_to_code.grounding.likeness import Unusable, require_likeness
+from vhsite.tasks.image_to_code.grounding.pdf_fonts import false_fonts
 from vhsite.tasks.image_to_code.primitives.banks import Core, Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.lines import are_level, as_row, gap_between
@@ -32,37 +35,54 @@ class _Glyph:
     sideways: bool
     spaced: bool
     """A space comes before it."""
+    font: int
+    upright: bool
 
 
 def pdf_lines(pdf: bytes, name: str, source: Pixels) -> list[Line]:
+    """The source's lines. Raises Unusable if the PDF does not say what the source shows."""
     drawn = np.asarray(render_pdf(pdf, name, width=source.shape[1]).image)
-    with open_pdf(pdf, name) as document:
+    with open_pdf(_self_contained(pdf, name), name) as document:
         page = _flattened(document)
         place = _placer(page, source.shape[1])
         glyphs = list(_glyphs(page, place, Box(0, 0, source.shape[1], source.shape[0])))
-        covered = _largest_image(page, place) / (drawn.shape[0] * drawn.shape[1])
+        images = _images(page, place)
+    covered = max((image.area for image in images), default=0) / (drawn.shape[0] * drawn.shape[1])
     if not glyphs or (covered > TRUTH.scan_cover and len(glyphs) < TRUTH.scan_stamp_letters):
         raise Unusable("it is a scan" if covered > TRUTH.scan_cover else "it has no text layer")
-    if sum(
-        unicodedata.category(glyph.text[0]) in ("Cc", "Co", "Cn") for glyph in glyphs
-    ) > TRUTH.pdf_unmapped_share * len(glyphs):
+    if sum(map(_is_unmapped, glyphs)) > TRUTH.pdf_unmapped_share * len(glyphs):
         raise Unusable("its fonts do not say which characters they draw")
-    lines = [
-        line for run, vertical in _with_right_to_left_joined(_runs(glyphs)) if (line := _line(run, vertical, drawn))
-    ]
-    if not lines:
+    runs = _with_right_to_left_joined(_runs(glyphs))
+    set_lines = [(line, run) for run, vertical in runs if (line := _line(run, vertical, drawn))]
+    if not set_lines:
         raise Unusable("none of its text layer is visible")
-    require_likeness(drawn, source, lines)
-    return lines
+    false = false_fonts([(run[0].font, line) for line, run in set_lines if run[0].upright], drawn)
+    lines = [line for line, run in set_lines if run[0].font not in false]
+    if not lines:
+        raise Unusable("its fonts name other characters than they draw")
+    return with_gaps_filled(require_likeness(drawn, source, lines), source, images)
+
+
+def _is_unmapped(glyph: _Glyph) -> bool:
+    return unicodedata.category(glyph.text[0]) in ("Cc", "Co", "Cn")
+
+
+def _self_contained(pdf: bytes, name: str) -> bytes:
+    """The page with all that it inherits, and with a drawing for each annotation and field that had none."""
+    with open_pdf(pdf, name) as document:
+        document.init_forms()
+        document[0].render(scale=16 / document[0].get_width())
+        return copy_of_page(document, 1)
 
 
 def _flattened(document: Any) -> Any:
-    """The page, with the values of its form fields as ordinary text."""
+    """The page, with what its annotations and form fields show as ordinary text."""
     import pypdfium2.raw as pdfium
 
-    document.init_forms()
     page = document[0]
-    if document.formenv and pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY) == pdfium.FLATTEN_SUCCESS:
+    # Flattening takes the two boxes as they are written, where drawing takes what they share.
+    page.set_cropbox(*page.get_bbox())
+    if pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY) == pdfium.FLATTEN_SUCCESS:
         page.close()
         return document[0]
     return page
@@ -86,10 +106,18 @@ def _placer(page: Any, width: int) -> Callable[[float, float, float, float], Box
     return place
 
 
-def _largest_image(page: Any, place: Callable[..., Box]) -> float:
+def _images(page: Any, place: Callable[..., Box]) -> list[Box]:
+    """Where the page's images lie. One inside a form object is taken to fill that object."""
     import pypdfium2.raw as pdfium
 
-    return max((place(*image.get_bounds()).area for image in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE])), default=0)
+    boxes, outermost = [], None
+    for part in page.get_objects():
+        if part.level == 0:
+            outermost = part
+        if outermost and part.type == pdfium.FPDF_PAGEOBJ_IMAGE:
+            own, holder = place(*part.get_bounds()), place(*outermost.get_bounds())
+            boxes.append(own if holder.overlap(own) > 0.99 * own.area else holder)
+    return boxes
 
 
 def _glyphs(page: Any, place: Callable[..., Box], sheet: Box) -> Iterator[_Glyph]:
@@ -112,9 +140,13 @@ def _glyphs(page: Any, place: Callable[..., Box], sheet: Box) -> Iterator[_Glyph
         hidden = owner and pdfium.FPDFTextObj_GetTextRenderMode(owner) == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
         if hidden or not ink.overlap(sheet):
             continue
-        sideways = round((math.degrees(pdfium.FPDFText_GetCharAngle(layer, index)) + rotation) / 90) % 2 == 1
+        turns = round((math.degrees(pdfium.FPDFText_GetCharAngle(layer, index)) + rotation) / 90) % 4
+        sideways = turns % 2 == 1
+        font = ctypes.cast(pdfium.FPDFTextObj_GetFont(owner), ctypes.c_void_p).value or 0
         cell = Box.around([cell, ink])
-        yield _Glyph(text, ink, cell, cell.width if sideways else cell.height, sideways, spaced)
+        yield _Glyph(
+            text, ink, cell, cell.width if sideways else cell.height, sideways, spaced, font, upright=turns == 0
+        )
         spaced = False
 
 

@@ -39,6 +39,8 @@ class Line(Record):
     doubts: list[int] = []
     """The characters of `text` that OCR was unsure of."""
     core: Core | None = None
+    fills_gap: bool = False
+    """The reference or the PDF lacks it, and OCR read it from the picture."""
 
     @property
     def required(self) -> bool:
@@ -54,6 +56,10 @@ class TextBank(Record):
     pictures: list[Box] = []
     """The source's photos and figures."""
     notes: list[str] = []
+
+    def was_read(self, line: Line) -> bool:
+        """Whether a line's text was read from pixels, and so may be wrong."""
+        return self.truth in ("ocr", "model") or line.fills_gap
 
 
 @dataclass(frozen=True)

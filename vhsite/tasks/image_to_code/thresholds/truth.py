@@ -13,7 +13,7 @@ class TruthThresholds(ThresholdSection):
     likeness_correlation: float = 0.8
     """The least correlation, after a slight blur, between a line of that picture and the source."""
     likeness_stray_lines: float = 0.02
-    """The share of its lines that may fall short of that."""
+    """The share of its lines that may fall short of that. OCR reads their places instead."""
     likeness_stray_blocks: float = 0.03
     """The share of the marked 8 px blocks that may differ."""
     dom_column_gap: float = 1.2
@@ -22,6 +22,12 @@ class TruthThresholds(ThresholdSection):
     """A gap of this many ems parts two lines of a PDF."""
     pdf_unmapped_share: float = 0.2
     """The share of a PDF's glyphs that may name no character."""
+    pdf_font_likeness: int = 45
+    """The least similarity, of 100, between what a PDF's font says and what OCR reads in it. Else OCR is believed."""
+    gap_letters: int = 4
+    """Writing that a reference or a PDF lacks is added from this many letters on, or from two digits."""
+    logo_letters: int = 60
+    """This many characters in their embedded pictures are exempt, however little other text there is."""
     scan_cover: float = 0.7
     """A PDF's page may be a scan when one image covers more than this share of it."""
     scan_stamp_letters: int = 200

@@ -14,18 +14,27 @@ from vhsite.tasks.cache import cached
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.primitives.banks import Core, Line
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import Ink, extent, find_ink
+from vhsite.tasks.image_to_code.primitives.pixels import Ink, extent, find_ink, window
 from vhsite.tasks.image_to_code.primitives.text import MARKER, UNSPACED, is_unspaced, key_of
 from vhsite.tasks.image_to_code.thresholds.truth import TRUTH
-from vhsite.tasks.ocr_engine import OcrLine, Readings, engine_version, recognise
+from vhsite.tasks.ocr_engine import OcrLine, Readings, engine_version, recognise, recognise_line
 
 _WORD = rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern})\S)+"
 
 
 def readings(pixels: Pixels) -> list[OcrLine]:
     """The models' raw output, cached by the pixels however they were encoded."""
-    key = f"{sha256(np.ascontiguousarray(pixels).tobytes())}-{pixels.shape[1]}"
-    return cached(f"ocr/{engine_version()}", key, Readings, lambda: recognise(pixels)).lines
+    return cached(f"ocr/{engine_version()}", _key(pixels), Readings, lambda: recognise(pixels)).lines
+
+
+def read_line(pixels: Pixels, box: Box) -> OcrLine:
+    """What the one line with this ink says."""
+    cut = pixels[window(box, box.height / 4 + 1)]
+    return cached(f"ocr/{engine_version()}/lines", _key(cut), OcrLine, lambda: recognise_line(cut))
+
+
+def _key(pixels: Pixels) -> str:
+    return f"{sha256(np.ascontiguousarray(pixels).tobytes())}-{pixels.shape[1]}"
 
 
 def read_lines(png: bytes) -> list[Line]:

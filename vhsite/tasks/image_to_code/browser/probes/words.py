@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -32,9 +33,13 @@ class WordFragment(NamedTuple):
     """Its place in the browser's list."""
 
 
+def _as_painted(text: str) -> str:
+    return unicodedata.normalize("NFC", UNPAINTED.sub("", text))
+
+
 def read_pieces(rows: list[list[Any]]) -> list[WordFragment]:
     pieces = (
-        WordFragment(UNPAINTED.sub("", text), element, continues, spaces, Box(*box), cut, number)
+        WordFragment(_as_painted(text), element, continues, spaces, Box(*box), cut, number)
         for number, (text, element, continues, spaces, cut, *box) in enumerate(rows)
     )
     return [piece for piece in pieces if piece.text]
@@ -74,7 +79,7 @@ def visible_parts(
     piece: WordFragment, letters: list[list[Any]], element: Element, inks: InkMap
 ) -> list[tuple[WordFragment, WordInk | None]]:
     """A piece as the letters from the first to the last that have ink, and the covered rest on either side."""
-    singles = [piece._replace(text=UNPAINTED.sub("", text), box=Box(*box)) for text, *box in letters]
+    singles = [piece._replace(text=_as_painted(text), box=Box(*box)) for text, *box in letters]
     singles = [single for single in singles if single.text]
     inked = [at for at, single in enumerate(singles) if find_ink(single, element, inks)]
     if not inked:

@@ -10,6 +10,7 @@ import numpy as np
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import window
+from vhsite.tasks.image_to_code.vision.ocr import readings
 
 STRENGTHS = (4, 40, 100)
 """Faint copies show at the first step between neighbouring pixels; words on a photo stand apart only at the last."""
@@ -70,8 +71,6 @@ def letters_in(boxes: Sequence[Box]) -> float:
 
 def read(picture: Pixels, boxes: Sequence[Box]) -> list[tuple[str, Box]]:
     """OCR of those parts of a grey picture, each at full contrast and the rest left blank."""
-    from vhsite.tasks.image_to_code.vision.ocr import readings
-
     sheet = np.full_like(picture, 255)
     for box in boxes:
         wide = Box(box.x - 3 * box.height, box.y, box.width + 6 * box.height, box.height)
