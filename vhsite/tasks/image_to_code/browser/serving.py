@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import json
 import mimetypes
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -31,6 +32,7 @@ BY_USE = {"stylesheet": "text/css", "script": "text/javascript", "document": "te
 # The built-in table alone: a machine's own would make renders differ between machines.
 TYPES = mimetypes.MimeTypes()
 TYPES.add_type("image/webp", ".webp")
+_MAY_LINK = re.compile(rb"url\(|@import|image-set\(", re.IGNORECASE)
 
 
 def _address(url: str) -> str:
@@ -133,7 +135,7 @@ class RequestRouter:
             self.fetching -= 1
         if answer.failure:
             await route.fulfill(status=404, body="")
-        elif answer.redirected_to and request.resource_type == "stylesheet" and b"url(" in answer.body:
+        elif answer.redirected_to and request.resource_type == "stylesheet" and _MAY_LINK.search(answer.body):
             # Its relative addresses start from where it really lies.
             await _send(route, f"@import {json.dumps(answer.redirected_to)};".encode(), "text/css")
         else:

@@ -24,6 +24,7 @@ WRONG_SIZE = 0.1
 WINDOW_HEIGHTS = range(300, 4097)
 WIDEST_SCREEN = 2560
 OTHER_HEIGHT = 1080
+USUAL_WIDTHS = (360, 375, 390, 412, 768, 1024, 1280, 1440, 1920)
 MATCHES = "The reference matches the source best this way."
 _BLOCK = 4
 
@@ -53,25 +54,36 @@ class WindowSearch:
         self.best, self.given = guess, given
         self._source, self._reference = source, reference
         self._distance = float("inf")
-        self._lengths: dict[Viewport, int] = {}
-        """How long the reference is in each window that was tried."""
+        self._dark_in_light_mode = False
+        self._sizes: dict[Viewport, tuple[int, int]] = {}
+        """The reference's width and length in each window that was tried."""
 
     def run(self) -> Window:
         self._distance = self._measure(self.best)
         alternatives = self._alternatives()
         while self._distance > MATCH and (window := next(alternatives, None)):
             distance = self._measure(window)
-            if distance < self._distance * 2 / 3 and (distance < NEAR or window.color_scheme != self.best.color_scheme):
+            if self._is_better(window, distance):
                 self.best, self._distance = window, distance
-        return self.best.replace(confirmed=self._distance <= MATCH)
+        return self.best.replace(confirmed=self._distance <= MATCH, dark_by_design=self._dark_in_light_mode)
+
+    def _is_better(self, window: Window, distance: float) -> bool:
+        if window.width < (across := self._source(window).shape[1]) and self.given.viewport.width is None:
+            # Only an overflow of just that much explains a source that is wider than its window.
+            return self._sizes[window.viewport][0] == across and distance < self._distance
+        return distance < self._distance * 2 / 3 and (distance < NEAR or window.color_scheme != self.best.color_scheme)
 
     def _measure(self, window: Window) -> float:
         drawn = self._reference(window.viewport)
-        self._lengths[window.viewport] = 0 if drawn is None else len(drawn)
-        return float("inf") if drawn is None else distance_between(drawn, self._source(window))
+        if drawn is None:
+            self._sizes[window.viewport] = 0, 0
+            return float("inf")
+        self._sizes[window.viewport] = drawn.shape[1], len(drawn)
+        self._dark_in_light_mode |= window.color_scheme == "light" and signs.is_dark(drawn)
+        return distance_between(drawn, self._source(window))
 
     def _alternatives(self) -> Iterator[Window]:
-        if not self._lengths[self.best.viewport]:
+        if self._sizes[self.best.viewport] == (0, 0):
             return
         given = self.given
         if given.color_scheme is None and signs.is_dark(self._source(self.best)):
@@ -86,6 +98,8 @@ class WindowSearch:
             yield self._refitted("crop", margins)
         if given.crop is None and (width := signs.scrollbar_width(self._source(self.best))):
             yield self._refitted("crop", self.best.crop._replace(right=self.best.crop.right + width))
+        if given.viewport.width is None:
+            yield from self._narrower()
         if given.viewport.height is None:
             yield from self._other_heights()
 
@@ -94,16 +108,23 @@ class WindowSearch:
         large = source.shape[1] >= 2 * 320 and (signs.letter_height(source) or 0) >= 12
         return scale_by_letters(source) or (2.0 if large else None)
 
+    def _narrower(self) -> Iterator[Window]:
+        """A full-page capture of a page that overflows is wider than its window."""
+        across = self.best.width
+        usual = max((width for width in USUAL_WIDTHS if width <= across), default=across)
+        if 0.75 * across <= usual < across:
+            yield self._changed("width", usual)
+
     def _other_heights(self) -> Iterator[Window]:
         """A page grows evenly with its window, so two heights show which one gives it the source's length."""
         wanted = len(self._source(self.best))
         if wanted <= VIEWPORT_HEIGHT:
             return
-        first, first_length = self.best.height, self._lengths[self.best.viewport]
+        first, first_length = self.best.height, self._sizes[self.best.viewport][1]
         second = min(wanted, OTHER_HEIGHT) if first == VIEWPORT_HEIGHT else VIEWPORT_HEIGHT
         yield self._changed("height", second)
         tried = {first, second}
-        if growth := (self._lengths[Viewport(self.best.width, second)] - first_length) / (second - first):
+        if growth := (self._sizes[Viewport(self.best.width, second)][1] - first_length) / (second - first):
             solved = round(first + (wanted - first_length) / growth)
             if solved in WINDOW_HEIGHTS and solved <= wanted and solved not in tried:
                 tried.add(solved)
@@ -112,7 +133,7 @@ class WindowSearch:
             yield self._changed("height", wanted)
 
     def _changed(self, field: str, value: object) -> Window:
-        setting = "viewport" if field == "height" else field
+        setting = "viewport" if field in ("width", "height") else field
         return self.best.replace(**{field: value}, reasons=self.best.reasons | {setting: MATCHES})
 
     def _refitted(self, field: str, value: object) -> Window:

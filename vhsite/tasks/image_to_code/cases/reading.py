@@ -18,7 +18,6 @@ from vhsite.tasks.image_to_code.cases.listing import CaseFiles
 from vhsite.tasks.image_to_code.cases.matching import ReferenceViewer, WindowSearch
 from vhsite.tasks.image_to_code.cases.window import (
     SET,
-    VIEWPORT_HEIGHT,
     Window,
     crop_for,
     doubts_about,
@@ -30,7 +29,7 @@ from vhsite.tasks.image_to_code.page.assets import read_page
 from vhsite.tasks.image_to_code.page.outside import FOLDER
 from vhsite.tasks.image_to_code.primitives.captures import Pixels, Viewport
 
-SEARCH = 1
+SEARCH = 2
 """Raise it with any change to how a reference decides the window: its answers are cached."""
 
 
@@ -89,9 +88,9 @@ class CaseReading:
     def _consult(self, viewer: ReferenceViewer, folder: Path) -> None:
         """Let the reference settle whatever the picture leaves open."""
         self.reference = viewer.gather(self.reference, folder, self.window.viewport)
-        guessed_height = self.given.viewport.height is None and self._image_in(self.window).height > VIEWPORT_HEIGHT
+        guessed_size = self.given.viewport.width is None or self.given.viewport.height is None
         guessed_scale = self.given.scale is None and self.window.scale != 1
-        if self._screenshot is None or not (guessed_height or guessed_scale or self.doubts()):
+        if self._screenshot is None or not (guessed_size or guessed_scale or self.doubts()):
             return
         search = WindowSearch(self.window, self.given, self._pixels_in, partial(self._reference_in, viewer))
         settings = self.given.model_dump(mode="json")

@@ -43,6 +43,8 @@ class Window(Record):
     """By setting."""
     confirmed: bool = False
     """The reference matches the source in this window, so nothing about it is in doubt."""
+    dark_by_design: bool = False
+    """The reference is dark in light mode too."""
 
     @property
     def viewport(self) -> Viewport:
@@ -127,7 +129,8 @@ def doubts_about(pixels: Pixels, window: Window, given: SourceOptions, density: 
         yield from _scale_doubts(pixels, density)
     if given.crop is None:
         yield from _margin_doubts(pixels, window.crop)
-    if given.color_scheme is None and window.color_scheme == "light" and signs.is_dark(pixels):
+    unexplained = given.color_scheme is None and window.color_scheme == "light" and not window.dark_by_design
+    if unexplained and signs.is_dark(pixels):
         message = "The source is dark and may have been captured in dark mode, but pages are drawn in light mode."
         yield Doubt(kind="dark_mode", message=message, remedy="--color-scheme dark")
 

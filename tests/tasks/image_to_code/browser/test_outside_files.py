@@ -1,0 +1,34 @@
+import pytest
+
+from tests.support.mirror import mirror
+from vhsite.store.files import write_files
+from vhsite.tasks.image_to_code.page.fetching import Fetcher, Unreachable
+
+PAGE = """<link rel=stylesheet href="https://unpkg.com/kit"><img src="https://elsewhere.test/a.png"><img src="b.png">"""
+HOSTED = {
+    "unpkg.com/kit": "/kit@2/all.css",
+    "unpkg.com/kit@2/all.css": b"@import 'base.css';",
+    "unpkg.com/kit@2/base.css": b"html { background: #f00 }",
+}
+
+
+def test_each_file_that_is_not_loaded_is_recorded_with_its_remedy(capture):
+    assert [(file.cause, file.remedy) for file in capture(PAGE).render.unloaded] == [
+        ("blocked", "--fetch-assets"),
+        ("blocked", "--fetch-assets --asset-host elsewhere.test"),
+        ("missing", None),
+    ]
+
+
+def test_what_a_stylesheet_imports_is_fetched_and_draws_the_same_once_frozen(capture, folder):
+    with mirror(HOSTED) as (address, asked):
+        fetched = capture(PAGE, fetcher=Fetcher(("unpkg.com",), address))
+    assert set(asked) == set(HOSTED)
+    assert fetched.pixels[-1, -1].tolist() == [255, 0, 0]
+    write_files(folder, fetched.render.frozen)
+    assert capture(PAGE).render == fetched.render
+
+
+def test_a_host_that_is_down_is_not_the_pages_fault(capture):
+    with mirror({"unpkg.com/kit": 503}) as (address, _), pytest.raises(Unreachable, match="503"):
+        capture(PAGE, fetcher=Fetcher(("unpkg.com",), address))

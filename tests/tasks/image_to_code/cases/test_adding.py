@@ -1,0 +1,36 @@
+import json
+
+from click.testing import CliRunner
+from PIL import Image
+
+from vhsite.cli import main
+from vhsite.store.files import write_files
+from vhsite.tasks.image_to_code.cases import loading
+
+
+def add(folder, *args):
+    return CliRunner().invoke(main, ["case", "add", "--devset", str(folder / "set"), *map(str, args)])
+
+
+def test_an_html_file_is_drawn_and_becomes_its_own_reference(tmp_path):
+    html = '<link rel=stylesheet href="css/a.css"><script src="https://unpkg.com/x"></script><div>Tall</div>'
+    write_files(tmp_path, {"tall.html": html.encode(), "css/a.css": b"body { margin: 0 } div { height: 150vh }"})
+    assert "With --fetch-assets" in add(tmp_path, tmp_path / "tall.html", "--viewport", "400x200").stderr
+    case = loading.case_from_file(tmp_path / "set/tall")
+    assert (loading.viewport_of(case.record), case.record.pictures[0].height) == ((400, 200), 300)
+    assert set(loading.reference_of(case)) == {"code.html", "css/a.css"}
+
+
+def test_an_empty_html_file_and_a_wrong_window_are_refused(tmp_path):
+    (tmp_path / "a.html").write_text("\n")
+    assert "holds no HTML" in add(tmp_path, tmp_path / "a.html").stderr
+    assert "expected WIDTHxHEIGHT" in add(tmp_path, tmp_path / "a.html", "--viewport", "big").stderr
+    assert not (tmp_path / "set").exists()
+
+
+def test_settings_are_applied_once(tmp_path):
+    Image.new("RGB", (800, 400), "navy").save(tmp_path / "shot.png", dpi=(144, 144))
+    add(tmp_path, tmp_path / "shot.png", "--crop", "0,15,0,0", "--color-scheme", "dark")
+    record = loading.case_from_file(tmp_path / "set/shot").record
+    assert (loading.viewport_of(record), loading.viewport_of(record).color_scheme) == ((385, 200), "dark")
+    assert json.loads((tmp_path / "set/shot/case.json").read_text())["scale"] == 1

@@ -1,0 +1,58 @@
+import json
+import re
+
+import pytest
+
+from tests.support.command import rows, vhsite
+from tests.support.mirror import mirror
+from tests.support.slow import slow
+from tests.support.small_case import PAGE, devset
+from vhsite.errors import VhsiteError
+from vhsite.harness import runner
+from vhsite.store.files import write_files
+from vhsite.tasks.image_to_code.controllers.import_order import ImportOrder
+
+STYLE = re.search("<style>(.*)</style>", PAGE, re.DOTALL)
+FROM_A_HOST = PAGE.replace(STYLE[0], '<link rel="stylesheet" href="https://unpkg.com/kit/all.css">')
+BY_SCRIPT = PAGE.replace(
+    STYLE[0], "<script>document.write(`<link rel=stylesheet href=lib/${'sty' + 'le'}.${'css'}>`)</script>"
+)
+HOSTED = {"unpkg.com/kit/all.css": b"@import 'parts/base.css';", "unpkg.com/kit/parts/base.css": STYLE[1].encode()}
+
+
+@slow
+def test_outside_files_are_named_then_fetched_and_frozen(tmp_path):
+    pages = {"hosted/ferry.html": FROM_A_HOST, "scripted/ferry.html": BY_SCRIPT, "scripted/lib/style.css": STYLE[1]}
+    write_files(tmp_path / "pages", {name: text.encode() for name, text in pages.items()})
+    command = "import", "pages", "--devset", devset(), "--workers", 1
+    with mirror(HOSTED) as (address, asked):
+        env = {"VHSITE_ASSET_MIRROR": address}
+        summary = vhsite(*command, "--run-id", "bare", cwd=tmp_path, env=env).stdout
+        assert asked == []
+        assert "Caution" not in vhsite(*command, "--run-id", "r", "--fetch-assets", cwd=tmp_path, env=env).stdout
+    assert "1 of 2 pages asked for files from unpkg.com and was drawn without them. Use --fetch-assets." in summary
+    bare = [(row["passed"], row["blocked_files"], row["remedy"]) for row in rows(tmp_path / "runs", "bare")]
+    assert bare == [(False, 1, "use --fetch-assets"), (True, 0, None)]
+
+    vhsite("reevaluate", "--run", "r", "--promote", "--truth", "ocr", "--workers", 1, cwd=tmp_path, env=env)
+    assert [(row["score"], row["viewport"]) for row in rows(tmp_path / "runs", "r")] == [(5, "480x300")] * 2
+
+
+def test_an_interrupted_import_carries_on_when_it_is_repeated(tmp_path):
+    write_files(tmp_path / "pages", {"a/ferry.html": PAGE.encode(), "b/ferry.html": b"<p>Other"})
+    order = ImportOrder(tmp_path / "pages", tmp_path / "runs/r", devset(), "Ferries", {})
+
+    def interrupt(stage, done, total):
+        if order.path.exists() and done == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        order.carry_out(runner.RunSettings(workers=1, progress=interrupt))
+    (tmp_path / "pages/b/ferry.html").write_text("<p>Changed")
+    with pytest.raises(VhsiteError, match="the page of 'ferry' in 'b' has changed"):
+        order.carry_out(runner.RunSettings(workers=1))
+    (tmp_path / "pages/b/ferry.html").write_text("<p>Other")
+    assert order.carry_out(runner.RunSettings(workers=1)).run.complete
+    assert json.loads((order.path / "run.json").read_text())["experiment"]["title"] == "Ferries"
+    with pytest.raises(VhsiteError, match=r"nothing overwrites a run. Choose another --run-id.$"):
+        order.carry_out(runner.RunSettings(workers=1))
