@@ -29,7 +29,15 @@ def in_runs_dir(path: Path) -> str:
 
 
 def resume_hint(path: Path) -> str:
-    return f"To finish the run: vhsite run --run-id {path.name} --resume{in_runs_dir(path)}"
+    return f"To finish the run: vhsite run --run-id {path.name} --resume{in_runs_dir(path)}{_leave_to_spend()}"
+
+
+def _leave_to_spend() -> str:
+    """The present command's --confirm and --max-cost. A suggestion repeats them, so that it never lifts a cap."""
+    context = click.get_current_context(silent=True)
+    given = context.params if context else {}
+    cap = "" if given.get("max_cost") is None else f" --max-cost {given['max_cost']:g}"
+    return f" --confirm{cap}" if given.get("confirm") else ""
 
 
 @contextmanager
@@ -104,10 +112,9 @@ def _line(summary: ConditionSummary) -> list[object]:
     ]
 
 
-def refuse_unscored(run: Run, evaluated: Evaluated) -> None:
+def refuse_unscored(run: Run, evaluated: Evaluated, hint: str = "To try again, repeat the command.") -> None:
     if evaluated.failures:
-        again = f"vhsite reevaluate --run {run.id} --promote{in_runs_dir(run.path)}"
-        raise VhsiteError(f"Some scores are unavailable. {evaluated.failures[0]}\nTo try again: {again}")
+        raise VhsiteError(f"Some scores are unavailable or partial. {evaluated.failures[0]}\n{hint}")
 
 
 def conclude(result: RunResult) -> None:
@@ -121,5 +128,5 @@ def conclude(result: RunResult) -> None:
             f"{len(unfinished)} of {len(run.record.cells)} cells are not finished. {reason}\n{resume_hint(run.path)}"
         )
     if result.evaluated:
-        refuse_unscored(run, result.evaluated)
+        refuse_unscored(run, result.evaluated, resume_hint(run.path))
     click.echo(f"Stored in {run.path}. To see it: vhsite build{in_runs_dir(run.path)}")

@@ -18,7 +18,7 @@ CellStatus = Literal[
     "missing",  # it ended, for any other reason, without an artifact
     "pending",  # not started
     "running",  # under way, or its process died
-    "stopped",  # held back by the run's cost cap
+    "stopped",  # held back by the run's cost cap, by a setting that the provider refused, or by the user
     "infrastructure_failure",  # our side failed
 ]
 UNFINISHED: frozenset[CellStatus] = frozenset({"pending", "running", "stopped", "infrastructure_failure"})
@@ -199,7 +199,8 @@ class Cell(Record):
         """All that the cell spent, abandoned attempts included; None when that is not known."""
         spent = [epoch.total_usage for epoch in self.epochs] + [attempt.usage for attempt in self.abandoned]
         known = [usage for usage in spent if usage is not None]
-        return sum(known, Usage()) if spent and len(known) == len(spent) else None
+        under_way = Usage(partial=self.status == "running")  # Its present attempt is in no record yet.
+        return sum(known, under_way) if spent and len(known) == len(spent) else None
 
     @property
     def seconds(self) -> float | None:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from vhsite.store.base import Usage
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import CaseRecord
+from vhsite.store.history.endings import ending_of, fault_of, reason_of
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.scores import EvaluationRecord, Score
 
@@ -30,6 +31,15 @@ def cell_status(cell: Cell, score: Score | None) -> str:
 def hack_counts(score: Score | None) -> Counter[str]:
     """Findings by kind, without the advisory ones."""
     return Counter(finding.kind for finding in (score.findings if score else []) if finding.severity != "info")
+
+
+def _reason(cell: Cell, score: Score | None) -> str | None:
+    """Why the cell has no score, or was cut short."""
+    if score is None:
+        return reason_of(cell) or "Not evaluated."
+    if score.unavailable and not cell.finished:  # It may have been tried again since the evaluation.
+        return f"The cell is not finished ({cell.status}). {cell.reason or ''}".strip()
+    return score.unavailable or reason_of(cell)
 
 
 def usage_fields(usage: Usage | None) -> Row:
@@ -110,7 +120,9 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
             "verdict": score.verdict if score else None,
             "hack_findings": hacks.total() if audited else None,
             **{f"hacks_{kind}": hacks[kind] if audited else None for kind in kinds},
-            "reason": (score.unavailable if score else "Not evaluated.") or cell.reason,
+            "reason": _reason(cell, score),
+            "ended": ending_of(cell),
+            "fault": "model" if score and score.fault else fault_of(cell),
             "accepted": cell.accepted,
             "epochs": len(cell.epochs),
             "turns": sum(turns) if turns else None,

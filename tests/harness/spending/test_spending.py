@@ -27,7 +27,7 @@ def test_without_confirm_only_the_estimate_is_printed(lab):
 
 def test_max_cost_is_never_passed_and_the_run_can_be_resumed(lab):
     stopped = lab.vhsite(*lab.start("asker"), "--confirm", "--max-cost", "0.145", "--workers", "2", code=1)
-    assert "Stopped by --max-cost" in stopped.stderr
+    assert "Stopped by --max-cost" in stopped.stderr and "--resume --confirm --max-cost 0.145" in stopped.stderr
     assert len(lab.server.requests) == 5  # after these, one worst-case call of $0.10 no longer fits
     assert {cell.status for cell in lab.run.cells()} <= {"ok", "stopped"}
     lab.resume("--confirm", "--max-cost", "0.145", code=1)

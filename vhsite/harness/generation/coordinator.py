@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from vhsite.errors import Halt
 from vhsite.harness.execution.dispatch import Assignment, Dispatcher, providers_of
 from vhsite.harness.execution.jobs import (
     CoordinatorLink,
@@ -29,7 +30,7 @@ from vhsite.store.base import CellKey, Files, Usage
 from vhsite.store.cells import Abandoned, CellStatus
 from vhsite.store.experiment import Condition, Experiment, ModelProfile
 from vhsite.store.files import append_line, move_into_place, read_files, read_stored, walk, write_files
-from vhsite.store.history.endings import ENDINGS, conclusion
+from vhsite.store.history.endings import ENDINGS, INTERRUPTED, conclusion
 from vhsite.store.history.events import (
     AttemptAbandoned,
     AttemptStarted,
@@ -42,8 +43,6 @@ from vhsite.store.history.events import (
 )
 from vhsite.store.reader import PENDING, Run
 from vhsite.store.writing.run_writer import CellWriter, close_generation
-
-INTERRUPTED = "The run was interrupted."
 
 
 def generate(run: Run, dispatcher: Dispatcher, forbidden: Sequence[Path]) -> None:
@@ -66,6 +65,13 @@ def generate(run: Run, dispatcher: Dispatcher, forbidden: Sequence[Path]) -> Non
             ready.append(_CellWork(run, key, forbidden))
     dispatcher.run("Generating", ready, done=len(run.record.cells) - len(todo))
     close_generation(run)
+
+
+def mark_interrupted(run: Run) -> None:
+    """Record as stopped the cells that a command left under way when it ended. Hold the run's lock."""
+    for cell in run.cells():
+        if cell.status == "running":
+            _CellWork(run, cell.key, []).hold_back(Failed(INTERRUPTED, halt=Halt(INTERRUPTED)))
 
 
 def _profiles(run: Run, case_id: str, condition: Condition) -> dict[str, ModelProfile]:

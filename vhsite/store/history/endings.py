@@ -15,6 +15,7 @@ Interruption = Literal["failure", "refused_settings", "cap"]
 """Why an epoch could not be finished."""
 
 NO_ARTIFACT = "The epoch left no artifact."
+INTERRUPTED = "The run was interrupted."
 
 
 class EndingRule(NamedTuple):
@@ -91,6 +92,8 @@ def fault_of(cell: Cell) -> Fault | None:
     """None when nothing went wrong, or nothing has yet."""
     if ended := ending_of(cell):
         return ENDINGS[ended].fault if cell.final else "model"
+    if cell.reason == INTERRUPTED:
+        return None
     return next((rule.fault for rule in ENDINGS.values() if rule.status == cell.status), None)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +24,10 @@ from vhsite.store.seals import ORIGIN, digests, seal, sealed_names
 
 _GIT_ATTRIBUTES = b"# Runs are sealed byte for byte, so git must not convert their line ends.\n*/** -text\n"
 
+_GLANCE_SECONDS = 0.3
+"""How long a writer waits for the lock, which `is_being_written` takes for an instant."""
+_glancing = threading.Lock()
+
 
 class RunOrigin(Record):
     """What an unfinished run was made from, so that resuming can notice a change. Dropped when the run is complete."""
@@ -35,9 +40,8 @@ class RunOrigin(Record):
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Hold the run's lock. It lives beside the run, and the system frees it if this process dies."""
-    locks = path.resolve().parent / ".locks"
-    locks.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(locks / f"{path.resolve().name}.lock", blocking=False)
+    lock = FileLock(_lock_file(path), timeout=_GLANCE_SECONDS)
+    _lock_file(path).parent.mkdir(parents=True, exist_ok=True)
     try:
         lock.acquire()
     except Timeout as error:
@@ -46,6 +50,21 @@ def sole_writer(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_being_written(path: Path) -> bool:
+    """Whether some process holds the run's lock just now."""
+    if not _lock_file(path).exists():
+        return False
+    try:
+        with _glancing, FileLock(_lock_file(path), blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _lock_file(path: Path) -> Path:
+    return path.resolve().parent / ".locks" / f"{path.resolve().name}.lock"
 
 
 class RunDraft:

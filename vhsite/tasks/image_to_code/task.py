@@ -70,7 +70,14 @@ class ImageToCode(Task):
             own_profile=context.condition.model,
         )
         gate = PageGate(context, stage) if context.condition.gate else None
-        return CellSetup(workbench, offered or (), gate, _controller(context, stage), by_reply=workbench.by_reply)
+        return CellSetup(
+            workbench,
+            offered or (),
+            gate,
+            _controller(context, stage),
+            by_reply=workbench.by_reply,
+            artifact_name="HTML",
+        )
 
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
         from vhsite.tasks.image_to_code.scoring.evaluator import GateScore
