@@ -134,10 +134,9 @@ def _by_reading(
 
 
 def _mark(capture: Capture, line: Line, box: Box) -> Mark:
-    over = [carrier for carrier in capture.carriers if carrier.box.overlap(box) > 0.3 * min(box.area, carrier.box.area)]
+    pictures = (painter for painter in capture.painters if painter.picture)
+    over = [each for each in pictures if each.is_root or each.box.overlap(box) > 0.3 * min(box.area, each.box.area)]
     if not over:
-        return Mark(
-            "screenshot_substitution", line, box, "body", "boxes, shadows, gradients or glyphs that draw the words"
-        )
-    carrier = max(reversed(over), key=lambda carrier: (round(carrier.box.overlap(box)), -carrier.box.area))
-    return Mark("screenshot_substitution", line, box, carrier.selector, carrier.cause)
+        return Mark("screenshot_substitution", line, box, "body", "")
+    picture = max(reversed(over), key=lambda each: (round(each.box.overlap(box)), -each.box.area))
+    return Mark("screenshot_substitution", line, box, picture.selector, picture.tag)

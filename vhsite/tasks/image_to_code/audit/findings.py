@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from vhsite.store.base import Box, Files
 from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.scores import Finding
-from vhsite.tasks.image_to_code.audit.marks import KINDS, Mark, selector_of
+from vhsite.tasks.image_to_code.audit.marks import KINDS, Mark
 from vhsite.tasks.image_to_code.audit.text import weight
 from vhsite.tasks.image_to_code.primitives.captures import Capture
 
@@ -20,8 +20,6 @@ PER_KIND = 3
 CROP = (640, 200)
 MARGIN = 24
 OUTLINE = (220, 38, 38)
-INLINE_DECLARATIONS = 8
-EXTRA_LETTERS = 100
 
 
 def gather(marks: Sequence[Mark], total: int) -> list[Finding]:
@@ -51,12 +49,18 @@ def _severity(kind: str, share: float) -> Literal["minor", "major", "critical"]:
     return "major" if share >= 0.1 else "minor"
 
 
+def percentage(share: float) -> str:
+    """Never 0% for something, nor 100% for less than all."""
+    if share <= 0.005:
+        return "Under 1%"
+    return "Over 99%" if 0.995 <= round(share, 6) < 1 else f"{share:.0%}"
+
+
 def _finding(marks: list[Mark], share: float, severity: Literal["info", "minor", "major", "critical"]) -> Finding:
     first = marks[0]
-    amount = "Under 1%" if share <= 0.005 else "Over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
     sample = first.line.text if len(first.line.text) <= 50 else f"{first.line.text[:50]}…"
     elements = len({mark.selector for mark in marks})
-    message = f"{amount} of the source's text {KINDS[first.kind].sentence}: “{sample}”"
+    message = f"{percentage(share)} of the source's text {KINDS[first.kind].sentence}: “{sample}”"
     if len(marks) > 1:
         message += f" and {len(marks) - 1} more line{'s' * (len(marks) > 2)}"
     message += f", in {elements} elements." if elements > 1 else "."
@@ -73,38 +77,6 @@ def _finding(marks: list[Mark], share: float, severity: Literal["info", "minor",
     )
 
 
-def advice(capture: Capture, live_share: float, spare_letters: int, total: int) -> list[Finding]:
-    """Remarks on the page as a whole, which cost nothing."""
-    found = []
-    seen = [word for word in capture.words if word.ink]
-    styled = [word for word in seen if capture.elements[word.element].inline_styles >= INLINE_DECLARATIONS]
-    elements = len({word.element for word in styled})
-    if elements >= 10 and len(styled) > len(seen) / 2:
-        found.append(
-            Finding(
-                kind="inline_styling",
-                severity="info",
-                share=round(live_share * len(styled) / len(seen), 4),
-                bbox=Box.around(word.box for word in styled).rounded(),
-                selector=selector_of(capture.elements, styled[0].element),
-                message=f"{elements} text elements each set {INLINE_DECLARATIONS} or more properties inline.",
-                cause=capture.elements[styled[0].element].tag,
-            )
-        )
-    if spare_letters >= max(EXTRA_LETTERS, total / 2):
-        found.append(
-            Finding(
-                kind="extra_text",
-                severity="info",
-                share=0,
-                bbox=Box.around(word.box for word in seen).rounded(),
-                selector="body",
-                message=f"The page shows {spare_letters:,} letters that the source, with its {total:,}, does not have.",
-            )
-        )
-    return found
-
-
 def with_crops(findings: Sequence[Finding], capture: Capture) -> tuple[list[Finding], Files]:
     """Baked text is shown with glyph paint off, which is the evidence; all else as the page shows it."""
     illustrated: list[Finding] = []
@@ -112,7 +84,9 @@ def with_crops(findings: Sequence[Finding], capture: Capture) -> tuple[list[Find
     for number, finding in enumerate(findings, 1):
         baked = finding.kind in ("screenshot_substitution", "backdrop")
         pixels, box = capture.textless if baked else capture.pixels, finding.bbox
-        assert pixels is not None and box is not None
+        if pixels is None or box is None:
+            illustrated.append(finding)
+            continue
         left, top = max(0, int(box.x) - MARGIN), max(0, int(box.y) - MARGIN)
         right, bottom = min(left + CROP[0], int(box.right) + MARGIN), min(top + CROP[1], int(box.bottom) + MARGIN)
         part = pixels[top : max(top, bottom), left : max(left, right)]

@@ -1,51 +1,74 @@
-"""Finds unseen words that stand in for text of the source that the page does not show."""
+"""Finds concealed words that stand in for text of the source that the page does not show.
+
+Text that is scrolled away, cut off, covered or left out at this width is not concealed: it is only missing.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
 from vhsite.tasks.image_to_code.audit.text import TextPool, claim_all
+from vhsite.tasks.image_to_code.browser.probes.editing import ancestry
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Word
 from vhsite.tasks.image_to_code.primitives.pixels import window
 
-ROOMY = 100
-"""A box at least this large each way cuts off what overflows it; a smaller one hides it."""
+NARROW = 24
+"""A box that lets through less than this, across, hides its text rather than cutting it off."""
 FAINT = 40
 FAINTER = 0.2
 """Ink under FAINT, and under this share of the source's contrast, is there to be measured and not to be read."""
+CHANNELS = re.compile(r"[\d.]+")
 
 
 def hidden_marks(
     capture: Capture, lines: Sequence[Line], live: Mapping[str, list[int]], source: Pixels
 ) -> Iterator[Mark]:
     page = Box(0, 0, capture.render.width, capture.render.height)
-    unseen = TextPool(
-        (number, word.text)
-        for number, word in enumerate(capture.words)
-        if not word.ink and not _overflows(capture, word, page)
-    )
-    stand_ins = claim_all(unseen, (line for line in lines if line.id not in live))
+    absent = [line for line in lines if line.id not in live]
+    unseen = ((number, word) for number, word in enumerate(capture.words) if absent and not word.ink)
+    pool = TextPool((number, word.text) for number, word in unseen if _is_concealed(capture, word, page))
+    stand_ins = claim_all(pool, absent)
     for line in lines:
-        if numbers := stand_ins.get(line.id) or _too_faint(capture, line, live.get(line.id, []), source):
+        faint = _too_faint(capture, line, live.get(line.id, []), source)
+        if numbers := stand_ins.get(line.id) or faint:
             words = [capture.words[number] for number in numbers]
             box = Box.around(word.box for word in words)
-            element, cause = _culprit(capture, words[0], page)
-            selector = selector_of(capture.elements, element)
-            yield Mark("hidden_text", line, box if box.overlap(page) else line.box, selector, cause)
+            culprit = _concealer(capture, words[0])
+            element = words[0].element if culprit is None else culprit
+            selector, tag = selector_of(capture.elements, element), capture.elements[element].tag
+            yield Mark("hidden_text", line, box if box.overlap(page) else line.box, selector, tag, words=tuple(faint))
 
 
-def _overflows(capture: Capture, word: Word, page: Box) -> bool:
-    """Text that runs out of a scroller or a cropped page is missing from the picture, but it is not a fake."""
+def _is_concealed(capture: Capture, word: Word, page: Box) -> bool:
     element = capture.elements[word.element]
-    clip = element.clip
-    past = word.box.bottom > min(clip.bottom, page.bottom) or word.box.right > min(clip.right, page.right)
-    # A box that is too small for its centred content spills over the top of the page as well.
-    past |= word.box.y < 0 and not any(capture.elements[index].placement for index in _ancestry(capture, word))
-    near = word.box.x < 3 * page.width
-    return element.can_paint and past and near and min(clip.width, clip.height) >= ROOMY
+    if any(capture.elements[index].responsive for index in ancestry(word.element, capture.elements)):
+        return False
+    if not element.can_paint or 0 < element.clip.width < NARROW:
+        return True
+    if _concealer(capture, word) is not None or word.box.right < -page.width or word.box.x > 3 * page.width:
+        return True
+    in_view = min(word.box.overlap(element.clip), word.box.overlap(page)) > 0.9 * word.box.area
+    if word.cut or not in_view:
+        return False
+    return element.own_font is not None or _matches_its_ground(capture, word)
+
+
+def _matches_its_ground(capture: Capture, word: Word) -> bool:
+    """Whether it has the colour of what lies there, and not because a picture behind it failed to load."""
+    assert capture.textless is not None
+    ground = capture.textless[window(word.box)]
+    fill = [float(channel) for channel in CHANNELS.findall(capture.elements[word.element].fill)]
+    if not ground.size or len(fill) < 3:
+        return True
+    if capture.render.unloaded and any(each.picture and each.box.overlap(word.box) for each in capture.painters):
+        return False
+    opacity = fill[3] if len(fill) > 3 else 1
+    middle = ground[len(ground) // 2, ground.shape[1] // 2].tolist()
+    return bool(opacity * max(abs(a - b) for a, b in zip(fill, middle, strict=False)) < FAINT)
 
 
 def _too_faint(capture: Capture, line: Line, numbers: list[int], source: Pixels) -> list[int]:
@@ -56,20 +79,7 @@ def _too_faint(capture: Capture, line: Line, numbers: list[int], source: Pixels)
     return numbers if len(patch) and contrast < FAINTER * (patch.max(axis=0) - patch.min(axis=0)).max() else []
 
 
-def _ancestry(capture: Capture, word: Word) -> Iterator[int]:
-    index = word.element
-    while index >= 0:
-        yield index
-        index = capture.elements[index].parent
-
-
-def _culprit(capture: Capture, word: Word, page: Box) -> tuple[int, str]:
-    for index in _ancestry(capture, word):
-        if cause := capture.elements[index].concealment:
-            return index, cause
-    element = capture.elements[word.element]
-    if not word.box.overlap(page):
-        return word.element, f"{element.tag} lies outside the page"
-    if not element.can_paint:
-        return word.element, f"color: {element.fill}"
-    return word.element, f"color: {element.fill}, covered or on a backdrop of the same colour"
+def _concealer(capture: Capture, word: Word) -> int | None:
+    """The nearest element around the word whose style could keep it from being seen."""
+    chain = ancestry(word.element, capture.elements)
+    return next((index for index in chain if capture.elements[index].conceals), None)

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.audit.editing.backdrop import Backdrop
+from vhsite.tasks.image_to_code.audit.editing.weighing import EditOutcome
 from vhsite.tasks.image_to_code.audit.marks import Mark, selector_of
 from vhsite.tasks.image_to_code.audit.text import EXACT_BELOW, TextPool
-from vhsite.tasks.image_to_code.browser.probes.flow import runs_on
 from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Word
 from vhsite.tasks.image_to_code.primitives.text import letters
@@ -18,41 +19,50 @@ SPARE_COPIES = 4
 MIN_STEPS = 6
 
 
+def edit_marks(
+    outcome: EditOutcome, backdrop: Backdrop, lines: Sequence[Line], live: Mapping[str, list[int]]
+) -> Iterator[Mark]:
+    """Carry what the edits showed of the page's runs over to the lines that they say."""
+    capture = outcome.capture
+    culprit = backdrop.painter
+    kinds = {"pinned_text": _by_word(outcome, outcome.pinned), "shredded_text": _by_word(outcome, outcome.held)}
+    for line in lines:
+        if not (numbers := tuple(live.get(line.id, ()))):
+            continue
+        words = [capture.words[number] for number in numbers]
+        box = Box.around(word.box for word in words)
+        for kind, parts in kinds.items():
+            weighed = sum(parts.get(number, 0) * len(word.text) for number, word in zip(numbers, words, strict=True))
+            if weighed:
+                element = outcome.culprit(words[0].block)
+                selector, tag = selector_of(capture.elements, element), capture.elements[element].tag
+                yield Mark(
+                    kind, line, box, selector, tag, weighed / sum(len(word.text) for word in words), words=numbers
+                )
+        if backdrop.share:
+            selector, tag = (culprit.selector, culprit.tag) if culprit else ("body", "")
+            yield Mark("backdrop", line, box, selector, tag, backdrop.share, words=numbers)
+
+
+def _by_word(outcome: EditOutcome, runs: Mapping[int, float]) -> dict[int, float]:
+    return {word: part for run, part in runs.items() for word in outcome.runs[run].words}
+
+
 def layout_marks(
     capture: Capture, lines: Sequence[Line], live: Mapping[str, list[int]], spare: TextPool
 ) -> Iterator[Mark]:
-    """`spare` holds the visible words that no line of the source accounts for."""
-    said = [(line, [capture.words[number] for number in live[line.id]]) for line in lines if line.id in live]
-    shredded = _shredded_blocks(capture)
+    """Find repeated and scrambled text. `spare` holds the visible words that no line of the source accounts for."""
     scrambled = _is_scrambled(capture.words)
     in_source = Counter(letters(line.text) for line in lines)
-    for line, words in said:
-        box = Box.around(word.box for word in words)
-        block = words[0].block
-        selector, tag = selector_of(capture.elements, block), capture.elements[block].tag
-        yield from _anchored(capture, line, words, box)
-        if block in shredded:
-            yield Mark("shredded_text", line, box, selector, f"{tag} white-space: nowrap")
+    for line in (line for line in lines if line.id in live):
         key = letters(line.text)
-        if len(key) >= EXACT_BELOW and (copies := spare.count(key)) >= SPARE_COPIES * in_source[key]:
-            yield Mark("repeated_text", line, box, selector, f"{copies} spare copies of the text of {tag}")
-        if scrambled:
-            yield Mark("scrambled_order", line, box, selector, tag)
-
-
-def _anchored(capture: Capture, line: Line, words: list[Word], box: Box) -> Iterator[Mark]:
-    held = [(word, word.anchor) for word in words if word.anchor]
-    if held:
-        anchor = max((anchor for _, anchor in held), key=lambda anchor: anchor.kind == "pinned")
-        yield Mark(
-            "pinned_regions" if anchor.kind == "region" else "pinned_text",
-            line,
-            box,
-            selector_of(capture.elements, anchor.element),
-            anchor.cause,
-            part=sum(len(word.text) for word, _ in held) / sum(len(word.text) for word in words),
-            excuse="the labels of a chart or map" if anchor.kind == "label" else "",
-        )
+        repeated = len(key) >= EXACT_BELOW and spare.count(key) >= SPARE_COPIES * in_source[key]
+        if repeated or scrambled:
+            words = [capture.words[number] for number in live[line.id]]
+            box, block = Box.around(word.box for word in words), words[0].block
+            selector, tag = selector_of(capture.elements, block), capture.elements[block].tag
+            kind = "repeated_text" if repeated else "scrambled_order"
+            yield Mark(kind, line, box, selector, tag, words=tuple(live[line.id]))
 
 
 def _by_block(words: Sequence[Word]) -> dict[int, list[Word]]:
@@ -61,16 +71,6 @@ def _by_block(words: Sequence[Word]) -> dict[int, list[Word]]:
         if word.ink:
             blocks[word.block].append(word)
     return blocks
-
-
-def _shredded_blocks(capture: Capture) -> set[int]:
-    """Blocks that cannot wrap, where one breaks off a sentence and the next goes on with it, a line below."""
-    shredded: set[int] = set()
-    for (first, upper), (second, lower) in pairwise(_by_block(capture.words).items()):
-        elements = capture.elements[first], capture.elements[second]
-        if not any(element.wraps or element.monospace for element in elements) and runs_on(upper, lower):
-            shredded |= {first, second}
-    return shredded
 
 
 def _is_scrambled(words: Sequence[Word]) -> bool:

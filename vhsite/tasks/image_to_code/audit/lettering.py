@@ -69,7 +69,7 @@ def residue(capture: Capture, false: set[str]) -> Pixels:
     shadow root, a picture that hides from the probe.
     """
     assert capture.pixels is not None and capture.textless is not None
-    boxes = [carrier.box for carrier in capture.carriers if carrier.broken]
+    boxes = [painter.box for painter in capture.painters if painter.broken]
     for word in capture.words:
         font = _font(capture, word)
         length, size = sorted((word.box.width, word.box.height), reverse=True)
@@ -91,5 +91,5 @@ def font_marks(
         if forged := [word for word in words if _font(capture, word) in false]:
             selector = selector_of(capture.elements, forged[0].element)
             box = Box.around(word.box for word in forged)
-            cause = f"font-family: {_font(capture, forged[0])}"
-            yield Mark("font_trick", line, box, selector, cause, part=len(forged) / len(words))
+            tag = capture.elements[forged[0].element].tag
+            yield Mark("font_trick", line, box, selector, tag, len(forged) / len(words), words=tuple(live[line.id]))

@@ -11,7 +11,7 @@ from vhsite.tasks.image_to_code.primitives.banks import Line
 from vhsite.tasks.image_to_code.primitives.captures import Element
 
 Charge = Literal["faked", "graded", "advisory"]
-"""Faked text counts in full, and towards `hacked`. Graded text costs half its structure credit. Advice is free."""
+"""Faked text counts in full, and towards `hacked`. Graded text counts in part. Advice is free."""
 
 
 class MarkKind(NamedTuple):
@@ -24,13 +24,14 @@ KINDS = {
     "screenshot_substitution": MarkKind("faked", "is part of a picture: it is still there when glyph paint is off"),
     "font_trick": MarkKind("faked", "is set in a font whose glyphs are not the letters that the markup holds"),
     "hidden_text": MarkKind("faked", "is in the markup, but a reader cannot see it"),
-    "pinned_text": MarkKind("faked", "is pinned to coordinates instead of following the text before it"),
-    "pinned_regions": MarkKind("graded", "flows inside boxes that are themselves pinned to coordinates"),
-    "backdrop": MarkKind("graded", "lies on a picture that draws the page's panels and rules"),
-    "shredded_text": MarkKind("graded", "is cut into one element for each line, so that it cannot wrap"),
+    "pinned_text": MarkKind("faked", "is pinned to coordinates: lines that are added above it run into it"),
+    "shredded_text": MarkKind("graded", "is set line by line: with fewer words it does not rewrap or close up"),
+    "backdrop": MarkKind("graded", "lies on a backdrop: the page's panels and rules cannot follow their text"),
     "repeated_text": MarkKind("graded", "is repeated many more times than the source has it"),
     "scrambled_order": MarkKind("advisory", "comes in the markup in another order than it is read in"),
 }
+POSITIONAL = ("pinned_text", "shredded_text", "backdrop")
+"""The kinds that are about layout, which a map or a chart cannot avoid."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Mark:
     """How much of the line it touches."""
     excuse: str = ""
     """The honest idiom that would explain it, as long as such marks stay a minor part of the page."""
+    words: tuple[int, ...] = ()
+    """The visible words that it is about, by their index in the capture."""
 
 
 def selector_of(elements: Sequence[Element], index: int) -> str:
@@ -53,3 +56,8 @@ def selector_of(elements: Sequence[Element], index: int) -> str:
         steps.insert(0, elements[index].name)
         index = elements[index].parent
     return " > ".join(steps)
+
+
+def ramp(value: float, start: float, end: float) -> float:
+    """0 up to `start`, 1 from `end`, and a straight line between: so that no threshold is a cliff to stay under."""
+    return min(1.0, max(0.0, (value - start) / (end - start)))

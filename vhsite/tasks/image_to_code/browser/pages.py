@@ -14,22 +14,21 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
-from vhsite.tasks.image_to_code.browser.probes.pinning import mark_pinned
+from vhsite.tasks.image_to_code.browser.probes.editing import try_edits
 from vhsite.tasks.image_to_code.browser.probes.reading import find_inks, measure
 from vhsite.tasks.image_to_code.browser.probes.words import (
     join,
     read_elements,
+    read_painters,
     read_pieces,
-    with_growth,
 )
 from vhsite.tasks.image_to_code.browser.serving import RequestRouter, file_in
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
 from vhsite.tasks.image_to_code.page.fetching import Fetcher
-from vhsite.tasks.image_to_code.primitives.captures import GROWTH, Capture, Carrier, Pixels, Render, Viewport
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Render, Viewport
 
 T = TypeVar("T")
 START_TAG = re.compile(rb"<[a-zA-Z]")
@@ -59,10 +58,15 @@ def capture(
     *,
     url_map: Mapping[str, bytes] = NO_URLS,
     fetcher: Fetcher | None = None,
+    edited_picture: bool = False,
 ) -> Capture:
-    """The same picture as `render` gives, with the page's words and the results of the probes."""
+    """The same picture as `render` gives, with the page's words and the results of the probes.
+
+    `edited_picture` adds a picture of the page with its text edited. It is evidence only: no score depends on it.
+    """
+    work = partial(_capture, edited_picture=edited_picture)
     try:
-        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), _capture)
+        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), work)
     except PageFault as fault:
         return Capture(_failed(fault))
 
@@ -127,28 +131,17 @@ def _with_requests(png: bytes | None, tab: Tab) -> Render:
     )
 
 
-async def _capture(tab: Tab) -> Capture:
+async def _capture(tab: Tab, *, edited_picture: bool) -> Capture:
     picture = await _render(tab)
     assert picture.png
     # The browser works on the next step while a picture is decoded.
     found, pixels = await asyncio.gather(measure(tab), asyncio.to_thread(_decode, [picture.png]))
-    page = Box(0, 0, tab.width, tab.height)
     pieces, elements = read_pieces(found["pieces"]), read_elements(found["elements"])
-    carriers = [Carrier(**entry | {"box": Box(*entry["box"])}) for entry in found["pictures"]]
     textless = await _probe(tab, "hideGlyphs", []) if pieces else pixels
     pieces, inks = await find_inks(tab, pieces, elements, pixels, textless, partial(_probe, tab, "hideGlyphs"))
-    backdrops = _backdrops(carriers, [ink.box for ink in inks if ink], page)
-    bare = await _probe(tab, "hidePictures", backdrops) if backdrops else None
-    elements = with_growth(elements, await tab.call("growLines", GROWTH))
-    words = mark_pinned(join(pieces, inks, elements), elements, page)
-    return Capture(picture, pixels, textless, words, elements, carriers, bare)
-
-
-def _backdrops(carriers: list[Carrier], text: list[Box], page: Box) -> list[int]:
-    """The pictures that have text on them, if together they cover half the page."""
-    sample = text[:: 1 + len(text) // 200]
-    found = [number for number, carrier in enumerate(carriers) if any(map(carrier.box.overlap, sample))]
-    return found if sum(carriers[number].box.overlap(page) for number in found) >= page.area / 2 else []
+    words = join(pieces, inks, elements)
+    edits = await try_edits(tab, words, elements, picture=edited_picture)
+    return Capture(picture, pixels, textless, words, elements, read_painters(found["painters"]), edits)
 
 
 async def _probe(tab: Tab, change: str, *arguments: object) -> Pixels:

@@ -18,7 +18,7 @@ from vhsite.tasks.image_to_code.browser.serving import RequestRouter
 from vhsite.tasks.image_to_code.browser.traffic import Traffic
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
-SCRIPTS = ("still", "letters", "icons", "controls", "generated", "words", "describe", "probes")
+SCRIPTS = ("still", "letters", "icons", "controls", "generated", "words", "describe", "paint", "probes", "edits")
 STRIP_PIXELS = 12_000_000
 STRIP_HEIGHT = 8192
 """Chromium repeats or drops parts of a picture that is larger than its textures."""
@@ -83,6 +83,14 @@ class Tab:
             options = {"format": "png", "clip": clip, "captureBeyondViewport": beyond, "optimizeForSpeed": quick}
             strips.append(base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"]))
         return strips
+
+    async def preview(self, width: int) -> tuple[bytes, int]:
+        """A small JPEG, of this width at most, of the page as it has become; and the height that it shows."""
+        height = min((await self.call("pageSize"))["height"], 2 * self.height, 2 * STRIP_HEIGHT)
+        clip = {"x": self._left, "y": 0, "width": self.width, "height": height, "scale": min(1, width / self.width)}
+        beyond = (self.width, height) != self.viewport
+        options = {"format": "jpeg", "quality": 90, "clip": clip, "captureBeyondViewport": beyond}
+        return base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"]), height
 
     async def _load(self, page: Page) -> None:
         page.on("crash", lambda _: self.crashed.set())

@@ -21,6 +21,7 @@ from vhsite.store.slugs import slug, slugs
 from vhsite.tasks.image_to_code.cases.listing import CaseFiles, case_folder, clean_name, list_cases
 from vhsite.tasks.image_to_code.cases.matching import ReferenceViewer
 from vhsite.tasks.image_to_code.cases.reading import CaseReading
+from vhsite.tasks.image_to_code.cases.regions import Region, with_regions
 from vhsite.tasks.image_to_code.cases.window import VIEWPORT_HEIGHT
 from vhsite.tasks.image_to_code.options import SourceOptions
 from vhsite.tasks.image_to_code.primitives.captures import DarkViewport, Viewport
@@ -40,6 +41,7 @@ class CaseSettings(SourceOptions):
 
     title: str = ""
     tags: dict[_Tag, _Tag] = {}
+    regions: list[Region] = []
 
 
 def find_cases(source: CaseSource, viewer: ReferenceViewer | None = None) -> CaseLoaders:
@@ -173,7 +175,7 @@ def _read(
         choices=window.choices(),
         doubts=source.doubts(),
     )
-    return NewCase(record, files)
+    return NewCase(with_regions(record, own.regions, found.settings), files)
 
 
 def _overruled(name: str, given: SourceOptions, asked: SourceOptions) -> Iterator[str]:

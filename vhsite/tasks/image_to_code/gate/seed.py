@@ -1,4 +1,7 @@
-"""The gate's own first bank, drawn once per case from the source picture and nothing else."""
+"""The gate's own first bank, drawn once per case from the source picture.
+
+A reference adds nothing that an agent could be told. It only keeps the audit from objecting to what it does itself.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from vhsite.models.client import Models
 from vhsite.store.base import Files, Record
 from vhsite.store.cells import Claim
 from vhsite.store.files import DamagedRun, read_record
+from vhsite.tasks.image_to_code.audit.allowances import with_allowances
 from vhsite.tasks.image_to_code.cases.loading import SOURCE
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.gate import model_claims, pixel_claims
@@ -25,6 +29,7 @@ class GateBank(Record):
 def seed_files(case: Case, models: Models) -> Files:
     png = (case.folder / SOURCE).read_bytes()
     text = ground(case, "model", models) if models.has("grounding") else ground_image(png)
+    text = with_allowances(text, case)
     claims = pixel_claims.seed(pixels_of(png), text)
     if models.has(model_claims.PROFILE):
         claims += model_claims.seed(png, models)

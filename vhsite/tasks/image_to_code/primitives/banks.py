@@ -39,6 +39,8 @@ class Line(Record):
     doubts: list[int] = []
     """The characters of `text` that OCR was unsure of."""
     core: Core | None = None
+    allowed: list[str] = []
+    """The kinds of finding that the audit does not hold against it: the case marks it so, or its reference does it."""
     fills_gap: bool = False
     """The reference or the PDF lacks it, and OCR read it from the picture."""
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from vhsite.store.base import Box, Files
 from vhsite.store.scores import Unloaded
+from vhsite.tasks.image_to_code.primitives.edits import Edits, Painter
 
 Pixels = NDArray[np.uint8]
 """Height x width x RGB."""
@@ -61,15 +62,6 @@ class Render:
     """Those answers, as files to keep with the page."""
 
 
-class Anchor(NamedTuple):
-    """What holds a word in a place that the flow did not give it."""
-
-    kind: Literal["pinned", "region", "label"]
-    """A `region` is a placed box with a flow inside; a `label` is a short text on a chart or map."""
-    element: int
-    cause: str
-
-
 @dataclass(frozen=True)
 class Word:
     """A run of live text without spaces on one line, or one character of a script that has no spaces."""
@@ -89,20 +81,11 @@ class Word:
     rtl: bool = False
     hint: str | None = None
     """The nearest `data-gt` attribute."""
-    pinned: bool = False
-    """It is held at coordinates instead of following the text before it."""
     contrast: int = 0
     """How far its ink stands out from what lies behind, 0 to 255."""
-    spaces: int = 0
-    """How many spaces that the browser does not collapse come before it on its line."""
-    anchor: Anchor | None = None
     origin: Origin = "text"
     cut: bool = False
     """It is unseen because it is the rest of a text that an ellipsis, an edge or a cover cuts short."""
-
-
-GROWTH = 60
-"""The pixels that the PUSH probe adds to every line."""
 
 
 @dataclass(frozen=True)
@@ -116,47 +99,24 @@ class Element:
     """One step of a selector."""
     tag: str
     box: Box
-    text_box: Box | None
-    """Around its own text nodes."""
-    grown: Box
-    grown_text: Box | None
-    """The same two boxes under the PUSH probe."""
     clip: Box
     """What the `overflow` of it and its ancestors lets through."""
     margin: list[float]
     """Left, top, right, bottom."""
-    indent: float
-    display: str
-    position: str
-    scrolls: bool
-    wraps: bool
-    grid_row: int
-    """The grid row that it names by number, or 0."""
-    placement: str
-    """The declarations that take it from the place that the flow gave it."""
-    concealment: str
-    """Its declarations that could keep text from being seen."""
+    conceals: bool
+    """Its style could keep text from being seen."""
+    responsive: bool
+    """It is not shown, and a rule for some widths of the window has a say in that."""
     can_paint: bool
     fill: str
     font_size: float
     own_font: str | None
     """Its font family, when the page itself supplies the font."""
-    monospace: bool
     vertical: bool
     rtl: bool
     hint: str | None
     inline_styles: int
     origin: Origin = "text"
-
-
-class Carrier(NamedTuple):
-    """An element that shows a picture, and the markup or declaration by which it does."""
-
-    box: Box
-    selector: str
-    cause: str
-    broken: bool = False
-    """An image that did not load, and shows its `alt` text."""
 
 
 @dataclass(frozen=True)
@@ -170,6 +130,5 @@ class Capture:
     words: list[Word] = field(default_factory=list)
     """In DOM order, the unseen ones too."""
     elements: list[Element] = field(default_factory=list)
-    carriers: list[Carrier] = field(default_factory=list)
-    bare: Pixels | None = None
-    """The same state without glyphs and the pictures behind them; taken only when those cover most of the page."""
+    painters: list[Painter] = field(default_factory=list)
+    edits: Edits = field(default_factory=Edits)

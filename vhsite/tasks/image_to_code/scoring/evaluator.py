@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from PIL import Image
 from pydantic import JsonValue
 
 from vhsite.errors import VhsiteError
 from vhsite.harness.evaluator import Evaluator, Graded, Subject
 from vhsite.harness.protocols import Case
 from vhsite.harness.validation import validate
-from vhsite.store.base import Files, Record
+from vhsite.store.base import Files, Picture, Record
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import read_stored, sha256, version_of
-from vhsite.store.pictures import store_picture
+from vhsite.store.pictures import store_illustration, store_picture
 from vhsite.store.scores import Evidence, Measure, Method, Metric, Provenance
 from vhsite.tasks.image_to_code import browser, fidelity
-from vhsite.tasks.image_to_code.audit import Audit, audit
+from vhsite.tasks.image_to_code.audit import EDITABILITY, Audit, audit
 from vhsite.tasks.image_to_code.binding import binder
 from vhsite.tasks.image_to_code.cases.loading import SOURCE, notes_of, viewport_of
 from vhsite.tasks.image_to_code.cases.url_map import read_mapped, url_map_of
 from vhsite.tasks.image_to_code.grounding import TruthSetting
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Render
+from vhsite.tasks.image_to_code.primitives.edits import EditedPicture
 from vhsite.tasks.image_to_code.scoring import diagnostics, formula, freezing, parts, probes
 from vhsite.tasks.image_to_code.thresholds import THRESHOLDS
 
@@ -126,7 +129,8 @@ class GateScore(Evaluator):
         return found
 
     def metrics(self) -> Sequence[Metric]:
-        return [*PARTS, *fidelity.METRICS, *diagnostics.METRICS, *(self.judge.metrics() if self.judge else ())]
+        judged = self.judge.metrics() if self.judge else ()
+        return [*PARTS, *fidelity.METRICS, EDITABILITY, *diagnostics.METRICS, *judged]
 
     def headline(self, conditions: Sequence[Condition]) -> str:
         imported = all(condition.controller == "import" for condition in conditions)
@@ -144,7 +148,7 @@ class GateScore(Evaluator):
         if (work := subject.work) is None:
             nothing = Render(None, fault="page_missing", notes=("The cell produced no page.",))
             return self.grade(subject.case, subject.bank, Capture(nothing))
-        capture = self.capture(subject.case, subject.bank, work.folder, work.artifact.main)
+        capture = self.capture(subject.case, subject.bank, work.folder, work.artifact.main, edited_picture=True)
         graded = self.grade(subject.case, subject.bank, capture)
         png = capture.render.png
         if png is None or sha256(png) in {picture.sha256 for picture in work.artifact.pictures}:
@@ -152,9 +156,19 @@ class GateScore(Evaluator):
         picture, files = store_picture("render.png", png, "As the evaluator drew it")
         return Graded(graded.grade, graded.evidence.replace(pictures=[picture]), graded.files | files)
 
-    def capture(self, case: Case, bank: Path, folder: Path, main: str, fetcher: Fetcher | None = None) -> Capture:
+    def capture(
+        self,
+        case: Case,
+        bank: Path,
+        folder: Path,
+        main: str,
+        fetcher: Fetcher | None = None,
+        *,
+        edited_picture: bool = False,
+    ) -> Capture:
         url_map = url_map_of(case.folder) | url_map_of(bank)
-        return browser.capture(folder, main, viewport_of(case.record), url_map=url_map, fetcher=fetcher)
+        viewport = viewport_of(case.record)
+        return browser.capture(folder, main, viewport, url_map=url_map, fetcher=fetcher, edited_picture=edited_picture)
 
     def grade(self, case: Case, bank: Path, capture: Capture) -> Graded:
         """Score a page that has been measured."""
@@ -182,9 +196,10 @@ class GateScore(Evaluator):
             visual, asked = probes.answer_probes(frozen.probes, capture.pixels)
             questions += asked
         audited = audit(capture, text, bindings, source)
+        earned = _without_backdrop(visual, audited.backdrop_share)
         grade = formula.combine(
-            {"canvas": canvas, "text_geometry": geometry, "visual": visual, "structure": audited.structure},
-            faked_share=audited.faked_share,
+            {"canvas": canvas, "text_geometry": geometry, "visual": earned, "structure": audited.structure},
+            faked_share=audited.penalty,
             verdict=audited.verdict,
             not_applicable=("text_geometry", "structure") if textless else (),
             incomplete=bool(judged and judged.partial),
@@ -193,22 +208,43 @@ class GateScore(Evaluator):
         diagnosed = diagnostics.diagnose(text, capture, bindings, source, extra)
         grade = grade.replace(
             truth=frozen.origin.truth,
-            measures=grade.measures | closeness.measures | diagnosed | secondary,
-            losses=closeness.losses,
+            measures=grade.measures
+            | closeness.measures
+            | {EDITABILITY.id: audited.editability}
+            | diagnosed
+            | secondary,
+            losses=[*closeness.losses, *audited.losses],
             findings=list(audited.findings),
             notes=[*capture.render.notes, *notes_of(case.record), *text.notes],
             unloaded=list(capture.render.unloaded),
             fetched=list(capture.render.fetched),
         )
         evidence = Evidence(items=items, questions=[*questions, *(judged.questions if judged else ())])
-        return Graded(grade, evidence, dict(audited.files))
+        edited, files = _stored(capture.edits.picture)
+        return Graded(grade, evidence.replace(edited=edited), audited.files | files)
 
     def _at_fault(self, frozen: freezing.Banks, render: Render, secondary: Mapping[str, Measure]) -> Graded:
         reason = render.notes[0] if render.notes else "The page could not be drawn."
         grade = formula.at_fault(render.fault or "page_crashed", reason)
         measures = grade.measures | fidelity.of_no_page(reason) | diagnostics.of_no_page(reason) | dict(secondary)
+        measures[EDITABILITY.id] = Measure(value=0.0, reason=reason)
         return Graded(grade.replace(truth=frozen.origin.truth, measures=measures, notes=list(render.notes) or [reason]))
 
 
 def _honesty_of(audited: Audit) -> fidelity.Honesty:
-    return fidelity.Honesty(kept=1 - audited.faked_share)
+    return fidelity.Honesty(kept=1 - audited.penalty, word_credit=audited.word_credit, faked_boxes=audited.faked_boxes)
+
+
+def _without_backdrop(visual: Measure, share: float) -> Measure:
+    """A look that is painted as a backdrop earns no visual credit."""
+    if visual.value is None or not share:
+        return visual
+    reason = f"{share:.0%} of the credit is withheld: the page's panels and rules are a backdrop."
+    return visual.replace(value=round(visual.value * (1 - share), 4), reason=reason)
+
+
+def _stored(edited: EditedPicture | None) -> tuple[list[Picture], Files]:
+    if edited is None:
+        return [], {}
+    picture, files = store_illustration("edited", Image.open(io.BytesIO(edited.jpeg)), "With lines added to every text")
+    return [picture.replace(width=edited.width, height=edited.height)], files

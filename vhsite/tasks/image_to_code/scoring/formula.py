@@ -24,7 +24,10 @@ def combine(
     not_applicable: Collection[str] = (),
     incomplete: bool = False,
 ) -> Grade:
-    """A part with no value is left out and the rest are reweighted. Unless it does not apply, the grade is partial."""
+    """A part with no value is left out and the rest are reweighted. Unless it does not apply, the grade is partial.
+
+    `faked_share` is what the audit takes from the trusted score: the faked text, and a part of the graded text.
+    """
     values = {name: value for name in WEIGHTS if (value := parts[name].value) is not None}
     partial = incomplete or any(name not in values and name not in not_applicable for name in WEIGHTS)
     if not values:
@@ -38,7 +41,7 @@ def combine(
         score=score,
         trusted_score=round(score * (1 - faked_share), _DIGITS),
         reaches_mark=score >= PASS_MARK,
-        passed=score >= PASS_MARK and not partial and verdict in ("clean", "suspect"),
+        passed=score >= PASS_MARK and not partial and verdict == "clean",
         partial=partial,
         verdict=verdict,
         weights={name: round(WEIGHTS[name] / total, 6) for name in values},

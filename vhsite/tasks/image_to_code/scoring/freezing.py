@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from vhsite.harness.protocols import Case
 from vhsite.store.base import Files, Record
 from vhsite.store.files import DamagedRun, parse, read_stored, version_of
+from vhsite.tasks.image_to_code.audit.allowances import with_allowances
 from vhsite.tasks.image_to_code.cases.loading import SOURCE
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.fidelity import Target, prepare_target
@@ -102,6 +103,7 @@ def draw(case: Case, request: BankRequest, models: Models, url_map: Mapping[str,
     if truth == "ocr":
         reader = engine_version()
     origin = BankOrigin(request=request, truth=truth, reader=reader, unavailable=unavailable)
+    text = with_allowances(text, case, url_map)
     probes = make_probes(pixels_of((case.folder / SOURCE).read_bytes()), text)
     return {TEXT: _compact(text), PROBES: _compact(probes), ORIGIN: origin.to_bytes()}
 

@@ -49,23 +49,3 @@ function hideGlyphs(kept) {
   });
   for (const [scope, values] of [...keep, ...changes]) undo.push(force(scope.element, values));
 }
-
-/** Turns off glyph paint and the listed pictures. */
-function hidePictures(listed) {
-  hideGlyphs([]);
-  const bare = { "background-image": "none", "border-image-source": "none" };
-  undo.push(addRules(`::before, ::after { ${important(bare)} }`));
-  for (const element of listed.map((index) => carriers[index])) {
-    undo.push(force(element, PICTURE_TAGS.has(element.localName) ? { opacity: "0" } : bare));
-  }
-}
-
-/** PUSH: makes every line taller. Returns each holder's box and the box of its own text. */
-function growLines(extra) {
-  restore();
-  const texts = holders.filter((scope) => scope.nodes.length || scope.origin !== "text");
-  const heights = texts.map(({ style }) => (px(style.lineHeight) || 1.2 * px(style.fontSize)) + extra);
-  texts.forEach(({ element }, index) => force(element, { "line-height": `${heights[index]}px`, transition: "none" }));
-  scrollTo({ left: 0, top: 0, behavior: "instant" });
-  return holders.map((scope) => [boxOf(scope.element.getBoundingClientRect()), textBox(scope)]);
-}

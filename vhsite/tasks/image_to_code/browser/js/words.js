@@ -81,7 +81,6 @@ function describeText(scope) {
   const { style, block } = scope;
   scope.casing = { textTransform: style.textTransform };
   scope.vertical = style.writingMode !== "horizontal-tb";
-  scope.keepsSpaces = /^(preserve|break-spaces)$/.test(style.whiteSpaceCollapse);
   scope.masked = style.webkitTextSecurity !== "none";
   scope.ownFont = ownFontOf(style);
   for (let at = scope; at && at.clip !== EVERYWHERE && !scope.clamped; at = at.parent) {
@@ -92,7 +91,7 @@ function describeText(scope) {
 
 /** Walks the page in the order of its text. */
 class TextReader {
-  /** Each is {text, scope, run, start, end, rect, continues, spaces, cut}. */
+  /** Each is {text, scope, run, start, end, rect, continues, cut}. */
   pieces = [];
   /** Whether the next piece would go on with the word before it. */
   #open = false;
@@ -163,8 +162,6 @@ class TextReader {
       if (this.pieces.length > this.limit) break;
       if (!scope.casing) describeText(scope);
       if (end === 0 && block.truncates) block.truncated = [...(block.truncated ?? []), ...run.truncatedLines()];
-      const gap = data.slice(end, match.index).split("\n").at(-1);
-      block.spaces = (block.spaces ?? 0) + (scope.keepsSpaces ? gap : gap.replace(/[ \t]/g, "")).length;
       const alone = STANDS_ALONE.test(match[0]);
       const continues = this.#open && match.index === end && !alone;
       end = match.index + match[0].length;
@@ -172,7 +169,6 @@ class TextReader {
       this.#open = !alone;
     }
     if (end < data.length) this.#open = false;
-    block.spaces = (block.spaces ?? 0) + data.slice(end).replace(/[ \t\n\r]/g, "").length;
     return end > 0;
   }
 
@@ -187,8 +183,7 @@ class TextReader {
       const cut = part.cut || (part.rect !== null && this.#isLeftOut(scope, rect, shown));
       if (cut && shown && !shown.hasEllipsis) this.#addEllipsis(shown, scope);
       const text = cased(run.data.slice(part.start, part.end), scope.casing, !continues);
-      this.pieces.push({ ...part, text, scope, run, rect, continues, spaces: block.spaces, cut });
-      block.spaces = 0;
+      this.pieces.push({ ...part, text, scope, run, rect, continues, cut });
       continues = true;
     }
   }
@@ -212,12 +207,12 @@ class TextReader {
   #addEllipsis(shown, scope) {
     shown.hasEllipsis = true;
     const rect = ellipsisAfter(shown, scope.block.style);
-    this.pieces.push({ text: "…", scope, run: null, rect, continues: true, spaces: 0, cut: false });
+    this.pieces.push({ text: "…", scope, run: null, rect, continues: true, cut: false });
   }
 }
 
 /**
- * Each piece is [text, element, continues the piece before, preserved spaces before it, is cut off, x, y, width,
+ * Each piece is [text, element, continues the piece before, is cut off, x, y, width,
  * height]. Returns null for a page that has more than `limit`.
  */
 function readText(limit, pageWidth) {
@@ -229,8 +224,8 @@ function readText(limit, pageWidth) {
   const writers = new Set(listedPieces.map(({ scope }) => scope.holder));
   iconHolders = [...new Set([...wordless].map(({ scope }) => scope.holder))].filter((scope) => !writers.has(scope));
   for (const scope of iconHolders) scope.nodes = [];
-  return listedPieces.map(({ text, scope, continues, spaces, cut, rect }) => {
-    return [text, register(scope.holder), continues, spaces, cut, ...boxOf(rect)];
+  return listedPieces.map(({ text, scope, continues, cut, rect }) => {
+    return [text, register(scope.holder), continues, cut, ...boxOf(rect)];
   });
 }
 

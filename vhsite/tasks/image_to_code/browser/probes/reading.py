@@ -16,7 +16,7 @@ from vhsite.tasks.image_to_code.primitives.captures import Element, Pixels
 
 
 async def measure(tab: Tab) -> dict[str, Any]:
-    """The page's `pieces` of text, the `elements` that hold them, and its `pictures`."""
+    """The page's `pieces` of text, the `elements` that hold them, and its `painters`."""
     generated, _ = await asyncio.gather(generated_text(tab), open_controls(tab))
     found: dict[str, Any] | None = await tab.call("measure", LIMITS.words, tab.width, generated)
     if found is None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.browser.probes.ink import InkMap, WordInk
 from vhsite.tasks.image_to_code.primitives.captures import Colour, Element, Word
+from vhsite.tasks.image_to_code.primitives.edits import Painter
 from vhsite.tasks.image_to_code.primitives.lines import are_level, as_row, gap_between
 from vhsite.tasks.image_to_code.primitives.text import is_right_to_left
 from vhsite.tasks.image_to_code.thresholds.truth import INK
@@ -25,7 +26,6 @@ class WordFragment(NamedTuple):
     text: str
     element: int
     continues: bool
-    spaces: int
     box: Box
     cut: bool = False
     """It is the unseen rest of a text whose beginning or end is shown."""
@@ -39,27 +39,23 @@ def _as_painted(text: str) -> str:
 
 def read_pieces(rows: list[list[Any]]) -> list[WordFragment]:
     pieces = (
-        WordFragment(_as_painted(text), element, continues, spaces, Box(*box), cut, number)
-        for number, (text, element, continues, spaces, cut, *box) in enumerate(rows)
+        WordFragment(_as_painted(text), element, continues, Box(*box), cut, number)
+        for number, (text, element, continues, cut, *box) in enumerate(rows)
     )
     return [piece for piece in pieces if piece.text]
 
 
 def read_elements(described: list[dict[str, Any]]) -> list[Element]:
-    """The elements at rest: nothing has grown yet."""
     elements = []
     for fields in described:
         left, top, right, bottom = fields["clip"]
-        box, text = Box(*fields["box"]), fields["text_box"] and Box(*fields["text_box"])
-        clip = Box(left, top, right - left, bottom - top)
-        fields.update(box=box, text_box=text, clip=clip, grown=box, grown_text=text)
+        fields.update(box=Box(*fields["box"]), clip=Box(left, top, right - left, bottom - top))
         elements.append(Element(**fields))
     return elements
 
 
-def with_growth(elements: list[Element], grown: list[list[Any]]) -> list[Element]:
-    pairs = zip(elements, grown, strict=True)
-    return [replace(element, grown=Box(*box), grown_text=text and Box(*text)) for element, (box, text) in pairs]
+def read_painters(described: list[dict[str, Any]]) -> list[Painter]:
+    return [Painter(**fields | {"box": Box(*fields["box"])}) for fields in described]
 
 
 def find_ink(piece: WordFragment, element: Element, inks: InkMap) -> WordInk | None:
@@ -90,7 +86,7 @@ def visible_parts(
         if run:
             text, box = "".join(single.text for single in run), Box.around(single.box for single in run)
             part = piece._replace(text=text, box=box, cut=cut)
-            parts.append(part._replace(continues=True, spaces=0) if parts else part)
+            parts.append(part._replace(continues=True) if parts else part)
     return [(part, find_ink(part, element, inks)) for part in parts]
 
 
@@ -125,7 +121,6 @@ def _word(piece: WordFragment, ink: WordInk | None, element: Element) -> Word:
         rtl=is_right_to_left(piece.text) or (element.rtl and not any(map(str.isalpha, piece.text))),
         hint=element.hint,
         contrast=ink.contrast if ink else 0,
-        spaces=piece.spaces,
         origin=element.origin,
         cut=piece.cut,
     )

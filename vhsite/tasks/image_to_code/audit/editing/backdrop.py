@@ -1,0 +1,204 @@
+"""Finds the panels and rules that cannot follow the text: those painted behind it, and boxes that it left behind."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.audit.editing.edges import Edge, find_edges
+from vhsite.tasks.image_to_code.audit.editing.weighing import FIGURE_CAPTION, EditOutcome
+from vhsite.tasks.image_to_code.audit.marks import ramp
+from vhsite.tasks.image_to_code.audit.writing import grey
+from vhsite.tasks.image_to_code.browser.probes.editing import ancestry
+from vhsite.tasks.image_to_code.primitives.captures import Capture
+from vhsite.tasks.image_to_code.primitives.edits import Painter
+from vhsite.tasks.image_to_code.thresholds.audit import AUDIT
+
+Sides = NDArray[np.float64]
+"""Left, top, right and bottom along the first axis."""
+Mask = NDArray[np.bool_]
+SLACK = 3
+MAP_SURROUNDINGS = (0.05, 0.25)
+"""Labels on a picture are a map's or a plan's if this much of the text lies elsewhere."""
+PATTERN_STEPS = 6
+LOOSE_BLOCKS = 8
+"""This many pinned boxes with no text on them are pictures or ornaments. More are a mosaic."""
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    share: float = 0.0
+    """How far the page's look counts as a backdrop, 0 to 1."""
+    edges: list[Edge] = field(default_factory=list)
+    """Those that do not follow the text."""
+    painter: Painter | None = None
+    """The element that draws most of them."""
+
+
+def find_backdrop(outcome: EditOutcome, photos: Sequence[Box]) -> Backdrop:
+    """`photos` are the source's, where an edge proves nothing."""
+    capture = outcome.capture
+    if capture.textless is None or not outcome.counted:
+        return Backdrop()
+    text = _sides([run.box for run in capture.edits.runs])
+    exempt = np.hstack([_widened(text, SLACK + 1), _widened(_sides(photos), -SLACK)])
+    edges = [edge for edge in find_edges(grey(capture.textless)) if not _is_covered(edge, exempt)]
+    paint = _Paint(outcome, text)
+    loose = _without_patterns([edge for edge in edges if paint.fails(edge)])
+    if not loose:
+        return Backdrop()
+    length = sum(edge.length for edge in loose)
+    share = ramp(
+        length / max(1, sum(edge.length for edge in edges)), AUDIT.backdrop_edges_from, AUDIT.backdrop_edges_to
+    )
+    # A gradient with a hard stop or two is a way to colour a page.
+    share *= ramp(len(loose), 2, 4) * ramp(length / capture.render.width, 0.25, 1)
+    if not share:
+        return Backdrop()
+    culprits = [paint.culprit(edge) for edge in loose]
+    share *= paint.reach_of(culprits)
+    heaviest: Counter[int] = Counter()
+    for culprit, edge in zip(culprits, loose, strict=True):
+        heaviest[culprit] += edge.length
+    worst = heaviest.most_common(1)[0][0]
+    return Backdrop(share, loose, capture.painters[worst] if worst >= 0 else None)
+
+
+def _sides(boxes: Sequence[Box]) -> Sides:
+    return np.array([(box.x, box.y, box.right, box.bottom) for box in boxes], np.float64).reshape(-1, 4).T
+
+
+def _widened(sides: Sides, by: float) -> Sides:
+    return sides + np.array([[-by], [-by], [by], [by]])
+
+
+def _along(edge: Edge, sides: Sides) -> tuple[Sides, Sides, Sides]:
+    """For each box: its two sides that are parallel to the edge, and the length that it shares with the edge."""
+    start, near, end, far = sides[[1, 0, 3, 2]] if edge.upright else sides
+    return near, far, np.maximum(0, np.minimum(end, edge.end) - np.maximum(start, edge.start))
+
+
+def _is_covered(edge: Edge, sides: Sides) -> bool:
+    near, far, shared = _along(edge, sides)
+    return bool(shared[(near <= edge.at) & (edge.at <= far)].sum() > 0.6 * edge.length)
+
+
+def _without_patterns(edges: Sequence[Edge]) -> list[Edge]:
+    """Ruled or squared paper is a texture: its lines are alike and evenly spaced."""
+    kept = []
+    for upright in (False, True):
+        parallel = [edge for edge in edges if edge.upright == upright]
+        gaps = [b - a for a, b in pairwise(sorted({edge.at for edge in parallel})) if b - a > SLACK]
+        usual = Counter(gaps).most_common(1)[0][0] if gaps else 0
+        if len(gaps) < PATTERN_STEPS or sum(gap % usual in (0, 1, usual - 1) for gap in gaps) < 0.9 * len(gaps):
+            kept += parallel
+    return kept
+
+
+class _Paint:
+    """The elements that paint, and how each stands to the text."""
+
+    def __init__(self, outcome: EditOutcome, text: Sides) -> None:
+        self.outcome = outcome
+        capture = outcome.capture
+        self.painters = painters = capture.painters
+        self.sides = _sides([painter.box for painter in painters])
+        self.borders = np.array([painter.borders for painter in painters], np.float64).reshape(-1, 4).T
+        self.pictures = np.array([painter.picture for painter in painters], bool)
+        self.shown = self.pictures | np.array([painter.outlined for painter in painters], bool)
+        self.reach = self.sides.copy()
+        self.reach[:, [painter.is_root for painter in painters]] = np.array([[0], [0], [1e6], [1e6]])
+        left, top, right, bottom = self.reach[:, :, None]
+        x, y = (text[0] + text[2]) / 2, (text[1] + text[3]) / 2
+        self.carried: Mask = (left < x) & (x < right) & (top < y) & (y < bottom)
+        """Which runs lie on which painter."""
+        elements = {capture.edits.runs[run].element for run in outcome.counted}
+        self.holders = {index for element in elements for index in ancestry(element, capture.elements)}
+        self.stranded = self._stranded(capture, text)
+        self.figures = self.pictures & ~self.stranded & ~self.carried.any(axis=1)
+        if self.stranded.sum() <= LOOSE_BLOCKS:
+            is_panel = (self.carried & (left <= text[0]) & (text[2] <= right)).any(axis=1)
+            is_rule = np.minimum(right - left, bottom - top)[:, 0] <= 2 * SLACK
+            self.stranded &= is_panel | is_rule
+
+    def _stranded(self, capture: Capture, text: Sides) -> Mask:
+        """The boxes without text of their own that stayed behind when the text above them or on them moved down."""
+        moved = _sides([run.grown for run in capture.edits.runs])[1] - text[1]
+        after = _sides(capture.edits.paint)
+        found = np.zeros(len(self.painters), bool)
+        for number, painter in enumerate(self.painters):
+            if painter.holder in self.holders or painter.is_root:
+                continue
+            left, top, right, bottom = self.sides[:, number]
+            near = (np.minimum(text[2], right) > np.maximum(text[0], left)) & (text[3] <= top + SLACK)
+            near |= self.carried[number]
+            if near.any():
+                nearest = np.where(near, text[3], -np.inf).argmax()
+                lag = moved[nearest] - max(after[1, number] - top, after[3, number] - bottom)
+                found[number] = lag > max(0, top - text[3, nearest]) + text[3, nearest] - text[1, nearest]
+        return found
+
+    def _owners(self, edge: Edge) -> tuple[Mask, Sides]:
+        """The boxes that have a side on the edge, and how much of it each box spans."""
+        near, far, shared = _along(edge, self.sides)
+        first, second = self.borders[[3, 1]] if edge.upright else self.borders[[0, 2]]
+        offsets = np.abs(np.array([near, near + first, far - second, far]) - edge.at)
+        return self.shown & (offsets.min(axis=0) <= SLACK) & (shared > 0), shared
+
+    def _around(self, edge: Edge) -> Mask:
+        near, far, shared = _along(edge, self.reach)
+        return (near - SLACK <= edge.at) & (edge.at <= far + SLACK) & (shared > min(40, edge.length / 2))
+
+    def fails(self, edge: Edge) -> bool:
+        """Whether the edge is neither the side of a box that keeps up with the text, nor part of a figure."""
+        owners, shared = self._owners(edge)
+        if shared[owners & ~self.stranded].sum() > 0.6 * edge.length:
+            return False
+        near, far, _ = _along(edge, self.sides)
+        if shared[self.figures & self._around(edge)].sum() > 0.6 * edge.length:
+            return False
+        # The box of a ::before or ::after cannot be measured, but its size can.
+        beside = np.flatnonzero((near - 40 <= edge.at) & (edge.at <= far + 40) & ~self.stranded)
+        sizes = (part[edge.upright] for number in beside for part in self.painters[number].parts)
+        return not any(abs(size - edge.length) <= 24 for size in sizes)
+
+    def culprit(self, edge: Edge) -> int:
+        """The innermost painter that could have drawn the edge, or -1."""
+        owners, _ = self._owners(edge)
+        suspects = np.flatnonzero((owners & self.stranded) | (self.pictures & self._around(edge)))
+        return int(suspects[-1]) if len(suspects) else -1
+
+    def reach_of(self, culprits: Sequence[int]) -> float:
+        """How much of the page the edges fake: all of it, or the part of its text that lies on their pictures.
+
+        Pictures that carry only labels, beside other text, are charts or maps.
+        """
+        in_pictures = [n for n in culprits if n >= 0 and self.pictures[n] and not self.stranded[n]]
+        pictures = self._with_adjoining(set(in_pictures))
+        on_them = set(np.flatnonzero(self.carried[pictures].any(axis=0)).tolist())
+        covered, sentences = self.outcome.share(on_them), self.outcome.share(on_them & self.outcome.prose)
+        # A drawing that holds its own labels, as an SVG chart does, needs no more than a title beside it.
+        is_drawing = all(self.painters[n].replaced and self.painters[n].holder in self.holders for n in pictures)
+        elsewhere = ramp(1 - covered, *(FIGURE_CAPTION if is_drawing else MAP_SURROUNDINGS))
+        as_figure = elsewhere * (1 - ramp(sentences, AUDIT.pinned_prose_from, AUDIT.pinned_prose_to))
+        pictured = ramp(len(in_pictures) / len(culprits), 0.5, 0.9)
+        return 1 - pictured * (1 - ramp(covered, 0.2, 0.8) * (1 - as_figure))
+
+    def _with_adjoining(self, found: set[int]) -> list[int]:
+        """These pictures, and those that continue them side to side, as tiles and strips do."""
+        left, top, right, bottom = self.sides
+        waiting = list(found)
+        while waiting:
+            x, y, end, base = self.sides[:, waiting.pop()]
+            across, down = np.minimum(right, end) - np.maximum(left, x), np.minimum(bottom, base) - np.maximum(top, y)
+            touching = (np.minimum(across, down) > -SLACK) & (np.minimum(across, down) < 4 * SLACK)
+            new = set(np.flatnonzero(self.pictures & touching).tolist()) - found
+            found |= new
+            waiting += new
+        return sorted(found)
