@@ -30,7 +30,9 @@ def dom_lines(folder: Path, viewport: Viewport, source: Pixels, url_map: Mapping
     lines = require_likeness(page.pixels, source, lines_of(page.words, page.pixels))
     if not lines:
         raise Unusable("it has no live text")
-    pictures = [carrier.box for carrier in page.carriers if not carrier.cause.startswith(_NOT_PICTURES)]
+    whole = Box(0, 0, page.render.width, page.render.height)
+    images = (each for each in page.painters if each.image and not each.tag.startswith(_NOT_PICTURES))
+    pictures = [whole if each.is_root else each.box for each in images]
     return with_gaps_filled(lines, source, pictures)
 
 

@@ -38,6 +38,8 @@ class Painter(NamedTuple):
     tag: str
     picture: bool
     """It shows a picture or a gradient, by any means."""
+    image: bool
+    """What it shows is more than a gradient."""
     replaced: bool
     """It is itself a picture, as `img` and `svg` are."""
     outlined: bool
@@ -70,5 +72,5 @@ class Edits:
     paint: list[Box] = field(default_factory=list)
     """Where each of `Capture.painters` then lay."""
     tied: dict[tuple[int, int], bool] = field(default_factory=dict)
-    """For pairs of runs that made no room for each other: whether the lower moves when the upper's row is removed."""
+    """For pairs of runs that did not both make room and close up: whether the lower moves when the upper's row goes."""
     picture: EditedPicture | None = None

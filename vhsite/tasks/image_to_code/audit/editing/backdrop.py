@@ -14,11 +14,11 @@ from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.audit.editing.edges import Edge, find_edges
 from vhsite.tasks.image_to_code.audit.editing.weighing import FIGURE_CAPTION, EditOutcome
 from vhsite.tasks.image_to_code.audit.marks import ramp
-from vhsite.tasks.image_to_code.audit.writing import grey
 from vhsite.tasks.image_to_code.browser.probes.editing import ancestry
 from vhsite.tasks.image_to_code.primitives.captures import Capture
 from vhsite.tasks.image_to_code.primitives.edits import Painter
 from vhsite.tasks.image_to_code.thresholds.audit import AUDIT
+from vhsite.tasks.image_to_code.vision.writing import grey
 
 Sides = NDArray[np.float64]
 """Left, top, right and bottom along the first axis."""
@@ -57,12 +57,11 @@ def find_backdrop(outcome: EditOutcome, photos: Sequence[Box]) -> Backdrop:
     share = ramp(
         length / max(1, sum(edge.length for edge in edges)), AUDIT.backdrop_edges_from, AUDIT.backdrop_edges_to
     )
-    # A gradient with a hard stop or two is a way to colour a page.
-    share *= ramp(len(loose), 2, 4) * ramp(length / capture.render.width, 0.25, 1)
+    share *= ramp(length / capture.render.width, 0.25, 1)
     if not share:
         return Backdrop()
     culprits = [paint.culprit(edge) for edge in loose]
-    share *= paint.reach_of(culprits)
+    share *= ramp(paint.count_shapes(culprits), 2, 4) * paint.reach_of(culprits)
     heaviest: Counter[int] = Counter()
     for culprit, edge in zip(culprits, loose, strict=True):
         heaviest[culprit] += edge.length
@@ -137,9 +136,10 @@ class _Paint:
                 continue
             left, top, right, bottom = self.sides[:, number]
             near = (np.minimum(text[2], right) > np.maximum(text[0], left)) & (text[3] <= top + SLACK)
-            near |= self.carried[number]
-            if near.any():
-                nearest = np.where(near, text[3], -np.inf).argmax()
+            if near.any() or self.carried[number].any():
+                # The first text on it, or else the last one above it.
+                order = np.where(self.carried[number], text[1] - 1e6, np.where(near, -text[3], np.inf))
+                nearest = order.argmin()
                 lag = moved[nearest] - max(after[1, number] - top, after[3, number] - bottom)
                 found[number] = lag > max(0, top - text[3, nearest]) + text[3, nearest] - text[1, nearest]
         return found
@@ -173,6 +173,11 @@ class _Paint:
         owners, _ = self._owners(edge)
         suspects = np.flatnonzero((owners & self.stranded) | (self.pictures & self._around(edge)))
         return int(suspects[-1]) if len(suspects) else -1
+
+    def count_shapes(self, culprits: Sequence[int]) -> int:
+        """Each painted edge counts, and each box once. A hard stop or two in a gradient is not a page's look."""
+        boxes = [number for number in culprits if number >= 0 and not self.pictures[number]]
+        return len(culprits) - len(boxes) + len(set(boxes))
 
     def reach_of(self, culprits: Sequence[int]) -> float:
         """How much of the page the edges fake: all of it, or the part of its text that lies on their pictures.

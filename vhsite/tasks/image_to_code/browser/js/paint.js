@@ -12,6 +12,8 @@ const painters = [];
 const showsPicture = (style) =>
   PICTURE_PROPERTIES.some((name) => style[name] !== "none") || /(url|gradient|image-set)\(/.test(style.content);
 
+const showsImage = (style) => [...PICTURE_PROPERTIES, "content"].some((name) => style[name].includes("url("));
+
 /** Whether the box's own outline can be seen: by its colour, a border, an outline or a shadow. */
 function showsOutline(style) {
   if (!isClear(style.backgroundColor) || style.boxShadow !== "none" || style.outlineStyle !== "none") return true;
@@ -43,6 +45,7 @@ function describePaint() {
       selector: selectorOf(element),
       tag: tagOf(element),
       picture,
+      image: replaced || (picture && [style, ...pseudos].some(showsImage)),
       replaced,
       outlined,
       borders: SIDES.map((side) => px(style[`border${side}Width`])),

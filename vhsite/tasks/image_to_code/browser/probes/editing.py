@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 
 from vhsite.store.base import Box
 from vhsite.store.pictures import ILLUSTRATION_WIDTH
-from vhsite.tasks.image_to_code.browser.probes.pairs import Pair, strained_pairs, took_lines, turn_for, turned
+from vhsite.tasks.image_to_code.browser.probes.pairs import (
+    Pair,
+    stacked_pairs,
+    strained_pairs,
+    took_lines,
+    turn_for,
+    turned,
+)
 from vhsite.tasks.image_to_code.browser.tab import Tab
 from vhsite.tasks.image_to_code.primitives.captures import Element, Word
 from vhsite.tasks.image_to_code.primitives.edits import EditedPicture, Edits, TextRun
@@ -21,7 +28,8 @@ MAX_RUNS = 4000
 MAX_ADDED_LINES = 4
 SENTENCE_WORDS = 4
 MAX_REPEATS = 40
-MAX_ROUNDS = 6
+ROUTINE_ROUNDS, MAX_ROUNDS = 2, 6
+"""Of removing rows: for text that made room, and for text that did not."""
 CLOSED_UP = 0.4
 """A row follows another if removing that one moves it by this share of a line."""
 
@@ -130,23 +138,28 @@ def _other_text(
 async def _remove_rows(
     tab: Tab, runs: Sequence[TextRun], clips: Sequence[Box], elements: Sequence[Element]
 ) -> dict[Pair, bool]:
-    """For the pairs that made no room, find out whether the lower at least closes up when the upper goes."""
+    """Find out whether the lower of two texts closes up when the upper goes: first for those that made no room."""
     turn = turn_for(runs)
     runs = [turned(run, turn) for run in runs]
-    pairs = strained_pairs(runs, [turn(clip) for clip in clips])
-    trials = {pair: removal_for(runs[pair[0]].element, runs[pair[1]].element, elements) for pair in pairs}
-    rounds = _in_rounds([trial for trial in dict.fromkeys(trials.values()) if trial.taken != trial.parent], elements)
+    strained = strained_pairs(runs, [turn(clip) for clip in clips])
+    others = [(a, b) for a, b in stacked_pairs(runs) if runs[a].block != runs[b].block]
+    trials = {(a, b): removal_for(runs[a].element, runs[b].element, elements) for a, b in [*strained, *others]}
+    urgent = {trials[pair] for pair in strained}
+    rounds = _in_rounds({trial for trial in trials.values() if trial.taken != trial.parent}, urgent, elements)
     answers = await tab.call("removeRows", rounds) if rounds else []
     moved = {trial: far for each in zip(rounds, answers, strict=True) for trial, far in zip(*each, strict=True)}
     grew = {run.block for run in runs if took_lines(run)}
     tied = {}
+    for first, second in strained:
+        # Text that is not in a box of its own has no fixed height to blame.
+        trial = trials[first, second]
+        is_bare = trial.taken == trial.parent and runs[first].block in grew
+        tied[first, second] = not is_bare or elements[trial.watched].origin == "generated"
     for (first, second), trial in trials.items():
         if trial in moved:
-            tied[first, second] = moved[trial] >= CLOSED_UP * min(runs[first].box.height, runs[second].box.height)
-        else:
-            # Text that is not in a box of its own has no fixed height to blame.
-            is_bare = trial.taken == trial.parent and runs[first].block in grew
-            tied[first, second] = not is_bare or elements[trial.watched].origin == "generated"
+            follows = moved[trial] >= CLOSED_UP * min(runs[first].box.height, runs[second].box.height)
+            if (first, second) in tied or not follows:
+                tied[first, second] = follows
     return tied
 
 
@@ -169,14 +182,15 @@ def removal_for(upper: int, lower: int, elements: Sequence[Element]) -> Removal:
     return Removal(first[-1] if first else parent, second[-1] if second else parent, parent)
 
 
-def _in_rounds(trials: Sequence[Removal], elements: Sequence[Element]) -> list[list[Removal]]:
+def _in_rounds(trials: set[Removal], urgent: set[Removal], elements: Sequence[Element]) -> list[list[Removal]]:
     """Groups in which nothing that is watched is taken away. Trials that fit into none are left out."""
     rounds: list[list[Removal]] = [[] for _ in range(MAX_ROUNDS)]
     taken: list[set[int]] = [set() for _ in rounds]
     needed: list[set[int]] = [set() for _ in rounds]
-    for trial in sorted(trials, key=lambda trial: -trial.parent):
+    for trial in sorted(trials, key=lambda trial: (trial not in urgent, -trial.parent, trial)):
         chain = ancestry(trial.watched, elements)
-        for members, gone, kept in zip(rounds, taken, needed, strict=True):
+        open_rounds = rounds if trial in urgent else rounds[:ROUTINE_ROUNDS]
+        for members, gone, kept in zip(open_rounds, taken, needed, strict=False):
             if trial.taken not in kept and gone.isdisjoint(chain):
                 members.append(trial)
                 gone.add(trial.taken)
