@@ -21,6 +21,7 @@ from vhsite.store.pictures import suffix_of
 from vhsite.store.reader import MANIFEST, PENDING, SHOWN_PICTURES, TRANSCRIPT, Run
 from vhsite.store.scores import Promotion
 from vhsite.store.seals import ORIGIN, digests, seal, sealed_names
+from vhsite.store.writing.sharing import POOL, write_shared
 
 _GIT_ATTRIBUTES = b"# Runs are sealed byte for byte, so git must not convert their line ends.\n*/** -text\n"
 
@@ -82,7 +83,7 @@ class RunDraft:
 
     def seed(self, key: CellKey, state: Files) -> None:
         """Give a cell the state that its first epoch starts from."""
-        write_files(_state_dir(self.folder / PENDING / "cells" / key.path, 0), state)
+        write_shared(self.folder, _state_dir(self.folder / PENDING / "cells" / key.path, 0), state)
 
     def publish(self, record: RunRecord, source: Path | None) -> Run:
         write_atomic(self.folder / MANIFEST, record.to_bytes())
@@ -144,8 +145,8 @@ class CellWriter:
         if epoch.number > len(self.cell.epochs):
             for half_written in (folder, _state_dir(self.folder, epoch.number)):
                 shutil.rmtree(half_written, ignore_errors=True)
-        write_files(folder, files)
-        write_files(_state_dir(self.folder, epoch.number), state)
+        write_shared(self.run.path, folder, files)
+        write_shared(self.run.path, _state_dir(self.folder, epoch.number), state)
         self.update(epochs=[*self.cell.epochs[: epoch.number - 1], epoch])
 
     def finish(self, cell: Cell) -> None:
@@ -167,6 +168,7 @@ def close_generation(run: Run) -> None:
     """Seal what is finished."""
     seal(run.path)
     if run.complete:
+        shutil.rmtree(run.path / POOL, ignore_errors=True)
         (run.path / ORIGIN).unlink(missing_ok=True)
     prune_pending(run)
 

@@ -93,7 +93,7 @@ def case_from_file(
     files = replace(files, reference=reference or files.reference)
     given = validate(SourceOptions, {"scale": scale, "page": page}, path).over(options or SourceOptions())
     forced = SourceOptions(viewport=given.viewport, color_scheme=given.color_scheme)
-    return _read(files, name, slug(name), forced.over(settings_of(files)).over(given), given, viewer)
+    return _read(files, name, slug(name), forced.over(settings_of(files)).over(given), given, viewer, for_site=False)
 
 
 def viewport_of(record: CaseRecord) -> Viewport:
@@ -127,7 +127,7 @@ def read_case(
     found: CaseFiles, name: str, case_id: str, defaults: SourceOptions, viewer: ReferenceViewer | None = None
 ) -> NewCase:
     """A case's own settings win over `defaults`. Without a viewer, the window is decided from the picture alone."""
-    return _read(found, name, case_id, settings_of(found).over(defaults), defaults, viewer)
+    return _read(found, name, case_id, settings_of(found).over(defaults), defaults, viewer, for_site=True)
 
 
 def _read(
@@ -137,11 +137,13 @@ def _read(
     given: SourceOptions,
     asked: SourceOptions,
     viewer: ReferenceViewer | None,
+    *,
+    for_site: bool,
 ) -> NewCase:
     """`given` are the settings that apply; `asked` are the command's, which the case's own may have overruled."""
     source = CaseReading(found, given, viewer)
     window, sheet, own = source.window, source.sheet, settings_of(found)
-    picture, files = store_picture(SOURCE, png_bytes(source.image), "Source")
+    picture, files = store_picture(SOURCE, png_bytes(source.image), "Source", compact=for_site)
     files |= {f"{REFERENCE}/{path}": content for path, content in source.reference.items()}
     notes = list(_overruled(name, given, asked))
     details: dict[str, JsonValue] = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import threading
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ Page = str | os.PathLike[str]
 
 _PNG_MODES = ("1", "L", "LA", "P", "I;16", "RGB", "RGBA")
 _LONGEST_PATH = 1024
+_decoding = threading.Lock()
+"""Pillow decodes an image when it is first read, which two threads must not do at once."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,11 @@ class GivenSource:
         beside = Path(reference).absolute() if reference else None
         if isinstance(source, str | os.PathLike):
             return cls(Path(source).absolute(), beside)
-        if isinstance(source, bytes | Image.Image):
+        if isinstance(source, bytes):
+            return cls(source, beside)
+        if isinstance(source, Image.Image):
+            with _decoding:
+                source.load()
             return cls(source, beside)
         raise UsageError(f"A source is a path, bytes or a Pillow image, not {type(source).__name__}.")
 
@@ -56,7 +63,7 @@ class GivenSource:
             return self.source
         buffer = io.BytesIO()
         kind = "PNG" if self.source.mode in _PNG_MODES else "TIFF"
-        self.source.save(buffer, kind, compress_level=1, **_kept_info(self.source))
+        self.source.copy().save(buffer, kind, compress_level=1, **_kept_info(self.source))
         return buffer.getvalue()
 
 

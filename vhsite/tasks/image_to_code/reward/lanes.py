@@ -54,6 +54,7 @@ class LocalLanes:
         require_posix()
         self.width = 3 * workers
         self._turns = threading.Semaphore(workers)
+        self._most_kept = workers + 1
         self._all: list[Pool[Any]] = []
         self._idle: list[Pool[Any]] = []
         self._changing = threading.Lock()
@@ -73,15 +74,24 @@ class LocalLanes:
                 self._idle.append(lane)
         if slow:
             wait([future])
-            self._idle.insert(0, lane)
+            self._return_late(lane)
         result: Result = future.result()
         return result
 
     def close(self) -> None:
         with self._changing:
             self._closed = True
-        for lane in self._all:
+        for lane in list(self._all):
             lane.close()
+
+    def _return_late(self, lane: Pool[Any]) -> None:
+        """Of the spare lanes only one is kept, so that a spell of slow pages does not hold memory for good."""
+        with self._changing:
+            if len(self._all) <= self._most_kept:
+                self._idle.insert(0, lane)
+                return
+            self._all.remove(lane)
+        lane.close()
 
     def _take(self) -> Pool[Any]:
         """The lane that was last at work, which is the likeliest to hold the same source."""

@@ -161,21 +161,25 @@ class Scorer:
             return []
         prepared = self._prepared(GivenSource.of(source, reference))
         seconds = timeout or self._settings.timeout
-        return [self._page_threads.submit(self._score, prepared, page, seconds, bare) for page in given]
+        return [
+            _after(prepared, self._page_threads, partial(self._score, prepared, page, seconds, bare)) for page in given
+        ]
 
     def _prepared(self, source: GivenSource) -> Future[PreparedSource]:
         """Each source is prepared once, however many threads ask. One that failed is tried afresh."""
-        with self._remembering:  # Pillow decodes an image when it is first read, which two threads must not do.
-            key = source.key()
+        key = source.key()
+        with self._remembering:
             known = self._sources.get(key)
             if known is None or (known.done() and known.exception()):
-                job = SourceJob(source.file(), source.reference, self._options, self._settings.truth)
-                call = partial(self._lanes.call, job, limit=SOURCE_SECONDS)
-                known = self._sources[key] = self._source_threads.submit(_retried, call)
+                known = self._sources[key] = self._source_threads.submit(self._prepare, source)
             self._sources.move_to_end(key)
             if len(self._sources) > self._settings.cached_sources:
                 self._sources.popitem(last=False)
             return known
+
+    def _prepare(self, source: GivenSource) -> PreparedSource:
+        job = SourceJob(source.file(), source.reference, self._options, self._settings.truth)
+        return _retried(partial(self._lanes.call, job, limit=SOURCE_SECONDS))
 
     def _score(
         self, prepared: Future[PreparedSource], page: str | Path, timeout: float | None, bare: bool
@@ -206,6 +210,31 @@ def _lanes_for(workers: int | None, scheduler: str | None) -> Lanes:
     if scheduler:
         return ClusterLanes(scheduler)
     return OwnProcess() if workers == 0 else LocalLanes(workers or core_count())
+
+
+def _after(first: Future[PreparedSource], threads: ThreadPoolExecutor, call: Callable[[], T]) -> Future[T]:
+    """Make the call once `first` is done. No thread waits for that, so a slow source holds up no other's pages."""
+    result: Future[T] = Future()
+    # A future keeps its callbacks, and this one is cached. It must not keep the result.
+    waiting = [(result, call)]
+
+    def start(_: object) -> None:
+        future, work = waiting.pop()
+        try:
+            threads.submit(_fulfil, future, work).add_done_callback(lambda _: future.cancel())
+        except RuntimeError:  # The scorer has been closed.
+            future.cancel()
+
+    first.add_done_callback(start)
+    return result
+
+
+def _fulfil(future: Future[T], work: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
 
 
 def _retried(call: Callable[[], T]) -> T:
