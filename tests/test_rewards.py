@@ -28,6 +28,7 @@ def test_trl_completions_are_text_or_messages(source):
         prompts=[""] * 3,
         completions=[REPLY, parts, from_a_tool],
         images=[[image], [{"bytes": source.read_bytes(), "path": None}], [image]],
+        source=["a dataset's name"] * 3,
         trainer_state=None,
     )
     assert found[0] == found[1] > 0.95

@@ -47,7 +47,7 @@ def compute_score(
 
     verl has no way to leave a sample out, so a failure of vhsite's that outlasts its retries is raised.
     """
-    source = (extra_info or {}).get("source", ground_truth)
+    source = ground_truth or (extra_info or {}).get("source")
     (reward,) = _scorer().rewards([(_source_of(source), solution_str)])
     if reward is None:
         raise InfrastructureError("vhsite could not score a page, which must not count as 0. The log says why.")
@@ -80,10 +80,17 @@ def _scorer() -> Scorer:
 
 
 def _sources_in(columns: Mapping[str, Any]) -> Sequence[Any]:
-    for name in SOURCE_COLUMNS:
-        if columns.get(name) is not None:
-            return list(columns[name])
-    raise UsageError(f"The dataset has no column that holds the source. Name it one of: {', '.join(SOURCE_COLUMNS)}.")
+    """Many datasets have a `source` that says where a sample came from, so a column of mere names gives way."""
+    found = [list(columns[name]) for name in SOURCE_COLUMNS if columns.get(name) is not None]
+    if not found:
+        raise UsageError(
+            f"The dataset has no column that holds the source. Name it one of: {', '.join(SOURCE_COLUMNS)}."
+        )
+    return next((column for column in found if any(map(_is_source, column))), found[0])
+
+
+def _is_source(value: object) -> bool:
+    return os.path.exists(value) if isinstance(value, str) else value is not None  # noqa: PTH110
 
 
 def _source_of(value: Any) -> Source:
