@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+DEFAULT_TASK = "image_to_code"
+"""The task of the bundled cases, and of an experiment that names none."""
 SOCKET_PATH_BYTES = 103
 _CODE = (".py", ".js", ".md", ".toml")
 

@@ -193,3 +193,13 @@ def test_simulated_cells_and_edited_runs_are_refused(planned, lab):
     scores.write_text(json.dumps({}))
     with pytest.raises(VhsiteError, match=r"scores\.jsonl: changed"):
         planned()
+
+
+def test_a_judge_is_paid_once_for_each_page_whatever_the_contract(lab):
+    judged = ["--condition", "counter", "--judge", "j", "--set", "evaluation.judged=true"]
+    lab.vhsite(*start("judged", *judged, "--case", "a"))
+    lab.server.requests.clear()
+    grown = start("r", *judged, "--case", "a,c", "--reuse", "judged")
+    assert "(evaluation) 1 1 to 5 " in " ".join(lab.vhsite(*grown, "--estimate-only").stdout.split())
+    assert "0 with their scores" in lab.vhsite(*grown, "--set", "evaluation.maximum=10").stdout
+    assert [seen.text.strip() for seen in lab.server.requests] == ["Judge c 1"] and lab.scores() == {"a": 10, "c": 10}

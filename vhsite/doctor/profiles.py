@@ -12,12 +12,13 @@ from vhsite.doctor.diagnosis import Diagnosis
 from vhsite.doctor.ping import ping
 from vhsite.errors import VhsiteError
 from vhsite.harness import controllers
-from vhsite.harness.planning.experiment_file import DEFAULT_TASK, find_experiment, read_recipe
+from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
 from vhsite.harness.planning.plan import Choices, resolve_experiment
 from vhsite.models import prices
 from vhsite.models.meter import Meter
 from vhsite.models.providers import credentials
 from vhsite.models.providers.catalog import PROVIDERS, is_claude
+from vhsite.resources import DEFAULT_TASK
 from vhsite.store.base import Usage
 from vhsite.store.experiment import Experiment, ModelProfile
 

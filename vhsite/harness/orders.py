@@ -8,9 +8,10 @@ from pathlib import Path
 
 from vhsite.errors import UsageError, VhsiteError
 from vhsite.harness.adoption.choice import check_adoptable
-from vhsite.harness.planning.experiment_file import DEFAULT_TASK, find_experiment, read_recipe
+from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
 from vhsite.harness.planning.plan import Choices, Plan, make_plan
 from vhsite.harness.resume import check_resumable
+from vhsite.resources import DEFAULT_TASK
 from vhsite.store.base import now
 from vhsite.store.reader import Run, open_run
 from vhsite.store.slugs import check_run_id, slug

@@ -11,7 +11,7 @@ from vhsite.errors import VhsiteError, require_extra
 from vhsite.harness.adoption.copying import copy_adopted
 from vhsite.harness.adoption.new_work import NewWork
 from vhsite.harness.evaluation.coordinator import Evaluated, evaluate
-from vhsite.harness.evaluation.requests import continued_terms, first_terms
+from vhsite.harness.evaluation.requests import continued_terms, first_terms, request_name
 from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
 from vhsite.harness.execution.dispatch import Dispatcher, Executor, Progress
 from vhsite.harness.execution.local import LocalExecutor
@@ -30,6 +30,7 @@ from vhsite.store.base import CellKey, now
 from vhsite.store.experiment import CaseRecord, Experiment, RunRecord
 from vhsite.store.reader import Run
 from vhsite.store.seals import refuse_altered
+from vhsite.store.writing.evaluation_writer import EvaluationWriter
 from vhsite.store.writing.run_writer import RunDraft, promote, sole_writer
 
 
@@ -87,13 +88,16 @@ def forecast_plan(plan: Plan, tell: Callable[[str], None] = lambda line: None) -
 def forecast_rest(run: Run) -> list[Forecast]:
     """What resuming would do: make the unfinished cells, and score those that lack a whole score."""
     experiment, headline = run.record.experiment, run.headline()
+    terms = continued_terms(run)
+    begun = EvaluationWriter.begun(run, request_name(terms))
     unscored = {}
     for cell in run.cells():
         if not cell.finished:
             unscored[cell.key] = experiment.condition(cell.key.condition).limits.epochs
-        elif not (headline and headline.is_whole(cell.key)):
+        elif not (headline and headline.is_whole(cell.key)) and not (begun and begun.scores(cell.key)):
             unscored[cell.key] = max(1, len(cell.epochs))
-    scoring = forecast_evaluation(continued_terms(run).replace(simulated=False), run.cases, unscored)
+    frozen = [case for case in run.cases if begun and begun.has_bank(case)]
+    scoring = forecast_evaluation(terms.replace(simulated=False), run.cases, unscored, frozen)
     return [*forecast_generation(experiment, run.cases, _unfinished(run)), scoring]
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.planning.experiment_file import DEFAULT_TASK
 from vhsite.harness.protocols import Case
+from vhsite.resources import DEFAULT_TASK
 from vhsite.store.cells import Artifact
 from vhsite.store.files import inside, read_stored
 from vhsite.tasks.image_to_code.agent.single_call import single_call_prompt

@@ -15,7 +15,7 @@ from vhsite.models.messages import Request, Text
 from vhsite.models.meter import Workload
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
 from vhsite.store.files import sha256
-from vhsite.store.scores import Contract, Evidence, Grade, TextPair
+from vhsite.store.scores import Evidence, Grade, Method, Provenance, TextPair
 
 PROBLEMS = {"small": (2, 2), "carry": (58, 67), "large": (90417, 38695)}
 
@@ -45,8 +45,11 @@ class Workbench:
 
 
 class ExactMatch(Evaluator):
-    def contract(self, banks: Mapping[str, Path]) -> Contract:
-        return Contract(scorer="exact-1", maximum=1, pass_mark=1, truth="arithmetic")
+    def method(self, cases: Sequence[CaseRecord] = ()) -> Method:
+        return Method(scorer="exact-1", maximum=1, pass_mark=1)
+
+    def provenance(self, bank: Path) -> Provenance:
+        return {"truth": "arithmetic"}
 
     def score(self, subject: Subject) -> Graded:
         truth = (subject.case.folder / "truth.txt").read_text("utf-8")

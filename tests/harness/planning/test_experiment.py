@@ -160,6 +160,8 @@ def test_a_sweep_gives_a_condition_for_each_profile_or_model(tmp_path):
     assert (small.price, small.concurrency) == (None, 2)
     picked = resolved(tmp_path, SWEEP, conditions=["gated", "once-far"])
     assert [c.name for c in picked.conditions] == ["gated-far", "gated-small-7b", "once-far"]
+    with pytest.raises(VhsiteError, match="--model would change nothing"):
+        resolved(tmp_path, SWEEP, conditions=["once"], overrides={"models": {"agent": {"model": "other"}}})
 
 
 def test_a_swept_agent_is_offered_itself_and_the_helpers_but_no_rival(tmp_path):

@@ -79,6 +79,7 @@ class Closeness(Evaluator):
 
     def __init__(self, settings, models):
         self.maximum, self.judged, self.models = settings.get("maximum", 5), settings.get("judged"), models
+        self.version = int(os.environ.get("TOY_SCORER", "1"))  # a later scorer gives less
 
     def estimate(self, case, artifacts):
         count = sum(artifacts.values())
@@ -96,7 +97,7 @@ class Closeness(Evaluator):
         return {"secret": ((previous or case.folder) / "secret").read_bytes(), "reused": str(bool(previous)).encode()}
 
     def contract(self, banks):
-        return Contract(scorer="closeness-1", maximum=self.maximum, pass_mark=4, truth="secret")
+        return Contract(scorer=f"closeness-{self.version}", maximum=self.maximum, pass_mark=4, truth="secret")
 
     def score(self, subject):
         pause_at(f"score-{subject.case.record.name}")
@@ -104,7 +105,7 @@ class Closeness(Evaluator):
             raise InfrastructureError("The scales are broken.")
         assert not (subject.case.folder / "prepared").exists()
         guess = int((subject.work.folder / "answer.txt").read_text()) if subject.work else 0
-        score = self.maximum * guess / int((subject.bank / "secret").read_text())
+        score = self.maximum * guess / int((subject.bank / "secret").read_text()) / self.version
         partial = bool(self.judged) and self.judge_fails(subject, guess)
         passed = score >= 4 and not partial
         return Graded(Grade(score=score, trusted_score=score, passed=passed, reaches_mark=score >= 4, partial=partial))

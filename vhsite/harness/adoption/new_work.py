@@ -71,9 +71,9 @@ class NewWork:
         for parent in self.adoption.parents() if self.unmade else []:
             changes = [found.path for found in machine_differences(parent.environment, environment)]
             if parent.environment.get("code") != environment.get("code"):
-                changes.append("code")
+                changes.append("code of vhsite")
             if changes:
                 yield (
-                    f"The cells of '{parent.id}' were made where these differed: {', '.join(changes)}. "
-                    "Their tools and gate may have answered otherwise than those of the new cells will."
+                    f"The cells of '{parent.id}' had the same settings, but not the same {' or '.join(changes)}. "
+                    "Their tools and gate may have answered otherwise than they now will."
                 )

@@ -76,6 +76,10 @@ def method_for(evaluator: Evaluator, cases: Mapping[str, CaseRecord], cells: Ite
 
 def pending_name(request: EvaluationRequest, method: Method, environment: Mapping[str, str]) -> str:
     """`<what was asked>-<how it is scored>`. Work that was done under another method or browser is never continued."""
+    return f"{request_name(request)}-{digest_of([method.id, {**environment}])[:8]}"
+
+
+def request_name(request: EvaluationRequest) -> str:
     asked = request.model_dump(mode="json", exclude={"models"})
     asked["models"] = {name: profile.identity for name, profile in request.models.items()}
-    return f"{digest_of(asked)[:16]}-{digest_of([method.id, {**environment}])[:8]}"
+    return digest_of(asked)[:16]

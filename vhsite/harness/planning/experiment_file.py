@@ -18,7 +18,6 @@ from vhsite.textio import read_toml
 
 Tables = dict[str, dict[str, Any]]
 
-DEFAULT_TASK = "image_to_code"
 AGENT = "agent"
 """The profile that built-in conditions use, and that `--model` changes."""
 SWEEP = "models"

@@ -11,6 +11,7 @@ from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness import controllers
 from vhsite.harness.adoption.choice import Adoption
 from vhsite.harness.planning.experiment_file import (
+    AGENT,
     InheritedExperiment,
     Tables,
     builtin_conditions,
@@ -143,7 +144,11 @@ def _pick_conditions(recipe: InheritedExperiment, names: Sequence[str], changes:
         if home.conditions[name].get("model"):
             models = {**home.models, **models}
         tables[name] = merge(home.conditions[name], recipe.defaults)
-    return tables or swept.conditions, merge_models(models, changes)
+    tables = tables or swept.conditions
+    agents = {table.get("model") for table in tables.values()}
+    if "model" in changes.get(AGENT, {}) and AGENT not in agents and agents & swept.profiles.keys():
+        raise UsageError(f"--model would change nothing: the conditions of {recipe.path} list their own `models`.")
+    return tables, merge_models(models, changes)
 
 
 def _check(task: Task, experiment: Experiment) -> None:

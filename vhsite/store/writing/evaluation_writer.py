@@ -32,16 +32,21 @@ class EvaluationWriter:
         self.run = run
         self.folder = run.path / PENDING / "evaluations" / name
 
+    @classmethod
+    def begun(cls, run: Run, request: str) -> EvaluationWriter | None:
+        """The unfinished evaluation of this request, under whichever method."""
+        folder = next((run.path / PENDING / "evaluations").glob(f"{request}-*"), None)
+        return cls(run, folder.name) if folder else None
+
     def take_over(self) -> None:
         """Take the replies and spending of this request under another method, and drop its banks and scores."""
-        request = self.folder.name.partition("-")[0]
-        earlier = next(self.folder.parent.glob(f"{request}-*"), None)
+        earlier = self.begun(self.run, self.folder.name.partition("-")[0])
         if earlier is None or self.folder.exists():
             return
         for name in ("done", "banks", "cells"):
-            if (earlier / name).exists():
-                shutil.rmtree(earlier / name)
-        earlier.rename(self.folder)
+            if (earlier.folder / name).exists():
+                shutil.rmtree(earlier.folder / name)
+        earlier.folder.rename(self.folder)
 
     def bank_dir(self, case_id: str) -> Path:
         return self.folder / "banks" / case_id

@@ -4,8 +4,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from tests.support.judge import DRAFTS, step_of
-from tests.support.standin import Answer
+from tests.support.judge import DRAFTS, respond, step_of
+from tests.support.standin import Answer, StandIn
 from tests.support.toolbench import PAGE, captured, opened, source
 from vhsite.errors import VhsiteError
 from vhsite.models.client import Models
@@ -222,3 +222,15 @@ def test_words_that_the_source_lacks_never_reach_the_judge():
     assert np.array_equal(shown[225:], truth.pixels[225:])
     assert np.array_equal(shown[:225], page.pixels[:225]), "the source's own words and the star stay"
     assert screened(truth, [], truth.pixels) == truth.render.png, "so do words that grounding missed"
+
+
+def test_two_judges_of_one_name_share_no_bank_and_no_reply(models, server, tmp_path):
+    frozen(models, tmp_path / "first", questions=True)
+    calls = len(server.requests)
+    frozen(models, tmp_path / "same", tmp_path / "first", questions=True)
+    assert len(server.requests) == calls
+    with StandIn(respond) as elsewhere:
+        namesake = Models({"judge": elsewhere.profile(base_url=elsewhere.url)}, MemoryMeter(), memo=models.memo)
+        frozen(namesake, tmp_path / "second", tmp_path / "first", questions=True)
+    assert len(elsewhere.requests) == calls
+    assert bank(tmp_path / "first")["written_by"] == bank(tmp_path / "second")["written_by"]

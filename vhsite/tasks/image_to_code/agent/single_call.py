@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from vhsite.harness.planning.experiment_file import DEFAULT_TASK
 from vhsite.harness.planning.prompts import load_prompts, system_prompt
 from vhsite.harness.protocols import Case
 from vhsite.harness.task import load_task
+from vhsite.resources import DEFAULT_TASK
 from vhsite.store.experiment import Condition, Experiment
 from vhsite.tasks.image_to_code.browser.case_renderer import CaseRenderer
 from vhsite.tasks.image_to_code.options import task_options

@@ -9,11 +9,11 @@ from typing import Any
 
 from vhsite.errors import UsageError, VhsiteError
 from vhsite.harness import runner
-from vhsite.harness.planning.experiment_file import DEFAULT_TASK
 from vhsite.harness.planning.plan import Choices, Plan
 from vhsite.harness.protocols import CaseSource
 from vhsite.harness.resume import check_resumable
 from vhsite.harness.validation import validate
+from vhsite.resources import DEFAULT_TASK
 from vhsite.store.base import CellKey, Files
 from vhsite.store.differences import differences
 from vhsite.store.experiment import Experiment

@@ -1,0 +1,81 @@
+"""One identity for a profile and one method for a score decide what may be carried on."""
+
+import pytest
+
+from tests.harness.lab import CALL_USD, Lab, counts_up
+from tests.support.standin import StandIn
+from vhsite.errors import VhsiteError
+from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
+from vhsite.harness.execution.survey import Survey
+from vhsite.harness.protocols import Case
+from vhsite.harness.spending.estimate import planner
+from vhsite.models.client import Models
+from vhsite.models.meter import MemoryMeter
+from vhsite.store.experiment import CaseRecord, Experiment, ModelProfile
+from vhsite.store.files import write_files
+from vhsite.tasks.image_to_code.scoring import freezing
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path, a=1, b=1)
+
+
+def test_scoring_that_is_resumed_under_another_scorer_starts_again(lab):
+    lab.fault("hang-score-b")
+    process = lab.spawn(*lab.start())
+    lab.hanging()
+    process.kill()
+    process.communicate()
+    assert "(evaluation) 1 " in " ".join(lab.resume("--estimate-only").stdout.split())
+    lab.env["TOY_SCORER"] = "2"
+    lab.resume()
+    assert lab.scores() == {"a": 2.5, "b": 2.5} and not (lab.path / "pending").exists()
+
+
+def test_resuming_carries_on_from_a_promotion_and_takes_a_new_speed_and_price(lab):
+    with StandIn(counts_up) as server:
+        lab.env |= server.environment()
+        lab.vhsite(*lab.start("asker"), "--confirm", "--max-cost", "0.105", code=1)
+        lab.vhsite("reevaluate", "--run", "r", "--set", "evaluation.maximum=10", "--promote", "--workers", "1")
+        assert "models.agent.effort" in lab.resume("--set", "models.agent.effort=low", code=1).stderr
+        lab.resume("--confirm", "--set", "models.agent.concurrency=2", "--set", "models.agent.price.output=2000")
+    assert lab.scores() == {"a": 10, "b": 10}
+    assert sorted(cell.usage.cost_usd for cell in lab.run.cells()) == pytest.approx([CALL_USD, 2 * CALL_USD])
+
+
+def test_a_worker_on_another_commit_is_refused():
+    experiment = Experiment(name="e", task="reflow", conditions=[])
+    assert Survey(experiment, [], False).run(None)["code"]
+    with pytest.raises(VhsiteError, match="Install the same commit everywhere"):
+        Survey(experiment, [], False, code="0" * 12).run(None)
+
+
+@pytest.mark.parametrize(
+    ("role", "settings", "change"),
+    [
+        ("judge", {"visual": "model"}, {"base_url": "http://127.0.0.1:2"}),
+        ("grounding", {"truth": "model"}, {"effort": "low"}),
+    ],
+)
+def test_the_contract_follows_the_identity_of_each_model_that_takes_part(role, settings, change):
+    def contract_id(**keys):
+        models = {role: ModelProfile(model="one-name", **keys)}
+        request = EvaluationRequest(
+            task="image_to_code", settings=settings, models=models, simulated=False, epochs="all"
+        )
+        return planner(request).method().id
+
+    assert contract_id() == contract_id(concurrency=1, description="Mine.") != contract_id(**change)
+
+
+def test_a_bank_that_was_grounded_with_another_effort_is_not_reused(tmp_path):
+    def request(**keys):
+        models = Models({"grounding": ModelProfile(model="one-name", **keys)}, MemoryMeter())
+        return freezing.request_for(
+            Case(CaseRecord(id="a", name="a", sha256="", size=0), tmp_path), "model", models, {}
+        )
+
+    origin = freezing.BankOrigin(request=request(), truth="model")
+    write_files(tmp_path, {freezing.ORIGIN: origin.to_bytes(), freezing.TEXT: b"", freezing.PROBES: b""})
+    assert freezing.reusable(tmp_path, request(timeout=5)) and not freezing.reusable(tmp_path, request(effort="low"))
