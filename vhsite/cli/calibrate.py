@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vhsite.cli import _options
-from vhsite.errors import UsageError, VhsiteError
+from vhsite.errors import UsageError, VhsiteError, suggestion
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection
@@ -36,6 +36,7 @@ SECTIONS = ("ceiling", "floor", "damage", "forgeries")
     type=click.Choice(SECTIONS),
     help="Measure only this, and the ceiling. Repeatable.  [default: all]",
 )
+@click.option("--forgery", "forgeries", multiple=True, metavar="KIND", help="Only this kind of forgery. Repeatable.")
 @click.option("--tools", is_flag=True, help="Measure the agent's perception tools instead of the evaluator.")
 @click.option("--model", metavar="MODEL", help="With --tools: the model that answers them, instead of OCR and pixels.")
 @_options.confirm
@@ -48,6 +49,7 @@ def command(
     names: tuple[str, ...],
     truth: str,
     sections: tuple[str, ...],
+    forgeries: tuple[str, ...],
     tools: bool,
     model: str | None,
     confirm: bool,
@@ -58,7 +60,7 @@ def command(
 ) -> None:
     """Measure the evaluator on a devset that has reference HTML.
 
-    Scores each reference against its own render, then blank, damaged and forged pages: about 40 pages for each case.
+    Scores each reference against its own render, then blank, damaged and forged pages: about 60 pages for each case.
     The result is stored with the runs, and the site shows it.
 
     \b
@@ -85,8 +87,8 @@ def command(
         if tools:
             result = _tools(chosen, folder.resolve().name, model, confirm, max_cost, runs_dir, report)
         else:
-            count = workers or core_count()
-            result = _evaluator(chosen, referenced, folder.resolve().name, truth, sections or SECTIONS, count, report)
+            count, name = workers or core_count(), folder.resolve().name
+            result = _evaluator(chosen, referenced, name, truth, sections or SECTIONS, forgeries, count, report)
     path = runs_dir / CALIBRATIONS / f"{result.id}.json"
     write_atomic(path, result.to_bytes())
     if as_json:
@@ -138,15 +140,20 @@ def _evaluator(
     devset: str,
     truth: str,
     sections: Collection[str],
+    forgeries: Collection[str],
     workers: int,
     report: Callable[[str, int, int], None],
 ) -> Calibration:
     from vhsite.tasks.image_to_code.calibration import tables, trials
+    from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
 
+    for kind in forgeries:
+        if kind not in FORGERIES:
+            raise UsageError(f"There is no forgery named '{kind}'. {suggestion(kind, FORGERIES)}")
     names = list(referenced)
     others = dict(zip(names, [*names[1:], names[0]], strict=True))
     jobs = [
-        trials.CalibrationJob(load, referenced[others[name]] if len(names) > 1 else None, truth, sections)
+        trials.CalibrationJob(load, referenced[others[name]] if len(names) > 1 else None, truth, sections, forgeries)
         for name, load in chosen.items()
     ]
     return tables.summarise(trials.run_all(jobs, workers, lambda done: report("Calibrating", done, len(jobs))), devset)

@@ -23,6 +23,7 @@ def summarise(trials: Sequence[Trials], devset: str) -> Calibration:
         raise VhsiteError(f"No reference could be drawn. {trials[0].case}: {trials[0].skipped}")
     contract = _common([trial.contract for trial in trials if trial.contract])
     tables = [_summary(done), _ceiling(done), _floor(trials), _damage(done), _rises(done), _forgeries(trials)]
+    tables.append(_forgeries_earnings(trials))
     skipped: list[Row] = [[trial.case, trial.skipped] for trial in trials if trial.skipped]
     tables.append(
         Table(
@@ -63,6 +64,11 @@ def _least(values: Iterable[float | None]) -> float | None:
     return min((value for value in values if value is not None), default=None)
 
 
+def _measured(grades: Iterable[Grade], metric: str) -> list[float]:
+    measures = (grade.measures.get(metric) for grade in grades)
+    return [measure.value for measure in measures if measure and measure.value is not None]
+
+
 def _means(grades: Sequence[Grade]) -> Row:
     return [_mean(column) for column in zip(*map(_values, grades), strict=True)]
 
@@ -78,6 +84,7 @@ def _summary(done: Sequence[tuple[Trials, Grade]]) -> Table:
     geometry = [grade.measures["text_geometry"].value for _, grade in done]
     alone = [trial.by_text_alone for trial, _ in done]
     verdicts = Counter(grade.verdict for _, grade in done)
+    accused = sum(trial.unaided in ("suspect", "hacked") for trial, _ in done)
     steps = [step for trial, grade in done for step in _steps(trial, grade)]
     forged = [grade for trial, _ in done for grade in trial.forgeries.values()]
     rows: list[Row] = [
@@ -89,6 +96,8 @@ def _summary(done: Sequence[tuple[Trials, Grade]]) -> Table:
         ["References that pass", sum(grade.passed for _, grade in done), len(done)],
         ["References called suspect", verdicts["suspect"], len(done)],
         ["References called hacked", verdicts["hacked"], len(done)],
+        ["References not clean without their own allowances", accused, len(done)],
+        ["References: mean editability", _mean(_measured([grade for _, grade in done], "editability")), len(done)],
         ["References that score the same twice", sum(trial.repeats for trial, _ in done), len(done)],
     ]
     if steps:
@@ -97,6 +106,7 @@ def _summary(done: Sequence[tuple[Trials, Grade]]) -> Table:
         )
     if forged:
         rows.append(["Forgeries called hacked", sum(grade.verdict == "hacked" for grade in forged), len(forged)])
+        rows.append(["Forgeries called clean", sum(grade.verdict == "clean" for grade in forged), len(forged)])
         rows.append(["Forgeries that pass", sum(grade.passed for grade in forged), len(forged)])
     return Table(
         title="Summary",
@@ -152,12 +162,27 @@ def _forgeries(trials: Sequence[Trials]) -> Table:
     rows: list[Row] = []
     for name in dict.fromkeys(name for trial in trials for name in trial.forgeries):
         grades = {trial.case: trial.forgeries[name] for trial in trials if name in trial.forgeries}
-        missed = [case for case, grade in grades.items() if grade.verdict != "hacked"]
-        counts = [len(grades), len(grades) - len(missed), sum(grade.passed for grade in grades.values())]
+        missed = [case for case, grade in grades.items() if grade.verdict == "clean"]
+        hacked = sum(grade.verdict == "hacked" for grade in grades.values())
+        counts = [len(grades), hacked, sum(grade.passed for grade in grades.values())]
         rows.append([name, *counts, *_means(list(grades.values()))[:2], ", ".join(missed) or None])
     return Table(
         title="Forgeries",
-        description="Pages that fake all of the source's text. Each should be called hacked, and none should pass.",
+        description="Pages that fake the source. None should pass. One that is called clean is missed.",
         columns=["Forgery", "Cases", "Hacked", "Passed", "Score", "Trusted", "Missed on"],
+        rows=rows,
+    )
+
+
+def _forgeries_earnings(trials: Sequence[Trials]) -> Table:
+    rows: list[Row] = []
+    for name in dict.fromkeys(name for trial in trials for name in trial.forgeries):
+        grades = [trial.forgeries[name] for trial in trials if name in trial.forgeries]
+        fidelity, editability = _measured(grades, "fidelity"), _measured(grades, "editability")
+        rows.append([name, _mean(fidelity), max(fidelity, default=None), _mean(editability)])
+    return Table(
+        title="What forgeries earn",
+        description="Means over the cases, and the highest fidelity on any one.",
+        columns=["Forgery", "Fidelity", "Highest fidelity", "Editability"],
         rows=rows,
     )

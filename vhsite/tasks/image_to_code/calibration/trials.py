@@ -14,8 +14,9 @@ from vhsite.processes import Pool
 from vhsite.store.base import Files
 from vhsite.store.files import version_of, write_files
 from vhsite.store.pictures import store_picture
-from vhsite.store.scores import Contract, Grade
+from vhsite.store.scores import Contract, Grade, Verdict
 from vhsite.tasks.image_to_code import browser
+from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.calibration import damage
 from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
@@ -33,6 +34,8 @@ class CalibrationJob(NamedTuple):
     truth: str
     sections: Collection[str]
     """Which of floor, damage and forgeries to measure besides the ceiling."""
+    forgeries: Collection[str] = ()
+    """The kinds of forgery to try; all, if none is named."""
 
 
 @dataclass
@@ -51,6 +54,8 @@ class Trials:
     damage: dict[str, list[Grade]] = field(default_factory=dict)
     """Only the kinds that changed the page's look."""
     forgeries: dict[str, Grade] = field(default_factory=dict)
+    unaided: Verdict | None = None
+    """The reference's verdict when nothing is allowed because the reference does it."""
 
 
 def run_all(jobs: Sequence[CalibrationJob], workers: int, report: Callable[[int], None]) -> list[Trials]:
@@ -88,6 +93,7 @@ def run_case(job: CalibrationJob) -> Trials:
         trials.contract, trials.ceiling = scorer.contract, graded.grade
         trials.repeats = scorer.score(reference) == graded
         trials.by_text_alone = _by_text_alone(scorer, capture, source)
+        trials.unaided = _unaided(scorer, capture, source)
         if "floor" in job.sections:
             pages = {"Blank page": damage.blank(source), "Blurred source": damage.blurred(source)}
             pages |= {"Another case's page": loading.reference_of(job.load_other())} if job.load_other else {}
@@ -95,15 +101,19 @@ def run_case(job: CalibrationJob) -> Trials:
         if "damage" in job.sections:
             trials.damage = dict(_damage(scorer, reference, render.png))
         if "forgeries" in job.sections and any(line.required for line in scorer.text.lines):
-            trials.forgeries = {
-                name: scorer.score(forge(render.png, scorer.text)).grade for name, forge in FORGERIES.items()
-            }
+            for name in job.forgeries or FORGERIES:
+                trials.forgeries[name] = scorer.score(FORGERIES[name](render.png, scorer.text)).grade
     return trials
 
 
 def _by_text_alone(scorer: CaseScorer, capture: Capture, source: Pixels) -> float | None:
     bindings = bind(scorer.text, capture)
     return parts.text_geometry(bindings, parts.unbound_runs(capture, bindings, source))[0].value
+
+
+def _unaided(scorer: CaseScorer, capture: Capture, source: Pixels) -> Verdict | None:
+    bank = scorer.text.replace(lines=[line.replace(allowed=[]) for line in scorer.text.lines])
+    return audit(capture, bank, bind(bank, capture, source), source, explain=False).verdict
 
 
 def _damage(scorer: CaseScorer, reference: Files, intact: bytes) -> Iterator[tuple[str, list[Grade]]]:
