@@ -64,6 +64,12 @@ def test_a_model_that_guesses_does_not_see(server):
     assert checked(server.profile(), meter=MemoryMeter())["Ping: m, images"].startswith("FAILED It does not see")
 
 
+def test_a_blind_judge_of_pages_fails_though_no_condition_names_it(server):
+    server.responder = lambda seen: "It is 42."
+    experiment = Experiment(name="e", task="image_to_code", conditions=[], models={"judge": server.profile()})
+    assert [found.state for found in check_experiment(experiment, MemoryMeter())][-2:] == ["FAILED", "warning"]
+
+
 def test_a_wrong_key_is_one_failure_with_its_remedy(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong")
     assert re.match("FAILED .*401.*Check the key", checked(server.profile(), meter=MemoryMeter())["Ping: m"])

@@ -138,6 +138,16 @@ def test_each_page_loses_to_the_nearest_clean_page_past_the_margin(tmp_path):
     assert "64 x 48 CSS pixels" in first["prompt"][1]["content"][1]["text"] and len(first["images"]) == 1
 
 
+def test_a_page_that_uses_a_crop_is_marked_or_left_out(tmp_path):
+    run = make(tmp_path, {"a": [1.0], "b": [2.0], "cropped": [3.0]})
+    record = run.cell_dir(run.record.cells[2]) / "cell.json"
+    cell = json.loads(record.read_text())
+    cell["epochs"][0]["artifact"]["files"].append("logo.png")
+    record.write_text(json.dumps(cell))
+    assert [bool(sample["lacks"]) for sample in export(tmp_path, "preferences")[0]] == [False, True]
+    assert pairs_of(export(tmp_path, "preferences", "--self-contained")[0]) == [("b", "a")]
+
+
 def test_pages_are_paired_across_runs_but_never_across_sources_or_contracts(tmp_path):
     make(tmp_path, {"a": [1.0, 4.0]}, "one")
     make(tmp_path, {"b": [2.0, 4.0]}, "two")

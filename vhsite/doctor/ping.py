@@ -10,6 +10,7 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from vhsite.doctor.diagnosis import Diagnosis, State
+from vhsite.harness.planning.experiment_file import DEFAULT_TASK
 from vhsite.models.client import Models
 from vhsite.models.messages import Image, Message, Reply, Request, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.meter import BudgetExhausted, Meter
@@ -30,12 +31,12 @@ _TOOL = ToolSpec(
 
 
 def ping(name: str, experiment: Experiment, meter: Meter) -> Iterator[Diagnosis]:
-    """Whether the profile's model sees images and calls tools. A lack fails only if a condition needs the ability."""
+    """Whether the profile's model sees images and calls tools. A lack fails only if the experiment needs it."""
     profile = experiment.models[name]
     models = Models({name: profile.replace(retries=min(profile.retries, 1))}, meter)
     controllers = {condition.controller for condition in experiment.conditions if condition.model == name}
     trials = [
-        ("images", _try_image, bool(controllers)),
+        ("images", _try_image, bool(controllers) or experiment.task == DEFAULT_TASK),
         ("tools", _try_tool, bool(controllers & {"tool_loop", "agent_sdk"})),
     ]
     answered = False

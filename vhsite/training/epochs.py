@@ -38,6 +38,14 @@ class ScoredEpoch:
         return self.run.record.experiment.condition(self.cell.key.condition)
 
     @property
+    def model(self) -> str | None:
+        """None where vhsite called no model."""
+        profile = self.run.record.experiment.models.get(self.condition.model or "")
+        if profile is None:
+            return None
+        return "simulated" if self.cell.simulated else profile.model
+
+    @property
     def simulated(self) -> bool:
         """No real model made it, or none scored it."""
         return self.cell.simulated or self.evaluation.record.simulated
@@ -74,7 +82,7 @@ class ScoredEpoch:
         again = f"vhsite reevaluate --run {self.run.id} --epochs all --promote"
         if self.score is None and self.epoch.artifact is None:
             return "no score, as the epoch left no artifact"
-        if self.score is None:
+        if self.score is None or self.score.unavailable:
             return f"no score in this evaluation (to gain it: {again})"
         if metric in self.score.measures or metric in ("score", "trusted_score"):
             return f"no {metric}, which could not be measured"
@@ -82,12 +90,11 @@ class ScoredEpoch:
 
     def facts(self) -> dict[str, JsonValue]:
         """Where the epoch came from and how it did."""
-        profile = self.run.record.experiment.models.get(self.condition.model or "")
         return {
             "run": self.run.id,
             "condition": self.condition.name,
             "role": self.condition.role,
-            "model": "simulated" if profile and self.cell.simulated else profile and profile.model,
+            "model": self.model,
             "replicate": self.cell.key.replicate,
             "epoch": self.epoch.number,
             "ended": self.epoch.ended,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vhsite.errors import UsageError, suggestion
+from vhsite.harness.planning.experiment_file import DEFAULT_TASK
 from vhsite.store.base import CellKey
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.scores import Score
@@ -27,7 +28,14 @@ def export_training_data(
     sources: Sequence[tuple[Run, Evaluation]], form: str, folder: Path, filters: TrainingFilters
 ) -> tuple[Path, list[str]]:
     """Write `<form>.jsonl` and its pictures in the folder. Returns that file, and sentences for the user."""
-    known = {condition.name for run, _ in sources for condition in run.record.experiment.conditions}
+    _check([run for run, _ in sources], form, filters)
+    tally, path = Tally(), folder / f"{form}.jsonl"
+    write_samples(path, _SAMPLERS[form](_epochs(sources, filters, tally), filters, tally), tally)
+    return path, list(_sentences(form, tally))
+
+
+def _check(runs: Sequence[Run], form: str, filters: TrainingFilters) -> None:
+    known = {condition.name for run in runs for condition in run.record.experiment.conditions}
     if unknown := sorted(set(filters.conditions) - known):
         raise UsageError(f"There is no condition '{unknown[0]}'. {suggestion(unknown[0], known)}")
     if filters.metric not in METRICS:
@@ -35,9 +43,9 @@ def export_training_data(
     for name, value in (("--min-fidelity", filters.min_fidelity), ("--margin", filters.margin)):
         if value is not None and not math.isfinite(value):
             raise UsageError(f"{name} {value} is not a number.")
-    tally, path = Tally(), folder / f"{form}.jsonl"
-    write_samples(path, _SAMPLERS[form](_epochs(sources, filters, tally), filters, tally), tally)
-    return path, list(_sentences(form, tally))
+    for run in runs:
+        if form == "preferences" and run.record.experiment.task != DEFAULT_TASK:
+            raise UsageError(f"Run '{run.id}' holds no pages: preferences are for the task {DEFAULT_TASK}.")
 
 
 def _epochs(sources: Sequence[tuple[Run, Evaluation]], filters: TrainingFilters, tally: Tally) -> Iterator[ScoredEpoch]:

@@ -8,9 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from vhsite.errors import VhsiteError
 from vhsite.harness.protocols import Case
-from vhsite.resources import DEFAULT_TASK
 from vhsite.store.cells import Artifact
 from vhsite.store.files import inside, read_stored
 from vhsite.tasks.image_to_code.agent.single_call import single_call_prompt
@@ -67,8 +65,6 @@ def _by_source(epochs: Iterable[ScoredEpoch], filters: TrainingFilters, tally: T
     """The distinct pages of each source under each contract, worst first."""
     groups: dict[tuple[str, str, bool], dict[str, _RankedPage]] = {}
     for scored in epochs:
-        if scored.run.record.experiment.task != DEFAULT_TASK:
-            raise VhsiteError(f"Run '{scored.run.id}' holds no pages: preferences are for the task {DEFAULT_TASK}.")
         page = _ranked(scored, filters)
         if isinstance(page, str):
             tally.left_out[page] += 1
