@@ -10,11 +10,11 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from vhsite.doctor.diagnosis import Diagnosis, State
-from vhsite.harness.planning.experiment_file import DEFAULT_TASK
 from vhsite.models.client import Models
 from vhsite.models.messages import Image, Message, Reply, Request, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.meter import BudgetExhausted, Meter
 from vhsite.models.providers.failures import ProviderError
+from vhsite.resources import DEFAULT_TASK
 from vhsite.store.experiment import Experiment
 from vhsite.store.pictures import png_bytes
 

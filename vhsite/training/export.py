@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vhsite.errors import UsageError, suggestion
-from vhsite.harness.planning.experiment_file import DEFAULT_TASK
+from vhsite.resources import DEFAULT_TASK
 from vhsite.store.base import CellKey
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.scores import Score
