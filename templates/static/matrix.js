@@ -118,17 +118,6 @@
     vhsite.session.set(`matrix ${new URL("index.html", location).pathname}`, location.search);
   });
 
-  // A reader who comes back by a cell's or a case's breadcrumb finds it in view.
-  const from = vhsite.session.get("came-from");
-  vhsite.session.set("came-from", "");
-  addEventListener("load", () => {
-    const left = [...table.querySelectorAll("a")].find((link) => link.pathname === from);
-    if (!left?.checkVisibility({ visibilityProperty: true })) return;
-    const { top, bottom } = left.getBoundingClientRect();
-    if (top < 0 || bottom > innerHeight || !frame.matches(".fits")) left.scrollIntoView({ block: "center", inline: "nearest" });
-    left.focus({ preventScroll: true, focusVisible: true });
-  });
-
   for (const { head, id } of columns) {
     const name = head.querySelector(".name");
     const button = Object.assign(document.createElement("button"), { type: "button", title: "Sort by this condition" });
@@ -138,9 +127,23 @@
   }
 
   // A matrix that fits across scrolls with the page. Only a wider one needs a frame of its own.
-  const watcher = new ResizeObserver(() => {
-    requestAnimationFrame(() => frame.classList.toggle("fits", table.offsetWidth <= frame.offsetWidth));
-  });
+  const fit = () => frame.classList.toggle("fits", table.offsetWidth <= frame.offsetWidth);
+  const watcher = new ResizeObserver(() => requestAnimationFrame(fit));
   watcher.observe(table);
   watcher.observe(frame);
+  fit();
+
+  /** A reader who comes back by a cell's or a case's breadcrumb finds it in view. */
+  function returnTo(path) {
+    const link = [...table.querySelectorAll("a")].find((each) => each.pathname === path);
+    if (!link?.checkVisibility({ visibilityProperty: true })) return;
+    const { bottom, right } = link.getBoundingClientRect();
+    if (bottom > innerHeight || right > innerWidth) link.scrollIntoView({ block: "center", inline: "nearest" });
+    link.focus({ preventScroll: true });
+  }
+
+  const cameFrom = vhsite.session.get("came-from");
+  vhsite.session.set("came-from", "");
+  // The browser's own jump to the matrix comes first.
+  if (cameFrom) addEventListener("load", () => requestAnimationFrame(() => returnTo(cameFrom)));
 })();

@@ -72,6 +72,19 @@ def watched(browser):
 
 
 @pytest.fixture
+def laptop(watched, site):
+    """A page in a laptop's window, for tests to which the way of serving makes no difference."""
+    with watched(f"{site.as_uri()}/", viewport={"width": 1280, "height": 720}) as opened:
+        yield opened
+
+
+@pytest.fixture
+def phone(watched, site):
+    with watched(f"{site.as_uri()}/", viewport={"width": 390, "height": 800}, has_touch=True) as opened:
+        yield opened
+
+
+@pytest.fixture
 def page(watched, base):
     with watched(base) as opened:
         yield opened

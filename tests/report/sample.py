@@ -4,6 +4,7 @@ import json
 
 from click.testing import CliRunner
 
+from tests.report.graded import graded_run
 from tests.support import factory
 from vhsite.cli import main
 from vhsite.store.base import CellKey, Table
@@ -102,6 +103,7 @@ def write_samples(runs_dir):
     plain_run(runs_dir, "tall", size=(1000, 4000))
     factory.write_run(runs_dir, "fresh", cases=1)
     text_run(runs_dir)
+    graded_run(runs_dir)
     (plain_run(runs_dir, "broken").path / "run.json").write_text("{")
     table = Table(title="Forgeries caught", columns=["Kind", "Caught"], rows=[["pinned", "20/20"]])
     calibration = Calibration(

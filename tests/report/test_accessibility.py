@@ -3,11 +3,11 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
+from tests.report.graded import GRADED
 from tests.report.sample import CELL, HACKED, TEXT_CELL
 
 PAGES = [
     "index.html",
-    "runs/main/index.html",
     "runs/main/cases/case-1/index.html",
     CELL,
     HACKED + "?findings=1",
@@ -16,6 +16,10 @@ PAGES = [
     "runs/dry/analysis.html",
     "runs/main/evaluations.html",
     "runs/main/method.html",
+    "runs/graded/index.html",
+    GRADED,
+    "runs/graded/compare.html",
+    "runs/graded/rate.html",
     "runs/text/index.html",
     TEXT_CELL,
     "runs/broken/index.html",

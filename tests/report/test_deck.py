@@ -5,6 +5,7 @@ from pptx.enum.shapes import MSO_SHAPE_TYPE
 from tests.support.command import vhsite
 from tests.support.factory import condition, make_run, mishap, scored_run
 from vhsite.report.deck.presentation import write_deck
+from vhsite.store.reader import Run
 
 
 def deck_of(run, folder, **options):
@@ -67,3 +68,16 @@ def test_everything_stays_on_the_slide_and_no_pictures_overlap(tmp_path, count, 
             other.left >= one.left + one.width or other.top >= one.top + one.height for other in shown[index + 1 :]
         )
     assert any("4 more conditions" in text for text in texts(deck.slides[0])) == (count == 20)
+
+
+def test_the_deck_ranks_by_the_headline_and_gives_both_figures_and_a_broken_seal(runs, tmp_path):
+    slides = list(deck_of(Run(runs / "graded"), tmp_path).slides)
+    rows = table(slides[0])
+    assert [(name, row["Mean"], row["Trusted score"]) for name, row in rows.items()] == [
+        ("careful", "0.725", "2.00"),
+        ("quick", "0.670", "2.50"),
+        ("weak", "0.253", "3.00"),
+    ]
+    assert any(text.startswith("0.800 · 2.00") for text in texts(slides[1]))
+    assert not any("seal" in text for text in texts(slides[0]))
+    assert any("seal is broken" in text for text in texts(deck_of(Run(runs / "text"), tmp_path).slides[0]))

@@ -3,18 +3,21 @@
 import csv
 import json
 from functools import cache
+from unittest.mock import Mock
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
 
-from tests.report.sample import CELL, ODD, TEXT_CELL
+from tests.report.sample import CELL, ODD, TEXT_CELL, plain_run, vhsite
 from tests.support import factory
 from vhsite.analysis.conditions import summaries
 from vhsite.analysis.frames import load_run
 from vhsite.report.build import build_site
 from vhsite.store.reader import Run
 from vhsite.store.rows import cell_rows
+from vhsite.store.scores import Contract
+from vhsite.tasks.reflow.scoring.evaluator import ReflowScore
 
 
 @cache
@@ -149,3 +152,28 @@ def test_a_task_of_text_gets_its_checklist_diffs_and_reasons_and_no_talk_of_hack
     assert "hack" not in run.main.text.lower() + cell.main.text.lower()
     assert (texts(cell, ".text-pair del"), texts(cell, ".text-pair ins")) == (["o"], ["0"])
     assert "QUICK is kept." in cell.select_one("#questions-judge").text and len(cell.select(".pages")) == 2
+
+
+def test_a_broken_seal_is_on_every_page_of_its_run_and_in_every_builds_output(tmp_path):
+    run = plain_run(tmp_path / "runs")
+    arguments = ("build", "--runs-dir", tmp_path / "runs", "--out", tmp_path / "site")
+    assert "seal" not in vhsite(*arguments).stderr
+    assert "Sealed" in (tmp_path / "site/runs/plain/method.html").read_text()
+    scores = run.evaluation().path / "scores.jsonl"
+    scores.write_text(scores.read_text().replace('"trusted_score":3.0', '"trusted_score":5.0'))
+    assert all("seal is broken (changed: evaluations/e1/scores.jsonl)" in vhsite(*arguments).stderr for _ in range(2))
+    pages = [path.read_text() for path in (tmp_path / "site/runs").rglob("*.html")]
+    assert all("The seal is broken" in page and "Sealed" not in page for page in pages)
+    assert "seal broken" in (tmp_path / "site/index.html").read_text()
+
+
+def test_the_method_of_a_reflow_run_names_the_marks_that_decide_and_how_the_score_is_made(tmp_path):
+    contract = ReflowScore({"pass_mark": 0.5}, Mock(**{"has.return_value": False})).method()
+    plain_run(
+        tmp_path / "runs", contract=Contract.of(contract, [{"truth": "text"}]), story=lambda *_: factory.Story([0.9])
+    )
+    build_site(tmp_path / "runs", tmp_path / "site")
+    said = texts(read(tmp_path / "site/runs/plain/method.html"), "#contract .prose")[0]
+    assert "edit distance" in said and "It passes at 0.95." in said and "It passes at 0.75." in said
+    assert "The mark of 0.5 is the line that charts draw" in said
+    assert texts(read(tmp_path / "site/runs/plain/index.html"), ".axis .mark") == ["mark"]

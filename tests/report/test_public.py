@@ -1,13 +1,22 @@
 """Nothing that is private, secret or local reaches the site."""
 
-import pytest
+from dataclasses import is_dataclass
+from zipfile import ZipFile
 
-from tests.report.sample import KEY, contents, edit, plain_run, replace_artifact, text_run
+import pytest
+from jinja2 import Template
+
+from tests.report.graded import graded_run
+from tests.report.sample import KEY, contents, edit, plain_run, replace_artifact, text_run, vhsite
 from tests.support import factory
 from vhsite.redaction import Scrubber
 from vhsite.report.build import build_site
 from vhsite.report.options import SiteOptions
+from vhsite.report.pages.context import RunContext
+from vhsite.report.privacy.records import RecordScrubber
+from vhsite.store.base import Record
 from vhsite.store.cells import ToolCall
+from vhsite.store.reader import Run
 
 SECRETS = (
     "jane",
@@ -126,3 +135,53 @@ def test_a_path_keeps_only_its_file_name(text, wanted):
 )
 def test_text_that_is_no_local_path_is_left_alone(text):
     assert Scrubber().text(text) == Scrubber().content(text) == text
+
+
+def test_a_model_named_by_its_local_path_is_in_no_page_download_or_deck(tmp_path):
+    run = plain_run(tmp_path / "runs", conditions=[factory.condition("A", model="agent"), factory.condition("B")])
+
+    def name_by_path(record):
+        record["experiment"]["models"]["agent"]["model"] = "/home/jane/models/qwen_7b"
+        record["experiment"]["conditions"][0]["name"] = "/home/jane/models/qwen_7b"
+        record["experiment"]["title"] = "Weights in /home/jane/models"
+
+    edit(run.path / "run.json", name_by_path)
+    build_site(tmp_path / "runs", tmp_path / "site")
+    vhsite(
+        "export", "--run", "plain", "--runs-dir", tmp_path / "runs", "--format", "pptx", "--out", tmp_path / "a.pptx"
+    )
+    ZipFile(tmp_path / "a.pptx").extractall(tmp_path / "site" / "deck")
+    assert leaks(tmp_path / "site", ["jane"]) == []
+    assert "…/qwen" in (tmp_path / "site/runs/plain/downloads/report.md").read_text()
+
+
+def test_a_private_cases_losses_lacking_files_and_edited_page_are_withheld(tmp_path):
+    graded_run(tmp_path / "runs", private=True)
+    build_site(tmp_path / "runs", tmp_path / "site")
+    assert leaks(tmp_path / "site", ["sidebar", "longer title", "fonts.invalid", "Invented words", "One label"]) == []
+    assert not (tmp_path / "site/images").exists()
+    assert "--fetch-assets" in (tmp_path / "site/runs/graded/index.html").read_text()
+
+
+def test_a_text_field_that_no_rule_names_is_scrubbed_all_the_same():
+    class Later(Record):
+        remark: str
+        nested: dict[str, list[str]]
+
+    shown = RecordScrubber(Scrubber()).record(Later(remark="/home/jane/a.png", nested={"k": ["/home/jane/b.png"]}))
+    assert shown == Later(remark="…/a.png", nested={"k": ["…/b.png"]})
+
+
+def test_a_template_is_given_its_view_and_never_a_stored_record(tmp_path, monkeypatch):
+    def records_in(value):
+        if isinstance(value, Record | Run | RunContext):
+            return [value]
+        if is_dataclass(value) or isinstance(value, dict):
+            value = list(getattr(value, "__dict__", value).values())
+        return [found for inner in value for found in records_in(inner)] if isinstance(value, list | tuple) else []
+
+    given, render = {}, Template.render
+    monkeypatch.setattr(Template, "render", lambda self, **values: render(self, **given.setdefault(len(given), values)))
+    factory.make_run(tmp_path / "runs", cases=2, evaluations=2)
+    build_site(tmp_path / "runs", tmp_path / "site")
+    assert len(given) > 20 and records_in(given) == []

@@ -34,10 +34,12 @@ from vhsite.report.deck.slides import (
     Words,
     fitted,
 )
+from vhsite.report.privacy.public import PublicRun
+from vhsite.report.views.scales import Scale, Scales, is_audited
 from vhsite.store.base import Box, Picture
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import CaseRecord, Condition
-from vhsite.store.files import inside, write_atomic
+from vhsite.store.files import DamagedRun, inside, write_atomic
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.rows import cell_status
 from vhsite.store.scores import Score
@@ -59,20 +61,19 @@ class _Entry:
     condition: Condition
     results: Sequence[tuple[Cell, Score | None]]
 
-    @property
-    def scored(self) -> list[tuple[float, Cell]]:
-        """From the lowest trusted score."""
-        known = [(s.trusted_score, cell) for cell, s in self.results if s and s.trusted_score is not None]
+    def scored(self, scale: Scale) -> list[tuple[float, Cell]]:
+        """The replicates that have a value, from the lowest."""
+        known = [(value, cell) for cell, score in self.results if (value := scale.of(score)) is not None]
         return sorted(known, key=lambda pair: (pair[0], pair[1].key))
 
-    @property
-    def mean(self) -> float | None:
-        return fmean(value for value, _ in self.scored) if self.scored else None
+    def mean(self, scale: Scale) -> float | None:
+        scored = self.scored(scale)
+        return fmean(value for value, _ in scored) if scored else None
 
-    @property
-    def typical(self) -> Cell:
+    def typical(self, scale: Scale) -> Cell:
         """The median replicate, so that the picture is not a lucky one."""
-        return self.scored[(len(self.scored) - 1) // 2][1] if self.scored else self.results[0][0]
+        scored = self.scored(scale)
+        return scored[(len(scored) - 1) // 2][1] if scored else self.results[0][0]
 
     def remark(self) -> Words:
         """What a reader must know beside the score, the gravest first."""
@@ -95,20 +96,27 @@ class _Entry:
 
 
 def write_deck(run: Run, evaluation: Evaluation, path: Path, include_private: bool = False) -> None:
-    deck = _Deck(run, evaluation)
+    """Write the deck from the scrubbed run, since a deck is passed around as a site is."""
+    public = PublicRun(run.path, include_private=include_private)
+    shown = next((found for found in public.evaluations() if found.id == evaluation.path.name), None)
+    if shown is None or public.damaged:
+        raise DamagedRun(f"{run.path}: {public.problems[0]}")
+    deck = _Deck(public, shown)
     deck.add_summary()
-    for case in run.cases.values():
-        deck.add_case(case, withheld=case.private and not include_private)
+    for case in public.cases.values():
+        deck.add_case(case, withheld=case.id in public.withheld)
     buffer = io.BytesIO()
     deck.file.save(buffer)
     write_atomic(path, buffer.getvalue())
 
 
 class _Deck:
-    def __init__(self, run: Run, evaluation: Evaluation) -> None:
+    def __init__(self, run: PublicRun, evaluation: Evaluation) -> None:
         self.run, self.evaluation, self.contract = run, evaluation, evaluation.record.contract
         self.frames = RunFrames(run, evaluation)
-        self.summaries = summaries(self.frames)
+        self.scales = Scales(evaluation.record, audited=is_audited(evaluation.final_scores.values()))
+        self.scale = self.scales.headline
+        self.summaries = summaries(self.frames, self.scale.id)
         self.title = run.record.experiment.title or run.id
         self.cells: dict[tuple[str, str], list[Cell]] = {}
         for cell in self.frames.records:
@@ -127,39 +135,47 @@ class _Deck:
         if conditions > MOST_CONDITIONS:
             note = f"{conditions - MOST_CONDITIONS} more conditions do not fit; the site shows all. {note}"
         place = f"Run {self.run.id} · evaluation {self.evaluation.id} · contract {self.contract.id}"
+        if self.run.seal:
+            slide.text(
+                Box(MARGIN, 0.12, INNER, 0.2),
+                10,
+                Words(fitted(self.run.seal.replace("`", ""), INNER, 10), ALARM, bold=True),
+            )
         slide.text(Box(MARGIN, 6.95, INNER, 0.2), 9, Words(fitted(note, INNER + 2, 9), SOFT))
         slide.text(Box(MARGIN, 7.13, INNER - 1, 0.2), 9, Words(fitted(place, INNER - 1, 9), SOFT))
         number = Words(str(len(self.file.slides)), SOFT)
         slide.text(Box(WIDTH - MARGIN - 1, 7.13, 1, 0.2), 9, number, align=PP_ALIGN.RIGHT)
         return slide
 
-    def _number(self, value: float | None) -> str:
-        return formats.number(value, self.frames.digits)
-
     def add_summary(self) -> None:
-        note = (
-            f"Means over {formats.count(len(self.run.cases), 'case')}, out of {self.contract.maximum:g}. The trusted "
-            f"score discounts what is faked. Whiskers are 95% intervals; the upright line is the pass mark, "
-            f"{self.contract.pass_mark:g}."
-        )
+        scale, mark = self.scale, self.scales.mark_on(self.scale)
+        note = f"Means over {formats.count(len(self.run.cases), 'case')}. {self.frames.inference.description}"
+        note += "" if mark is None else f" The upright line is the mark of {mark:g}."
         slide = self._slide(self.title, note, len(self.summaries))
-        slide.text(Box(MARGIN, 1.05, INNER, 0.85), 15, Words(fitted(headline(self.frames), INNER, 15, lines=3)))
+        slide.text(
+            Box(MARGIN, 1.0, INNER, 0.75), 14, Words(fitted(headline(self.frames, scale.id), INNER, 14, lines=3))
+        )
+        meanings = [
+            f"{one.label}, 0 to {one.maximum:g}: {one.description}" for one in self.scales.leading if one.description
+        ]
+        slide.text(Box(MARGIN, 1.78, INNER, 0.36), 10, Words(fitted("   ".join(meanings), INNER, 10, lines=2), SOFT))
+        beside = self.scales.leading[1:3] or [self.scales.raw]
+        head = ["Condition", "Role", scale.label, "Mean", "95% interval", *(other.label for other in beside)]
+        head += ["Passed", "Hacked", "Scored", "Partial"]
+        widths = [2.25, 0.95, 1.35 + 1.2 * (2 - len(beside)), 0.7, 1.45, *[1.2] * len(beside), 0.78, 0.78, 0.78]
         shown = self.summaries[:MOST_CONDITIONS]
-        counts = ["Passed", "Hacked", "Scored", "Partial"]
-        head = ["Condition", "Role", "Trusted score", "Mean", "95% interval", "Score", *counts]
-        widths = [2.7, 1.0, 2.2, 0.7, 1.4, 0.7, 0.9, 0.9, 0.9]
-        rows = [self._summary_row(summary) for summary in shown]
-        self._chart(slide, 2.0, head, widths, rows, [summary.trusted_score for summary in shown])
+        rows = [self._summary_row(summary, beside) for summary in shown]
+        self._chart(slide, 2.2, head, widths, rows, [summary.estimate(scale.id) for summary in shown])
 
-    def _summary_row(self, summary: ConditionSummary) -> list[Words]:
-        mean = summary.trusted_score
+    def _summary_row(self, summary: ConditionSummary, beside: list[Scale]) -> list[Words]:
+        mean = summary.estimate(self.scale.id)
         return [
             Words(summary.condition.name, bold=summary.rank == 1 and summary.condition.role == "treatment"),
             Words(summary.condition.role, SOFT),
             Words(""),
-            Words(self._number(mean.mean), bold=True),
-            Words(mean.interval_text(self.frames.digits) or formats.DASH, SOFT),
-            Words(self._number(summary.score.mean)),
+            Words(self.scale.text(mean.mean), bold=True),
+            Words(mean.interval_text(self.scale.digits) or formats.DASH, SOFT),
+            *(Words(other.text(summary.estimate(other.id).mean)) for other in beside),
             Words(f"{summary.passed}/{summary.planned}"),
             Words(
                 f"{summary.hacked}/{summary.audited}" if summary.audited else formats.DASH,
@@ -186,7 +202,7 @@ class _Deck:
         start, span = MARGIN + sum(widths[:2]) + 0.1, widths[2] - 0.2
 
         def along(value: float) -> float:
-            return start + span * min(1, max(0, value / self.contract.maximum))
+            return start + span * min(1, max(0, value / (self.scale.maximum or 1)))
 
         for number, bar in enumerate(bars, 1):
             middle = top + step * (number + 0.5)
@@ -196,7 +212,8 @@ class _Deck:
                 slide.block(Box(along(bar.low), middle - 0.01, along(bar.high) - along(bar.low), 0.02), BLUE)
                 for end in (bar.low, bar.high):
                     slide.block(Box(along(end) - 0.008, middle - 0.05, 0.016, 0.1), BLUE)
-        slide.block(Box(along(self.contract.pass_mark), top + step, 0.012, step * len(rows)), SOFT)
+        if (mark := self.scales.mark_on(self.scale)) is not None:
+            slide.block(Box(along(mark), top + step, 0.012, step * len(rows)), SOFT)
 
     def add_case(self, case: CaseRecord, *, withheld: bool) -> None:
         scores = self.evaluation.final_scores
@@ -206,7 +223,8 @@ class _Deck:
             if (cells := self.cells.get((case.id, summary.condition.id)))
         ]
         pictured = bool(case.pictures and entries) and not withheld
-        note = f"Trusted scores, out of {self.contract.maximum:g}."
+        note = ", then ".join(f"{one.label.lower()} out of {one.maximum:g}" for one in self.scales.leading[:2])
+        note = f"{note.capitalize()}."
         if any(len(entry.results) > 1 for entry in entries):
             note += " Each is the mean of its replicates" + ("; the picture is the median one." if pictured else ".")
         slide = self._slide(case.title if case.title and not withheld else f"Case {case.name}", note, len(entries))
@@ -217,20 +235,25 @@ class _Deck:
         if pictured:
             self._gallery(slide, case, entries)
         elif entries:
-            rows = [
-                [
-                    Words(e.condition.name),
-                    Words(e.condition.role, SOFT),
-                    Words(""),
-                    Words(self._number(e.mean), bold=True),
-                    e.remark(),
-                ]
-                for e in entries
+            self._listing(slide, entries)
+
+    def _listing(self, slide: Slide, entries: Sequence[_Entry]) -> None:
+        """A case's scores as a table, where it has no pictures to show."""
+        scale, beside = self.scale, self.scales.leading[1:2]
+        rows = [
+            [
+                Words(entry.condition.name),
+                Words(entry.condition.role, SOFT),
+                Words(""),
+                Words(scale.text(entry.mean(scale)), bold=True),
+                *(Words(other.text(entry.mean(other))) for other in beside),
+                entry.remark(),
             ]
-            bars = [Estimate(e.mean, None, None, 1, len(e.scored), len(e.results)) for e in entries]
-            self._chart(
-                slide, 1.4, ["Condition", "Role", "Trusted score", "Mean", "Outcome"], [3.2, 1.1, 3.4, 0.9], rows, bars
-            )
+            for entry in entries
+        ]
+        bars = [Estimate(e.mean(scale), None, None, 1, len(e.scored(scale)), len(e.results)) for e in entries]
+        head = ["Condition", "Role", scale.label, "Mean", *(other.label for other in beside), "Outcome"]
+        self._chart(slide, 1.4, head, [3.2, 1.1, 2.8, 0.9, *[1.3] * len(beside)], rows, bars)
 
     def _gallery(self, slide: Slide, case: CaseRecord, entries: Sequence[_Entry]) -> None:
         source = case.pictures[0]
@@ -243,10 +266,13 @@ class _Deck:
         )
         _show(slide, first, self.run.case_dir(case.id), source, f"The source of {case.name}")
         for entry, tile in zip(entries, others, strict=True):
-            cell, remark = entry.typical, entry.remark()
-            score = "no score" if entry.mean is None else self._number(entry.mean)
-            remark = remark._replace(text="  " + fitted(remark.text, tile.width - 0.08 * len(score), 10))
-            _caption(slide, tile, Words(entry.condition.name, bold=True), Words(score, bold=True), remark)
+            cell, remark, mean = entry.typical(self.scale), entry.remark(), entry.mean(self.scale)
+            score = "no score" if mean is None else self.scale.text(mean)
+            second = "".join(f" · {other.text(entry.mean(other))}" for other in self.scales.leading[1:2])
+            remark = remark._replace(text="  " + fitted(remark.text, tile.width - 0.08 * len(score + second), 10))
+            _caption(
+                slide, tile, Words(entry.condition.name, bold=True), Words(score, bold=True), Words(second), remark
+            )
             final = cell.final
             picture = final.artifact.pictures[0] if final and final.artifact and final.artifact.pictures else None
             folder = self.run.epoch_dir(cell.key, final.number if final else 0)

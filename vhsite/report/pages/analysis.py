@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from vhsite.analysis import comparisons, designs
 from vhsite.analysis.frames import RunFrames
+from vhsite.analysis.tables import result_tables
 from vhsite.report.pages import charts
 from vhsite.report.pages.context import RunContext
 from vhsite.report.pages.pairs.compare import compare_link
 from vhsite.report.site.environment import plotly_script
 from vhsite.report.views.parts import PageLink, TableView, table_view
+from vhsite.report.views.scales import Scale
 from vhsite.store.base import Table
 
 FEW_SENTENCES = 6
@@ -54,10 +56,21 @@ def write_analysis(context: RunContext, frames: RunFrames, tables: dict[str, lis
             sentences = [
                 PageLink(one.sentence, compare_link(context, one.first, one.second)) for one in said.get(name, [])
             ]
-            shown = [table_view(table) for table in tables[name]]
-            topics.append(Topic(name, title, draw(frames, metric), shown, sentences, len(sentences) <= FEW_SENTENCES))
+            drawn, listed = draw(frames, metric), tables[name]
+            if name == "trajectories" and (second := context.scales.second):
+                drawn, listed = drawn + draw(frames, second.id), _with_second(frames, listed, second)
+            shown = [table_view(table) for table in listed]
+            topics.append(Topic(name, title, drawn, shown, sentences, len(sentences) <= FEW_SENTENCES))
     if charted := any(topic.charts for topic in topics):
         context.output.static("static/plotly.min.js", plotly_script())
     contents = [PageLink(topic.title, f"#{topic.id}") for topic in topics]
     page = AnalysisPage(comparisons.headline(frames, metric), method, contents, charted, topics)
     context.write("analysis.html", "analysis.html", page)
+
+
+def _with_second(frames: RunFrames, tables: list[Table], second: Scale) -> list[Table]:
+    """The tables of trajectories, each followed by its twin in the second leading figure, if that differs."""
+    found = []
+    for table, twin in zip(tables, result_tables.trajectories(frames, second.id), strict=True):
+        found += [table] if twin == table else [table, twin.replace(title=f"{twin.title}: {second.label.lower()}")]
+    return found

@@ -140,8 +140,6 @@ def design(frames: RunFrames, metric: str) -> list[Chart]:
 
 
 def courses(frames: RunFrames, metric: str) -> list[Chart]:
-    if frames.evaluation is None or frames.evaluation.record.epochs != "all":
-        return []
     data = [
         {
             "name": _text(course.condition.name),
@@ -157,7 +155,8 @@ def courses(frames: RunFrames, metric: str) -> list[Chart]:
         if course.final.mean is not None
     ]
     layout = {"xaxis": {"title": {"text": "Epochs allowed"}, "dtick": 1}, "yaxis": _scale(frames, metric)}
-    return _chart(frames, "Had every cell stopped after k epochs", "The table gives the intervals.", data, layout)
+    title = f"{frames.metrics[metric]}, had every cell stopped after k epochs"
+    return _chart(frames, title, "Means over cases. The tables give the intervals.", data, layout)
 
 
 def _bars(frames: RunFrames, title: str, axis: str, names: list[str], series: dict[str, list[float]]) -> list[Chart]:

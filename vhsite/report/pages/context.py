@@ -14,7 +14,7 @@ from vhsite.report.site.images import PublishedImage
 from vhsite.report.site.output import SiteWriter, stored_file
 from vhsite.report.views.parts import Flag, PageLink
 from vhsite.report.views.results import CellResult, result_of
-from vhsite.report.views.scales import HeatRange, Scale, Scales
+from vhsite.report.views.scales import HeatRange, Scale, Scales, is_audited
 from vhsite.store.base import CellKey, Picture
 from vhsite.store.cells import Cell, Epoch
 from vhsite.store.experiment import Condition
@@ -45,8 +45,7 @@ class RunContext:
         self.simulated = (
             run.record.simulated or bool(record and record.simulated) or any(cell.simulated for cell in run.cells())
         )
-        self.audited = any(score.verdict or score.findings for score in self.scores.values())
-        """The task looks for hacks. Where it does not, pages say nothing of trust and verdicts."""
+        self.audited = is_audited(self.scores.values())
         self.scales = Scales(record, audited=self.audited)
         self.grid = CellOrder(run.record, self.values(self.scales.headline))
         self.comparable = record is not None and len(self.grid.conditions) > 1
@@ -148,7 +147,7 @@ class RunContext:
 
     def imported(self, condition: Condition) -> bool:
         """Whether a condition's work was made elsewhere, so that its input and limits are not known."""
-        return self.run.record.origin == "import"
+        return self.run.record.origin == "import" or condition.controller == "import"
 
 
 def cell_path(key: CellKey) -> str:

@@ -125,5 +125,10 @@ class Scales:
         return [_scale(metric) for metric in self._metrics if metric.part_of == scale.id]
 
 
+def is_audited(scores: Iterable[Grade]) -> bool:
+    """Whether the task looks for hacks. Where it does not, nothing is said of trust and verdicts."""
+    return any(score.verdict or score.findings for score in scores)
+
+
 def _scale(metric: Metric) -> Scale:
     return Scale(metric.id, metric.label, metric.maximum, metric.description)

@@ -175,6 +175,7 @@ def _spending(epoch: Epoch) -> list[Fact]:
     time = formats.joined(
         "not recorded" if epoch.seconds is None else formats.duration(epoch.seconds),
         epoch.turns and formats.count(epoch.turns, "turn"),
+        epoch.gate and epoch.gate.seconds is not None and f"{formats.duration(epoch.gate.seconds)} more in the gate",
         epoch.attempt > 1 and f"attempt {epoch.attempt}",
     )
     facts = [Fact("Time", time), Fact("Tokens", _tokens(epoch.usage))]

@@ -109,6 +109,8 @@ def _flags(context: RunContext, result: CellResult, past: PastEpoch | None) -> l
         accepted = earlier.epoch.gate.verdict == "accepted" if earlier.epoch.gate else None
     if accepted is not None:
         flags.append(Flag("accepted by the gate" if accepted else "not accepted by the gate"))
+    if cell.origin:
+        flags.append(Flag(f"adopted from {cell.origin.run}"))
     return flags + ([flag("simulated")] if context.simulated else [])
 
 
@@ -153,9 +155,11 @@ def _measure(scale: Scale, score: Score, evidence: Evidence) -> MeasureRow:
 
 
 def _facts(context: RunContext, result: CellResult) -> list[Fact]:
-    cell, score, usage = result.cell, result.score, result.cell.usage
+    cell, score = result.cell, result.score
+    usage, origin = cell.usage, cell.origin
     facts = {
         "Condition": context.run.conditions[cell.key.condition].description,
+        "Adopted": origin and f"from {origin.key.path} of the run {origin.run}, of {formats.date(origin.created)}",
         "Truth": score and score.truth,
         "Judge": context.contract and context.contract.judge,
         "Outside files": score and score.fetched and f"{len(score.fetched)}, fetched once and frozen in the run",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 from vhsite.report import formats
@@ -10,6 +11,7 @@ from vhsite.report.pages.method import conditions
 from vhsite.report.pages.method.contract import ChecksView, ContractView, checks_view, contract_view
 from vhsite.report.views.parts import Fact, PageLink, TableView, facts_of, known, table_view
 from vhsite.store.base import Table
+from vhsite.store.files import DamagedRun
 
 
 class MethodPage(NamedTuple):
@@ -59,15 +61,43 @@ def _language_note(lacking: list[str]) -> str:
 
 def _provenance(context: RunContext) -> list[Fact]:
     record = context.run.record
-    began = "imported" if record.origin == "import" else "started"
+    began = {"run": "started", "import": "imported", "merge": "merged"}[record.origin]
     facts = {
         "Run": f"{context.run.id}, {began} {formats.date(record.created, clock=True)}",
         "Experiment": f"{record.experiment.name}, of the task {record.experiment.task}",
         "Seal": _seal(context),
+        "Spent": _spent(context),
     }
     scoring = context.evaluation.record.environment if context.evaluation else {}
     later = {f"{name}, when scored": value for name, value in scoring.items() if value != record.environment.get(name)}
-    return known(facts) + facts_of(record.environment | later) + facts_of(record.experiment.options)
+    return known(facts) + _parents(context) + facts_of(record.environment | later) + facts_of(record.experiment.options)
+
+
+def _spent(context: RunContext) -> str:
+    try:
+        spending = context.run.spending()
+    except DamagedRun as error:
+        return f"Not known. {context.note(error)}"
+    if not spending.calls:
+        return ""
+    calls = formats.count(spending.calls, "simulated call" if context.run.record.simulated else "model call")
+    return f"{spending}, on {calls}" + (
+        ". Adopted cells were paid for in their own runs." if context.run.record.parents else ""
+    )
+
+
+def _parents(context: RunContext) -> list[Fact]:
+    """For each run that cells were adopted from: how many, and how its machine differed."""
+    made = Counter((cell.origin.run, cell.origin.created) for cell in context.run.cells() if cell.origin)
+    own, facts = context.run.record.environment, []
+    for parent in context.run.record.parents:
+        cells = formats.count(made[parent.id, parent.created], "cell")
+        said = f"{cells} from the run {parent.id}, of {formats.date(parent.created)}"
+        unlike = [
+            f"{formats.words(name)} {value}" for name, value in parent.environment.items() if value != own.get(name)
+        ]
+        facts.append(Fact("Adopted", f"{said}, which had {', '.join(unlike)}" if unlike else said))
+    return facts
 
 
 def _seal(context: RunContext) -> str:

@@ -102,7 +102,7 @@ def write_front(
         (True, PageLink("Downloads", "#downloads")),
     ]
     page = RunPage(
-        eyebrow=formats.joined(formats.date(context.run.record.created), size_text(card), card.imported and "imported"),
+        eyebrow=_eyebrow(context, card),
         decision=formats.sentence(card.decision or ""),
         answer=card.answer,
         contents=[link for shown, link in sections if shown],
@@ -121,6 +121,14 @@ def write_front(
         reports_withheld=bool(context.run.withheld and summary.downloads),
     )
     context.write("run.html", "index.html", page)
+
+
+def _eyebrow(context: RunContext, card: RunCard) -> str:
+    origins = [cell.origin.run for cell in context.run.cells() if cell.origin]
+    adopted = origins and f"{len(origins):,} adopted from {formats.listed(list(dict.fromkeys(origins)))}"
+    return formats.joined(
+        formats.date(context.run.record.created), size_text(card), card.imported and "imported", adopted
+    )
 
 
 def _summary(context: RunContext) -> Summary:
