@@ -145,3 +145,9 @@ def test_a_factor_is_explained_by_what_its_levels_change(tmp_path):
     meanings = designs.factor_meanings(frames_of(tmp_path, scores, conditions=standard_conditions()))
     assert "At H=0: no gate, one epoch. At H=1: the gate checks each epoch" in meanings["H"]
     assert meanings["P"].endswith("At P=1: the prompt includes verify.")
+
+
+def test_a_design_swept_over_models_has_effects_for_each(tmp_path):
+    swept = [condition(f"{m}-H{h}", model=m, factors={"H": h}) for m in ("small", "large") for h in (0, 1)]
+    frames = frames_of(tmp_path, {c.name: [v] for c, v in zip(swept, (1, 3, 4, 4.5), strict=True)}, conditions=swept)
+    assert {e.label: e.difference.mean for e in designs.effects(frames)} == {"H (small)": 2, "H (large)": 0.5}

@@ -48,9 +48,21 @@ def _traits(frames: RunFrames, condition: Condition) -> list[str]:
 
 @remembered
 def effects(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
-    """Main effects and two-way interactions, where each mix of two-level factors has exactly one condition."""
+    """Main effects and two-way interactions. A design that is swept over models has them for each model."""
+    if frames.evaluation is None:
+        return []
     members = _factorial(frames)
-    if not members or frames.evaluation is None or any(c.factors.keys() != members[0].factors.keys() for c in members):
+    contrasts = _contrasts(frames, metric, members)
+    if not contrasts:
+        for model in dict.fromkeys(condition.model for condition in members):
+            own = [condition for condition in members if condition.model == model]
+            contrasts += _contrasts(frames, metric, own, f" ({model})")
+    return compare_within(frames, contrasts, metric)
+
+
+def _contrasts(frames: RunFrames, metric: str, members: list[Condition], suffix: str = "") -> list[Contrast]:
+    """Those of a design in which each mix of two-level factors has exactly one condition."""
+    if not members or any(c.factors.keys() != members[0].factors.keys() for c in members):
         return []
     levels = {name: sorted({c.factors[name] for c in members}) for name in members[0].factors}
     levels = {name: values for name, values in levels.items() if len(values) > 1}
@@ -66,17 +78,17 @@ def effects(frames: RunFrames, metric: str = HEADLINE) -> list[Comparison]:
 
     contrasts = [
         Contrast(
-            name,
-            side(f"{name}={upper}", [c for c in members if high(c, name)]),
-            side(f"{name}={lower}", [c for c in members if not high(c, name)]),
+            name + suffix,
+            side(f"{name}={upper}{suffix}", [c for c in members if high(c, name)]),
+            side(f"{name}={lower}{suffix}", [c for c in members if not high(c, name)]),
         )
         for name, (lower, upper) in levels.items()
     ]
     for one, other in combinations(levels, 2):
         alike = [c for c in members if high(c, one) == high(c, other)]
         unlike = [c for c in members if high(c, one) != high(c, other)]
-        contrasts.append(Contrast(f"{one} x {other}", side("", alike), side("", unlike), (one, other)))
-    return compare_within(frames, contrasts, metric)
+        contrasts.append(Contrast(f"{one} x {other}{suffix}", side("", alike), side("", unlike), (one + suffix, other)))
+    return contrasts
 
 
 @remembered
