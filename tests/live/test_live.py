@@ -1,107 +1,229 @@
-import http.client
-import os
+import io
 import re
-import subprocess
-from types import SimpleNamespace
-from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from PIL import Image, ImageDraw
+from playwright.sync_api import expect
 
+from tests.harness.lab import until
+from tests.live.served import LiveServer
 from tests.support import small_case
-from tests.support.command import COMMAND
-from tests.support.standin import StandIn
+from tests.support.command import rows, vhsite
+from tests.support.slow import slow
 from vhsite.live.guard import MAX_UPLOAD_BYTES
-from vhsite.store.reader import run_folders
-from vhsite.tasks.image_to_code.browser.launch import find_chromium, sandboxed
 
-PATIENCE = 120_000
+WATCHING = re.compile(r"/runs/live-[^/]+$")
 
 
-@pytest.fixture(scope="module")
-def live(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("live")
-    with StandIn(lambda seen: small_case.PAGE) as model:
-        command = [*COMMAND, "serve", "--live", "--port", "0", "--devset", str(small_case.devset())]
-        env = {**os.environ, **model.environment(), "VHSITE_WORKERS": "1"}
-        with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                url = server.stdout.readline().strip()
-                assert url.startswith("http://127.0.0.1:")
-                yield SimpleNamespace(url=url, host=url.split("/")[2], model=model, runs=folder / "runs")
-            finally:
-                server.terminate()
+def button(page, name):
+    return page.get_by_role("button", name=name)
 
 
-@pytest.fixture
-def page(live):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), chromium_sandbox=sandboxed())
-        page = browser.new_page()
-        page.set_default_timeout(PATIENCE)
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        assert page.goto(live.url).ok
-        yield page
-        browser.close()
-    assert errors == []
+def link(page, name):
+    return page.get_by_role("link", name=name)
 
 
-def send(live, method, path, body=None, **headers):
-    connection = http.client.HTTPConnection(live.host)
-    connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
-    response = connection.getresponse()
-    return response.status, response.read().decode()
-
-
-def test_an_upload_is_run_watched_and_opened(live, page):
-    png = (small_case.devset() / "ferry/page_snapshot.png").read_bytes()
-    page.set_input_files("[name=upload]", {"name": "--my <b>shot #1.PNG", "mimeType": "image/png", "buffer": png})
-    page.get_by_role("button", name="Start").click()
-    expect(page.locator("h1")).to_have_text("--my _b_shot #1", timeout=PATIENCE)
-    expect(page.get_by_role("button", name="Stop")).to_be_visible()
-
-    render = page.get_by_alt_text("The render of epoch 1")
-    expect(render).to_have_js_property("naturalWidth", 480, timeout=PATIENCE)
-    expect(page.locator(".events")).to_contain_text("epoch started")
-    page.get_by_role("link", name="Open the result").click()
-    expect(page).to_have_url(re.compile(r"/site/runs/live-.*/ocr_flow_gated/r1/"))
-    expect(page.locator("h1")).to_contain_text("ocr_flow_gated")
-
-
-def test_a_paid_run_shows_its_estimate_and_waits_to_be_confirmed(live, page):
+def choose(page, live, *conditions):
+    page.goto(live.url)
     page.uncheck("[value=ocr_flow_gated]")
-    page.check("[value=L1_direct_api]")
-    before = run_folders(live.runs)
-    page.get_by_role("button", name="Start").click()
-    expect(page.locator(".lede")).to_contain_text(re.compile(r"\$\d.* to \$\d"), timeout=PATIENCE)
-    assert live.model.requests == [] and run_folders(live.runs) == before
+    for condition in conditions:
+        page.check(f"[value={condition}]")
 
-    form = urlencode({name: page.input_value(f"[name={name}]") for name in ("token", "ticket")})
-    page.get_by_role("button", name="Confirm and start").click()
-    expect(page.get_by_role("link", name="Open the result")).to_be_visible(timeout=PATIENCE)
-    status, text = send(live, "POST", "/confirm", form, Content_Type="application/x-www-form-urlencoded")
-    assert (status, len(live.model.requests)) == (400, 1) and "already been used" in text
+
+def upload(page, name, data):
+    page.set_input_files("[name=upload]", {"name": name, "mimeType": "application/octet-stream", "buffer": data})
+
+
+def sheets(kind, *sizes):
+    """A PNG, or a PDF with a page of each size."""
+    pictures = [Image.new("RGB", size, "white") for size in sizes]
+    for picture in pictures:
+        ImageDraw.Draw(picture).text((10, 10), "Harbour timetable", fill="black", font_size=20)
+    saved = io.BytesIO()
+    pictures[0].save(saved, kind, save_all=kind == "PDF", append_images=pictures[1:])
+    return saved.getvalue()
+
+
+def hidden_fields(page):
+    return {name: page.locator(f"[name={name}]").first.input_value() for name in ("token", "ticket")}
+
+
+def test_an_upload_is_run_once_watched_and_opened_with_a_way_back(live, page):
+    page.goto(live.url)
+    before = live.run_ids()
+    upload(page, "--my <b>shot #1.PNG", (small_case.devset() / "ferry/page_snapshot.png").read_bytes())
+    page.fill("input[name=viewport]", "480 x 500")
+    page.select_option("[name=color_scheme]", "dark")
+    button(page, "Start").dblclick()
+    expect(page.locator("h1")).to_have_text("--my _b_shot #1")
+    expect(button(page, "Stop")).to_be_visible()
+
+    expect(page.get_by_alt_text("The render of epoch 1")).to_have_js_property("naturalWidth", 480)
+    expect(page.locator(".events")).to_contain_text("epoch started")
+    expect(page.locator("figcaption")).to_contain_text(re.compile("window 480x500.*colour scheme dark"))
+    expect(page.get_by_role("status").first).to_have_text("Finished")
+    run = live.run_on(page)
+    fidelity = run.evaluation().final_scores[run.record.cells[0]].measures["fidelity"].value
+    expect(page.locator(".live-figures")).to_contain_text(re.compile(rf"Fidelity\s*{fidelity:.2f}"))
+    assert live.run_ids() - before == {run.id} and run.record.experiment.title == "--my _b_shot #1"
+
+    link(page, "Open the result").click()
+    expect(page).to_have_url(re.compile(r"/site/runs/live-.*/ocr_flow_gated/r1/"))
+    link(page, "Back to the live view").click()
+    expect(page).to_have_url(WATCHING)
+    assert not [path for path in (live.folder / "site").rglob("*.html") if "live view" in path.read_text()]
+
+
+def test_a_paid_run_confirmed_twice_and_stopped_during_a_call_is_one_run_in_its_true_state(live, page):
+    choose(page, live, "L1_direct_api")
+    before, asked = live.run_ids(), len(live.model.requests)
+    button(page, "Start").dblclick()
+    expect(page.locator(".lede")).to_contain_text(re.compile(r"\$\d.* to \$\d.* with\s+claude-"))
+    assert len(live.model.requests) == asked and live.run_ids() == before
+
+    live.model.inject("hang")
+    ticket = hidden_fields(page)
+    button(page, "Confirm and start").dblclick()
+    expect(page).to_have_url(WATCHING)
+    status, address = live.post("/confirm", ticket)  # as from a browser without scripts
+    assert status == 303 and page.url.endswith(address)
+    until(lambda: len(live.model.requests) > asked)
+    expect(page.locator(".status")).to_have_text("running")
+    button(page, "Stop").click()
+
+    expect(page.locator("#stage")).to_have_text("Stopped")
+    expect(page.locator(".status")).to_have_text("stopped")
+    expect(page.locator("#spending")).to_contain_text("at least $0.0000 (1 unsettled")
+    run = live.run_on(page)
+    [cell] = run.cells()
+    assert live.run_ids() - before == {run.id} and len(live.model.requests) == asked + 1
+    assert (cell.status, cell.usage.partial) == ("stopped", True)
+    status, text = live.post("/confirm", ticket)
+    assert status == 400 and "already been used" in text and f"/runs/{run.id}" in text
+
+    vhsite("run", "--run-id", run.id, "--resume", "--confirm", cwd=live.folder, env=live.environment)
+    expect(page.locator("#stage")).to_have_text("Finished")
+    expect(page.locator(".status")).to_have_text("ok")
+    link(page, "Open the result").click()
+    expect(page.locator("h1")).to_contain_text("L1_direct_api")
+
+
+@slow
+def test_a_run_that_its_cap_stopped_is_resumed_from_its_page(live, page):
+    choose(page, live, "L1_direct_api")
+    button(page, "Start").click()
+    page.fill("[name=max_cost]", "0.01")
+    button(page, "Confirm and start").click()
+    expect(page.locator("#stage")).to_have_text("Stopped")
+    expect(page.locator(".notice")).to_contain_text("Stopped by the cap of $0.01")
+    assert "--" not in page.inner_text("main")
+
+    button(page, "Resume").click()
+    page.fill("[name=max_cost]", "1")
+    button(page, "Confirm and start").click()
+    expect(page.locator("#stage")).to_have_text("Finished")
+    assert [row["score"] for row in rows(live.runs, live.run_on(page).id)] == [5]
+
+
+@slow
+def test_the_same_order_sent_twice_is_one_run_and_a_wide_page_of_a_pdf_is_shown_whole(live, page):
+    choose(page, live, "screenshot")
+    upload(page, "Timetable.pdf", sheets("PDF", (300, 200), (900, 100)))
+    page.fill("[name=page]", "3")
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text(re.compile(r"Timetable\.pdf: .*2"))
+    assert str(live.runs) not in page.inner_text("main")
+
+    page.fill("[name=page]", "2")
+    sent = dict(page.evaluate("[...new FormData(document.forms[0])].filter(([name]) => name != 'upload')"))
+    _, address = live.post("/runs", sent)
+    button(page, "Start").click()
+    expect(page).to_have_url(re.compile(f"{address}$"))
+    expect(page.locator("h1")).to_have_text("Timetable, page 2")
+    render = page.get_by_alt_text("The render of epoch 1")
+    expect(render).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator("#stage")).to_have_text("Finished")
+    shown = render.evaluate("image => image.clientWidth / image.clientHeight")
+    assert shown == pytest.approx(9, rel=0.05)
+
+
+def test_a_condition_that_does_not_apply_is_explained_and_the_form_keeps_all_that_was_chosen(live, page):
+    choose(page, live, "pdf_pipeline", "L1_direct_api")
+    before = live.run_ids()
+    upload(page, "timetable.png", sheets("PNG", (300, 200)))
+    page.fill("[name=scale]", "2")
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text("pdf_pipeline needs a PDF, which 'timetable' lacks")
+
+    page.uncheck("[value=pdf_pipeline]")
+    button(page, "Start").click()
+    expect(page.locator(".lede")).to_contain_text("cost for timetable")
+    link(page, "Choose again").click()
+    expect(page.locator("[name=case] :checked")).to_have_text("timetable (uploaded)")
+    expect(page.locator("[name=condition]:checked")).to_have_value("L1_direct_api")
+    expect(page.locator("[name=scale]")).to_have_value("2")
+    assert live.run_ids() == before
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "words"),
+    [("viewport", "wide", "Window: expected WIDTHxHEIGHT"), ("crop", "1,2", "Crop: "), ("page", "2", "is not a PDF")],
+)
+def test_a_setting_that_is_wrong_is_named(live, page, field, value, words):
+    choose(page, live, "pinned")
+    page.fill(f"input[name={field}]", value)
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text(words)
 
 
 def test_a_file_that_is_no_image_is_refused_by_name(live, page):
-    page.set_input_files("[name=upload]", {"name": "notes.png", "mimeType": "image/png", "buffer": b"just words"})
-    page.get_by_role("button", name="Start").click()
-    expect(page.get_by_role("alert")).to_contain_text("notes.png: ", timeout=PATIENCE)
+    page.goto(live.url)
+    upload(page, "notes.png", b"just words")
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text("notes.png: ")
+
+
+@slow
+def test_with_no_key_the_estimate_offers_a_dry_run_which_outlives_the_server(page, tmp_path):
+    live = LiveServer(tmp_path)
+    with live.running():
+        choose(page, live, "L1_direct_api")
+        button(page, "Start").click()
+        expect(page.get_by_role("alert")).to_contain_text("ANTHROPIC_API_KEY")
+        expect(button(page, "Confirm and start")).to_have_count(0)
+        assert "claude-" in page.inner_text(".lede") and "--" not in page.inner_text("main")
+        button(page, "Try a dry run").click()
+        expect(page.locator("#stage")).to_have_text("Finished")
+        expect(page.locator(".banner")).to_contain_text("Simulated")
+        watching = page.url
+        page.goto(live.url)
+    with live.running():
+        button(page, "Start").click()
+        expect(page.get_by_role("alert")).to_contain_text("restarted")
+        link(page, "open an earlier one").click()
+        link(page, "ferry").click()
+        expect(page).to_have_url(watching)
+        expect(link(page, "Open the result")).to_be_visible()
+
+
+@pytest.mark.parametrize("path", ["runs/live-gone", "site/nothing.html", "runs/x/cells/a/epochs/b/render.png"])
+def test_an_address_that_leads_nowhere_is_a_page_with_a_way_on(live, page, path):
+    assert not page.goto(live.url + path).ok
+    link(page, "Start a new run").click()
+    expect(page.locator("h1")).to_have_text("Start a run")
 
 
 def test_other_origins_forged_forms_and_huge_uploads_are_refused(live):
-    form = {"Content_Type": "application/x-www-form-urlencoded"}
-    status, text = send(live, "GET", "/")
-    order = urlencode(
-        {"token": re.search(r'name="token" value="(.*?)"', text)[1], "case": "ferry", "condition": "pinned"}
-    )
-    before = run_folders(live.runs)
+    status, text = live.send("GET", "/")
+    order = {"case": "ferry", "condition": "pinned"}
+    signed = {**order, "token": re.search(r'name="token" value="(.*?)"', text)[1]}
+    before = live.run_ids()
     assert status == 200
-    assert send(live, "GET", "/", Host="elsewhere.example")[0] == 403
-    assert send(live, "GET", "/", Sec_Fetch_Site="cross-site")[0] == 403
-    assert send(live, "POST", "/runs", order, Origin="http://elsewhere.example", **form)[0] == 403
-    assert send(live, "POST", "/runs", "case=ferry&condition=pinned", **form)[0] == 403
-    assert send(live, "POST", "/runs", Content_Length=str(2 * MAX_UPLOAD_BYTES), **form)[0] == 413
-    assert send(live, "GET", "/site/../runs/")[0] == 404
-    assert run_folders(live.runs) == before
+    assert live.send("GET", "/", Host="elsewhere.example")[0] == 403
+    assert live.send("GET", "/", Sec_Fetch_Site="cross-site")[0] == 403
+    assert live.post("/runs", signed, Origin="http://elsewhere.example")[0] == 403
+    assert live.post("/runs", order)[0] == 403
+    assert live.post("/runs", {**signed, "case": "_uploads/0123456789ab/../../../site/index.html"})[0] == 400
+    assert live.send("POST", "/runs", Content_Length=str(2 * MAX_UPLOAD_BYTES))[0] == 413
+    assert live.send("GET", "/site/../runs/")[0] == 404
+    assert live.run_ids() == before

@@ -7,62 +7,54 @@ import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import click
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Form, HTTPException, Request, Response, UploadFile
-from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, RedirectResponse
+from starlette.exceptions import HTTPException as AnyHTTPException
 
 from vhsite.errors import UsageError, VhsiteError
-from vhsite.harness.spending.estimate import total
-from vhsite.live.guard import MAX_UPLOAD_BYTES, guard
-from vhsite.live.launcher import Launch, Launcher
-from vhsite.live.orders import Order, keep_upload, offered_conditions
-from vhsite.live.watch import render_of, watch
-from vhsite.report.build import build_site
+from vhsite.live.guard import guard
+from vhsite.live.launcher import Launch
+from vhsite.live.orders import OrderForm, checked_case, keep_upload, order_from
+from vhsite.live.quotes import quote_plan, quote_rest
+from vhsite.live.results import LinkedSite
+from vhsite.live.state import LiveState
+from vhsite.live.watch import render_of
+from vhsite.live.wording import for_the_page
 from vhsite.report.hosting.serve import HOST
-from vhsite.report.site.environment import environment
 from vhsite.resources import bundled
 from vhsite.store.reader import Run
-from vhsite.tasks.image_to_code.cases.loading import SOURCE, devset_folder, list_cases
+from vhsite.tasks.image_to_code.cases.loading import SOURCE
+
+STALE_FORM = "Nothing was done: this form is from before the server was restarted, or from another site."
 
 
-class LiveState:
-    """What the routes share."""
-
-    def __init__(self, runs_dir: Path, devset: Path | None, site: Path) -> None:
-        self.runs_dir, self.devset = runs_dir, devset_folder(devset)
-        self.launcher = Launcher(runs_dir, site)
-        self.conditions = offered_conditions()
-        self.token = secrets.token_urlsafe()
-        """In every form. Another site cannot read it, and so cannot send one."""
-        self.awaiting: dict[str, Order] = {}
-        """Paid orders whose estimate has been shown, by a ticket that works once."""
-
-    def page(self, name: str, status: int = 200, **values: object) -> HTMLResponse:
-        template = environment().get_template(f"live/{name}.html")
-        return HTMLResponse(template.render(root="/site/", token=self.token, **values), status)
-
-    def launch(self, run_id: str) -> Launch:
-        if run_id not in self.launcher.launches:
-            raise HTTPException(404, "This server did not start that run.")
-        return self.launcher.launches[run_id]
+def _state(request: Request) -> LiveState:
+    live: LiveState = request.app.state.live
+    return live
 
 
-def _desk(request: Request) -> LiveState:
-    desk: LiveState = request.app.state.desk
-    return desk
+async def _order_form(request: Request) -> OrderForm:
+    return OrderForm.read(await request.form())
 
 
-Shared = Annotated[LiveState, Depends(_desk)]
+Shared = Annotated[LiveState, Depends(_state)]
 
 
-def _own_form(desk: Shared, token: Annotated[str, Form()] = "") -> None:
-    if not secrets.compare_digest(token.encode(), desk.token.encode()):
-        raise HTTPException(403, "This form is not from this server. Reload the page.")
+def _own_form(live: Shared, token: Annotated[str, Form()] = "") -> None:
+    if not secrets.compare_digest(token.encode(), live.token.encode()):
+        raise HTTPException(403, STALE_FORM)
+
+
+def _watch_page(launch: Launch) -> Response:
+    return RedirectResponse(f"/runs/{launch.run_id}", 303)
 
 
 pages = APIRouter()
@@ -70,10 +62,11 @@ actions = APIRouter(dependencies=[Depends(_own_form)])
 
 
 @pages.get("/")
-def start(desk: Shared) -> Response:
-    launches = list(desk.launcher.launches.values())[::-1]
-    cases = list(list_cases(desk.devset))
-    return desk.page("start", cases=cases, conditions=desk.conditions, launches=launches, limit=MAX_UPLOAD_BYTES)
+def start(live: Shared, request: Request) -> Response:
+    form = OrderForm.read(request.query_params)
+    if not request.query_params:
+        form = OrderForm(condition=tuple(one.name for one in live.conditions if one.gate and not one.model))
+    return live.start_page(form)
 
 
 @pages.get("/live.{kind}")
@@ -83,61 +76,82 @@ def asset(kind: str) -> Response:
     return FileResponse(bundled("templates") / "live" / f"live.{kind}")
 
 
+@pages.get("/runs")
+@pages.get("/confirm")
+def start_afresh() -> Response:
+    """Where a browser's address stands after a form was sent."""
+    return RedirectResponse("/", 303)
+
+
 @actions.post("/runs")
 def order_run(
-    desk: Shared,
-    case: Annotated[str, Form()] = "",
-    upload: UploadFile | None = None,
-    condition: Annotated[list[str] | None, Form()] = None,
-    simulated: Annotated[bool, Form()] = False,
+    live: Shared, form: Annotated[OrderForm, Depends(_order_form)], upload: UploadFile | None = None
 ) -> Response:
-    source = desk.devset
-    if upload and upload.filename:
-        source = keep_upload(desk.runs_dir, upload.filename, upload.file.read())
-        case = next(iter(list_cases(source)))
-    elif case not in list_cases(source):
-        raise UsageError("Choose a case, or upload one.")
-    order = Order(source, case, condition or [], simulated)
-    lines = order.forecast()
-    if simulated or not total(lines).profiles:
-        return RedirectResponse(f"/runs/{desk.launcher.start(order).run_id}", 303)
-    ticket = secrets.token_urlsafe()
-    desk.awaiting[ticket] = order
-    return desk.page(
-        "confirm", order=order, lines=[line for line in lines if line.cells], total=total(lines), ticket=ticket
-    )
+    """Start free work, or show the estimate of paid work. A form that cannot be run comes back as it was."""
+    try:
+        if upload and upload.filename:
+            kept = keep_upload(live.runs_dir, upload.filename, upload.file.read())
+            form = replace(form, case=kept.relative_to(live.runs_dir).as_posix())
+        order = order_from(form, live.runs_dir, live.devset)
+        plan = order.plan()
+        quote = quote_plan(plan, checked_case(order, plan))
+        if order.simulated or not quote.models:
+            return _watch_page(live.start(form, order))
+    except VhsiteError as error:
+        return live.start_page(form, for_the_page(str(error)), 400)
+    ticket = live.issue(partial(live.start, form, order, confirmed=True))
+    return live.page("confirm", quote=quote, ticket=ticket, form=form, back=form.address)
+
+
+@actions.post("/runs/{run_id}/resume")
+def resume(live: Shared, run_id: str) -> Response:
+    run = Run(live.path_of(run_id))
+    quote = quote_rest(run)
+    if run.record.simulated or not quote.models:
+        return _watch_page(live.launcher.resume(run_id))
+    ticket = live.issue(partial(live.launcher.resume, run_id, confirmed=True))
+    return live.page("confirm", quote=quote, ticket=ticket, form=None, back=f"/runs/{run_id}")
 
 
 @actions.post("/confirm")
-def confirm(desk: Shared, ticket: Annotated[str, Form()], max_cost: Annotated[float | None, Form()] = None) -> Response:
+def confirm(live: Shared, ticket: Annotated[str, Form()], max_cost: Annotated[float | None, Form()] = None) -> Response:
     if max_cost is not None and not (math.isfinite(max_cost) and max_cost >= 0):
         raise UsageError("The most to spend must be a number of dollars, zero or more.")
-    if (order := desk.awaiting.pop(ticket, None)) is None:
-        raise UsageError("This estimate has already been used. Ask for the run again.")
-    return RedirectResponse(f"/runs/{desk.launcher.start(order, max_cost, confirmed=True).run_id}", 303)
+    launch = live.redeem(ticket, max_cost)
+    if launch.ended:
+        message = "This estimate has already been used, and nothing more was started."
+        return live.problem_page(400, "That run is over", message, launch.run_id)
+    return _watch_page(launch)
 
 
 @actions.post("/runs/{run_id}/stop")
-def stop(desk: Shared, run_id: str) -> Response:
-    desk.launch(run_id).process.terminate()
+def stop(live: Shared, run_id: str) -> Response:
+    if launch := live.launcher.launches.get(live.path_of(run_id).name):
+        launch.stop()
     return RedirectResponse(f"/runs/{run_id}", 303)
 
 
 @pages.get("/runs/{run_id}")
-def watch_run(desk: Shared, run_id: str) -> Response:
-    launch = desk.launch(run_id)
-    return desk.page("watch", launch=launch, watched=watch(launch, desk.runs_dir))
+def watch_run(live: Shared, run_id: str) -> Response:
+    watched, built = live.watched(run_id), False
+    if watched.cells and watched.state != "under way":
+        try:
+            live.site.include(Run(live.path_of(run_id)))
+            built = True
+        except (VhsiteError, OSError) as error:
+            watched = replace(watched, errors=[*watched.errors, f"The site could not be built: {error}"])
+    return live.page("watch", watched=watched, built=built, form=live.forms.get(run_id))
 
 
 @pages.get("/runs/{run_id}/source.png")
-def source_picture(desk: Shared, run_id: str) -> Response:
-    run = Run(desk.runs_dir / desk.launch(run_id).run_id)
+def source_picture(live: Shared, run_id: str) -> Response:
+    run = Run(live.path_of(run_id))
     return FileResponse(run.case_dir(run.record.cases[0]) / SOURCE)
 
 
 @pages.get("/runs/{run_id}/cells/{cell}/epochs/{epoch}/render.png")
-def render(desk: Shared, run_id: str, cell: int, epoch: int) -> Response:
-    run = Run(desk.runs_dir / desk.launch(run_id).run_id)
+def render(live: Shared, run_id: str, cell: int, epoch: int) -> Response:
+    run = Run(live.path_of(run_id))
     for _ in range(2):  # a cell that finishes meanwhile moves, once
         try:
             if path := render_of(run, cell, epoch):
@@ -147,23 +161,39 @@ def render(desk: Shared, run_id: str, cell: int, epoch: int) -> Response:
     raise HTTPException(404)
 
 
+@pages.get("/all")
+def all_runs(live: Shared) -> Response:
+    live.site.build()
+    return RedirectResponse("/site/index.html", 303)
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    """Every refusal is a page with a way on."""
+    live = _state(request)
+    if isinstance(error, RequestValidationError):
+        return live.problem_page(400, "That could not be done", "The form or the address is not filled in well.")
+    if not isinstance(error, AnyHTTPException):
+        return live.problem_page(400, "That could not be done", for_the_page(str(error)))
+    title = "There is nothing here" if error.status_code == 404 else "That could not be done"
+    return live.problem_page(error.status_code, title, error.detail)
+
+
 def create_app(runs_dir: Path, devset: Path | None, site: Path) -> FastAPI:
-    desk = LiveState(runs_dir, devset, site)
-    list_cases(desk.devset)
-    build_site(runs_dir, site)
+    live = LiveState(runs_dir, devset, site)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        desk.launcher.close()
+        live.launcher.close()
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.state.desk = desk
+    app.state.live = live
     app.middleware("http")(guard)
-    app.add_exception_handler(VhsiteError, lambda request, error: desk.page("refused", 400, message=str(error)))
+    for kind in (VhsiteError, AnyHTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
     app.include_router(pages)
     app.include_router(actions)
-    app.mount("/site", StaticFiles(directory=site, html=True))
+    app.mount("/site", LinkedSite(directory=site, html=True))
     return app
 
 

@@ -1,4 +1,4 @@
-"""Runs `vhsite run` for the live view, and rebuilds the site when it ends."""
+"""Runs `vhsite run` for the live view, once for each request however often that is sent."""
 
 from __future__ import annotations
 
@@ -6,71 +6,114 @@ import secrets
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from vhsite.errors import UsageError, VhsiteError
+from vhsite.harness.generation.coordinator import mark_interrupted
 from vhsite.live.orders import Order
-from vhsite.report.build import build_site
 from vhsite.store.base import now
+from vhsite.store.reader import Run
+from vhsite.store.writing.run_writer import sole_writer
 
 MOST_AT_ONCE = 2
+PREFIX = "live-"
+"""Of the id of every run that the live view starts."""
 
 
 @dataclass
 class Launch:
+    """One command that writes a run."""
+
     run_id: str
-    order: Order
+    order: Order | None
+    """None when it resumes the run."""
+    max_cost: float | None
     process: subprocess.Popen[str]
     log: list[str] = field(default_factory=list)
     """What the command has said on standard error."""
-    ended: bool = False
-    """The command is over, and the site has been rebuilt."""
-    built: bool = False
+    stopping: bool = False
+    over: threading.Event = field(default_factory=threading.Event)
+    """The command has ended, and the run's cells say so."""
+
+    @property
+    def ended(self) -> bool:
+        return self.over.is_set()
+
+    def stop(self) -> None:
+        """A second signal would interrupt the command's own ending, so only one is sent."""
+        if not self.stopping:
+            self.stopping = True
+            self.process.terminate()
 
 
 class Launcher:
-    def __init__(self, runs_dir: Path, site: Path) -> None:
-        self.runs_dir, self.site = runs_dir, site
+    def __init__(self, runs_dir: Path) -> None:
+        self.runs_dir = runs_dir
         self.launches: dict[str, Launch] = {}
+        """The latest for each run."""
         self._starting = threading.Lock()
 
     def start(self, order: Order, max_cost: float | None = None, *, confirmed: bool = False) -> Launch:
-        run_id = f"live-{now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        spending = [*(["--confirm"] if confirmed else []), *([] if max_cost is None else [f"--max-cost={max_cost}"])]
-        arguments = ["run", *order.arguments(), f"--run-id={run_id}", f"--runs-dir={self.runs_dir}", *spending]
+        """An order that is already under way, as after a double click, is not started again."""
         with self._starting:
-            if sum(not launch.ended for launch in self.launches.values()) >= MOST_AT_ONCE:
-                raise UsageError(f"{MOST_AT_ONCE} runs are under way. Wait for one to end, or stop it.")
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "vhsite", *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                text=True,
-                errors="replace",
-            )
-            launch = self.launches[run_id] = Launch(run_id, order, process)
+            for launch in self._under_way():
+                if (launch.order, launch.max_cost) == (order, max_cost) and not launch.stopping:
+                    return launch
+            run_id = f"{PREFIX}{now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+            return self._launch(run_id, order, order.arguments(), max_cost, confirmed)
+
+    def resume(self, run_id: str, max_cost: float | None = None, *, confirmed: bool = False) -> Launch:
+        with self._starting:
+            for launch in self._under_way():
+                if launch.run_id == run_id:
+                    return launch
+            return self._launch(run_id, None, ["--resume"], max_cost, confirmed)
+
+    def close(self) -> None:
+        """Stop the runs that are under way. Each can be resumed."""
+        launches = self._under_way()
+        for launch in launches:
+            launch.stop()
+        for launch in launches:
+            launch.over.wait()
+
+    def _under_way(self) -> list[Launch]:
+        return [launch for launch in self.launches.values() if not launch.ended]
+
+    def _launch(
+        self, run_id: str, order: Order | None, arguments: Sequence[str], max_cost: float | None, confirmed: bool
+    ) -> Launch:
+        if len(self._under_way()) >= MOST_AT_ONCE:
+            raise UsageError(f"{MOST_AT_ONCE} runs are under way. Wait for one to end, or stop it.")
+        command = [sys.executable, "-P", "-m", "vhsite", "run", *arguments]
+        command += [f"--run-id={run_id}", f"--runs-dir={self.runs_dir}"]
+        if confirmed:
+            command.append("--confirm")
+        if max_cost is not None:
+            command.append(f"--max-cost={max_cost}")
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+        launch = self.launches[run_id] = Launch(run_id, order, max_cost, process)
         threading.Thread(target=self._follow, args=(launch,), daemon=True).start()
         return launch
 
     def _follow(self, launch: Launch) -> None:
+        path = self.runs_dir / launch.run_id
         try:
             with launch.process as process:
                 for line in process.stderr or ():
                     launch.log.append(line.rstrip())
-            launch.log.append("Building the site")
-            build_site(self.runs_dir, self.site)
-            launch.built = True
-            launch.log.pop()
-        except (VhsiteError, OSError) as error:
-            launch.log.append(f"Error: the site could not be built: {error}")
+            # There may be no run yet, or another command may have taken it over.
+            with suppress(VhsiteError), sole_writer(path):
+                mark_interrupted(Run(path))
         finally:
-            launch.ended = True
-
-    def close(self) -> None:
-        """Stop the runs that are under way. Each can be resumed from the command line."""
-        for launch in self.launches.values():
-            launch.process.terminate()
-        for launch in self.launches.values():
-            launch.process.wait()
+            launch.over.set()

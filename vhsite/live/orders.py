@@ -2,25 +2,84 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
+from urllib.parse import urlencode
+
+from pydantic import ValidationError
+from starlette.datastructures import FormData, QueryParams
 
 from vhsite.errors import UsageError, VhsiteError
 from vhsite.harness.planning.experiment_file import builtin_conditions, find_experiment, read_recipe
-from vhsite.harness.planning.plan import Choices, make_plan, resolve_experiment
-from vhsite.harness.runner import forecast_plan
-from vhsite.harness.spending.estimate import Forecast
-from vhsite.store.experiment import Condition
+from vhsite.harness.planning.overrides import overrides
+from vhsite.harness.planning.plan import Choices, Plan, make_plan, resolve_experiment
+from vhsite.harness.task import load_task
+from vhsite.store.experiment import CaseRecord, Condition
 from vhsite.store.files import sha256, write_atomic
 from vhsite.tasks.image_to_code.cases import sources
-from vhsite.tasks.image_to_code.cases.loading import case_from_file
+from vhsite.tasks.image_to_code.cases.loading import case_from_file, list_cases
+from vhsite.tasks.image_to_code.options import SourceOptions
 
 TASK = "image_to_code"
 EXPERIMENT = "demo"
 """Any built-in condition can be chosen from it."""
 UPLOADS = "_uploads"
+SETTINGS = {"page": "Page", "viewport": "Window", "scale": "Scale", "color_scheme": "Colour scheme", "crop": "Crop"}
+"""The options for reading a source that the form offers, with their labels."""
+_UPLOADED = re.compile(rf"{UPLOADS}/[0-9a-f]{{12}}/[^/\\\0]+")
+_NEEDS = {"pdf_pipeline": "a PDF", "reference": "a reference page"}
+
+
+@dataclass(frozen=True)
+class OrderForm:
+    """The start form as it was filled in, so that it can be shown again."""
+
+    case: str = ""
+    """A case of the devset, or an upload by its path in the folder of runs."""
+    condition: tuple[str, ...] = ()
+    simulated: str = ""
+    page: str = ""
+    viewport: str = ""
+    scale: str = ""
+    color_scheme: str = ""
+    crop: str = ""
+
+    @classmethod
+    def read(cls, fields: FormData | QueryParams) -> OrderForm:
+        texts = {name: str(fields.get(name, "")).strip() for name in ("simulated", *SETTINGS)}
+        conditions = dict.fromkeys(map(str, fields.getlist("condition")))
+        return cls(case=str(fields.get("case", "")), condition=tuple(conditions), **texts)
+
+    def fields(self) -> list[tuple[str, str]]:
+        """The names and values that a browser would send."""
+        single = [(name, value) for name, value in asdict(self).items() if value and name != "condition"]
+        return [*single, *(("condition", name) for name in self.condition)]
+
+    @property
+    def address(self) -> str:
+        """Of the start page, filled in like this."""
+        return f"/?{urlencode(self.fields())}"
+
+    @property
+    def upload_name(self) -> str | None:
+        return PurePosixPath(self.case).stem if _UPLOADED.fullmatch(self.case) else None
+
+    def settings(self) -> tuple[str, ...]:
+        """Those that were filled in, checked, as `--set` takes them."""
+        given = {name: value for name in SETTINGS if (value := getattr(self, name))}
+        try:
+            options = SourceOptions.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = first["msg"].removeprefix("Value error, ")
+            raise UsageError(f"{SETTINGS[str(first['loc'][0])]}: {problem}.") from error
+        values = options.model_dump(mode="json", include=set(given))
+        if "viewport" in given:
+            values["viewport"] = "".join(self.viewport.split())
+        return tuple(f"options.{name}={json.dumps(value)}" for name, value in values.items())
 
 
 @dataclass(frozen=True)
@@ -31,19 +90,18 @@ class Order:
     case: str
     conditions: Sequence[str]
     simulated: bool
+    settings: Sequence[str] = ()
+    experiment: str = EXPERIMENT
 
-    def forecast(self) -> list[Forecast]:
-        """Raises VhsiteError if the order cannot be run."""
-        if not self.conditions:
-            raise UsageError("Choose at least one condition.")
-        recipe = read_recipe(*find_experiment(EXPERIMENT, TASK))
-        return forecast_plan(make_plan(recipe, Choices(self.source, [self.case], self.conditions, replicates=1)))
+    def plan(self) -> Plan:
+        recipe = read_recipe(*find_experiment(self.experiment, TASK))
+        return make_plan(recipe, Choices(self.source, [self.case], self.conditions, 1, overrides(self.settings, {})))
 
     def arguments(self) -> list[str]:
         """For `vhsite run`. Each value is joined to its option, so that none can be read as an option itself."""
-        chosen = [f"--condition={name}" for name in self.conditions]
+        chosen = [*(f"--condition={name}" for name in self.conditions), *(f"--set={word}" for word in self.settings)]
         dry = ["--dry-run"] if self.simulated else []
-        return [EXPERIMENT, f"--devset={self.source}", f"--case={self.case}", "--replicates=1", *chosen, *dry]
+        return [self.experiment, f"--devset={self.source}", f"--case={self.case}", "--replicates=1", *chosen, *dry]
 
 
 def offered_conditions() -> list[Condition]:
@@ -51,6 +109,39 @@ def offered_conditions() -> list[Condition]:
     recipe = read_recipe(*find_experiment(EXPERIMENT, TASK))
     conditions = resolve_experiment(recipe, Choices(conditions=list(builtin_conditions(TASK)))).conditions
     return sorted((c for c in conditions if not c.ablates), key=lambda condition: condition.model is not None)
+
+
+def order_from(form: OrderForm, runs_dir: Path, devset: Path) -> Order:
+    """Raises VhsiteError, in words for the form, if it is not filled in well."""
+    source, case = devset, form.case
+    if form.upload_name and (runs_dir / form.case).is_file():
+        source = runs_dir / form.case
+        case = next(iter(list_cases(source)))
+    elif case not in list_cases(devset):
+        raise UsageError("Choose a case, or upload one.")
+    if not form.condition:
+        raise UsageError("Choose at least one condition.")
+    settings = form.settings()
+    title = f"{case}, page {form.page}" if form.page else case
+    return Order(source, case, form.condition, bool(form.simulated), settings, str(_titled_experiment(runs_dir, title)))
+
+
+def checked_case(order: Order, plan: Plan) -> CaseRecord:
+    """The order's case. Raises VhsiteError if it cannot be read, or if a condition does not apply to it."""
+    try:
+        case = plan.cases[order.case]().record
+    except VhsiteError as error:
+        raise UsageError(str(error).replace(str(order.source), order.source.name)) from error
+    if plan.experiment.options.get("page") and not case.details.get("has_pdf"):
+        raise UsageError(f"'{case.name}' is not a PDF, so it has no pages. Leave the page empty.")
+    for condition in plan.experiment.conditions:
+        if not load_task(TASK).applies(case, condition):
+            need = _NEEDS.get(condition.controller, "something")
+            raise UsageError(
+                f"The condition {condition.name} needs {need}, which '{case.name}' lacks. "
+                "Untick it, or choose another case."
+            )
+    return case
 
 
 def keep_upload(runs_dir: Path, filename: str, data: bytes) -> Path:
@@ -61,6 +152,14 @@ def keep_upload(runs_dir: Path, filename: str, data: bytes) -> Path:
     try:
         case_from_file(path)
     except VhsiteError as error:
-        path.unlink()
+        path.unlink(missing_ok=True)
         raise UsageError(str(error).replace(str(path), filename)) from error
+    return path
+
+
+def _titled_experiment(runs_dir: Path, title: str) -> Path:
+    """A file that differs from the built-in experiment only in its title."""
+    text = f'extends = "{EXPERIMENT}"\ntitle = {json.dumps(title, ensure_ascii=False)}\nnotes = ""\n'.encode()
+    path = runs_dir.resolve() / UPLOADS / "experiments" / sha256(text)[:12] / "live.toml"
+    write_atomic(path, text)
     return path

@@ -1,0 +1,102 @@
+"""What the live view's routes share: its runs, its tickets for paid work, and its pages."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastapi import HTTPException
+from fastapi.responses import HTMLResponse
+
+from vhsite.errors import VhsiteError
+from vhsite.live.guard import MAX_UPLOAD_BYTES
+from vhsite.live.launcher import PREFIX, Launch, Launcher
+from vhsite.live.orders import Order, OrderForm, offered_conditions
+from vhsite.live.results import SiteKeeper
+from vhsite.live.watch import Watched, watch
+from vhsite.report.site.environment import environment
+from vhsite.store.reader import run_folders
+from vhsite.tasks.image_to_code.cases.loading import devset_folder, list_cases
+
+RUNS_LISTED = 10
+
+
+@dataclass
+class Ticket:
+    """Leave to start paid work whose estimate has been shown. It starts that work once."""
+
+    start: Callable[[float | None], Launch]
+    """Takes the cap."""
+    launch: Launch | None = None
+
+
+class LiveState:
+    """What the routes share."""
+
+    def __init__(self, runs_dir: Path, devset: Path | None, site: Path) -> None:
+        self.runs_dir, self.devset = runs_dir, devset_folder(devset)
+        list_cases(self.devset)  # A devset that cannot be read is refused before anything is served.
+        self.launcher = Launcher(runs_dir)
+        self.site = SiteKeeper(runs_dir, site)
+        self.conditions = offered_conditions()
+        self.token = secrets.token_urlsafe()
+        """In every form. Another site cannot read it, and so cannot send one."""
+        self.forms: dict[str, OrderForm] = {}
+        """For each run that this server started, the form that asked for it."""
+        self._tickets: dict[str, Ticket] = {}
+        self._redeeming = threading.Lock()
+
+    def page(self, name: str, status: int = 200, **values: object) -> HTMLResponse:
+        template = environment().get_template(f"live/{name}.html")
+        return HTMLResponse(template.render(root="/site/", token=self.token, **values), status)
+
+    def start_page(self, form: OrderForm, problem: str | None = None, status: int = 200) -> HTMLResponse:
+        values = {"cases": list(list_cases(self.devset)), "conditions": self.conditions, "limit": MAX_UPLOAD_BYTES}
+        return self.page("start", status, form=form, problem=problem, runs=self._recent_runs(), **values)
+
+    def problem_page(self, status: int, title: str, message: str, run_id: str | None = None) -> HTMLResponse:
+        return self.page("problem", status, title=title, message=message, run_id=run_id)
+
+    def start(self, form: OrderForm, order: Order, max_cost: float | None = None, *, confirmed: bool = False) -> Launch:
+        launch = self.launcher.start(order, max_cost, confirmed=confirmed)
+        self.forms[launch.run_id] = form
+        return launch
+
+    def issue(self, start: Callable[[float | None], Launch]) -> str:
+        code = secrets.token_urlsafe()
+        self._tickets[code] = Ticket(start)
+        return code
+
+    def redeem(self, code: str, max_cost: float | None) -> Launch:
+        """The ticket's launch, which only its first use starts."""
+        with self._redeeming:
+            if (ticket := self._tickets.get(code)) is None:
+                raise HTTPException(
+                    400, "This estimate is out of date, and nothing was started. Ask for the run again."
+                )
+            ticket.launch = ticket.launch or ticket.start(max_cost)
+            return ticket.launch
+
+    def path_of(self, run_id: str) -> Path:
+        """The folder, which may not exist yet, of a run that a live view has started."""
+        if run_id not in self._run_ids():
+            raise HTTPException(404, "The live view has no run of that name. It may have been deleted.")
+        return self.runs_dir / run_id
+
+    def watched(self, run_id: str) -> Watched:
+        return watch(self.path_of(run_id), self.launcher.launches.get(run_id))
+
+    def _run_ids(self) -> set[str]:
+        stored = (path.name for path in run_folders(self.runs_dir) if path.name.startswith(PREFIX))
+        return {*stored, *self.launcher.launches}
+
+    def _recent_runs(self) -> list[Watched]:
+        runs = []
+        for run_id in sorted(self._run_ids(), reverse=True)[:RUNS_LISTED]:
+            with suppress(VhsiteError):  # The site's own list names a damaged run.
+                runs.append(self.watched(run_id))
+        return runs
