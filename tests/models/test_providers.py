@@ -3,10 +3,12 @@
 import time
 
 import pytest
+from pydantic import BaseModel, Field
 
 from tests.support.standin import WAYS, Answer, script
 from tests.support.standin.cell import TinyCell, png
 from tests.support.standin.reading import Refusal
+from vhsite.harness.controllers.toolserver import schema_of
 from vhsite.models import delivery
 from vhsite.models.client import Models
 from vhsite.models.messages import Image, Message, Request, Text, ToolResult, ToolSpec, ToolUse
@@ -201,6 +203,23 @@ def test_the_model_is_told_of_its_bad_json_and_repairs_it(standin, way, tmp_path
     assert (outcome.ended, outcome.turns, cell.artifact) == ("natural", 3, "Whole.")
     assert "Call it again" in standin.requests[1].text
     assert [call.is_error for call in outcome.tool_calls] == ([False] if way == "gemini" else [True, False])
+
+
+@pytest.mark.parametrize("way", ["gemini", "llamacpp"])
+def test_a_constrained_decoder_takes_our_schemas_which_leave_out_the_bounds_that_it_refuses(standin, way):
+    class Bounded(BaseModel):
+        text: str = Field(max_length=5000)
+
+    client = models(standin.profile(way))
+    with pytest.raises(ProviderError, match=r"too many states|grammar"):
+        ask(client, tools=[ToolSpec("save", "Save.", Bounded.model_json_schema())])
+    assert ask(client, tools=[ToolSpec("save", "Save.", schema_of(Bounded))]).text == "OK"
+
+
+@pytest.mark.parametrize(("way", "table"), [("responses", "reasoning"), ("anthropic", "output_config")])
+def test_an_extra_field_beside_the_effort_does_not_displace_it(standin, way, table):
+    ask(models(standin.profile(way, effort="high", extra_body={table: {"summary": "auto"}})))
+    assert standin.requests[0].body[table] == {"effort": "high", "summary": "auto"}
 
 
 @EVERY_WAY

@@ -36,3 +36,11 @@ def test_a_refusal_that_the_cli_cannot_mend_is_reported_in_the_providers_words(s
     with pytest.raises(InfrastructureError, match="HTTP 400: this gateway is closed on Sundays"):
         cell.run()
     assert len(standin.requests) <= MOST_REFUSALS + 1 and cell.meter.usage.calls == 0
+
+
+def test_the_profiles_settings_are_laid_over_the_clis_requests(standin, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEAM", "blue")
+    settings = {"max_tokens": 5000, "extra_body": {"service_tier": "auto"}, "headers_env": {"X-Team": "TEAM"}}
+    TinyCell(tmp_path, "agent_sdk", standin.profile(**settings)).run()
+    [seen] = standin.requests
+    assert (seen.max_tokens, seen.body["service_tier"], seen.headers["x-team"]) == (5000, "auto", "blue")

@@ -12,6 +12,7 @@ from vhsite.models.images import EARLIER_CLAUDE
 from vhsite.models.messages import Block, Opaque, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import Outgoing, Part, byte_length
 from vhsite.models.providers.credentials import Endpoint
+from vhsite.models.providers.settings import extra_fields
 from vhsite.models.providers.stream import CONNECT_SECONDS, ReplyStream, tool_use
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
@@ -61,7 +62,7 @@ def with_settings(profile: ModelProfile, request: Mapping[str, Any]) -> dict[str
         result["top_p"] = profile.top_p
     if profile.provider == "bedrock" and EARLIER_CLAUDE.search(profile.model):
         result["anthropic_version"] = "bedrock-2023-05-31"  # Bedrock takes the SDK's version only from 4.7 on.
-    return result | profile.extra_body
+    return result | extra_fields(profile, "output_config")
 
 
 def refused_settings(profile: ModelProfile) -> dict[str, str]:

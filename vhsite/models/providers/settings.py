@@ -1,6 +1,8 @@
-"""Refuses, before anything is spent, a setting that a profile's model is known to refuse or to ignore."""
+"""Sees that a profile's settings take effect: one that its model would refuse or ignore is an error beforehand."""
 
 from __future__ import annotations
+
+from pydantic import JsonValue
 
 from vhsite.errors import VhsiteError
 from vhsite.models.providers import catalog
@@ -19,3 +21,11 @@ def check(who: str, profile: ModelProfile) -> None:
     for setting, reason in refused_settings(profile).items():
         if getattr(profile, setting) is not None:
             raise VhsiteError(f"{who} sets `{setting}`, but {reason}.")
+
+
+def extra_fields(profile: ModelProfile, effort_table: str) -> dict[str, JsonValue]:
+    """`extra_body`, whose tables replace the request's. So the one in which the API takes the effort is given it."""
+    table = profile.extra_body.get(effort_table)
+    if profile.effort and isinstance(table, dict):
+        return profile.extra_body | {effort_table: table | {"effort": profile.effort}}
+    return profile.extra_body

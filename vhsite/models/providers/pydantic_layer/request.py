@@ -9,6 +9,7 @@ from typing import Any
 from vhsite.models.messages import Image, Message, Opaque, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import Outgoing, Part, encodable
 from vhsite.models.providers import catalog
+from vhsite.models.providers.settings import extra_fields
 from vhsite.store.experiment import ModelProfile
 
 REASONING = "reasoning"
@@ -55,7 +56,7 @@ def _settings(profile: ModelProfile, max_tokens: int) -> dict[str, Any]:
         settings["thinking_summary"] = True
     else:
         settings["openai_reasoning_effort"] = profile.effort
-        settings["extra_body"] = profile.extra_body or None
+        settings["extra_body"] = extra_fields(profile, "reasoning") or None
     if api == "responses":
         settings["openai_store"] = False  # The provider keeps no copy; reasoning goes back encrypted.
     return {name: value for name, value in settings.items() if value is not None}
