@@ -51,10 +51,14 @@ class JudgedGraphics:
     fills: Overlap
     colours: Plane
     """The page's, in Lab."""
-    grounds: Values
-    """Credit for the colour of each cell."""
+    ground_losses: Values
+    """What the colour of each cell loses, of a whole of 1."""
     rows: Rows
     """Where the source's rows of cells lie on the page."""
+
+    @property
+    def ground_credit(self) -> float:
+        return max(0.0, 1 - float(self.ground_losses.sum()))
 
     @property
     def likeness(self) -> float:
@@ -86,7 +90,7 @@ def judge_graphics(
         edges=_overlap(source.edges, _fitted(drawing.edges * honest, width), _TEXT_WORTH * text_length),
         fills=_overlap(_fills(source, target.ground), _fitted(fills * honest, width), _TEXT_WORTH * text_area),
         colours=colours,
-        grounds=grounds * honest[:, columns, 0],
+        ground_losses=target.attention * (1 - grounds * honest[:, columns, 0]),
         rows=drawing.rows,
     )
 

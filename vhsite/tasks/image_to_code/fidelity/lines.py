@@ -46,7 +46,6 @@ class JudgedLines:
     """The same for the width of strokes, beyond what the size explains."""
     letterings: list[Lettering]
     ink: Values
-    ground: Values
 
     @property
     def type(self) -> Values:
@@ -64,7 +63,6 @@ def judge_lines(target: Target, matches: Sequence[Match], honesty: Values, page:
     sizes = np.array([_size_error(target.lines[match.index], match) for match in matches], float)
     strokes = np.log([page.stroke / source.stroke for source, page in zip(ours, theirs, strict=True)])
     expected, actual = (to_lab([[each.ink, each.ground] for each in side]).reshape(-1, 2, 3) for side in (ours, theirs))
-    differences = colour_difference(expected, actual)
     indices = [match.index for match in matches]
     thicknesses = np.array([as_row(target.lines[at].box, target.lines[at].vertical).height for at in indices], float)
     legibility = np.minimum(1, _legibility(thicknesses * np.exp(sizes), actual) / _legibility(thicknesses, expected))
@@ -80,8 +78,7 @@ def judge_lines(target: Target, matches: Sequence[Match], honesty: Values, page:
         # Thin strokes are never drawn under a pixel wide, so they grow with the size by anything from nothing to all.
         stroke_errors=strokes - np.clip(strokes, np.minimum(sizes, 0), np.maximum(sizes, 0)),
         letterings=theirs,
-        ink=closeness(differences[:, 0], FIDELITY.half_ink),
-        ground=closeness(differences[:, 1], FIDELITY.half_ground),
+        ink=closeness(colour_difference(expected[:, 0], actual[:, 0]), FIDELITY.half_ink),
     )
 
 

@@ -20,7 +20,7 @@ from vhsite.tasks.image_to_code.primitives.pixels import Mask, covered, window
 from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
 EXPONENTS = {
-    "content": 1.0,
+    "content": FIDELITY.weight_content,
     "layout": FIDELITY.weight_layout,
     "type": FIDELITY.weight_type,
     "colour": FIDELITY.weight_colour,
@@ -28,8 +28,10 @@ EXPONENTS = {
     "proportions": FIDELITY.weight_proportions,
     "honesty": 1.0,
 }
-"""Layout, type and colour are means over what was found. Their exponents add up to at most 1, so that leaving out a
-poor line never pays."""
+"""Layout, type and the ink's share of colour are means over the lines that were found. Together their exponents are
+no more than content's, so that a poor line is better than none."""
+INK_SHARE = 1 / 4
+"""Of the exponent of colour. The grounds have the rest."""
 
 
 @dataclass(frozen=True)
@@ -113,24 +115,33 @@ def drawing_weight(target: Target) -> float:
 def _parts(
     target: Target, lines: JudgedLines, strays: Sequence[Stray], graphics: JudgedGraphics
 ) -> dict[str, float | None]:
-    drawn = drawing_weight(target) * graphics.likeness
-    found = float(lines.earned.sum()) + drawn
+    text, drawing = float(lines.earned.sum()), drawing_weight(target)
+    wanted = float(target.weights.sum()) + drawing
+    # Any two drawings are somewhat alike, so likeness is believed as far as the page as a whole is the source's.
+    drawn = drawing * graphics.likeness
+    if wanted:
+        drawn *= (text + drawn) / wanted
+    found = text + drawn
     invented = float(weights_of([stray.box for stray in strays]).sum())
     invented += sum(invented_weight(target, match) for match in lines.matches)
-    whole = float(target.weights.sum()) + drawing_weight(target) + FIDELITY.invented_cost * invented
+    whole = wanted + FIDELITY.invented_cost * invented
 
-    def mean(credits: Values, for_drawing: float) -> float | None:
-        return (float(lines.earned @ credits) + drawn * for_drawing) / found if found else None
+    def mean(credits: Values) -> float | None:
+        return (float(lines.earned @ credits) + drawn) / found if found else None
 
-    grounds = float(graphics.grounds.mean())
-    of_text = mean((lines.ink + lines.ground) / 2, grounds)
+    ink = mean(lines.ink)
     return {
-        "content": found / whole if whole else graphics.likeness,
-        "layout": mean(lines.layout, 1.0),
-        "type": mean(lines.type, 1.0),
-        "colour": grounds if of_text is None else (2 * of_text + grounds) / 3,
+        "content": _beyond_chance(found / whole if whole else graphics.likeness),
+        "layout": mean(lines.layout),
+        "type": mean(lines.type),
+        "colour": (1.0 if ink is None else ink) ** INK_SHARE * graphics.ground_credit ** (1 - INK_SHARE),
         "graphics": graphics.credit,
     }
+
+
+def _beyond_chance(share: float) -> float:
+    """Unrelated pages have a few words in common, so the first few hundredths count for less. 1 stays 1."""
+    return share * share * (1 + FIDELITY.chance_content) / (share + FIDELITY.chance_content)
 
 
 def _proportions(target: Target, size: tuple[int, int]) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vhsite.tasks.image_to_code.fidelity.drawing import TEXT_MARGIN, Drawing, drawing_of
+from vhsite.tasks.image_to_code.fidelity.drawing import TEXT_MARGIN, Drawing, cells_of, drawing_of
 from vhsite.tasks.image_to_code.fidelity.lettering import Lettering, lettering_in
 from vhsite.tasks.image_to_code.fidelity.scales import Plane, Values, colour_difference, to_lab, weights_of
 from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
@@ -14,6 +14,7 @@ from vhsite.tasks.image_to_code.primitives.captures import Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import common_colour, window
 
 _SAME_GROUND = 3.0
+_BEHIND_TEXT = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Target:
     """The commonest colour, in Lab."""
     bare: np.typing.NDArray[np.bool_]
     """The cells that show only that colour."""
+    attention: Values
+    """How much the colour of each cell counts. They add up to 1."""
 
     @property
     def lines(self) -> list[Line]:
@@ -64,4 +67,15 @@ def prepare_target(bank: TextBank, pixels: Pixels) -> Target:
         drawing=drawing,
         ground=ground,
         bare=colour_difference(drawing.colours, ground) < _SAME_GROUND,
+        attention=_attention(drawing, bank.lines, weights),
     )
+
+
+def _attention(drawing: Drawing, lines: list[Line], weights: Values) -> Values:
+    """Every cell counts by its area, and those behind text count for more."""
+    behind = np.zeros(drawing.colours.shape[:2])
+    for line, weight in zip(lines, weights, strict=True):
+        cells = behind[cells_of(line.box)]
+        cells += weight / max(1, cells.size)
+    attention: Values = (1 - _BEHIND_TEXT) / behind.size + _BEHIND_TEXT * behind / (behind.sum() or 1.0)
+    return attention / float(attention.sum())

@@ -8,20 +8,24 @@ from vhsite.tasks.image_to_code.thresholds.section import ThresholdSection
 class FidelityThresholds(ThresholdSection):
     """How graded measures fall off. At a `half_` value of its error, a thing keeps half of its credit."""
 
-    weight_layout: float = 0.4
-    """The exponent of layout."""
-    weight_type: float = 0.15
-    """The exponent of type."""
-    weight_colour: float = 0.25
-    """The exponent of colour."""
-    weight_graphics: float = 0.25
-    """The exponent of graphics."""
-    weight_proportions: float = 0.1
-    """The exponent of proportions."""
+    weight_content: float = 0.5
+    """The exponent of content. It sets the scale, and moves no ranking of honest pages if the others follow it."""
+    weight_layout: float = 0.25
+    """The exponent of layout. Fitted to votes."""
+    weight_type: float = 0.12
+    """The exponent of type. Not fitted: the votes alone would drop it."""
+    weight_colour: float = 0.5
+    """The exponent of colour. Fitted to votes."""
+    weight_graphics: float = 0.33
+    """The exponent of graphics. Fitted to votes."""
+    weight_proportions: float = 0.25
+    """The exponent of proportions. Fitted to votes."""
     prominence_power: float = 0.7
     """A line counts by its area to this power, as the eye judges areas."""
     unrelated_similarity: float = 0.55
     """Text that is no more alike than this earns nothing: so much occurs by chance."""
+    chance_content: float = 0.1
+    """The share of a source's content that an unrelated page may have by chance. So much counts about half."""
     wrong_number_credit: float = 0.7
     """The most that a line with a wrong number earns."""
     invented_cost: float = 0.5

@@ -60,13 +60,18 @@ def _unshared(kinds: tuple[Overlap, ...], *, of_page: bool) -> tuple[Plane, NDAr
 
 def ground_losses(found: Comparison) -> Iterator[Loss]:
     """Regions of the wrong colour."""
-    lost = (1 - found.graphics.grounds).astype(np.float32)
-    for box, amount, own in _regions(lost / lost.size, lost > max(_FAINT / 2, float(lost.mean()) / 2)):
+    shares = found.graphics.ground_losses
+    lost = shares / found.target.attention
+    for box, amount, own in _regions(shares.astype(np.float32), lost > max(_FAINT / 2, float(lost.mean()) / 2)):
         sides = (found.target.drawing.colours[own], found.graphics.colours[own])
         typical = np.argsort(lost[own], kind="stable")[len(sides[0]) // 2]
         right, wrong = (hex_of(to_rgb(colours[typical])) for colours in sides)
-        subject = "The page's ground" if own.mean() > 0.4 else f"The area {place_of(box, found.target)}, {_size(box)},"
+        subject = f"The area {place_of(box, found.target)}, {_size(box)},"
+        if own[found.target.bare].sum() > own.size / 4:
+            subject = "The page's ground"
         message = f"{subject} is {wrong} instead of {right}."
+        if right == wrong:
+            message = f"{subject} is painted by faked work, and earns nothing."
         yield loss_of("colour", "ground", message, amount, box, _on_page(found, box))
 
 

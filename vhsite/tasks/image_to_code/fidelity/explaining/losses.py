@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from vhsite.store.base import Box
 from vhsite.store.scores import Loss
 from vhsite.tasks.image_to_code.fidelity.explaining import graphics, text
-from vhsite.tasks.image_to_code.fidelity.measure import EXPONENTS, Comparison, drawing_weight
+from vhsite.tasks.image_to_code.fidelity.measure import EXPONENTS, INK_SHARE, Comparison, drawing_weight
 from vhsite.tasks.image_to_code.fidelity.metrics import loss_of
 
 MOST_LOSSES = 8
@@ -23,37 +23,34 @@ def largest_losses(found: Comparison) -> list[Loss]:
         for name, value in found.parts.items()
         if value is not None and value < 1
     }
-    losses: list[Loss] = []
+    losses: dict[str, Loss] = {}
     for name, blame in blames.items():
         cost = (1 - found.fidelity) * blame / sum(blames.values())
-        if cost >= _LEAST_AMOUNT:
-            losses += _scaled(_FAULTS[name](found), cost)
-    losses.sort(key=lambda loss: -loss.amount)
-    return [loss for loss in losses[:MOST_LOSSES] if loss.amount >= _LEAST_AMOUNT]
+        for loss in _scaled(_FAULTS[name](found), cost) if cost >= _LEAST_AMOUNT else ():
+            # A missing picture costs in content and in graphics, and is said once.
+            same = losses.get(key := f"{loss.message}{loss.expected_bbox}{loss.actual_bbox}")
+            losses[key] = loss.replace(amount=round(loss.amount + (same.amount if same else 0), 4))
+    largest = sorted(losses.values(), key=lambda loss: -loss.amount)[:MOST_LOSSES]
+    return [loss for loss in largest if loss.amount >= _LEAST_AMOUNT]
 
 
 def _scaled(faults: Iterable[Loss], total: float) -> list[Loss]:
     """The largest faults, with amounts that would add up to `total` over all of them."""
     ordered = sorted(faults, key=lambda loss: -loss.amount)
     whole = sum(loss.amount for loss in ordered) or 1.0
-    return [loss.replace(amount=round(total * loss.amount / whole, 4)) for loss in ordered[:MOST_LOSSES]]
+    return [loss.replace(amount=total * loss.amount / whole) for loss in ordered[:MOST_LOSSES]]
 
 
 def _content(found: Comparison) -> Iterator[Loss]:
     yield from text.content_losses(found)
-    target = found.target
-    if lacking := drawing_weight(target) * (1 - found.graphics.likeness):
-        message = "The source's pictures, panels and rules are not all there."
-        yield loss_of(
-            "content", "missing graphic", message, lacking, _whole(target.bank.width, target.bank.height), None
-        )
     yield from text.discounted_losses(found)
+    if lacking := drawing_weight(found.target) * (1 - found.graphics.likeness):
+        yield from _scaled(graphics.graphics_losses(found), lacking)
 
 
 def _colour(found: Comparison) -> Iterator[Loss]:
-    total = float(found.lines.earned.sum()) or 1.0
-    yield from (loss.replace(amount=loss.amount / total) for loss in text.ink_losses(found))
-    yield from graphics.ground_losses(found)
+    for share, losses in ((INK_SHARE, text.ink_losses(found)), (1 - INK_SHARE, graphics.ground_losses(found))):
+        yield from (loss.replace(amount=share * loss.amount) for loss in losses)
 
 
 def _proportions(found: Comparison) -> Iterator[Loss]:

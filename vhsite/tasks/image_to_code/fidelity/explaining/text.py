@@ -119,23 +119,18 @@ def _such_as(found: Comparison, group: Sequence[int], weights: Values) -> str:
 
 
 def ink_losses(found: Comparison) -> Iterator[Loss]:
-    """Text of one colour, or on one ground, that has been given another."""
+    """Text of one colour that has been given another."""
     lines = found.lines
-    pairs = list(zip((found.target.letterings[match.index] for match in lines.matches), lines.letterings, strict=True))
-    inks = [(ours.ink, theirs.ink) for ours, theirs in pairs]
-    grounds = [(ours.ground, theirs.ground) for ours, theirs in pairs]
-    for colours, credits, kind, verb in (
-        (inks, lines.ink, "text colour", "is"),
-        (grounds, lines.ground, "ground", "lies on"),
-    ):
-        lost = lines.earned * (1 - credits)
-        groups = defaultdict(list)
-        for at in np.flatnonzero(lost).tolist():
-            groups[tuple(channel // _COLOUR_STEP for colour in colours[at] for channel in colour)].append(at)
-        for group in groups.values():
-            right, wrong = map(hex_of, colours[max(group, key=lost.__getitem__)])
-            message = f"{_such_as(found, group, lost)} {verb} {wrong} instead of {right}."
-            yield _about(found, group, lost, "colour", kind, message)
+    expected = (found.target.letterings[match.index].ink for match in lines.matches)
+    inks = [(ours, theirs.ink) for ours, theirs in zip(expected, lines.letterings, strict=True)]
+    lost = lines.earned * (1 - lines.ink) / (lines.earned.sum() or 1.0)
+    groups = defaultdict(list)
+    for at in np.flatnonzero(lost).tolist():
+        groups[tuple(channel // _COLOUR_STEP for colour in inks[at] for channel in colour)].append(at)
+    for group in groups.values():
+        right, wrong = map(hex_of, inks[max(group, key=lost.__getitem__)])
+        message = f"{_such_as(found, group, lost)} is {wrong} instead of {right}."
+        yield _about(found, group, lost, "colour", "text colour", message)
 
 
 def _about(found: Comparison, group: Sequence[int], lost: Values, part: str, kind: str, message: str) -> Loss:
