@@ -50,6 +50,12 @@ def test_gemini_takes_them_in_its_own_terms(standin, monkeypatch):
     assert "LOW" in sent["thinkingConfig"].values() and seen.headers["x-team"] == "blue"
 
 
+@pytest.mark.filterwarnings("ignore:.*is deprecated by its provider")
+def test_no_effort_turns_geminis_thinking_off(standin):
+    call(standin.profile("gemini", model="gemini-2.5-flash-lite", effort="none"))
+    assert list(standin.requests[0].body["generationConfig"]["thinkingConfig"].values()) == [0]
+
+
 def test_each_replicate_has_its_own_seed_and_its_own_kept_replies(standin):
     memo = {}
     for replicate in (1, 2, 1):
@@ -75,7 +81,8 @@ def test_each_setting_is_part_of_the_identity(setting):
         ("responses", {"seed": 1}, "`seed`, but the Responses API has none"),
         ("responses", {"model": "gpt-5", "effort": "xhigh"}, "`effort`, but gpt-5 takes only high, low"),
         ("azure", {"deployment": "prod", "temperature": 0}, "gpt-5.6 refuses it"),
-        ("gemini", {"effort": "huge"}, "`effort`, but Gemini takes only"),
+        ("gemini", {"effort": "none"}, "`effort`, but gemini-3.1-pro-preview takes only low, medium, high"),
+        ("gemini", {"model": "gemini-3-flash-preview", "effort": "none"}, "takes only minimal, low"),
         ("vllm", {"headers_env": {"X-Team": "NOT_SET"}}, "takes the header X-Team from NOT_SET"),
     ],
 )

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from functools import cache
 from typing import Any, cast
 
 import httpx2
@@ -13,7 +14,10 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.profiles import merge_profile
-from pydantic_ai.profiles.google import google_model_profile
+from pydantic_ai.profiles.google import (
+    GOOGLE_THINKING_LEVEL_SCALE,
+    GOOGLE_THINKING_LEVELS,
+)
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
@@ -24,7 +28,6 @@ from vhsite.models.providers.credentials import Endpoint
 from vhsite.models.providers.stream import CONNECT_SECONDS
 from vhsite.store.experiment import ModelProfile
 
-_GEMINI_EFFORTS = ("none", "minimal", "low", "medium", "high")
 # OpenAI's own models refuse `max_tokens`; several other servers ignore its successor.
 _OPENAI_MODEL = re.compile(r"(?:gpt-|o)\d")
 
@@ -67,11 +70,11 @@ def open_stream(model: Model, body: dict[str, Any], timeout: float) -> AbstractA
 def refused_settings(profile: ModelProfile) -> dict[str, str]:
     """The settings that the library would leave out unsaid or the provider would refuse, each with the reason."""
     if profile.provider == "gemini":
-        if not (google_model_profile(profile.model) or {}).get("supports_thinking"):
+        if not profile.effort:
+            return {}
+        if not (offered := _gemini_efforts(profile.model)):
             return {"effort": f"{profile.model} does not reason. Take it out"}
-        if profile.effort not in _GEMINI_EFFORTS:
-            return {"effort": f"Gemini takes only {', '.join(_GEMINI_EFFORTS)}"}
-        return {}
+        return {} if profile.effort in offered else {"effort": f"{profile.model} takes only {', '.join(offered)}"}
     known = _traits(profile)
     refused = dict.fromkeys(known.get("openai_unsupported_model_settings", ()), f"{profile.model} does not take it")
     reasons = profile.effort != "none" if profile.effort else known.get("thinking_enabled_by_default")
@@ -85,6 +88,22 @@ def refused_settings(profile: ModelProfile) -> dict[str, str]:
         if efforts and profile.effort not in efforts:
             refused["effort"] = f"{profile.model} takes only {', '.join(sorted(efforts))}"
     return {name: reason for name, reason in refused.items() if name in ("temperature", "top_p", "seed", "effort")}
+
+
+@cache
+def _gemini_efforts(model: str) -> list[str]:
+    """The efforts that the model really has. The library would put the nearest of them in place of any other."""
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    known = GoogleModel(model, provider=GoogleProvider(api_key="none")).profile
+    if not known.get("supports_thinking"):
+        return []
+    if known.get("google_supports_thinking_level", True):
+        levels = known.get("google_thinking_levels", GOOGLE_THINKING_LEVELS)
+        return [level.lower() for level in GOOGLE_THINKING_LEVEL_SCALE if level in levels]
+    budgets = ["minimal", "low", "medium", "high"]
+    return budgets if known.get("thinking_always_enabled") else ["none", *budgets]
 
 
 def _gemini(profile: ModelProfile, target: Endpoint, http: httpx2.AsyncClient) -> Model:
