@@ -15,7 +15,7 @@ from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from vhsite.cli import main
 from vhsite.errors import InfrastructureError, UsageError, VhsiteError
-from vhsite.store.scores import Grade, Measure
+from vhsite.store.scores import Measure
 from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.reward import jobs
 from vhsite.tasks.image_to_code.reward.results import reward_of
@@ -131,7 +131,7 @@ def test_wrong_requests_are_refused_by_name(here, source):
 @pytest.mark.parametrize(("weight", "expected"), [(0, 0.8), (0.5, 0.5), (1, 0.2)])
 def test_editability_takes_its_share_of_fidelity(weight, expected):
     measures = {"fidelity": Measure(value=0.8), "editability": Measure(value=0.25)}
-    assert reward_of(Grade(score=1, trusted_score=1, measures=measures), weight) == expected
+    assert reward_of(measures, weight) == expected
 
 
 def descendants():

@@ -35,7 +35,7 @@ class CaseRenderer:
         return pixels_of(self.png)
 
     def render_in(self, folder: Path) -> Render:
-        return browser.render(folder, MAIN, self.viewport, url_map=self.url_map, fetcher=self.fetcher)
+        return browser.render(folder, MAIN, self.viewport, url_map=self.url_map, fetcher=self.fetcher, warm=True)
 
     def render(self, files: Files) -> Render:
         with scratch() as folder:
@@ -45,5 +45,5 @@ class CaseRenderer:
         """From a folder that holds these files and nothing else."""
         with scratch() as folder:
             return browser.capture(
-                unpack(files, folder), MAIN, self.viewport, url_map=self.url_map, fetcher=self.fetcher
+                unpack(files, folder), MAIN, self.viewport, url_map=self.url_map, fetcher=self.fetcher, warm=True
             )

@@ -19,6 +19,7 @@ from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.models.clock import waiting_on_us
 from vhsite.processes import kill_tree
 from vhsite.tasks.image_to_code.browser.launch import launch_options, no_chromium
+from vhsite.tasks.image_to_code.browser.windows import BrowserWindow
 
 T = TypeVar("T")
 CLOSE_SECONDS = 10
@@ -30,6 +31,8 @@ class Chromium:
     devtools: CDPSession
     process: psutil.Process
     killed: bool = False
+    kept: BrowserWindow | None = None
+    """A window that the next inert page may use."""
 
     async def renderers(self) -> dict[int, float]:
         """The processor seconds that each process that runs or paints pages has used, by process id."""

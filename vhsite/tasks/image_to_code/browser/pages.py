@@ -27,6 +27,7 @@ from vhsite.tasks.image_to_code.browser.probes.words import (
 from vhsite.tasks.image_to_code.browser.serving import RequestRouter, file_in
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
+from vhsite.tasks.image_to_code.browser.windows import may_act
 from vhsite.tasks.image_to_code.page.fetching import Fetcher
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels, Render, Viewport
 
@@ -43,10 +44,14 @@ def render(
     *,
     url_map: Mapping[str, bytes] = NO_URLS,
     fetcher: Fetcher | None = None,
+    warm: bool = False,
 ) -> Render:
-    """A full-page picture of `folder/main`. `url_map` answers the given outside URLs with the given bytes."""
+    """A full-page picture of `folder/main`. `url_map` answers the given outside URLs with the given bytes.
+
+    With `warm`, a page without scripts is drawn in the window of the last such page, which is quicker.
+    """
     try:
-        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), _render)
+        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), _render, warm=warm)
     except PageFault as fault:
         return _failed(fault)
 
@@ -58,15 +63,18 @@ def capture(
     *,
     url_map: Mapping[str, bytes] = NO_URLS,
     fetcher: Fetcher | None = None,
+    warm: bool = False,
     edited_picture: bool = False,
+    quick: bool = False,
 ) -> Capture:
     """The same picture as `render` gives, with the page's words and the results of the probes.
 
     `edited_picture` adds a picture of the page with its text edited. It is evidence only: no score depends on it.
+    With `quick`, the picture has the same pixels in a larger file.
     """
-    work = partial(_capture, edited_picture=edited_picture)
+    work = partial(_capture, edited_picture=edited_picture, quick=quick)
     try:
-        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), work)
+        return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), work, warm=warm)
     except PageFault as fault:
         return Capture(_failed(fault))
 
@@ -87,18 +95,22 @@ def _open(
     folder: Path,
     main: str,
     viewport: Viewport,
-    router: Callable[[], RequestRouter],
+    router: partial[RequestRouter],
     work: Callable[[Tab], Awaitable[T]],
+    *,
+    warm: bool = False,
 ) -> T:
     path = file_in(folder, main)
     if path is None:
         raise PageFault("page_missing", f"There is no {main}.")
     if path.stat().st_size > LIMITS.file_bytes:
         raise PageFault("page_too_large", f"{main} is larger than {LIMITS.file_bytes >> 20} MiB.")
-    if len(START_TAG.findall(path.read_bytes())) > 2 * LIMITS.nodes:
+    html = path.read_bytes()
+    if len(START_TAG.findall(html)) > 2 * LIMITS.nodes:
         raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
     window = viewport if isinstance(viewport, Viewport) else Viewport(*viewport)
-    return visit(lambda: Tab(router(), window), work)
+    inert = warm and not may_act(html)
+    return visit(lambda: Tab(router(inert=inert), window), work)
 
 
 def _failed(fault: PageFault) -> Render:
@@ -110,8 +122,8 @@ def _decode(strips: list[bytes]) -> Pixels:
     return parts[0] if len(parts) == 1 else np.vstack(parts)
 
 
-async def _render(tab: Tab) -> Render:
-    strips = await tab.screenshot(quick=False)
+async def _render(tab: Tab, *, quick: bool = False) -> Render:
+    strips = await tab.screenshot(quick=quick)
     png = strips[0] if len(strips) == 1 else png_bytes(Image.fromarray(_decode(strips)))
     return _with_requests(png, tab)
 
@@ -131,8 +143,8 @@ def _with_requests(png: bytes | None, tab: Tab) -> Render:
     )
 
 
-async def _capture(tab: Tab, *, edited_picture: bool) -> Capture:
-    picture = await _render(tab)
+async def _capture(tab: Tab, *, edited_picture: bool, quick: bool) -> Capture:
+    picture = await _render(tab, quick=quick)
     assert picture.png
     # The browser works on the next step while a picture is decoded.
     found, pixels = await asyncio.gather(measure(tab), asyncio.to_thread(_decode, [picture.png]))

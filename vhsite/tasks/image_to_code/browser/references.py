@@ -1,8 +1,9 @@
-"""Reads cases with a browser at hand, so that a case's reference page can show which window its source was taken in."""
+"""Reads saved pages with a browser at hand: which files they ask for, and which window a reference was taken in."""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,12 +12,31 @@ from vhsite.harness.execution.jobs import scratch, unpack
 from vhsite.store.base import Files
 from vhsite.store.files import version_of
 from vhsite.tasks.image_to_code import browser
-from vhsite.tasks.image_to_code.browser.gathering import whole_page
+from vhsite.tasks.image_to_code.browser.pages import requests_of
 from vhsite.tasks.image_to_code.cases.url_map import mapped_contents
 from vhsite.tasks.image_to_code.options import ImageToCodeOptions
-from vhsite.tasks.image_to_code.page.assets import MAIN
+from vhsite.tasks.image_to_code.page.assets import MAIN, with_files
 from vhsite.tasks.image_to_code.page.fetching import Fetcher, fetcher_for
 from vhsite.tasks.image_to_code.primitives.captures import Render, Viewport
+
+_RUNS_CODE = re.compile(rb"<script|<iframe|<object|<embed|\son[a-z]+\s*=", re.IGNORECASE)
+
+
+def whole_page(page: Files, beside: Path, viewport: Viewport, fetcher: Fetcher | None = None) -> Files:
+    """The page, with what it loads from the folder `beside` and, given a fetcher, its outside files frozen."""
+    runs_code = _RUNS_CODE.search(page[MAIN]) is not None
+    names_host = fetcher and any(host.encode() in data for data in page.values() for host in fetcher.hosts)
+    if not (names_host or (runs_code and (fetcher or _holds_more(beside, page)))):
+        return page
+    with scratch() as folder:
+        asked = requests_of(unpack(page, folder), MAIN, viewport, beside=beside, fetcher=fetcher)
+    return with_files(page, beside, asked.used) | asked.frozen
+
+
+def _holds_more(folder: Path, page: Files) -> bool:
+    """Whether the folder has anything besides pages that is not gathered yet."""
+    names = (path.name for path in folder.iterdir())
+    return any(name not in page and not name.startswith(".") and not name.endswith(".html") for name in names)
 
 
 @dataclass(frozen=True)
@@ -34,7 +54,7 @@ class BrowserViewer:
 
     def draw(self, page: Files, viewport: Viewport) -> Render:
         with scratch() as folder:
-            return browser.render(unpack(page, folder), MAIN, viewport, url_map=self.url_map)
+            return browser.render(unpack(page, folder), MAIN, viewport, url_map=self.url_map, warm=True)
 
 
 def viewer_for(options: ImageToCodeOptions) -> BrowserViewer:

@@ -28,6 +28,7 @@ MAX_RECORDED = 50
 """Of the files that a page was drawn without, so many of each cause are stored with its score."""
 # Without the other permissions a page can open no window, dialog or download.
 SANDBOX = "sandbox allow-scripts allow-same-origin"
+NO_SCRIPTS = f"{SANDBOX}; script-src 'none'; frame-src 'none'; object-src 'none'"
 BY_USE = {"stylesheet": "text/css", "script": "text/javascript", "document": "text/html"}
 # The built-in table alone: a machine's own would make renders differ between machines.
 TYPES = mimetypes.MimeTypes()
@@ -49,6 +50,8 @@ class RequestRouter:
         url_map: Mapping[str, bytes],
         fetcher: Fetcher | None = None,
         beside: Path | None = None,
+        *,
+        inert: bool = False,
     ) -> None:
         self.url = f"http://{HOST}/{quote(main)}"
         self.used: set[str] = set()
@@ -57,6 +60,8 @@ class RequestRouter:
         self.prevented: set[str] = set()
         self.refused_pictures: set[str] = set()
         self.outside = OutsideFiles(folder, fetcher)
+        self.inert = inert
+        """The page is served with scripts forbidden, so that it may share a window."""
         self.fetching = 0
         """How many requests wait for our own fetching, which is not the page's time."""
         self.unreachable: Unreachable | None = None
@@ -159,7 +164,7 @@ class RequestRouter:
             await route.fulfill(status=204)
         else:
             self._opened = True
-            await _send(route, self._read(self._main) or b"", "text/html")
+            await _send(route, self._read(self._main) or b"", "text/html", NO_SCRIPTS if self.inert else SANDBOX)
 
     def _body(self, url: str) -> bytes | None:
         parts = urlsplit(url)
@@ -194,11 +199,11 @@ def _remedy_for(url: str) -> str | None:
     return f"{FETCH_OPTION} --asset-host {host}" if is_host_name(host) else None
 
 
-async def _send(route: Route, body: bytes, kind: str | None) -> None:
+async def _send(route: Route, body: bytes, kind: str | None, policy: str = SANDBOX) -> None:
     kind = kind or "application/octet-stream"
     headers = {
         "Content-Type": f"{kind}; charset=utf-8" if kind.startswith("text/") else kind,
-        "Content-Security-Policy": SANDBOX,
+        "Content-Security-Policy": policy,
         "Access-Control-Allow-Origin": "*",
     }
     await route.fulfill(body=body, headers=headers)

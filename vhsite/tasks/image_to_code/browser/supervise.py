@@ -16,7 +16,8 @@ from playwright.async_api import Error as PlaywrightError
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.tasks.image_to_code.browser.host import CLOSE_SECONDS, Chromium, host
 from vhsite.tasks.image_to_code.browser.limits import ALLOWANCE, LIMITS, Allowance, PageFault
-from vhsite.tasks.image_to_code.browser.tab import ScriptFailed, Tab
+from vhsite.tasks.image_to_code.browser.tab import ScriptFailed, Tab, script
+from vhsite.tasks.image_to_code.browser.windows import MOST_PIXELS, BrowserWindow
 from vhsite.tasks.image_to_code.page.fetching import Unreachable
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
@@ -61,17 +62,21 @@ async def _open_blank_page(chromium: Chromium) -> None:
 
 
 async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable[T]], allowance: Allowance) -> T:
-    contexts: list[BrowserContext] = []
+    windows: list[BrowserWindow] = []
+    keep = False
 
     async def open_and_work() -> T:
-        contexts.append(await _new_context(chromium, tab.viewport))
-        await tab.open(contexts[0])
+        window = await _kept_window(chromium, tab)
+        windows.append(window or BrowserWindow(await _new_context(chromium, tab.viewport), tab.viewport))
+        await tab.open(window or await windows[0].start(script("prelude")))
         return await work(tab)
 
     task = asyncio.ensure_future(open_and_work())
     try:
         await _watch(chromium, tab, task, allowance)
-        return task.result()
+        result = task.result()
+        keep = tab.site.inert and tab.width * tab.height <= MOST_PIXELS
+        return result
     except (PageFault, Unreachable):
         raise
     except Exception as error:
@@ -84,10 +89,32 @@ async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
-        try:
-            await asyncio.wait_for(contexts[0].close(), CLOSE_SECONDS)
-        except Exception:
+        if keep:
+            windows[0].vacate()
+            chromium.kept = windows[0]
+        elif windows:
+            await _close(chromium, windows[0])
+        else:
             chromium.kill()
+
+
+async def _kept_window(chromium: Chromium, tab: Tab) -> BrowserWindow | None:
+    """The window that an earlier page left, if this one may use it."""
+    window = chromium.kept
+    if window is None or not tab.site.inert:
+        return None
+    chromium.kept = None
+    if window.suits(tab.viewport):
+        return window
+    await _close(chromium, window)
+    return None
+
+
+async def _close(chromium: Chromium, window: BrowserWindow) -> None:
+    try:
+        await asyncio.wait_for(window.context.close(), CLOSE_SECONDS)
+    except Exception:
+        chromium.kill()
 
 
 async def _watch(chromium: Chromium, tab: Tab, task: asyncio.Future[T], allowance: Allowance) -> None:

@@ -1,4 +1,4 @@
-"""Loads one page in a fresh context, freezes it, and takes its picture."""
+"""Loads one page in a browser window, freezes it, and takes its picture."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from playwright.async_api import BrowserContext, CDPSession, Page
+from playwright.async_api import CDPSession
 
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
+from vhsite.tasks.image_to_code.browser.probes.traffic import Traffic
 from vhsite.tasks.image_to_code.browser.serving import RequestRouter
-from vhsite.tasks.image_to_code.browser.traffic import Traffic
+from vhsite.tasks.image_to_code.browser.windows import BrowserWindow
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 
 SCRIPTS = ("still", "letters", "icons", "controls", "generated", "words", "describe", "paint", "probes", "edits")
@@ -55,12 +56,10 @@ class Tab:
         self.notes: list[str] = []
         self._left = 0
 
-    async def open(self, context: BrowserContext) -> None:
-        await asyncio.gather(context.add_init_script(script("prelude")), context.route("**/*", self.site.answer))
-        page = await context.new_page()
-        self.devtools = await context.new_cdp_session(page)
-        traffic = Traffic(self.devtools, lambda: self.site.fetching > 0)
-        await self._load(page)
+    async def open(self, window: BrowserWindow) -> None:
+        self.devtools = window.devtools
+        traffic = Traffic(window, lambda: self.site.fetching > 0)
+        await self._load(window)
         await self._settle(traffic)
         if self.site.unreachable:
             raise self.site.unreachable
@@ -92,12 +91,11 @@ class Tab:
         options = {"format": "jpeg", "quality": 90, "clip": clip, "captureBeyondViewport": beyond}
         return base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"]), height
 
-    async def _load(self, page: Page) -> None:
-        page.on("crash", lambda _: self.crashed.set())
-        page.on("websocket", lambda socket: self.site.block(socket.url))
-        self.devtools.on("Log.entryAdded", self._logged)
-        await asyncio.gather(self.devtools.send("Log.enable"), self.devtools.send("Network.enable"))
-        await page.goto(self.site.url, wait_until="commit", timeout=0)
+    async def _load(self, window: BrowserWindow) -> None:
+        window.listen(window.page, "crash", lambda _: self.crashed.set())
+        window.listen(window.page, "websocket", lambda socket: self.site.block(socket.url))
+        window.listen(window.devtools, "Log.entryAdded", self._logged)
+        await window.load(self.site)
         frame = (await self.devtools.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         world = await self.devtools.send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "vhsite"})
         self.world = world["executionContextId"]

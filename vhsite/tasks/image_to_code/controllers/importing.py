@@ -15,7 +15,7 @@ from vhsite.store.base import CellKey, Files, Record
 from vhsite.store.cells import Ending, GateReport
 from vhsite.store.experiment import Condition, Experiment
 from vhsite.store.slugs import slugs
-from vhsite.tasks.image_to_code.browser.gathering import whole_page
+from vhsite.tasks.image_to_code.browser.references import whole_page
 from vhsite.tasks.image_to_code.cases.listing import CaseFiles, natural_key
 from vhsite.tasks.image_to_code.cases.loading import read_case, source_options, viewport_of
 from vhsite.tasks.image_to_code.controllers.imported_pages import ForeignCell, ForeignEpoch, find_conditions

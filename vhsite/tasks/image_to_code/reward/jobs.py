@@ -104,9 +104,12 @@ class PageJob:
             case, bank = source.case.unpack(folder / "case"), unpack(source.bank, folder / "bank")
             scorer = CaseScorer(without_models(source.truth), case, bank)
             capture = self._capture(scorer)
+            if self.reward_only and capture.pixels is not None:
+                headlines = scorer.evaluator.headlines(case, bank, capture)
+                return PageScore(reward=reward_of(headlines, self.editability_weight), status="ok")
             graded = scorer.grade(capture)
         grade = graded.grade.replace(notes=[*graded.grade.notes, *source.notes])
-        reward = reward_of(grade, self.editability_weight)
+        reward = reward_of(grade.measures, self.editability_weight)
         return page_score(source.basis, grade, graded.evidence, capture.render.png, reward)
 
     def _capture(self, scorer: CaseScorer) -> Capture:
@@ -127,7 +130,7 @@ class PageJob:
     def _files(self) -> Files:
         if isinstance(self.page, dict):
             return self.page
-        from vhsite.tasks.image_to_code.browser.gathering import whole_page
+        from vhsite.tasks.image_to_code.browser.references import whole_page
         from vhsite.tasks.image_to_code.cases.loading import viewport_of
         from vhsite.tasks.image_to_code.page.assets import page_in, read_page
 

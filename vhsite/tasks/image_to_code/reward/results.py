@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from vhsite.store.experiment import CaseRecord
-from vhsite.store.scores import Contract, Evidence, Grade, Metric, Verdict
+from vhsite.store.scores import Contract, Evidence, Grade, Measure, Metric, Verdict
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,12 @@ _OWN = (
 )  # fmt: skip
 
 
-def reward_of(grade: Grade, editability_weight: float) -> float | None:
+def reward_of(measures: Mapping[str, Measure], editability_weight: float) -> float | None:
     """Fidelity, less that share of it which the page's want of editability costs.
 
     It is a product, so a page earns nothing by being easy to edit unless it is also close to the source.
     """
-    fidelity, editability = (grade.measures.get(name) for name in ("fidelity", "editability"))
+    fidelity, editability = (measures.get(name) for name in ("fidelity", "editability"))
     if fidelity is None or fidelity.value is None:
         return None
     if not editability_weight or editability is None or editability.value is None:

@@ -148,7 +148,7 @@ class GateScore(Evaluator):
         if (work := subject.work) is None:
             nothing = Render(None, fault="page_missing", notes=("The cell produced no page.",))
             return self.grade(subject.case, subject.bank, Capture(nothing))
-        capture = self.capture(subject.case, subject.bank, work.folder, work.artifact.main, edited_picture=True)
+        capture = self.capture(subject.case, subject.bank, work.folder, work.artifact.main, to_store=True)
         graded = self.grade(subject.case, subject.bank, capture)
         png = capture.render.png
         if png is None or sha256(png) in {picture.sha256 for picture in work.artifact.pictures}:
@@ -164,11 +164,21 @@ class GateScore(Evaluator):
         main: str,
         fetcher: Fetcher | None = None,
         *,
-        edited_picture: bool = False,
+        to_store: bool = False,
     ) -> Capture:
+        """Measure a page. Pictures `to_store` are worth making small, and include one of the edited page."""
         url_map = url_map_of(case.folder) | url_map_of(bank)
         viewport = viewport_of(case.record)
-        return browser.capture(folder, main, viewport, url_map=url_map, fetcher=fetcher, edited_picture=edited_picture)
+        return browser.capture(
+            folder,
+            main,
+            viewport,
+            url_map=url_map,
+            fetcher=fetcher,
+            warm=True,
+            edited_picture=to_store,
+            quick=not to_store,
+        )
 
     def grade(self, case: Case, bank: Path, capture: Capture) -> Graded:
         """Score a page that has been measured."""
@@ -222,6 +232,14 @@ class GateScore(Evaluator):
         evidence = Evidence(items=items, questions=[*questions, *(judged.questions if judged else ())])
         edited, files = _stored(capture.edits.picture)
         return Graded(grade, evidence.replace(edited=edited), audited.files | files)
+
+    def headlines(self, case: Case, bank: Path, capture: Capture) -> dict[str, Measure]:
+        """The fidelity and editability that `grade` gives a page that was drawn, and nothing else."""
+        frozen = freezing.load(bank, read_stored(case.folder / SOURCE))
+        bindings = binder.bind(frozen.text, capture, frozen.source)
+        audited = audit(capture, frozen.text, bindings, frozen.source, explain=False)
+        closeness = fidelity.measure_fidelity(frozen.target, capture, _honesty_of(audited), explain=False)
+        return closeness.measures | {EDITABILITY.id: audited.editability}
 
     def _at_fault(self, frozen: freezing.Banks, render: Render, secondary: Mapping[str, Measure]) -> Graded:
         reason = render.notes[0] if render.notes else "The page could not be drawn."

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from playwright.async_api import CDPSession
+from vhsite.tasks.image_to_code.browser.windows import BrowserWindow
 
 PATIENCE_SECONDS = 5
 """The end of some requests is never reported."""
@@ -16,13 +16,13 @@ BY_SCRIPT = ("Fetch", "XHR", "Script", "Image", "Stylesheet", "Font")
 
 
 class Traffic:
-    def __init__(self, devtools: CDPSession, fetching: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, window: BrowserWindow, fetching: Callable[[], bool]) -> None:
         self._fetching = fetching
         self._waiting: set[str] = set()
         self._fresh = False
-        devtools.on("Network.requestWillBeSent", self._started)
+        window.listen(window.devtools, "Network.requestWillBeSent", self._started)
         for event in ("Network.responseReceived", "Network.loadingFailed", "Network.loadingFinished"):
-            devtools.on(event, lambda event: self._waiting.discard(event["requestId"]))
+            window.listen(window.devtools, event, lambda event: self._waiting.discard(event["requestId"]))
 
     def _started(self, event: dict[str, Any]) -> None:
         # A worker's own script is reported here but answered elsewhere; it has no loader.
