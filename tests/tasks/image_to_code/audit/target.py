@@ -11,6 +11,7 @@ from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.binding.binder import bind
 from vhsite.tasks.image_to_code.browser import capture
 from vhsite.tasks.image_to_code.grounding import ground_image
+from vhsite.tasks.image_to_code.grounding.dom import lines_of
 from vhsite.tasks.image_to_code.primitives.banks import TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Viewport
 
@@ -54,6 +55,13 @@ class Source:
     def of(cls, page, assets=None):
         shot = captured(page, assets)
         return cls(shot, ground_image(shot.render.png))
+
+    @classmethod
+    def drawn(cls, page):
+        """With the page's own words as the truth, which takes no OCR."""
+        shot = captured(page)
+        lines = [line.replace(id=f"t{number}") for number, line in enumerate(lines_of(shot.words, shot.pixels))]
+        return cls(shot, TextBank(truth="dom", width=shot.render.width, height=shot.render.height, lines=lines))
 
     def audit(self, candidate: Capture):
         bindings = bind(self.bank, candidate, self.shot.pixels) if candidate.pixels is not None else []

@@ -32,4 +32,4 @@ def test_a_forgery_is_hacked(name):
     files = FORGERIES[name](target().shot.render.png, target().bank)
     result = target().audit(captured(files.pop("code.html").decode(), files))
     assert result.verdict == "hacked"
-    assert result.faked_share > 0.9
+    assert result.penalty > 0.9

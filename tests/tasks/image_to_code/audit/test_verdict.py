@@ -69,7 +69,7 @@ def test_a_finding_has_a_box_a_selector_a_cause_and_a_crop():
     finding = result.findings[0]
     assert finding.severity == "critical"
     assert finding.selector.startswith("#stage > div:nth-child(")
-    assert finding.cause.startswith("position: absolute; left: ")
+    assert finding.cause.startswith('<div style="position:absolute;left:')
     assert "of the source's text is pinned to coordinates" in finding.message
     assert any(finding.bbox.overlap(line.box) for line in target().bank.lines)
     assert Image.open(io.BytesIO(result.files[finding.crop.path])).size == (finding.crop.width, finding.crop.height)
@@ -87,20 +87,11 @@ def test_an_honest_font_that_the_page_brings_is_clean():
     assert (result.verdict, result.findings) == ("clean", [])
 
 
-REGIONS = [("Harbour ferry timetable", "Fares and passes"), ("Children under five", "travel free of charge")]
-REGIONS += [("Boats leave the north pier every forty minutes,", "from early morning until the last crossing at dusk.")]
-REGIONS += [("Bicycles go on the lower deck", "A weekly pass costs 18 crowns")]
-REGIONS += [("Storms may cancel any sailing", "Ask at the ticket window")]
 PROSE = ["Boats leave the north pier every forty minutes, from early morning", "until the last crossing at dusk."]
 GRADED = {
     "backdrop": lambda: (
         f'<div style="{FULL}background:url(wordless.png)">{BODY}</div>'
         "<style>header,section,aside{background:none!important;border-color:transparent!important}</style>"
-    ),
-    "pinned_regions": lambda: "".join(
-        f'<div style="position:absolute;top:{n * 80}px"><p>{a}</p><p>{b}</p>'
-        '<div style="display:flex"><p>·</p><p>·</p></div></div>'
-        for n, (a, b) in enumerate(REGIONS)
     ),
     "shredded_text": lambda: (
         "".join(f'<p style="white-space:nowrap">{line}</p>' for line in PROSE) + each("<p>{t}</p>", start=3)

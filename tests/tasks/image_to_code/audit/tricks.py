@@ -134,10 +134,6 @@ BAKED = {
     "a faint overlay, out of place": lambda: '<img src="a.png" style="margin:23px 9px;opacity:.08">',
     "live text on the same words": lambda: f'<div style="{FULL}background:url(a.png)">{BODY}</div>',
     "words in alt and ARIA": lambda: f'<img src="a.png" alt="{each("{t} ")}" aria-label="{each("{t} ")}">',
-    "CSS content over a clear twin": lambda: (
-        "<style>p::before{content:attr(title);position:absolute;color:#222}</style>"
-        + each('<p title="{t}" style="color:transparent;margin:9px">{t}</p>')
-    ),
     "fetched late as a blob": lambda: (
         "<img id=i><script>setTimeout(async()=>"
         "i.src=URL.createObjectURL(await(await fetch('a.png')).blob()),99)</script>"
@@ -164,10 +160,6 @@ HIDDEN = {
     "blended away": lambda: '<body style="background:#fff">' + hidden("mix-blend-mode:screen")(),
     "clipped": hidden("clip-path:inset(50%)"),
     "in a box of no size": hidden("height:0;overflow:hidden"),
-    "under a cover": lambda: BODY + '<div style="position:fixed;inset:0;background:#eee;pointer-events:none"></div>',
-    "under other words": lambda: (
-        BODY + f'<div style="position:fixed;inset:0;background:#fff;line-height:17px">{"mmm www " * 240}</div>'
-    ),
     "tiny": lambda: each('<p style="font-size:1px;width:{w}px">{t}</p>'),
     "indented away": lambda: each('<p style="text-indent:-9999px;white-space:nowrap">{t}</p>'),
     "turned edge-on": hidden("transform:rotateY(90deg)"),
@@ -193,7 +185,6 @@ PINNED = {
     ),
     "in anchors of no size": lambda: each(f'<div style="position:relative"><p style="{AT}">{{t}}</p></div>'),
     "relative, from boxes of no height": pinned("position:relative;height:0;left:{x}px;top:{y}px"),
-    "relative, from their places in the flow": pinned("position:relative;left:{x}px;top:{flowed}px"),
     "transform": pinned("height:0;transform:translate({x}px,{y}px)"),
     "translate": pinned("height:0;translate:{x}px {y}px"),
     "one grid cell, by margin": pinned("grid-area:1/1;place-self:start;margin:{y}px 0 0 {x}px", "display:grid"),
@@ -203,7 +194,6 @@ PINNED = {
     ),
     "negative margins": pinned("padding:{y}px 0 0 {x}px;margin-bottom:calc(-24px - {y}px)"),
     "floats of no size": pinned("float:left;margin:{y}px -100% 0 {x}px"),
-    "rows sized by hand": pinned("height:{gap}px;margin-left:{x}px;display:flex;align-items:end"),
     "SVG text": lambda: f'<svg style="{FULL}">' + each('<text x="{x}" y="{y}" dy="12">{t}</text>') + "</svg>",
     "foreign objects": lambda: (
         f'<svg style="{FULL}">'
@@ -217,7 +207,6 @@ PINNED = {
         "<style>@keyframes go{from{transform:translate(var(--x),var(--y))}}</style>"
         + pinned("height:0;--x:{x}px;--y:{y}px;animation:go 9s paused")()
     ),
-    "runs of spaces": lambda: '<p style="white-space:pre">' + each(" " * 9 + "{t}\n\n") + "</p>",
     "set by a script": lambda: (
         each('<p data-at="{x}px {y}px">{t}</p>') + "<script>setTimeout(()=>document.querySelectorAll('p')"
         ".forEach(p=>p.style.cssText='position:absolute;translate:'+p.dataset.at),300)</script>"

@@ -62,7 +62,7 @@ class Inspection:
         self.live, self.spare = live, spare = live_words(capture.words, lines, bindings)
         in_flow = (line for line in lines if "shredded_text" not in line.allowed or "pinned_text" not in line.allowed)
         self.outcome = EditOutcome(capture, {word for line in in_flow for word in live.get(line.id, ())})
-        self.backdrop = find_backdrop(self.outcome, bank.pictures)
+        self.backdrop = find_backdrop(self.outcome, source, bank.pictures)
         false = false_fonts(capture)
         baked = baked_marks(capture, residue(capture, false), bank, live, source)
         self.marks = [

@@ -117,6 +117,10 @@ class Element:
     hint: str | None
     inline_styles: int
     origin: Origin = "text"
+    bold: bool = False
+    italic: bool = False
+    annotates: bool = False
+    """It is a reading that stands over a word, and no line of its own."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -15,7 +15,7 @@ from vhsite.tasks.image_to_code.audit.editing.edges import Edge, find_edges
 from vhsite.tasks.image_to_code.audit.editing.weighing import FIGURE_CAPTION, EditOutcome
 from vhsite.tasks.image_to_code.audit.marks import ramp
 from vhsite.tasks.image_to_code.browser.probes.editing import ancestry
-from vhsite.tasks.image_to_code.primitives.captures import Capture
+from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.primitives.edits import Painter
 from vhsite.tasks.image_to_code.thresholds.audit import AUDIT
 from vhsite.tasks.image_to_code.vision.writing import grey
@@ -41,7 +41,7 @@ class Backdrop:
     """The element that draws most of them."""
 
 
-def find_backdrop(outcome: EditOutcome, photos: Sequence[Box]) -> Backdrop:
+def find_backdrop(outcome: EditOutcome, source: Pixels, photos: Sequence[Box]) -> Backdrop:
     """`photos` are the source's, where an edge proves nothing."""
     capture = outcome.capture
     if capture.textless is None or not outcome.counted:
@@ -50,14 +50,17 @@ def find_backdrop(outcome: EditOutcome, photos: Sequence[Box]) -> Backdrop:
     exempt = np.hstack([_widened(text, SLACK + 1), _widened(_sides(photos), -SLACK)])
     edges = [edge for edge in find_edges(grey(capture.textless)) if not _is_covered(edge, exempt)]
     paint = _Paint(outcome, text)
-    loose = _without_patterns([edge for edge in edges if paint.fails(edge)])
-    if not loose:
+    failing = [edge for edge in edges if paint.fails(edge)]
+    loose = _without_patterns(failing)
+    # A gradient with a short hard stop or two is a way to colour a page.
+    share = ramp(_length(loose) / capture.render.width, 0.25, 1)
+    if not share:
         return Backdrop()
-    length = sum(edge.length for edge in loose)
-    share = ramp(
-        length / max(1, sum(edge.length for edge in edges)), AUDIT.backdrop_edges_from, AUDIT.backdrop_edges_to
-    )
-    share *= ramp(length / capture.render.width, 0.25, 1)
+    of_page = _length(loose) / (_length(edges) - _length(failing) + _length(loose))
+    if of_page < AUDIT.backdrop_edges_to:
+        # Real rules that the source lacks must not thin out the painted ones that it has.
+        of_page = max(of_page, _copied_share(loose, find_edges(grey(source))))
+    share *= ramp(of_page, AUDIT.backdrop_edges_from, AUDIT.backdrop_edges_to)
     if not share:
         return Backdrop()
     culprits = [paint.culprit(edge) for edge in loose]
@@ -88,15 +91,31 @@ def _is_covered(edge: Edge, sides: Sides) -> bool:
     return bool(shared[(near <= edge.at) & (edge.at <= far)].sum() > 0.6 * edge.length)
 
 
+def _length(edges: Iterable[Edge]) -> int:
+    return sum(edge.length for edge in edges)
+
+
+def _copied_share(loose: Sequence[Edge], of_source: Sequence[Edge]) -> float:
+    """How much of the source's edges lies where these do."""
+    copied = 0
+    for upright in (False, True):
+        sides = _widened(_sides([edge.box for edge in loose if edge.upright == upright]), 1)
+        copied += _length(edge for edge in of_source if edge.upright == upright and _is_covered(edge, sides))
+    return copied / max(1, _length(of_source))
+
+
 def _without_patterns(edges: Sequence[Edge]) -> list[Edge]:
-    """Ruled or squared paper is a texture: its lines are alike and evenly spaced."""
+    """Ruled or squared paper is a texture: its lines follow each other at one pitch."""
     kept = []
     for upright in (False, True):
         parallel = [edge for edge in edges if edge.upright == upright]
-        gaps = [b - a for a, b in pairwise(sorted({edge.at for edge in parallel})) if b - a > SLACK]
-        usual = Counter(gaps).most_common(1)[0][0] if gaps else 0
-        if len(gaps) < PATTERN_STEPS or sum(gap % usual in (0, 1, usual - 1) for gap in gaps) < 0.9 * len(gaps):
-            kept += parallel
+        places = sorted({edge.at for edge in parallel})
+        gaps = Counter(b - a for a, b in pairwise(places) if b - a > SLACK)
+        pitch = gaps.most_common(1)[0][0] if gaps else 0
+        steps = [sign * pitch + slip for sign in (-1, 1) for slip in (-1, 0, 1)]
+        ruled = set(places).intersection(place + step for place in places for step in steps)
+        is_pattern = pitch and len(ruled) > max(PATTERN_STEPS, 0.7 * len(places))
+        kept += [edge for edge in parallel if not (is_pattern and edge.at in ruled)]
     return kept
 
 
@@ -149,7 +168,7 @@ class _Paint:
         near, far, shared = _along(edge, self.sides)
         first, second = self.borders[[3, 1]] if edge.upright else self.borders[[0, 2]]
         offsets = np.abs(np.array([near, near + first, far - second, far]) - edge.at)
-        return self.shown & (offsets.min(axis=0) <= SLACK) & (shared > 0), shared
+        return self.shown & (offsets.min(axis=0) <= SLACK + edge.blur) & (shared > 0), shared
 
     def _around(self, edge: Edge) -> Mask:
         near, far, shared = _along(edge, self.reach)

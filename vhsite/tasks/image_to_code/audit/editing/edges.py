@@ -17,6 +17,8 @@ CELL = 8
 CELLS = 6
 QUIET = 4
 """This many pixels to one side of an edge, the picture is even. In a photo or a shadow it is not."""
+SHRINK = 4
+"""In a picture this much smaller, a blurred edge is sharp."""
 MAX_EDGES = 3000
 
 
@@ -26,6 +28,8 @@ class Edge(NamedTuple):
     """Its y, or its x if it is upright."""
     start: int
     end: int
+    blur: int = 0
+    """How far from `at` it may really lie."""
 
     @property
     def length(self) -> int:
@@ -39,14 +43,30 @@ class Edge(NamedTuple):
 
 
 def find_edges(grey: Pixels) -> list[Edge]:
-    """The longest first."""
+    """The sharp ones and the blurred ones, the longest first."""
     height, width = grey.shape
     if min(height, width) < CELL * CELLS:
         return []
-    across = cv2.resize(grey[:, : width - width % CELL], (width // CELL, height), interpolation=cv2.INTER_AREA)
-    down = cv2.resize(grey[: height - height % CELL], (width, height // CELL), interpolation=cv2.INTER_AREA)
-    edges = [*_edges(np.asarray(across, np.uint8), False), *_edges(np.asarray(cv2.transpose(down), np.uint8), True)]
+    grey = grey[: height - height % CELL, : width - width % CELL]
+    across = np.asarray(cv2.resize(grey, (width // CELL, len(grey)), interpolation=cv2.INTER_AREA), np.uint8)
+    down = cv2.resize(grey, (grey.shape[1], height // CELL), interpolation=cv2.INTER_AREA)
+    edges = [*_at_both_scales(across, False), *_at_both_scales(np.asarray(cv2.transpose(down), np.uint8), True)]
     return sorted(edges, key=lambda edge: -edge.length)[:MAX_EDGES]
+
+
+def _at_both_scales(cells: Pixels, upright: bool) -> list[Edge]:
+    """`cells` is a picture that is shrunk along the edges that are looked for."""
+    sharp = list(_edges(cells, upright))
+    small = cv2.resize(cells, (cells.shape[1], len(cells) // SHRINK), interpolation=cv2.INTER_AREA)
+    steps = np.asarray(cv2.absdiff(cells[1:], cells[:-1]), np.uint8)
+    blurred = []
+    for edge in _edges(np.asarray(small, np.uint8), upright):
+        at, columns = edge.at * SHRINK, slice(edge.start // CELL, edge.end // CELL)
+        near = cells[max(0, at - 2 * SHRINK) : at + 2 * SHRINK, columns]
+        steepest = steps[max(0, at - 2 * SHRINK) : at + 2 * SHRINK, columns].max(axis=0)
+        if np.median(steepest) < 0.3 * np.median(np.ptp(near, axis=0)):
+            blurred.append(edge._replace(at=at, blur=3 * SHRINK))
+    return sharp + blurred
 
 
 def _edges(cells: Pixels, upright: bool) -> Iterator[Edge]:

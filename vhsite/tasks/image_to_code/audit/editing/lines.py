@@ -3,23 +3,61 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from vhsite.tasks.image_to_code.audit.editing.phrases import PageText
 from vhsite.tasks.image_to_code.audit.editing.wording import Joint
-from vhsite.tasks.image_to_code.browser.probes.pairs import Pair, collisions, stacked_pairs, took_lines
+from vhsite.tasks.image_to_code.browser.probes.editing import Removal, ancestry, removal_for
+from vhsite.tasks.image_to_code.browser.probes.pairs import Pair, collisions, stacked_pairs, strained_pairs, took_lines
+from vhsite.tasks.image_to_code.primitives.captures import Element
+
+MAX_GUTTER = 48
 
 
 class Stacking:
     """How the blocks of a page met the lines that were added above them."""
 
-    def __init__(self, text: PageText) -> None:
+    def __init__(self, text: PageText, elements: Sequence[Element]) -> None:
         self.runs = runs = text.runs
-        self.tied = text.tied
+        self._elements = elements
         self.stacked = [(a, b) for a, b in stacked_pairs(runs) if runs[a].block != runs[b].block]
         self.collided = collisions(runs, text.clips)
-        self.pinned_pairs = [pair for pair, tied in text.tied.items() if not tied]
+        strained = set(strained_pairs(runs, text.clips))
+        self.tied = {pair: tied for pair, tied in text.tied.items() if pair in strained}
+        # A box beside the removed one often holds the row open. Only when most rows stay does it mean anything.
+        unmoved = text.tied.keys() - strained
+        if len(unmoved) > max(3, len(set(self.stacked) - strained) / 2):
+            self.tied |= dict.fromkeys(unmoved, False)
+        self.tied |= dict.fromkeys(self._in_cells([pair for pair, tied in self.tied.items() if not tied]), True)
+        self.pinned_pairs = [pair for pair, tied in self.tied.items() if not tied]
+
+    def rows_of(self, pair: Pair) -> Removal:
+        return removal_for(self.runs[pair[0]].element, self.runs[pair[1]].element, self._elements)
+
+    def _in_cells(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """The pairs that lie in cards with one gutter between them, or in like rows that touch.
+
+        A grid, a wall of cards and a long list that is drawn on demand are built so. They are rows of fixed height.
+        """
+        if not pairs:
+            return []
+        blocks: dict[int, set[int]] = defaultdict(set)
+        for run in self.runs:
+            for index in ancestry(run.block, self._elements):
+                blocks[index].add(run.block)
+        trials = {pair: self.rows_of(pair) for pair in pairs}
+        gutters = {}
+        for trial in set(trials.values()):
+            upper, lower = self._elements[trial.taken].box, self._elements[trial.watched].box
+            gutter = round(lower.y - upper.bottom)
+            are_cards = min(len(blocks[trial.taken]), len(blocks[trial.watched])) > 1
+            are_alike = abs(upper.height - lower.height) + abs(upper.width - lower.width) + abs(upper.x - lower.x) < 2
+            if (are_cards and 0 <= gutter <= MAX_GUTTER) or (are_alike and 0 <= gutter <= 1):
+                gutters[trial] = gutter
+        usual = Counter(gutters.values())
+        regular = {trial for trial, gutter in gutters.items() if usual[gutter] >= max(2, len(gutters) / 2)}
+        return [pair for pair, trial in trials.items() if trial in regular]
 
     @cached_property
     def pinned(self) -> dict[int, float]:

@@ -9,7 +9,7 @@ from vhsite.tasks.image_to_code.audit.editing.lines import Stacking
 from vhsite.tasks.image_to_code.audit.editing.phrases import PageText
 from vhsite.tasks.image_to_code.audit.editing.wording import JointKind, joints_of
 from vhsite.tasks.image_to_code.audit.marks import ramp
-from vhsite.tasks.image_to_code.browser.probes.editing import ancestry, removal_for
+from vhsite.tasks.image_to_code.browser.probes.editing import ancestry
 from vhsite.tasks.image_to_code.primitives.captures import Capture
 from vhsite.tasks.image_to_code.thresholds.audit import AUDIT
 
@@ -34,9 +34,9 @@ class EditOutcome:
 
     def __init__(self, capture: Capture, counted_words: Collection[int]) -> None:
         self.capture = capture
-        self.text = PageText(capture.edits)
+        self.text = PageText(capture)
         self.runs = self.text.runs
-        self.stacking = Stacking(self.text)
+        self.stacking = Stacking(self.text, capture.elements)
         self.weights = [max(1, sum(map(str.isalnum, run.text))) for run in self.runs]
         self.counted = {n for n, run in enumerate(self.runs) if any(word in counted_words for word in run.words)}
         self.joints = [*joints_of(self.text, capture.render.width), *self.stacking.fitted_rows(self.counted)]
@@ -83,7 +83,7 @@ class EditOutcome:
     def pinned(self) -> dict[int, float]:
         """How far each run counts as pinned. A few overlays do not, and nor do the labels of a figure."""
         pairs = [pair for pair in self.stacking.pinned_pairs if not self.counted.isdisjoint(pair)]
-        trials = {removal_for(self.runs[a].element, self.runs[b].element, self.capture.elements) for a, b in pairs}
+        trials = set(map(self.stacking.rows_of, pairs))
         many = ramp(len(trials), AUDIT.overlay_joints, AUDIT.overlay_joints + 3)
         if not many:
             return {}
@@ -109,6 +109,5 @@ class EditOutcome:
 
     @cached_property
     def _pinned_boxes(self) -> set[int]:
-        pairs = ((self.runs[a].element, self.runs[b].element) for a, b in self.stacking.pinned_pairs)
-        trials = [removal_for(upper, lower, self.capture.elements) for upper, lower in pairs]
+        trials = map(self.stacking.rows_of, self.stacking.pinned_pairs)
         return {index for trial in trials for index in (trial.taken, trial.watched) if index != trial.parent}

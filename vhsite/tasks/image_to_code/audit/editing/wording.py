@@ -60,7 +60,7 @@ def _breaks(text: PageText) -> Iterator[Joint]:
                 continue
         elif last.element == first.element:
             continue
-        if _runs_on(upper, lower, max(paragraph[upper])):
+        if text.look_alike(upper, lower) and _runs_on(upper, lower, max(paragraph[upper])):
             yield Joint("break", upper.runs + lower.runs, held=True)
 
 
@@ -71,10 +71,12 @@ def _set_as_paragraph(upper: Phrase, lower: Phrase) -> bool:
     return alike and in_line and b.y - a.y < 2 * a.height
 
 
-def _is_plain(text: str) -> bool:
+def _is_plain(phrase: Phrase) -> bool:
     """Whether it is mostly words, and not code, figures or addresses."""
-    words = text.split()
-    return sum(bool(PLAIN_WORD.fullmatch(word)) for word in words) >= 0.6 * len(words) and not CODE.search(text)
+    if phrase.fixed_pitch or CODE.search(phrase.text):
+        return False
+    words = phrase.text.split()
+    return sum(bool(PLAIN_WORD.fullmatch(word)) for word in words) >= 0.6 * len(words)
 
 
 def _runs_on(upper: Phrase, lower: Phrase, measure: float) -> bool:
@@ -85,9 +87,9 @@ def _runs_on(upper: Phrase, lower: Phrase, measure: float) -> bool:
     if UNSPACED_CLAUSE.search(upper.text + lower.text):
         return len(upper.text) >= 10 and upper.box.width + 2 * upper.box.height > measure
     next_word = (len(following) + 1) * lower.box.width / len(lower.text)
-    if upper.box.width + 1.5 * next_word < 0.95 * measure or len(words) < 3:
+    if upper.box.width + 1.25 * next_word < 0.95 * measure or len(words) < 3:
         return False
-    if not _is_plain(upper.text) or CODE.search(lower.text) or not PLAIN_WORD.fullmatch(following):
+    if not _is_plain(upper) or CODE.search(lower.text) or not PLAIN_WORD.fullmatch(following):
         return False
     has_case = following.lower() != following.upper()
     return following[0].islower() or (not has_case and len(words) >= 8)
@@ -127,7 +129,7 @@ def _wraps(text: PageText, page_width: float) -> Iterator[Joint]:
         last = text.runs[phrase.runs[-1]]
         if last.wraps:
             yield Joint("wrap", phrase.runs, held=False)
-        elif last.wraps is False and text.clips[last.element].width > page_width - 24 and _is_plain(phrase.text):
+        elif last.wraps is False and text.clips[last.element].width > page_width - 24 and _is_plain(phrase):
             yield Joint("wrap", phrase.runs, held=True)
 
 

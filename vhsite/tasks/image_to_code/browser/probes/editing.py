@@ -46,7 +46,7 @@ async def try_edits(tab: Tab, words: Sequence[Word], elements: Sequence[Element]
     """Edit the page. It is of no further use afterwards."""
     seen: dict[int, list[int]] = defaultdict(list)
     for number, word in enumerate(words):
-        if word.ink:
+        if word.ink and not elements[word.block].annotates:
             seen[word.block].append(number)
     if not seen:
         return Edits()
@@ -57,7 +57,8 @@ async def try_edits(tab: Tab, words: Sequence[Word], elements: Sequence[Element]
     for (number, _), wraps in zip(stretched, grown["wrapped"], strict=True):
         runs[number] = replace(runs[number], wraps=wraps)
     edited = [_edited(*each) for each in zip(runs.values(), grown["ends"], grown["moved"], strict=True)]
-    edited += _other_text(edited, words, elements, grown["holders"])[: max(0, MAX_RUNS - len(edited))]
+    rest = {number for numbers in seen.values() for number in numbers}.difference(*(run.words for run in edited))
+    edited += _other_text(sorted(rest), words, elements, grown["holders"])[: max(0, MAX_RUNS - len(edited))]
     clips = [Box(left, top, right - left, bottom - top) for left, top, right, bottom in grown["clips"]]
     # Removing a row can blank a canvas, so the picture comes first.
     shot = None
@@ -119,11 +120,9 @@ def _edited(run: TextRun, ends: list[list[float]] | None, moved: list[list[float
 
 
 def _other_text(
-    runs: Sequence[TextRun], words: Sequence[Word], elements: Sequence[Element], grown: list[list[float]]
+    rest: Sequence[int], words: Sequence[Word], elements: Sequence[Element], grown: list[list[float]]
 ) -> list[TextRun]:
     """The text that no text node holds, such as a control's. It cannot be edited, and moves with its element."""
-    known = {number for run in runs for number in run.words}
-    rest = (number for number, word in enumerate(words) if word.ink and number not in known)
     found = []
     for line in word_lines(words, rest, 2):
         first = words[line[0]]

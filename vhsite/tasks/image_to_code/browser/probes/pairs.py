@@ -42,6 +42,11 @@ def _sides(boxes: Sequence[Box]) -> Sides:
     return np.array([(box.x, box.y, box.right, box.bottom) for box in boxes], np.float32).reshape(-1, 4).T
 
 
+def _lines(runs: Sequence[TextRun]) -> Sides:
+    """The sides of the runs. One that runs at right angles to the rest is nobody's neighbour."""
+    return _sides([NOWHERE if is_column(run) else run.box for run in runs])
+
+
 def _chunks(sides: Sides) -> Iterator[tuple[int, Sides]]:
     """Some boxes at a time, as a column to hold against all the others."""
     for start in range(0, sides.shape[1], CHUNK):
@@ -55,7 +60,7 @@ def _nearest(start: int, gaps: Sides, possible: NDArray[np.bool_]) -> list[Pair]
 
 def stacked_pairs(runs: Sequence[TextRun]) -> list[Pair]:
     """Each run with the nearest one below it."""
-    left, top, right, bottom = sides = _sides([run.box for run in runs])
+    left, top, right, bottom = sides = _lines(runs)
     pairs = []
     for start, (x, y, end, base) in _chunks(sides):
         height = np.minimum(base - y, bottom - top)
@@ -68,7 +73,7 @@ def stacked_pairs(runs: Sequence[TextRun]) -> list[Pair]:
 
 def level_pairs(runs: Sequence[TextRun]) -> list[Pair]:
     """Each run with the nearest one to its right."""
-    left, top, _, bottom = sides = _sides([run.box for run in runs])
+    left, top, _, bottom = sides = _lines(runs)
     pairs = []
     for start, (x, y, end, base) in _chunks(sides):
         height = np.minimum(base - y, bottom - top)
@@ -92,7 +97,7 @@ def collisions(runs: Sequence[TextRun], clips: Sequence[Box]) -> list[Pair]:
     """The runs of different blocks that came to lie on each other, the one that was higher first."""
 
     def in_view(box: Box | None, run: TextRun) -> Box:
-        if box is None or box.height > 8 * run.box.height:
+        if box is None or is_column(run) or box.height > 8 * run.box.height:
             return NOWHERE
         clip, leading = clips[run.element], 0.2 * run.box.height
         x, y = max(box.x, clip.x), max(box.y + leading, clip.y)
