@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vhsite.harness.protocols import CaseLoaders
     from vhsite.store.scores import Calibration
 
-SECTIONS = ("ceiling", "floor", "damage", "forgeries")
+SECTIONS = ("ceiling", "floor", "damage", "steps", "forgeries")
 
 
 @click.command("calibrate")
@@ -60,7 +60,7 @@ def command(
 ) -> None:
     """Measure the evaluator on a devset that has reference HTML.
 
-    Scores each reference against its own render, then blank, damaged and forged pages: about 60 pages for each case.
+    Scores each reference against its own render, then blank, damaged and forged pages: about 90 pages for each case.
     The result is stored with the runs, and the site shows it.
 
     \b

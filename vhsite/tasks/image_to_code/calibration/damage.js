@@ -16,7 +16,18 @@
   };
   const share = (items) => items.slice(0, Math.ceil(items.length * amount));
   const root = document.documentElement.style;
+  const holders = () => [...new Set(texts().map((node) => node.parentElement))];
+  // All are measured before any changes, or a change would be inherited and then made again.
+  const restyle = (elements, property, change) =>
+    elements
+      .map((element) => [element, change(parseFloat(getComputedStyle(element).getPropertyValue(property)))])
+      .forEach(([element, value]) => element.style.setProperty(property, value, "important"));
+  const filler = "<p>Seven owls counted the lanterns along the quay, and none agreed with another.</p>";
   const kinds = {
+    slide: () => root.setProperty("translate", `${-amount}px 0`, "important"),
+    shrink_type: () => restyle(holders(), "font-size", (size) => `${size * (1 - amount)}px`),
+    swap_weight: () => restyle(share(holders()), "font-weight", (weight) => (weight < 550 ? 700 : 400)),
+    invent_text: () => document.body.insertAdjacentHTML("beforeend", filler.repeat(amount)),
     shift: () => root.setProperty("translate", `0 ${amount}px`, "important"),
     recolour: () => root.setProperty("filter", `invert(${amount})`, "important"),
     delete_text: () => share(texts().reverse()).forEach((node) => (node.data = "")),

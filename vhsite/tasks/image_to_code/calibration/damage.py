@@ -29,6 +29,14 @@ DAMAGES = {
     "recolour": Damage("Invert colours", (0.03, 0.2, 1), "{:.0%}"),
     "remove_figures": Damage("Remove figures, largest first", (0.25, 1), "{:.0%}"),
 }
+SMALL_STEPS = {
+    "shift": Damage("Shift down", tuple(range(4, 65, 4)), "{:g} px"),
+    "slide": Damage("Shift left", (2, 4, 8), "{:g} px"),
+    "shrink_type": Damage("Shrink the type", (0.05, 0.15, 0.4), "{:.0%}"),
+    "swap_weight": Damage("Swap bold and regular", (0.3, 1), "{:.0%}"),
+    "invent_text": Damage("Invent paragraphs", (1, 4), "{:g}"),
+}
+"""Harm that the Gate Score may pass over, and that fidelity must see."""
 BLUR = 12
 
 

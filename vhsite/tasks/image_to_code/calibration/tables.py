@@ -10,11 +10,12 @@ from vhsite.errors import VhsiteError
 from vhsite.store.base import Table, now
 from vhsite.store.scores import Calibration, Contract, Grade
 from vhsite.tasks.image_to_code.calibration.damage import DAMAGES
+from vhsite.tasks.image_to_code.calibration.fidelity_tables import fidelity_of, fidelity_tables
 from vhsite.tasks.image_to_code.calibration.trials import Trials
 from vhsite.tasks.image_to_code.scoring.formula import WEIGHTS
 
 Row = list[str | int | float | None]
-_SCORES = ["Score", "Trusted", "Canvas", "Text geometry", "Visual", "Structure"]
+_SCORES = ["Score", "Trusted", "Canvas", "Text geometry", "Visual", "Structure", "Fidelity"]
 
 
 def summarise(trials: Sequence[Trials], devset: str) -> Calibration:
@@ -23,7 +24,7 @@ def summarise(trials: Sequence[Trials], devset: str) -> Calibration:
         raise VhsiteError(f"No reference could be drawn. {trials[0].case}: {trials[0].skipped}")
     contract = _common([trial.contract for trial in trials if trial.contract])
     tables = [_summary(done), _ceiling(done), _floor(trials), _damage(done), _rises(done), _forgeries(trials)]
-    tables.append(_forgeries_earnings(trials))
+    tables += [_forgeries_earnings(trials), *fidelity_tables(done)]
     skipped: list[Row] = [[trial.case, trial.skipped] for trial in trials if trial.skipped]
     tables.append(
         Table(
@@ -52,7 +53,7 @@ def _common(contracts: list[Contract]) -> Contract:
 
 
 def _values(grade: Grade) -> list[float | None]:
-    return [grade.score, grade.trusted_score, *(grade.measures[part].value for part in WEIGHTS)]
+    return [grade.score, grade.trusted_score, *(grade.measures[part].value for part in WEIGHTS), fidelity_of(grade)]
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

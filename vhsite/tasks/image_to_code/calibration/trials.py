@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,7 +33,7 @@ class CalibrationJob(NamedTuple):
     """The case whose reference serves as the wrong page."""
     truth: str
     sections: Collection[str]
-    """Which of floor, damage and forgeries to measure besides the ceiling."""
+    """Which of floor, damage, steps and forgeries to measure besides the ceiling."""
     forgeries: Collection[str] = ()
     """The kinds of forgery to try; all, if none is named."""
 
@@ -56,6 +56,8 @@ class Trials:
     forgeries: dict[str, Grade] = field(default_factory=dict)
     unaided: Verdict | None = None
     """The reference's verdict when nothing is allowed because the reference does it."""
+    steps: dict[str, list[Grade]] = field(default_factory=dict)
+    """As `damage`, for the small steps."""
 
 
 def run_all(jobs: Sequence[CalibrationJob], workers: int, report: Callable[[int], None]) -> list[Trials]:
@@ -99,7 +101,9 @@ def run_case(job: CalibrationJob) -> Trials:
             pages |= {"Another case's page": loading.reference_of(job.load_other())} if job.load_other else {}
             trials.floor = {name: scorer.score(page).grade for name, page in pages.items()}
         if "damage" in job.sections:
-            trials.damage = dict(_damage(scorer, reference, render.png))
+            trials.damage = dict(_damage(scorer, reference, render.png, damage.DAMAGES))
+        if "steps" in job.sections:
+            trials.steps = dict(_damage(scorer, reference, render.png, damage.SMALL_STEPS))
         if "forgeries" in job.sections and any(line.required for line in scorer.text.lines):
             for name in job.forgeries or FORGERIES:
                 trials.forgeries[name] = scorer.score(FORGERIES[name](render.png, scorer.text)).grade
@@ -116,8 +120,10 @@ def _unaided(scorer: CaseScorer, capture: Capture, source: Pixels) -> Verdict | 
     return audit(capture, bank, bind(bank, capture, source), source, explain=False).verdict
 
 
-def _damage(scorer: CaseScorer, reference: Files, intact: bytes) -> Iterator[tuple[str, list[Grade]]]:
-    for kind, (_, amounts, _) in damage.DAMAGES.items():
+def _damage(
+    scorer: CaseScorer, reference: Files, intact: bytes, kinds: Mapping[str, damage.Damage]
+) -> Iterator[tuple[str, list[Grade]]]:
+    for kind, (_, amounts, _) in kinds.items():
         worst = scorer.capture(damage.damaged(reference, kind, amounts[-1]))
         if worst.render.png != intact:
             lesser = [scorer.score(damage.damaged(reference, kind, amount)).grade for amount in amounts[:-1]]
