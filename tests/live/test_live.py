@@ -64,7 +64,7 @@ def test_an_upload_is_run_once_watched_and_opened_with_a_way_back(live, page):
     expect(page.get_by_role("status").first).to_have_text("Finished")
     run = live.run_on(page)
     fidelity = run.evaluation().final_scores[run.record.cells[0]].measures["fidelity"].value
-    expect(page.locator(".live-figures")).to_contain_text(re.compile(rf"Fidelity\s*{fidelity:.2f}"))
+    expect(page.locator(".live-figures")).to_contain_text(re.compile(rf"Fidelity\s*{fidelity:.3f}"))
     assert live.run_ids() - before == {run.id} and run.record.experiment.title == "--my _b_shot #1"
 
     link(page, "Open the result").click()
@@ -101,9 +101,19 @@ def test_a_paid_run_confirmed_twice_and_stopped_during_a_call_is_one_run_in_its_
     status, text = live.post("/confirm", ticket)
     assert status == 400 and "already been used" in text and f"/runs/{run.id}" in text
 
+
+@slow
+def test_a_stopped_run_that_the_command_line_resumes_is_seen_to_finish(live, page):
+    choose(page, live, "L1_direct_api")
+    button(page, "Start").click()
+    page.fill("[name=max_cost]", "0")
+    button(page, "Confirm and start").click()
+    expect(page.locator("#stage")).to_have_text("Stopped")
+    run = live.run_on(page)
     vhsite("run", "--run-id", run.id, "--resume", "--confirm", cwd=live.folder, env=live.environment)
     expect(page.locator("#stage")).to_have_text("Finished")
     expect(page.locator(".status")).to_have_text("ok")
+    expect(page.locator(".notice")).to_have_count(0)
     link(page, "Open the result").click()
     expect(page.locator("h1")).to_contain_text("L1_direct_api")
 

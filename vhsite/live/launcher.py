@@ -19,8 +19,8 @@ from vhsite.store.reader import Run
 from vhsite.store.writing.run_writer import sole_writer
 
 MOST_AT_ONCE = 2
-PREFIX = "live-"
-"""Of the id of every run that the live view starts."""
+RUN_ID = r"live-\d{8}-\d{6}-[0-9a-f]{4}"
+"""The pattern of the id of every run that the live view starts."""
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Launcher:
             for launch in self._under_way():
                 if (launch.order, launch.max_cost) == (order, max_cost) and not launch.stopping:
                     return launch
-            run_id = f"{PREFIX}{now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+            run_id = f"live-{now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
             return self._launch(run_id, order, order.arguments(), max_cost, confirmed)
 
     def resume(self, run_id: str, max_cost: float | None = None, *, confirmed: bool = False) -> Launch:

@@ -12,6 +12,7 @@ from vhsite.harness.planning.plan import Plan, plan_cells
 from vhsite.harness.spending.estimate import Forecast, total
 from vhsite.harness.task import load_task
 from vhsite.live.wording import for_the_page
+from vhsite.models import prices
 from vhsite.models.providers import credentials
 from vhsite.store.experiment import CaseRecord, Experiment, ModelProfile
 from vhsite.store.history.spending import Spending
@@ -29,6 +30,12 @@ class Quote:
     """Why the work cannot begin on this machine."""
     spent: Spending | None = None
     """By a run that is to be resumed."""
+
+    @property
+    def longest_reply_usd(self) -> float:
+        """What one reply of `max_tokens` costs from the dearest model whose price is known."""
+        costs = (prices.worst_case(profile, 0, profile.max_tokens) for profile in self.models.values())
+        return max(filter(None, costs), default=0.0)
 
 
 def quote_plan(plan: Plan, case: CaseRecord) -> Quote:

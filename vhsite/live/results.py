@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from vhsite.live.launcher import PREFIX
+from vhsite.live.launcher import RUN_ID
 from vhsite.report.build import build_site
 from vhsite.report.site.environment import environment
 from vhsite.store.reader import Run
@@ -48,6 +48,6 @@ class LinkedSite(StaticFiles):
         path = Path(full_path)
         if path.suffix != ".html":
             return super().file_response(full_path, stat_result, scope, status_code)
-        run = re.search(rf"/runs/({PREFIX}[\w-]+)/", scope["path"])
+        run = re.search(rf"/runs/({RUN_ID})/", scope["path"])
         link = environment().get_template("live/way_back.html").render(run_id=run[1] if run else None).encode()
         return HTMLResponse(_BODY.sub(lambda tag: tag[0] + link, path.read_bytes(), count=1), status_code)

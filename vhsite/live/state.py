@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 import threading
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from fastapi.responses import HTMLResponse
 
 from vhsite.errors import VhsiteError
 from vhsite.live.guard import MAX_UPLOAD_BYTES
-from vhsite.live.launcher import PREFIX, Launch, Launcher
+from vhsite.live.launcher import RUN_ID, Launch, Launcher
 from vhsite.live.orders import Order, OrderForm, offered_conditions
 from vhsite.live.results import SiteKeeper
 from vhsite.live.watch import Watched, watch
@@ -91,7 +92,7 @@ class LiveState:
         return watch(self.path_of(run_id), self.launcher.launches.get(run_id))
 
     def _run_ids(self) -> set[str]:
-        stored = (path.name for path in run_folders(self.runs_dir) if path.name.startswith(PREFIX))
+        stored = (path.name for path in run_folders(self.runs_dir) if re.fullmatch(RUN_ID, path.name))
         return {*stored, *self.launcher.launches}
 
     def _recent_runs(self) -> list[Watched]:

@@ -110,7 +110,9 @@ def watch(path: Path, launch: Launch | None) -> Watched:
         errors=[error for error in errors if not any(cell.reason and cell.reason in error for cell in cells)],
         cautions=[*cautions, *(for_the_page(doubt.sentence) for doubt in case.doubts)],
         cells=cells,
-        window=" · ".join(f"{SETTINGS[choice.setting].lower()} {choice.value}" for choice in case.choices),
+        window=" · ".join(
+            f"{SETTINGS.get(choice.setting, choice.setting).lower()} {choice.value}" for choice in case.choices
+        ),
         spending=spending if spending.calls and not run.record.simulated else None,
     )
 
@@ -161,18 +163,18 @@ def _status(cell: Cell, state: State) -> tuple[str, str | None]:
 
 
 def _figures(score: Score, evaluation: Evaluation) -> list[ShownFigure]:
-    """The headline measures, such as fidelity, and then the score."""
-    figures = []
+    """The trusted score, and then the headline measures, such as fidelity."""
+    scale = f"of {evaluation.record.contract.maximum:g}"
+    if score.trusted_score != score.score:
+        scale += f"; {score.score:.2f} before the audit"
+    figures = [ShownFigure("Trusted score", f"{score.trusted_score:.2f}", scale)]
     for metric in evaluation.record.metrics:
         if metric.kind == "headline" and (measure := score.measures.get(metric.id)):
             if measure.value is None:
                 figures.append(ShownFigure(metric.label, "unavailable", measure.reason or ""))
             else:
-                figures.append(ShownFigure(metric.label, f"{measure.value:.2f}", f"of {metric.maximum:g}"))
-    scale = f"of {evaluation.record.contract.maximum:g}"
-    if score.trusted_score != score.score:
-        scale += f"; {score.score:.2f} before the audit"
-    return [*figures, ShownFigure("Trusted score", f"{score.trusted_score:.2f}", scale)]
+                figures.append(ShownFigure(metric.label, f"{measure.value:.3f}", f"of {metric.maximum:g}"))
+    return figures
 
 
 def _epoch(epoch: Epoch, score: Score | None, state: State) -> WatchedEpoch:
@@ -183,7 +185,7 @@ def _epoch(epoch: Epoch, score: Score | None, state: State) -> WatchedEpoch:
         words.append("at the gate" if state == "under way" else "not checked")
     fidelity = score.measures.get("fidelity") if score else None
     if fidelity and fidelity.value is not None:
-        words.append(f"fidelity {fidelity.value:.2f}")
+        words.append(f"fidelity {fidelity.value:.3f}")
     return WatchedEpoch(epoch.number, bool(epoch.artifact and epoch.artifact.pictures), " · ".join(words))
 
 

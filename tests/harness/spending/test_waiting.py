@@ -1,11 +1,13 @@
 """Waiting for money, a slot, a retry, a shared tool or a busy server costs the model nothing."""
 
+import asyncio
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.lab import Lab, counts_up
+from tests.harness.lab import Lab, counts_up, until
 from tests.support.command import rows
 from tests.support.slow import slow
 from tests.support.standin import Answer, StandIn, script
@@ -13,9 +15,10 @@ from tests.support.standin.cell import TinyCell
 from vhsite.errors import InfrastructureError
 from vhsite.harness.protocols import ToolOutput
 from vhsite.models.client import Models
-from vhsite.models.clock import waiting_on_us
+from vhsite.models.clock import Clock, waiting_on_us
 from vhsite.models.messages import Message, Request, Text
 from vhsite.models.meter import MemoryMeter
+from vhsite.tasks.image_to_code.browser.host import host
 
 SECONDS = 1.0
 LONGER = 1.2 * SECONDS
@@ -61,6 +64,22 @@ def test_a_call_outside_an_epoch_that_gets_only_keep_alives_ends_with_the_profil
     models = Models({"judge": standin.profile(timeout=0.5)}, MemoryMeter())
     with pytest.raises(InfrastructureError, match=r"no token came.*`timeout`"):
         models.call("judge", Request("judge", [Message("user", [Text("Well?")])]))
+
+
+def test_queueing_for_the_browser_stops_the_clock():
+    taken, clock = threading.Event(), Clock(SECONDS)
+
+    async def occupy(chromium):
+        taken.set()
+        await asyncio.sleep(LONGER)
+
+    with ThreadPoolExecutor() as another_cell:
+        occupying = another_cell.submit(host().run, occupy)
+        until(lambda: taken.is_set() or occupying.done())
+        clock.start()
+        with clock.in_use():
+            host().run(lambda chromium: asyncio.sleep(0))
+        assert clock.left() > 0 and taken.is_set()
 
 
 def one_at_a_time(seconds):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from vhsite.errors import VhsiteError
+from vhsite.store.history.spending import Spending
 from vhsite.store.reader import Run, run_folders
 from vhsite.store.rows import Row
 
@@ -18,7 +19,8 @@ def run_rows(runs_dir: Path) -> list[Row]:
 def _run_row(path: Path) -> Row:
     try:
         run = Run(path)
-        headline, spending = run.headline(), run.spending()
+        headline = run.headline()
+        spending = Spending() if run.record.simulated else run.spending()
     except VhsiteError as error:
         return {"run": path.name, "state": f"unreadable: {error}"}
     return {
