@@ -18,11 +18,24 @@ from vhsite.store.experiment import CaseRecord, Condition, Experiment, RunRecord
 from vhsite.store.files import sha256, version_of, write_files
 from vhsite.store.pictures import store_picture
 from vhsite.store.reader import Run
-from vhsite.store.scores import Contract, EvaluationRecord, Evidence, Finding, Item, Measure, Metric, Question, Score
+from vhsite.store.scores import (
+    Contract,
+    EvaluationRecord,
+    Evidence,
+    Finding,
+    Item,
+    Loss,
+    Measure,
+    Metric,
+    Question,
+    Score,
+)
+from vhsite.store.seals import seal
 
 PAGES = ("invoice", "slide", "shop", "phone-settings", "article", "notice-zh")
 CONDITIONS = [Condition(id=f"method-{n}", name=f"method-{n}", controller="single") for n in range(1, 8)]
 WEIGHTS = {"canvas": 0.1, "text_geometry": 0.4, "visual": 0.3, "structure": 0.2}
+HEADLINES = ("fidelity", "editability")
 CREATED = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -86,13 +99,24 @@ def _cell(path: Path, key: CellKey, page: Page, rng: random.Random) -> Score:
         passed=value >= 4,
         verdict="suspect" if faked else "clean",
         weights=WEIGHTS,
-        measures={name: Measure(value=value) for name in WEIGHTS},
+        measures={name: Measure(value=value) for name in WEIGHTS}
+        | {name: Measure(value=value / 5) for name in HEADLINES},
+        losses=[
+            Loss(
+                metric="fidelity",
+                kind="misplaced text",
+                message=f"Line {n} is 9 px too low.",
+                amount=0.1 / n,
+                actual_bbox=Box(40, 18.0 * n, 300, 14),
+            )
+            for n in range(1, 9)
+        ],
         findings=[finding] if faked else [],
     )
 
 
 def write_run(path: Path, cells: int) -> Run:
-    """Seven conditions. Each cell has its own render and code, 40 lines of text evidence and 8 questions."""
+    """A sealed run of seven conditions. Each cell has its own render and code, 40 lines, 8 questions and 8 losses."""
     rng, pages = random.Random(0), [Page.bundled(name) for name in PAGES]
     cases = {f"case-{n + 1}": pages[n % len(pages)] for n in range(cells // len(CONDITIONS))}
     scores = []
@@ -108,7 +132,11 @@ def write_run(path: Path, cells: int) -> Run:
         id="e1",
         created=CREATED,
         contract=Contract(scorer="bench", maximum=5, pass_mark=4, weights=WEIGHTS, truth="pdf"),
-        metrics=[Metric(id=name, label=name, kind="part", maximum=5) for name in WEIGHTS],
+        metrics=[
+            *(Metric(id=name, label=name, kind="headline", maximum=1) for name in HEADLINES),
+            *(Metric(id=name, label=name, kind="part", maximum=5) for name in WEIGHTS),
+        ],
+        headline="fidelity",
     )
     records = {
         "run.json": record.to_bytes(),
@@ -116,6 +144,8 @@ def write_run(path: Path, cells: int) -> Run:
         "evaluations/e1/scores.jsonl": "".join(score.model_dump_json() + "\n" for score in scores).encode(),
     }
     write_files(path, records, durable=False)
+    seal(path)
+    seal(path / "evaluations/e1")
     return Run(path)
 
 

@@ -118,7 +118,7 @@ def main() -> None:
             line("Allure 3, 700 results", theirs)
         else:
             print("Allure 3 is unavailable: it needs npm. There are no ratios against it.")
-        line("Build, 700 cells", costs["new"], theirs, "Allure (target: 2 or less)")
+        line("Build, 700 cells", costs["new"], theirs, "Allure (target: 1 or less)")
         line("Rebuild unchanged, 700 cells", costs["again"], theirs, "Allure (target: under 1)")
         shutil.rmtree(medium)
         write_run(large / "runs" / "bench", 7000)
@@ -128,7 +128,7 @@ def main() -> None:
             browser = playwright.chromium.launch(**launch_options())
             opening, whole = first_view(browser, small / "site/runs/bench/index.html")
             print(
-                f"{'First view, 70 cells':<34}{opening / 1e3:6.0f} kB (target: under 400); {whole / 1e3:.0f} kB in all"
+                f"{'First view, 70 cells':<34}{opening / 1e3:6.0f} kB (target: 250 or less); {whole / 1e3:.0f} kB in all"
             )
             times = responses(browser, large / "site/runs/bench/index.html")
             print(
