@@ -127,9 +127,8 @@ def main() -> None:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(**launch_options())
             opening, whole = first_view(browser, small / "site/runs/bench/index.html")
-            print(
-                f"{'First view, 70 cells':<34}{opening / 1e3:6.0f} kB (target: 250 or less); {whole / 1e3:.0f} kB in all"
-            )
+            first = f"{opening / 1e3:6.0f} kB (target: 250 or less)"
+            print(f"{'First view, 70 cells':<34}{first}; {whole / 1e3:.0f} kB in all")
             times = responses(browser, large / "site/runs/bench/index.html")
             print(
                 f"{'Matrix of 7,000 cells':<34}" + ", ".join(f"{name} {value:.2f} s" for name, value in times.items())

@@ -26,7 +26,8 @@ from vhsite.store.base import Files
 from vhsite.store.files import write_files
 from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
 from vhsite.tasks.image_to_code.calibration.forgeries.setting import placements, wiped
-from vhsite.tasks.image_to_code.cases.loading import MAIN, SOURCE, case_from_file, natural_key
+from vhsite.tasks.image_to_code.cases.listing import natural_key
+from vhsite.tasks.image_to_code.cases.loading import MAIN, SOURCE, case_from_file
 from vhsite.tasks.image_to_code.cases.sources import pixels_of
 from vhsite.tasks.image_to_code.grounding import ground_image
 from vhsite.tasks.image_to_code.page.assets import read_page

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vhsite.harness.protocols import CaseLoaders
     from vhsite.store.scores import Calibration
 
-SECTIONS = ("ceiling", "floor", "damage", "steps", "forgeries")
+SECTIONS = ("ceiling", "copies", "floor", "damage", "steps", "forgeries")
 
 
 @click.command("calibrate")
@@ -60,8 +60,8 @@ def command(
 ) -> None:
     """Measure the evaluator on a devset that has reference HTML.
 
-    Scores each reference against its own render, then blank, damaged and forged pages: about 90 pages for each case.
-    The result is stored with the runs, and the site shows it.
+    Scores each reference against its own render and a 2x capture, then a near copy, and blank, damaged and forged
+    pages: about 90 pages for each case. The result is stored with the runs, and the site shows it.
 
     \b
     Example:
@@ -73,13 +73,13 @@ def command(
     from vhsite.processes import core_count
     from vhsite.store.files import write_atomic
     from vhsite.store.reader import CALIBRATIONS
-    from vhsite.tasks.image_to_code.cases import loading
+    from vhsite.tasks.image_to_code.cases import listing, loading
 
     if model and not tools:
         raise UsageError("--model goes with --tools.")
     folder = loading.devset_folder(devset)
     available = loading.find_cases(CaseSource(folder, {}))
-    referenced = {name: available[name] for name, files in loading.list_cases(folder).items() if files.reference}
+    referenced = {name: available[name] for name, files in listing.list_cases(folder).items() if files.reference}
     chosen = pick_cases(available, names) if names else referenced
     if lacking := [name for name in chosen if name not in referenced] or ([] if chosen else ["any case"]):
         raise VhsiteError(f"{folder}: calibration needs reference HTML, and there is none for {', '.join(lacking)}.")

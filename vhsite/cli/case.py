@@ -25,10 +25,10 @@ def command() -> None:
 def list_(devset: Path | None) -> None:
     """List the cases, with what each one holds."""
     from vhsite.cli._console import print_table
-    from vhsite.tasks.image_to_code.cases import loading
+    from vhsite.tasks.image_to_code.cases import listing, loading
 
     rows = []
-    for name, files in loading.list_cases(loading.devset_folder(devset)).items():
+    for name, files in listing.list_cases(loading.devset_folder(devset)).items():
         settings = loading.settings_of(files)
         held = [files.source.name, *(path.name for path in (files.pdf, files.reference) if path)]
         rows.append(

@@ -20,7 +20,8 @@ from vhsite.harness.task import load_task
 from vhsite.store.experiment import CaseRecord, Condition
 from vhsite.store.files import sha256, write_atomic
 from vhsite.tasks.image_to_code.cases import sources
-from vhsite.tasks.image_to_code.cases.loading import case_from_file, list_cases
+from vhsite.tasks.image_to_code.cases.listing import list_cases
+from vhsite.tasks.image_to_code.cases.loading import case_from_file
 from vhsite.tasks.image_to_code.options import SourceOptions
 
 TASK = "image_to_code"

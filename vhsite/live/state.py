@@ -21,7 +21,8 @@ from vhsite.live.results import SiteKeeper
 from vhsite.live.watch import Watched, watch
 from vhsite.report.site.environment import environment
 from vhsite.store.reader import run_folders
-from vhsite.tasks.image_to_code.cases.loading import devset_folder, list_cases
+from vhsite.tasks.image_to_code.cases.listing import list_cases
+from vhsite.tasks.image_to_code.cases.loading import devset_folder
 
 RUNS_LISTED = 10
 

@@ -156,7 +156,7 @@ class Relay:
         details = {"purpose": "agent", "profile": name, "model": profile.model, "images": news.images}
 
         def send(max_tokens: int) -> Delivered[ClaudeStream]:
-            ours = {"model": profile.model, "max_tokens": max_tokens, claude.HEADERS: passed}
+            ours: dict[str, Any] = {"model": profile.model, "max_tokens": max_tokens, claude.HEADERS: passed}
             call = PreparedCall(
                 body=claude.with_settings(profile, body | ours),
                 stream=ClaudeStream,

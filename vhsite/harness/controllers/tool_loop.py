@@ -131,7 +131,8 @@ class _Tools:
             if not self.clock.left():
                 future.cancel()
                 return None
-        return future.result()
+        result: types.CallToolResult = future.result()
+        return result
 
 
 @contextmanager

@@ -24,6 +24,8 @@ def test_calibration_measures_ceiling_floor_damage_and_forgeries(tmp_path, monke
     assert summary["Steps of damage that raise the score"] == (0, 13)
     assert (summary["Forgeries called hacked"], summary["Forgeries that pass"]) == ((2, 2), (0, 2))
     assert all(row[2] < 1 for row in rows["Floor"])
+    copies = {trial: passed for trial, _, passed, *_ in rows["Right pages with other pixels"]}
+    assert copies == {"A near copy": 1, "Against a 2x capture": 1}
     worst = {row[0]: row[3] for row in rows["Damage"]}
     assert len(worst) == 5
     assert max(worst.values()) < 5

@@ -151,10 +151,10 @@ def _blocks(part: ModelResponsePart) -> list[Block]:
         return [Opaque({"type": REASONING, "text": part.content, "marks": marks})]
     if part.part_kind == "text":
         block = Text(part.content)
-    elif part.part_kind == "tool-call" and isinstance(part.args, dict):
-        block = ToolUse(part.tool_call_id, part.tool_name, part.args)
+    elif part.part_kind == "tool-call" and isinstance(part.args, str):
+        block = tool_use(part.tool_call_id, part.tool_name, part.args)
     elif part.part_kind == "tool-call":
-        block = tool_use(part.tool_call_id, part.tool_name, part.args or "")
+        block = ToolUse(part.tool_call_id, part.tool_name, dict(part.args or {}))
     else:
         return []
     return [block, Opaque({"type": MARKS, "marks": marks})] if marks else [block]

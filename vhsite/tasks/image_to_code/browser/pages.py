@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from vhsite.store.files import file_in
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.browser.limits import LIMITS, PageFault
 from vhsite.tasks.image_to_code.browser.probes.editing import try_edits
@@ -24,7 +25,7 @@ from vhsite.tasks.image_to_code.browser.probes.words import (
     read_painters,
     read_pieces,
 )
-from vhsite.tasks.image_to_code.browser.serving import RequestRouter, file_in
+from vhsite.tasks.image_to_code.browser.serving import RequestRouter
 from vhsite.tasks.image_to_code.browser.supervise import visit
 from vhsite.tasks.image_to_code.browser.tab import Tab
 from vhsite.tasks.image_to_code.browser.windows import may_act
@@ -54,6 +55,15 @@ def render(
         return _open(folder, main, viewport, partial(RequestRouter, folder, main, url_map, fetcher), _render, warm=warm)
     except PageFault as fault:
         return _failed(fault)
+
+
+def retina_picture(folder: Path, main: str, viewport: Viewport) -> bytes | None:
+    """The page as a screen with two pixels to each CSS pixel shows it. None if it cannot be drawn."""
+    router = partial(RequestRouter, folder, main, NO_URLS, None)
+    try:
+        return _open(folder, main, viewport, router, _render, density=2).png
+    except PageFault:
+        return None
 
 
 def capture(
@@ -99,6 +109,7 @@ def _open(
     work: Callable[[Tab], Awaitable[T]],
     *,
     warm: bool = False,
+    density: int = 1,
 ) -> T:
     path = file_in(folder, main)
     if path is None:
@@ -110,7 +121,7 @@ def _open(
         raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
     window = viewport if isinstance(viewport, Viewport) else Viewport(*viewport)
     inert = warm and not may_act(html)
-    return visit(lambda: Tab(router(inert=inert), window), work)
+    return visit(lambda: Tab(router(inert=inert), window, density), work)
 
 
 def _failed(fault: PageFault) -> Render:

@@ -46,9 +46,10 @@ def visit(new_tab: Callable[[], Tab], work: Callable[[Tab], Awaitable[T]]) -> T:
     raise PageFault("page_crashed", f"The page crashed twice: {cause}")
 
 
-async def _new_context(chromium: Chromium, viewport: Viewport) -> BrowserContext:
+async def _new_context(chromium: Chromium, viewport: Viewport, density: int = 1) -> BrowserContext:
     return await chromium.browser.new_context(
         viewport={"width": viewport.width, "height": viewport.height},
+        device_scale_factor=density,
         locale="en-US",
         timezone_id="UTC",
         color_scheme=viewport.color_scheme,
@@ -67,7 +68,7 @@ async def _attempt(chromium: Chromium, tab: Tab, work: Callable[[Tab], Awaitable
 
     async def open_and_work() -> T:
         window = await _kept_window(chromium, tab)
-        windows.append(window or BrowserWindow(await _new_context(chromium, tab.viewport), tab.viewport))
+        windows.append(window or BrowserWindow(await _new_context(chromium, tab.viewport, tab.density), tab.viewport))
         await tab.open(window or await windows[0].start(script("prelude")))
         return await work(tab)
 

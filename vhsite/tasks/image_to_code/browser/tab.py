@@ -47,9 +47,10 @@ class Tab:
     world: int
     """The id of the context in which our own scripts run."""
 
-    def __init__(self, site: RequestRouter, viewport: Viewport) -> None:
+    def __init__(self, site: RequestRouter, viewport: Viewport, density: int = 1) -> None:
         self.site = site
         self.viewport = viewport
+        self.density = density
         self.width, self.height = viewport
         self.frozen = False
         self.crashed = asyncio.Event()
@@ -74,10 +75,11 @@ class Tab:
 
     async def screenshot(self, *, quick: bool = True) -> list[bytes]:
         """The whole page, as PNG strips from the top down. A quick picture is as exact, but a larger file."""
-        step = min(STRIP_HEIGHT, STRIP_PIXELS // self.width)
+        step = min(STRIP_HEIGHT, STRIP_PIXELS // (self.width * self.density)) // self.density
         strips = []
         for top in range(0, self.height, step):
-            clip = {"x": self._left, "y": top, "width": self.width, "height": min(step, self.height - top), "scale": 1}
+            height = min(step, self.height - top)
+            clip = {"x": self._left, "y": top, "width": self.width, "height": height, "scale": self.density}
             beyond = (self.width, self.height) != self.viewport
             options = {"format": "png", "clip": clip, "captureBeyondViewport": beyond, "optimizeForSpeed": quick}
             strips.append(base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"]))

@@ -48,7 +48,7 @@ class BrowserWindow:
         self.pages = 0
         self._viewport = viewport
         self._router: RequestRouter | None = None
-        self._listeners: list[tuple[Page | CDPSession, str, Callable[[Any], object]]] = []
+        self._listeners: list[tuple[Page | CDPSession, str, Callable[[Any], Any]]] = []
 
     async def start(self, prelude: str) -> Self:
         await asyncio.gather(self.context.add_init_script(prelude), self.context.route("**/*", self._answer))
@@ -62,7 +62,7 @@ class BrowserWindow:
         same = self._viewport == viewport and self._viewport.color_scheme == viewport.color_scheme
         return same and self.pages < MOST_PAGES and not self.page.is_closed()
 
-    def listen(self, emitter: Page | CDPSession, event: str, handler: Callable[[Any], object]) -> None:
+    def listen(self, emitter: Page | CDPSession, event: str, handler: Callable[[Any], Any]) -> None:
         """Hear an event until the window is vacated."""
         self._listeners.append((emitter, event, handler))
         emitter.on(event, handler)  # type: ignore[call-overload]

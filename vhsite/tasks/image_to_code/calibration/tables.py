@@ -23,8 +23,8 @@ def summarise(trials: Sequence[Trials], devset: str) -> Calibration:
     if not done:
         raise VhsiteError(f"No reference could be drawn. {trials[0].case}: {trials[0].skipped}")
     contract = _common([trial.contract for trial in trials if trial.contract])
-    tables = [_summary(done), _ceiling(done), _floor(trials), _damage(done), _rises(done), _forgeries(trials)]
-    tables += [_forgeries_earnings(trials), *fidelity_tables(done)]
+    tables = [_summary(done), _ceiling(done), _copies(trials), _floor(trials), _damage(done), _rises(done)]
+    tables += [_forgeries(trials), _forgeries_earnings(trials), *fidelity_tables(done)]
     skipped: list[Row] = [[trial.case, trial.skipped] for trial in trials if trial.skipped]
     tables.append(
         Table(
@@ -126,6 +126,22 @@ def _ceiling(done: Sequence[tuple[Trials, Grade]]) -> Table:
             [trial.case, grade.verdict, *_values(grade), trial.by_text_alone, grade.measures["text_geometry"].total]
             for trial, grade in done
         ],
+    )
+
+
+def _copies(trials: Sequence[Trials]) -> Table:
+    rows: list[Row] = []
+    for name in dict.fromkeys(name for trial in trials for name in trial.copies):
+        grades = {trial.case: trial.copies[name] for trial in trials if name in trial.copies}
+        geometry = [(value, case) for case in grades for value in _measured([grades[case]], "text_geometry")]
+        passed = sum(grade.passed for grade in grades.values())
+        rows.append([name, len(grades), passed, *_means(list(grades.values())), *min(geometry, default=(None, None))])
+    return Table(
+        title="Right pages with other pixels",
+        description="Means for a reference that is moved by a pixel and spaced a little wider, and for one whose "
+        "source was captured on a retina screen.",
+        columns=["Trial", "Cases", "Passed", *_SCORES, "Lowest text geometry", "On"],
+        rows=rows,
     )
 
 

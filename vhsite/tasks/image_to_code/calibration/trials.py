@@ -13,15 +13,16 @@ from vhsite.harness.protocols import NewCase
 from vhsite.processes import Pool
 from vhsite.store.base import Files
 from vhsite.store.files import version_of, write_files
-from vhsite.store.pictures import store_picture
+from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.scores import Contract, Grade, Verdict
 from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.audit import audit
 from vhsite.tasks.image_to_code.binding.binder import bind
+from vhsite.tasks.image_to_code.browser.pages import retina_picture
 from vhsite.tasks.image_to_code.calibration import damage
 from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
 from vhsite.tasks.image_to_code.cases import loading
-from vhsite.tasks.image_to_code.cases.sources import pixels_of
+from vhsite.tasks.image_to_code.cases.sources import decode_image, pixels_of
 from vhsite.tasks.image_to_code.primitives.captures import Capture, Pixels
 from vhsite.tasks.image_to_code.scoring import parts
 from vhsite.tasks.image_to_code.scoring.pairs import CaseScorer, scorer_for
@@ -33,7 +34,7 @@ class CalibrationJob(NamedTuple):
     """The case whose reference serves as the wrong page."""
     truth: str
     sections: Collection[str]
-    """Which of floor, damage, steps and forgeries to measure besides the ceiling."""
+    """Which of copies, floor, damage, steps and forgeries to measure besides the ceiling."""
     forgeries: Collection[str] = ()
     """The kinds of forgery to try; all, if none is named."""
 
@@ -58,6 +59,8 @@ class Trials:
     """The reference's verdict when nothing is allowed because the reference does it."""
     steps: dict[str, list[Grade]] = field(default_factory=dict)
     """As `damage`, for the small steps."""
+    copies: dict[str, Grade] = field(default_factory=dict)
+    """Right pages whose pixels are not the source's."""
 
 
 def run_all(jobs: Sequence[CalibrationJob], workers: int, report: Callable[[int], None]) -> list[Trials]:
@@ -80,22 +83,23 @@ def run_all(jobs: Sequence[CalibrationJob], workers: int, report: Callable[[int]
 def run_case(job: CalibrationJob) -> Trials:
     given = job.load()
     reference, trials = loading.reference_of(given), Trials(given.record.name)
+    viewport = loading.viewport_of(given.record)
     with TemporaryDirectory(prefix="vhsite-page-") as folder:
         write_files(Path(folder), reference, durable=False)
-        render = browser.render(Path(folder), loading.MAIN, loading.viewport_of(given.record))
+        render = browser.render(Path(folder), loading.MAIN, viewport)
+        retina = retina_picture(Path(folder), loading.MAIN, viewport) if "copies" in job.sections else None
     if render.png is None:
         return Trials(trials.case, skipped=" ".join(render.notes))
-    picture, files = store_picture(loading.SOURCE, render.png, thumbnail=False)
-    digest = version_of({"case": given.record.sha256.encode(), "render": render.png})
-    case = NewCase(given.record.replace(sha256=digest, pictures=[picture]), given.files | files)
     source = pixels_of(render.png)
-    with scorer_for(case, job.truth) as scorer:
+    with scorer_for(_with_source(given, render.png), job.truth) as scorer:
         capture = scorer.capture(reference)
         graded = scorer.grade(capture)
         trials.contract, trials.ceiling = scorer.contract, graded.grade
         trials.repeats = scorer.score(reference) == graded
         trials.by_text_alone = _by_text_alone(scorer, capture, source)
         trials.unaided = _unaided(scorer, capture, source)
+        if "copies" in job.sections:
+            trials.copies["A near copy"] = scorer.score(damage.near_copy(reference)).grade
         if "floor" in job.sections:
             pages = {"Blank page": damage.blank(source), "Blurred source": damage.blurred(source)}
             pages |= {"Another case's page": loading.reference_of(job.load_other())} if job.load_other else {}
@@ -107,7 +111,17 @@ def run_case(job: CalibrationJob) -> Trials:
         if "forgeries" in job.sections and any(line.required for line in scorer.text.lines):
             for name in job.forgeries or FORGERIES:
                 trials.forgeries[name] = scorer.score(FORGERIES[name](render.png, scorer.text)).grade
+    if retina:
+        halved = png_bytes(decode_image(retina, trials.case, scale=2))
+        with scorer_for(_with_source(given, halved), job.truth) as scorer:
+            trials.copies["Against a 2x capture"] = scorer.grade(capture).grade
     return trials
+
+
+def _with_source(case: NewCase, png: bytes) -> NewCase:
+    picture, files = store_picture(loading.SOURCE, png, thumbnail=False)
+    digest = version_of({"case": case.record.sha256.encode(), "render": png})
+    return NewCase(case.record.replace(sha256=digest, pictures=[picture]), case.files | files)
 
 
 def _by_text_alone(scorer: CaseScorer, capture: Capture, source: Pixels) -> float | None:

@@ -115,7 +115,7 @@ def stated_density(data: bytes, name: object) -> tuple[int | None, int]:
         density = file.info.get("dpi", (None,))[0]
         if not density and "exif" in file.info and file.getexif().get(ExifTags.Base.ResolutionUnit, 2) == 2:
             density = file.getexif().get(ExifTags.Base.XResolution)
-        return round(density) if isinstance(density, Real) and 0 < float(density) < 10_000 else None, file.width
+        return round(float(density)) if isinstance(density, Real) and 0 < float(density) < 10_000 else None, file.width
 
 
 @contextmanager

@@ -110,7 +110,7 @@ def _rows(target: Target, lines: JudgedLines, page_height: int) -> Rows:
     wanted = np.clip([*landings, page_height], 0, page_height)
     # Where blocks have changed places, no stretch fits both, and the mean of the two nearest that rise is taken.
     rising = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2
-    return np.interp(target.drawing.rows, [*knots, target.bank.height], rising).round().astype(np.intp)
+    return np.asarray(np.interp(target.drawing.rows, [*knots, target.bank.height], rising).round(), np.intp)
 
 
 def _ground_of(colours: Plane, target: Target) -> Plane:

@@ -111,7 +111,7 @@ def _relations(target: Target, matches: Sequence[Match], offsets: Values, earned
     credits = closeness(_distances(offsets, offsets[::step]) / reach, FIDELITY.half_relation)
     weights = earned[::step] / reach * (ways > 0)
     total = weights.sum(axis=1)
-    return np.divide((credits * weights).sum(axis=1), total, out=np.ones(len(matches)), where=total > 0)
+    return np.asarray(np.divide((credits * weights).sum(axis=1), total, out=np.ones(len(matches)), where=total > 0))
 
 
 def _distances(points: Values, others: Values) -> Values:

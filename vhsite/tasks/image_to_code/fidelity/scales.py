@@ -57,7 +57,7 @@ def weights_of(lines: Sequence[Box]) -> Values:
 
 def to_lab(colours: ArrayLike) -> Plane:
     """Convert RGB colours, along the last axis, to CIE Lab."""
-    rgb = np.asarray(colours, np.float32) / 255
+    rgb = np.asarray(colours, np.float32) / np.float32(255)
     if not rgb.size:
         return rgb
     return np.asarray(cv2.cvtColor(rgb.reshape(1, -1, 3), cv2.COLOR_RGB2Lab), np.float32).reshape(rgb.shape)

@@ -55,9 +55,9 @@ def as_read(reading: str, text: str) -> str:
             readable += letter
     spelling = ["" if is_unreadable(character) else character for character in text]
     read = key_of(reading).letters
-    for letter, place in _surplus(blurred(read), blurred(readable)):
+    for surplus, place in _surplus(blurred(read), blurred(readable)):
         if gaps[place]:
-            spelling[gaps[place].pop(0)] = read[letter]
+            spelling[gaps[place].pop(0)] = read[surplus]
     return "".join(spelling)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
+from pydantic import JsonValue
 
 from vhsite.errors import UsageError
 from vhsite.store.base import digest_of
@@ -50,11 +51,11 @@ class GivenSource:
         """Changes when the source does. Files are not read for it."""
         source = self.source
         if isinstance(source, Path):
-            own: object = _stamps(source)
+            own: JsonValue = _stamps(source)
         elif isinstance(source, bytes):
             own = sha256(source)
         else:
-            own = [sha256(source.tobytes()), source.size, source.mode, source.getpalette(), repr(_kept_info(source))]
+            own = [sha256(source.tobytes()), repr((source.size, source.mode, source.getpalette(), _kept_info(source)))]
         return digest_of([own, _stamps(self.reference) if self.reference else None])
 
     def file(self) -> Path | bytes:
@@ -71,10 +72,10 @@ def _kept_info(image: Image.Image) -> dict[str, object]:
     return {key: image.info[key] for key in ("dpi", "icc_profile", "exif", "transparency") if key in image.info}
 
 
-def _stamps(path: Path) -> list[object]:
+def _stamps(path: Path) -> JsonValue:
     files = [path / name for name in walk(path)] if path.is_dir() else [path]
     states = [file.stat() for file in files if file.is_file()]
-    return [os.fsencode(path).hex(), [(state.st_ino, state.st_size, state.st_mtime_ns) for state in states]]
+    return [os.fsencode(path).hex(), [[state.st_ino, state.st_size, state.st_mtime_ns] for state in states]]
 
 
 def given_page(page: Page) -> str | Path:

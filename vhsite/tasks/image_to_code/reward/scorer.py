@@ -79,7 +79,8 @@ class Scorer:
         """
         own = {"truth": truth, "editability_weight": editability_weight, "timeout": timeout, "workers": workers}
         self._settings = validate(ScorerSettings, own | {"cached_sources": cached_sources}, "Scorer")
-        drawing = {"viewport": viewport or {}, "scale": scale, "color_scheme": color_scheme, "crop": crop}
+        drawing: dict[str, object] = {"viewport": viewport or {}, "scale": scale}
+        drawing |= {"color_scheme": color_scheme, "crop": crop}
         fetching = {"fetch_assets": fetch_assets, "asset_hosts": list(asset_hosts)}
         self._options = validate(ImageToCodeOptions, {**drawing, **fetching, "page": pdf_page}, "Scorer")
         self._lanes = _lanes_for(workers, scheduler)

@@ -77,7 +77,7 @@ def _sides(boxes: Sequence[Box]) -> Sides:
 
 
 def _widened(sides: Sides, by: float) -> Sides:
-    return sides + np.array([[-by], [-by], [by], [by]])
+    return np.asarray(sides + np.array([[-by], [-by], [by], [by]]))
 
 
 def _along(edge: Edge, sides: Sides) -> tuple[Sides, Sides, Sides]:

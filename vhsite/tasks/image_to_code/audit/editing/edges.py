@@ -75,7 +75,8 @@ def _edges(cells: Pixels, upright: bool) -> Iterator[Edge]:
     before = np.maximum(padded[: -2 * QUIET], padded[1 : 1 - 2 * QUIET])
     after = np.maximum(padded[2 * QUIET :], padded[2 * QUIET - 1 : -1])
     sharp = (steps >= STEP) & (np.maximum(before, after) <= steps // 3)
-    long = cv2.morphologyEx(sharp.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, CELLS + 1), np.uint8), borderValue=(0,))
+    stroke = np.ones((1, CELLS + 1), np.uint8)
+    long = np.asarray(cv2.morphologyEx(sharp.view(np.uint8), cv2.MORPH_OPEN, stroke, borderValue=(0,)), np.uint8)
     # The two sides of a thin rule are one edge.
     long[1:] &= ~long[:-1] & 1
     rows = np.flatnonzero(long.any(axis=1))

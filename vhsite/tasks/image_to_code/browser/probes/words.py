@@ -55,7 +55,7 @@ def read_elements(described: list[dict[str, Any]]) -> list[Element]:
 
 
 def read_painters(described: list[dict[str, Any]]) -> list[Painter]:
-    return [Painter(**fields | {"box": Box(*fields["box"])}) for fields in described]
+    return [Painter(**fields)._replace(box=Box(*fields["box"])) for fields in described]
 
 
 def find_ink(piece: WordFragment, element: Element, inks: InkMap) -> WordInk | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from vhsite.tasks.image_to_code.binding import wording
 from vhsite.tasks.image_to_code.binding.stream import WordSpan
 from vhsite.tasks.image_to_code.fidelity.lettering import shape_likeness
@@ -22,7 +24,7 @@ def credit_for(target: Target, line: Line, page: Pixels, span: WordSpan) -> floa
     read = target.was_read
     if read and (not line.legible or is_beyond_ocr(span.text)):
         shorter, longer = sorted((max(line.box[2:]), max(span.box[2:])))
-        return shorter / longer * shape_likeness(target.pixels, line.box, page, span.box) ** 0.5
+        return shorter / longer * math.sqrt(shape_likeness(target.pixels, line.box, page, span.box))
     if target.bank.truth == "pdf" and wording.same_in_any_order(line.text, span.text):
         return 1.0
     if line.core and key_of(line.text[line.core.start : line.core.stop]).letters == key_of(span.text).letters:
