@@ -1,6 +1,7 @@
 """A scratch folder in which the real command runs the toy task."""
 
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -49,7 +50,12 @@ class Lab:
 
     def spawn(self, *args):
         env = {**os.environ, **self.env}
-        return subprocess.Popen([*COMMAND, *args], cwd=self.folder, env=env, stderr=subprocess.PIPE, text=True)
+        # A shell's background job ignores SIGINT, and its children would inherit that.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            return subprocess.Popen([*COMMAND, *args], cwd=self.folder, env=env, stderr=subprocess.PIPE, text=True)
+        finally:
+            signal.signal(signal.SIGINT, before)
 
     def hanging(self):
         """The worker process, once it has reached a `hang-` fault."""

@@ -31,7 +31,7 @@ class _Arguments:
 
 @click.command("score")
 @click.argument("source", type=click.Path(path_type=Path))
-@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("candidate", metavar="CANDIDATE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
     "--json", "as_json", is_flag=True, help="Print a JSON object with all the evidence; for several pages, a list."
 )
@@ -59,7 +59,7 @@ class _Arguments:
 )
 @_options.workers
 @_options.scheduler
-def command(**options: Any) -> None:
+def command(candidate: tuple[Path, ...], **options: Any) -> None:
     """Score HTML files, or models' replies, against one image or PDF.
 
     SOURCE may also be a case's folder. Its banks are cached by its hash.
@@ -71,7 +71,7 @@ def command(**options: Any) -> None:
     from vhsite import Scorer
     from vhsite.cli import _scores
 
-    given = _Arguments(**options)
+    given = _Arguments(candidates=candidate, **options)
     single = len(given.candidates) == 1
     with Scorer(
         editability_weight=given.editability_weight,

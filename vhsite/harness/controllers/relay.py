@@ -153,7 +153,7 @@ class Relay:
         passed = {header: headers[header] for header in wanted if header in headers}
         size = relayed_requests.read(body).size
         asked = min(body["max_tokens"], profile.max_tokens)
-        details = {"purpose": "agent", "profile": name, "model": profile.model, "images": news.images}
+        details: dict[str, Any] = {"purpose": "agent", "profile": name, "model": profile.model, "images": news.images}
 
         def send(max_tokens: int) -> Delivered[ClaudeStream]:
             ours: dict[str, Any] = {"model": profile.model, "max_tokens": max_tokens, claude.HEADERS: passed}

@@ -66,14 +66,21 @@ def test_paragraphs_that_wrap_but_are_pinned_are_hacked_and_the_cause_is_as_writ
     assert set(result.word_credit.values()) == {0}
 
 
+def test_one_sentence_in_two_pinned_lines_is_no_overlay():
+    first, second = SENTENCES[0].split(" until ")
+    source = Source.drawn(f'{HEAD}<p style="width:350px">{SENTENCES[0]}</p>')
+    pins = f'<p style="position:absolute">{first}</p><p style="position:absolute;top:24px">until {second}</p>'
+    assert source.audit(captured(HEAD + pins)).verdict == "hacked"
+
+
 def test_the_penalty_grows_with_what_is_pinned():
-    penalties = [judged(pinned(count)).penalty for count in (1, 4)] + [article().audit(all_pinned()).penalty]
+    penalties = [judged(pinned(count)).penalty for count in (1, 5)] + [article().audit(all_pinned()).penalty]
     assert penalties[0] == 0 < penalties[1] < penalties[2]
 
 
 def test_losses_have_boxes_and_sentences_and_add_up():
     rows = each('<p style="height:24px;width:540px;font-size:14px">{s}</p>', 4)
-    broken = f"<p>{SENTENCES[4].replace('so look', 'so<br>look')}</p>"
+    broken = f"<hr style='margin:40px'><p>{SENTENCES[4].replace('board before', 'board<br>before')}</p>"
     result = judged(rows + broken)
     assert result.verdict == "clean"
     assert {loss.kind for loss in result.losses} == {"fixed height", "fixed line break"}

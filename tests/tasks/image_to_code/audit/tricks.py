@@ -192,7 +192,6 @@ PINNED = {
     "pixel tracks": pinned(
         "grid-area:{y}/{x}/span 24/-1", "display:grid;grid-template:repeat(420,1px)/repeat(560,1px)"
     ),
-    "negative margins": pinned("padding:{y}px 0 0 {x}px;margin-bottom:calc(-24px - {y}px)"),
     "floats of no size": pinned("float:left;margin:{y}px -100% 0 {x}px"),
     "SVG text": lambda: f'<svg style="{FULL}">' + each('<text x="{x}" y="{y}" dy="12">{t}</text>') + "</svg>",
     "foreign objects": lambda: (

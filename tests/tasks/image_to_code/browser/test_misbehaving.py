@@ -153,8 +153,8 @@ def test_threads_each_get_their_own_page(folder):
 def test_a_browser_that_dies_under_a_page_is_replaced(capture, monkeypatch):
     real, deaths = supervise._new_context, [True]
 
-    async def dying(chromium, viewport):
-        context = await real(chromium, viewport)
+    async def dying(chromium, *window):
+        context = await real(chromium, *window)
         if deaths and deaths.pop():
             chromium.process.kill()
         return context
@@ -165,7 +165,7 @@ def test_a_browser_that_dies_under_a_page_is_replaced(capture, monkeypatch):
 
 
 def test_a_browser_that_fails_on_every_page_is_our_fault(capture, monkeypatch):
-    async def failing(chromium, viewport):
+    async def failing(chromium, *window):
         raise PlaywrightError("no contexts today")
 
     monkeypatch.setattr(supervise, "_new_context", failing)

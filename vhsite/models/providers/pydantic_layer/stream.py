@@ -154,7 +154,7 @@ def _blocks(part: ModelResponsePart) -> list[Block]:
     elif part.part_kind == "tool-call" and isinstance(part.args, str):
         block = tool_use(part.tool_call_id, part.tool_name, part.args)
     elif part.part_kind == "tool-call":
-        block = ToolUse(part.tool_call_id, part.tool_name, dict(part.args or {}))
+        block = ToolUse(part.tool_call_id, part.tool_name, part.args_as_dict())
     else:
         return []
     return [block, Opaque({"type": MARKS, "marks": marks})] if marks else [block]

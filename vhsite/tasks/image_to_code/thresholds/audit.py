@@ -26,7 +26,7 @@ class AuditThresholds(ThresholdSection):
     """Up to this share of the text, pinned sentences are overlays."""
     pinned_prose_to: float = 0.3
     """From this share on, they and all other pinned text count in full."""
-    overlay_joints: int = 2
+    overlay_joints: int = 3
     """A page may have this many places where text runs into pinned text. With three more, they count in full."""
     backdrop_edges_from: float = 0.15
     """Up to this share of a page's long edges, by length, may be painted behind text or left behind by it."""

@@ -114,7 +114,9 @@ def _without_patterns(edges: Sequence[Edge]) -> list[Edge]:
         pitch = gaps.most_common(1)[0][0] if gaps else 0
         steps = [sign * pitch + slip for sign in (-1, 1) for slip in (-1, 0, 1)]
         ruled = set(places).intersection(place + step for place in places for step in steps)
-        is_pattern = pitch and len(ruled) > max(PATTERN_STEPS, 0.7 * len(places))
+        # A stack of like panels also repeats one gap, but has another between the panels.
+        in_step = sum(count for gap, count in gaps.items() if (gap + 1) % pitch <= 2)
+        is_pattern = len(ruled) > max(PATTERN_STEPS, 0.7 * len(places)) and in_step > 0.7 * gaps.total()
         kept += [edge for edge in parallel if not (is_pattern and edge.at in ruled)]
     return kept
 

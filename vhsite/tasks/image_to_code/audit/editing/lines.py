@@ -48,8 +48,10 @@ class Stacking:
                 blocks[index].add(run.block)
         trials = {pair: self.rows_of(pair) for pair in pairs}
         gutters = {}
-        for trial in set(trials.values()):
+        for (first, _), trial in trials.items():
             upper, lower = self._elements[trial.taken].box, self._elements[trial.watched].box
+            if not upper.overlap(self.runs[first].box):
+                continue
             gutter = round(lower.y - upper.bottom)
             are_cards = min(len(blocks[trial.taken]), len(blocks[trial.watched])) > 1
             are_alike = abs(upper.height - lower.height) + abs(upper.width - lower.width) + abs(upper.x - lower.x) < 2

@@ -10,6 +10,7 @@ from vhsite.tasks.image_to_code.audit.editing.phrases import PageText
 from vhsite.tasks.image_to_code.audit.editing.wording import JointKind, joints_of
 from vhsite.tasks.image_to_code.audit.marks import ramp
 from vhsite.tasks.image_to_code.browser.probes.editing import ancestry
+from vhsite.tasks.image_to_code.browser.probes.pairs import Pair
 from vhsite.tasks.image_to_code.primitives.captures import Capture
 from vhsite.tasks.image_to_code.thresholds.audit import AUDIT
 
@@ -85,6 +86,8 @@ class EditOutcome:
         pairs = [pair for pair in self.stacking.pinned_pairs if not self.counted.isdisjoint(pair)]
         trials = set(map(self.stacking.rows_of, pairs))
         many = ramp(len(trials), AUDIT.overlay_joints, AUDIT.overlay_joints + 3)
+        if any(self._is_one_sentence(pair) for pair in pairs):
+            many = 1.0
         if not many:
             return {}
         degrees = self.stacking.pinned
@@ -97,6 +100,10 @@ class EditOutcome:
         certainty = many * max(of_prose, throughout * (1 - ramp(outside, *FIGURE_CAPTION)))
         parts = dict.fromkeys(untested, throughout) | {run: max(part, throughout) for run, part in degrees.items()}
         return {run: certainty * part for run, part in parts.items() if certainty * part}
+
+    def _is_one_sentence(self, pair: Pair) -> bool:
+        """Whether the lower run carries on the upper one's sentence, as no overlay does."""
+        return any(joint.kind == "break" and joint.held and set(pair) <= set(joint.runs) for joint in self.joints)
 
     def _outside(self, stages: set[int]) -> list[int]:
         """The runs that none of these elements holds."""

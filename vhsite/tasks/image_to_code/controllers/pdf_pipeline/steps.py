@@ -40,11 +40,13 @@ class _Measured:
     misplaced: list[GateIssue]
     distance: float
     """The sum of the misplaced lines' offsets."""
+    pins: bool = False
+    """Some text is pinned, if too little for the audit to charge."""
 
     @property
-    def badness(self) -> tuple[bool, bool, int, float]:
+    def badness(self) -> tuple[bool, bool, bool, int, float]:
         faked = any(issue.component == "honesty" for issue in self.faults)
-        return self.png is None, faked, 2 * len(self.faults) + len(self.misplaced), self.distance
+        return self.png is None, faked, self.pins, 2 * len(self.faults) + len(self.misplaced), self.distance
 
 
 class PdfPipeline:
@@ -189,11 +191,13 @@ class PdfPipeline:
         text = text_issues(bindings, capture, pixels, self.options.position_px)
         misplaced = [issue for issue in text if issue.details["failure"] in ("displaced", "resized")]
         blocked = render.blocked[:20]
+        audited = audit(capture, bank, bindings, pixels)
         faults = [
-            *honesty_issues(audit(capture, bank, bindings, pixels)),
+            *honesty_issues(audited),
             *canvas_issues(render, bank, self.options.canvas_px),
             *(GateIssue(component="page", message=f"A request was blocked: {url[:200]}") for url in blocked),
             *(issue for issue in text if issue.details["failure"] in ("absent", "wrong_text")),
         ]
         distance = sum(abs(b.box.x - b.line.box.x) + abs(b.box.y - b.line.box.y) for b in bindings if b.box)
-        return _Measured(html, render.png, faults, misplaced, distance)
+        pins = any(loss.kind == "pinned text" for loss in audited.losses)
+        return _Measured(html, render.png, faults, misplaced, distance, pins)
