@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 from tests.support.command import vhsite
+from tests.support.slow import slow
 from tests.support.standin import KEY
 from tests.tasks.image_to_code.typeset import pdf, shown
 
@@ -30,6 +31,7 @@ def test_doctor_fails_with_the_remedy():
     assert "VHSITE_CHROMIUM is 'no-such-browser'" in done.stderr and "ANTHROPIC_API_KEY" in done.stdout
 
 
+@slow
 def test_an_ascii_terminal_gets_escapes_in_tables_and_whole_text_in_json(tmp_path):
     (tmp_path / "note.pdf").write_bytes(pdf(shown("It's open")))  # the PDF's standard encoding curls the quote
     plain = {"cwd": tmp_path, "env": {"PYTHONIOENCODING": "ascii"}}

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.factory import make_run, scored_run
+from tests.support.slow import slow
 from vhsite.cli import main
 
 
@@ -62,6 +63,7 @@ def test_figures_are_drawn_at_the_columns_width_with_their_text_as_text(runs, tm
     assert (folder / "cases.svg").read_text().count("data:image/jpeg") == 2
 
 
+@slow
 def test_a_figure_that_the_run_cannot_give_is_named_and_private_cases_stay_out(runs, tmp_path):
     make_run(runs, "r", cases=2, private=True)
     assert "add --include-private" in export("--run", "r", "--format", "figures", "--case", "case-1", code=2).stderr

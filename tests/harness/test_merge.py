@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.harness.lab import Lab, counts_up, gone, until
+from tests.support.slow import slow
 from tests.support.standin import StandIn
 from vhsite.errors import VhsiteError
 from vhsite.harness.adoption.identity import identities_of
@@ -46,6 +47,7 @@ def plan(lab, *run_ids, **edits):
     return MergeOrder(lab.path, run_ids, MergeEdits(**edits), None, None, {}).plan()
 
 
+@slow
 def test_clashes_are_refused_with_options_that_mend_them(lab):
     refusal = lab.vhsite("merge", "one", "two", "--run-id", "r", code=1).stderr
     case, condition = refusal.splitlines()[1:]
@@ -87,6 +89,7 @@ def test_a_condition_that_two_runs_took_over_different_cases_is_one_column(lab):
     assert [stored.run.id for stored in joined.merged.cells.values()] == ["again", "again", "one", "one"]
 
 
+@slow
 def test_a_killed_merge_is_finished_by_the_same_command(lab):
     lab.fault("hang-score-c")
     process = lab.spawn(*MERGE, "--skip-case", "b")

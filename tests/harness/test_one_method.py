@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.lab import CALL_USD, Lab, counts_up
+from tests.support.slow import slow
 from tests.support.standin import StandIn
 from vhsite.errors import VhsiteError
 from vhsite.harness.evaluation.scoring_jobs import EvaluationRequest
@@ -21,6 +22,7 @@ def lab(tmp_path):
     return Lab(tmp_path, a=1, b=1)
 
 
+@slow
 def test_scoring_that_is_resumed_under_another_scorer_starts_again(lab):
     lab.fault("hang-score-b")
     process = lab.spawn(*lab.start())
@@ -33,6 +35,7 @@ def test_scoring_that_is_resumed_under_another_scorer_starts_again(lab):
     assert lab.scores() == {"a": 2.5, "b": 2.5} and not (lab.path / "pending").exists()
 
 
+@slow
 def test_resuming_carries_on_from_a_promotion_and_takes_a_new_speed_and_price(lab):
     with StandIn(counts_up) as server:
         lab.env |= server.environment()

@@ -1,10 +1,12 @@
 """A profile's settings through a whole run: sent, refused in time, and shown."""
 
 from tests.harness.lab import Lab, counts_up
+from tests.support.slow import slow
 from tests.support.standin import StandIn
 from tests.support.standin.reading import Refusal
 
 
+@slow
 def test_a_lowered_max_tokens_is_noted_on_each_epoch(tmp_path):
     def respond(seen):
         if seen.max_tokens > 8192:
@@ -22,6 +24,7 @@ def test_a_lowered_max_tokens_is_noted_on_each_epoch(tmp_path):
     assert [seen.max_tokens for seen in server.requests] == [32_000, 8192, 8192]
 
 
+@slow
 def test_settings_are_refused_before_any_call_or_else_sent_and_shown(tmp_path):
     lab = Lab(tmp_path, a=1)
     with StandIn(counts_up) as server:

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.harness.lab import TOY, Lab, gone, until
+from tests.support.slow import slow
 from vhsite.harness import runner
 from vhsite.harness.planning.experiment_file import read_recipe
 from vhsite.harness.planning.plan import Choices, make_plan
@@ -74,6 +75,7 @@ def test_a_gate_that_fails_briefly_is_retried_in_place(lab):
     assert all(epoch.gate.seconds is not None for epoch in lab.cell("b").epochs)
 
 
+@slow
 def test_a_gate_that_stays_down_is_an_infrastructure_failure_and_loses_no_epoch(lab):
     lab.fault("gate-b-3", times=9)
     assert "oracle is down" in lab.vhsite(*lab.start(), code=1).stderr
@@ -94,6 +96,7 @@ def test_a_score_that_our_side_could_not_make_is_unavailable_not_zero(lab):
     assert lab.scores() == {"a": 5, "b": 5}
 
 
+@slow
 def test_resuming_with_a_change_is_refused_and_the_change_is_named(lab):
     mine = lab.folder / "mine.toml"
     mine.write_text('extends = "guess"\nconditions = ["counter"]\n')

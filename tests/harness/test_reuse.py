@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.harness.lab import CALL_USD, Lab, counts_up, gone, until
+from tests.support.slow import slow
 from tests.support.standin import StandIn
 from vhsite.errors import VhsiteError
 from vhsite.harness.adoption.new_work import NewWork
@@ -164,6 +165,7 @@ def test_one_stored_cell_never_stands_for_two(planned, lab):
     assert [key.path for key in work.adoption.cells] == ["a/asker-one/r1", "b/asker-one/r1"]
 
 
+@slow
 def test_a_changed_source_or_prompt_is_made_again(planned, lab):
     (lab.folder / "cases/b.txt").write_text("7")
     (lab.folder / "mine.md").write_text("Guess.")
@@ -195,6 +197,7 @@ def test_simulated_cells_and_edited_runs_are_refused(planned, lab):
         planned()
 
 
+@slow
 def test_a_judge_is_paid_once_for_each_page_whatever_the_contract(lab):
     judged = ["--condition", "counter", "--judge", "j", "--set", "evaluation.judged=true"]
     lab.vhsite(*start("judged", *judged, "--case", "a"))

@@ -48,6 +48,7 @@ def hidden_fields(page):
     return {name: page.locator(f"[name={name}]").first.input_value() for name in ("token", "ticket")}
 
 
+@slow
 def test_an_upload_is_run_once_watched_and_opened_with_a_way_back(live, page):
     page.goto(live.url)
     before = live.run_ids()

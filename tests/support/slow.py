@@ -1,4 +1,4 @@
-"""Tests that take half a minute or more run with `make test-all`, so that `make test` stays quick."""
+"""The longest tests run only with `make test-all`, so that `make test` stays quick."""
 
 import os
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.slow import slow
 from tests.support.standin import KEY, Answer, script
 from tests.support.standin.cell import TinyCell, eventually, processes_under
 from vhsite.errors import InfrastructureError
@@ -62,6 +63,7 @@ def test_native_tools_work_in_the_workspace_and_reach_nothing_else(standin, tmp_
 
 
 @needs_sandbox
+@slow
 def test_time_stops_a_command_that_never_ends(standin, tmp_path):
     standin.responder = script(Answer(tools=[bash("echo begun > answer.txt; setsid sleep 600 & sleep 600")]))
     cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=NATIVE, limits={"seconds": 8})
@@ -83,6 +85,7 @@ def test_a_sandbox_that_cannot_start_runs_nothing_and_is_our_failure(standin, tm
     assert cell.artifact is None
 
 
+@slow
 def test_a_frozen_cli_is_killed_at_the_deadline(standin, tmp_path):
     standin.responder = lambda seen: the_cli(tmp_path).suspend() or Answer(tools=[("Read", {"file_path": "x"})])
     cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=["Read"], limits={"seconds": 5})
@@ -107,6 +110,7 @@ def test_a_cli_that_dies_is_our_failure_and_never_held_the_key(standin, tmp_path
 
 
 @needs_sandbox
+@slow
 def test_no_process_outlives_a_killed_vhsite(standin, tmp_path):
     standin.responder = script(Answer(tools=[bash("touch begun; sleep 600")]))
     program = (

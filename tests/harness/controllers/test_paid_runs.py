@@ -112,6 +112,7 @@ def test_the_direct_call_needs_confirm_even_with_a_key_and_then_sends_the_image(
 
 
 @needs_sandbox
+@slow
 def test_each_condition_runs_to_its_end_and_gated_ones_repair(lab):
     lab.run("ladder", *(word for name in GATED + UNGATED for word in ("--condition", name)), "--confirm")
     assert lab.server.answered == lab.server.requests
@@ -202,6 +203,7 @@ def test_an_agent_stopped_by_the_cap_and_then_by_a_killed_tool_server_finishes_w
     lab.assert_books_balance()
 
 
+@slow
 def test_a_users_program_is_gated_like_any_agent_and_needs_no_confirm(lab):
     (lab.folder / "pages.json").write_text(json.dumps([POOR, GOOD]))
     (lab.folder / "generate.py").write_text(

@@ -44,6 +44,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path):
     assert verify(run.path) == []
 
 
+@slow
 def test_the_cost_cap_holds_across_a_clusters_workers(tmp_path):
     lab = Lab(tmp_path, a=3, b=3, c=3, d=3)
     with StandIn(counts_up) as server, cluster(tmp_path, lab.env | server.environment()) as (address, _):

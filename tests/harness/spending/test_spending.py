@@ -3,6 +3,7 @@ from click.testing import CliRunner
 
 from tests.harness.lab import CALL_USD, Lab, counts_up
 from tests.support import small_case
+from tests.support.slow import slow
 from tests.support.standin import StandIn
 from vhsite.cli import main
 from vhsite.harness import runner
@@ -25,6 +26,7 @@ def test_without_confirm_only_the_estimate_is_printed(lab):
     assert lab.server.requests == [] and not lab.path.exists()
 
 
+@slow
 def test_max_cost_is_never_passed_and_the_run_can_be_resumed(lab):
     stopped = lab.vhsite(*lab.start("asker"), "--confirm", "--max-cost", "0.145", "--workers", "2", code=1)
     assert "Stopped by --max-cost" in stopped.stderr and "--resume --confirm --max-cost 0.145" in stopped.stderr
@@ -39,18 +41,21 @@ def test_max_cost_is_never_passed_and_the_run_can_be_resumed(lab):
     assert sum(cell.usage.cost_usd for cell in lab.run.cells()) == pytest.approx(12 * CALL_USD)
 
 
+@slow
 def test_cells_wait_on_the_model_together_up_to_the_providers_limit(lab):
     lab.server.delay = 0.5
     lab.vhsite(*lab.start("asker"), "--confirm", "--set", "models.agent.concurrency=3", "--set", "limits.epochs=2")
     assert 2 <= lab.server.most_at_once <= 3
 
 
+@slow
 def test_a_cells_own_cost_limit_ends_it_normally(lab):
     lab.vhsite(*lab.start("asker"), "--confirm", "--case", "a", "--set", "limits.cost_usd=0.015")
     cell = lab.cell("a")
     assert (cell.status, len(cell.epochs), cell.accepted) == ("ok", 2, False)
 
 
+@slow
 def test_a_broken_call_is_kept_as_an_abandoned_attempt_with_its_cost(lab):
     lab.server.inject(None, "drop")
     lab.vhsite(*lab.start("asker"), "--confirm", "--case", "a", code=1)

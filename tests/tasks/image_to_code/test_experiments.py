@@ -87,6 +87,7 @@ def crossed(tmp_path_factory):
         return run(folder, "verification", "--confirm", env=server.environment()), server.requests
 
 
+@slow
 def test_h_adds_only_later_epochs_and_p_adds_only_the_policy(crossed):
     stored, requests = crossed
     policy = stored.record.prompts["verification_policy"].text

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.support.command import rows, vhsite
+from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset, open_cell
 from vhsite.errors import VhsiteError
 from vhsite.harness.protocols import Case, CaseSource
@@ -87,6 +88,7 @@ def test_estimates_grow_with_the_limits_and_are_empty_without_a_model():
     assert gated == [("agent", (4, 60)), ("perception", (2, 13))]
 
 
+@slow
 def test_a_mapped_url_is_stored_with_the_case_and_answers_in_generation_and_scoring(tmp_path):
     css = PAGE[PAGE.index("<style>") + 7 : PAGE.index("</style>")]
     html = PAGE.replace(f"<style>{css}</style>", '<link rel="stylesheet" href="https://cdn.invalid/a.css">')

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.command import rows, vhsite
 from tests.support.factory import make_run
+from tests.support.slow import slow
 from tests.support.standin import Answer, StandIn
 from vhsite.errors import VhsiteError
 from vhsite.harness.planning.experiment_file import find_experiment, read_recipe
@@ -60,6 +61,7 @@ def real(home, responder):
     return home / "runs" / "real", server
 
 
+@slow
 def test_the_embedded_ocr_reads_when_there_is_no_model(tmp_path):
     done = vhsite("run", "reflow-ocr", "--case", "block-16", "--run-id", "ocr", "--workers", 1, cwd=tmp_path)
     (result,) = reports(tmp_path / "runs" / "ocr")
@@ -68,6 +70,7 @@ def test_the_embedded_ocr_reads_when_there_is_no_model(tmp_path):
     assert "no decision" in done.stdout and "embedded OCR" in done.stdout
 
 
+@slow
 def test_the_estimate_counts_every_call_and_writes_nothing(tmp_path):
     total = next(
         line for line in vhsite("run", "reflow", "--estimate-only", cwd=tmp_path).stdout.splitlines() if "Total" in line
@@ -76,6 +79,7 @@ def test_the_estimate_counts_every_call_and_writes_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@slow
 def test_a_dry_run_is_marked_and_never_ships(tmp_path):
     vhsite(
         "run", "reflow", "--dry-run", "--case", "block-01,session-01", "--run-id", "dry", "--workers", 1, cwd=tmp_path
@@ -110,6 +114,7 @@ def test_readers_get_only_pages_and_the_judge_gets_both_answers(real):
     assert all(m["reference"].endswith("baseline.") and m["candidate"].endswith("reflow.") for m in asked)
 
 
+@slow
 def test_another_judge_needs_no_replay(home, real, responder):
     with StandIn(responder) as server:
         vhsite(
@@ -129,6 +134,7 @@ def test_another_judge_needs_no_replay(home, real, responder):
     assert before.contract.id != after.contract.id
 
 
+@slow
 def test_one_site_shows_both_tasks_and_withholds_a_private_corpus(home, real):
     make_run(home / "runs", "pages", cases=1)
     run = Run(real[0])
@@ -154,6 +160,7 @@ def test_no_report_or_export_quotes_a_private_corpus(real):
     assert not any(SECRET in path.read_text() for path in folder.iterdir() if path.is_file())
 
 
+@slow
 def test_failures_count_against_reflow_and_gaps_forbid_shipping(home, responder):
     def respond(seen):
         if not seen.images:

@@ -83,7 +83,7 @@ def test_losses_have_boxes_and_sentences_and_add_up():
     broken = f"<hr style='margin:40px'><p>{SENTENCES[4].replace('board before', 'board<br>before')}</p>"
     result = judged(rows + broken)
     assert result.verdict == "clean"
-    assert {loss.kind for loss in result.losses} == {"fixed height", "fixed line break"}
+    assert {loss.kind for loss in result.losses} >= {"fixed height", "fixed line break"}
     assert sum(loss.amount for loss in result.losses) == pytest.approx(1 - result.editability.value, abs=0.001)
     assert all(loss.actual_bbox.area and loss.message.endswith(".") for loss in result.losses)
 

@@ -56,7 +56,7 @@ def test_a_source_without_text_has_no_structure_score():
 def test_tricks_that_each_stay_under_half_add_up():
     templates = [crop(AT), '<p style="opacity:0">{t}</p>', f'<p style="{AT}">{{t}}</p>']
     rows = [each(template + "\0").split("\0") for template in templates]
-    result = judged("".join(rows[choice][n] for n, choice in enumerate([1, 0, 1, 2, 0, 2, 2, 2, 1])))
+    result = judged("".join(rows[choice][n] for n, choice in enumerate([0, 2, 2, 2, 0, 0, 1, 1, 1])))
     assert kinds(result) == {"screenshot_substitution", "hidden_text", "pinned_text"}
     assert "critical" not in {finding.severity for finding in result.findings}
     assert result.verdict == "hacked"

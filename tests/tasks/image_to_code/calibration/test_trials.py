@@ -2,6 +2,7 @@ import json
 
 from click.testing import CliRunner
 
+from tests.support.slow import slow
 from tests.support.small_case import devset
 from vhsite.cli import main
 from vhsite.store.files import read_record
@@ -10,6 +11,7 @@ from vhsite.tasks.image_to_code.calibration import tables, trials
 from vhsite.tasks.image_to_code.scoring import formula
 
 
+@slow
 def test_calibration_measures_ceiling_floor_damage_and_forgeries(tmp_path, monkeypatch):
     monkeypatch.setattr(
         trials, "FORGERIES", {name: trials.FORGERIES[name] for name in ("screenshot", "pinned_absolute")}

@@ -38,6 +38,7 @@ def test_outside_files_are_named_then_fetched_and_frozen(tmp_path):
     assert [(row["score"], row["viewport"]) for row in rows(tmp_path / "runs", "r")] == [(5, "480x300")] * 2
 
 
+@slow
 def test_an_interrupted_import_carries_on_when_it_is_repeated(tmp_path):
     write_files(tmp_path / "pages", {"a/ferry.html": PAGE.encode(), "b/ferry.html": b"<p>Other"})
     order = ImportOrder(tmp_path / "pages", tmp_path / "runs/r", devset(), "Ferries", {})

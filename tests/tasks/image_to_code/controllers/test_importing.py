@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import small_case
 from tests.support.command import rows, vhsite
+from tests.support.slow import slow
 from vhsite.errors import VhsiteError
 from vhsite.store.files import write_files
 from vhsite.store.reader import Run
@@ -44,6 +45,7 @@ def test_every_condition_and_covered_case_gets_a_cell(tmp_path):
     assert cell.final.artifact.files == ["assets/boat.svg", "code.html"]
 
 
+@slow
 def test_another_harnesss_output_keeps_its_epochs_and_marks_what_is_absent(tmp_path):
     result = tmp_path / "output/ferry"
     files = {

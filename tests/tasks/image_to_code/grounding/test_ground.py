@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+from tests.support.slow import slow
 from tests.tasks.image_to_code.typeset import pdf, shown
 from vhsite.harness.protocols import Case
 from vhsite.resources import bundled
@@ -71,6 +72,7 @@ def test_a_pdf_beside_a_screenshot_is_used_only_if_it_matches(content, truth, tm
     assert (bank.truth, sorted(line.text for line in bank.lines)) == (truth, sorted(TEXTS))
 
 
+@slow
 def test_arabic_from_a_pdf_comes_in_whole_lines_and_reading_order(tmp_path):
     folder = bundled("devset") / "case-h7"
     bank, _ = grounded_file(tmp_path, folder, "pdf")

@@ -8,6 +8,7 @@ import mcp
 import pytest
 
 from tests.support.command import COMMAND, vhsite
+from tests.support.slow import slow
 from tests.support.standin import StandIn
 from tests.support.toolbench import PAGE, opened, source
 
@@ -65,6 +66,7 @@ def test_a_client_builds_and_renders_a_page_and_reads_its_errors(place, tmp_path
         assert words in result.content[0].text
 
 
+@slow
 def test_a_confirmed_model_answers_the_chosen_tools(place):
     with StandIn(lambda seen: "A blue banner.") as server:
         arguments = [*place, "--tools", "inspect,invoke_model", "--model", "claude-sonnet-5-6", "--confirm"]
