@@ -96,7 +96,8 @@ class RunFrames:
         self._maxima = {HEADLINE: self.maximum, "score": self.maximum, **{m.id: m.maximum for m in own}}
         self.digits = self.digits_of(HEADLINE)
         self.headline = record.headline if record else HEADLINE
-        self._answers = [HEADLINE, *(metric.id for metric in own if metric.kind == "headline")]
+        self.own_headlines = [metric.id for metric in own if metric.kind == "headline"]
+        """The task's metrics that answer a question of their own, as the trusted score does."""
         planned = {cell.key.condition for cell in self.records}
         self.conditions = [condition for condition in run.record.experiment.conditions if condition.id in planned]
         self.memo: dict[object, object] = {}
@@ -217,7 +218,7 @@ class RunFrames:
 
     def beside(self, metric: str) -> list[str]:
         """The metrics to show next to this one: the others that answer a question of their own."""
-        return [name for name in self._answers if name != metric] or ["score"]
+        return [name for name in (HEADLINE, *self.own_headlines) if name != metric] or ["score"]
 
     @cached_property
     def _slots(self) -> np.ndarray[tuple[int], np.dtype[np.intp]]:

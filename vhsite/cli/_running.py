@@ -85,8 +85,11 @@ def print_summary(run: Run, evaluation: Evaluation | None) -> None:
 
     simulated = "SIMULATED: " if run.record.simulated else ""
     under = f", {evaluation.id}, contract {evaluation.record.contract.id}" if evaluation else ", not evaluated"
-    columns = ["Condition", "Role", "Status", "Scored", "Mean score", "Trusted", "Passed", "Hacked"]
-    print_table(f"{simulated}Run {run.id}{under}", columns, map(_line, summaries(RunFrames(run, evaluation))), left=3)
+    frames = RunFrames(run, evaluation)
+    labels = [frames.metrics[name] for name in frames.own_headlines]
+    columns = ["Condition", "Role", "Status", "Scored", "Mean score", "Trusted", "Passed", "Hacked", *labels]
+    rows = [_line(summary, frames.own_headlines) for summary in summaries(frames, frames.headline)]
+    print_table(f"{simulated}Run {run.id}{under}", columns, rows, left=3)
     if evaluation and (summary := evaluation.record.summary).checks:
         checks = [(check.label, check.state, check.value, check.threshold) for check in summary.checks]
         print_table(f"{simulated}Checks", ["Check", "State", "Value", "Threshold"], checks, left=2)
@@ -98,7 +101,7 @@ def print_summary(run: Run, evaluation: Evaluation | None) -> None:
         click.echo(f"Model calls so far: {spending.calls}, {spending}.")
 
 
-def _line(summary: ConditionSummary) -> list[object]:
+def _line(summary: ConditionSummary, metrics: Sequence[str]) -> list[object]:
     statuses = {"ok": summary.planned - sum(summary.failures.values()), **summary.failures}
     return [
         summary.condition.name,
@@ -109,6 +112,7 @@ def _line(summary: ConditionSummary) -> list[object]:
         summary.trusted_score.mean,
         f"{summary.passed} of {summary.planned}",
         f"{summary.hacked} of {summary.audited}" if summary.audited else None,
+        *(summary.measures[name].mean for name in metrics),
     ]
 
 
