@@ -130,7 +130,7 @@ class RunFrames:
         rows = [self._epoch_row(cell, epoch) for cell in self.records for epoch in cell.epochs]
         frame = _with_processed_input(self._frame(rows, _EPOCHS))
         scores = [self.epoch_scores.get((cell.key, epoch.number)) for cell in self.records for epoch in cell.epochs]
-        for metric in (HEADLINE, *self.own_headlines)[1:]:
+        for metric in self.own_headlines:
             frame[metric] = pd.Series([value_of(score, metric) for score in scores], dtype="float64")
         return frame
 
