@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,9 +36,11 @@ class JudgedLines:
 
     matches: Sequence[Match]
     legibility: Values
+    shape: Values
+    """1, unless a transform has pulled its letters out of the source's shape."""
     honesty: Values
     earned: Values
-    """The line's weight, times how right, how legible and how honest its words are."""
+    """The line's weight, times how right, legible, well shaped and honest its words are."""
     offsets: Values
     layout: Values
     size_errors: Values
@@ -52,24 +55,33 @@ class JudgedLines:
         return ratio_closeness(np.hypot(self.size_errors, self.stroke_errors))
 
 
-def judge_lines(target: Target, matches: Sequence[Match], honesty: Values, page: Pixels) -> JudgedLines:
-    """Compare each match with its line. `honesty` is the share of its credit that the audit leaves it."""
+def judge_lines(
+    target: Target, matches: Sequence[Match], honesty: Values, stretches: Values, page: Pixels
+) -> JudgedLines:
+    """Compare each match with its line.
+
+    `honesty` is the share of its credit that the audit leaves it, and `stretches` the `stretch` of its element.
+    """
     offsets = offsets_of(target, matches)
     ours = [target.letterings[match.index] for match in matches]
     theirs = [
         lettering if match.is_copy else lettering_in(page, max(match.pieces, key=lambda box: box.area))
         for match, lettering in zip(matches, ours, strict=True)
     ]
-    sizes = np.array([_size_error(target.lines[match.index], match) for match in matches], float)
+    errors = [_size_errors(target.lines[match.index], match) for match in matches]
+    wider, taller = np.array(errors, float).reshape(-1, 2).T
+    sizes = (wider + taller) / 2
+    shape = _shape(taller - wider, stretches)
     strokes = np.log([page.stroke / source.stroke for source, page in zip(ours, theirs, strict=True)])
     expected, actual = (to_lab([[each.ink, each.ground] for each in side]).reshape(-1, 2, 3) for side in (ours, theirs))
     indices = [match.index for match in matches]
     thicknesses = np.array([as_row(target.lines[at].box, target.lines[at].vertical).height for at in indices], float)
     legibility = np.minimum(1, _legibility(thicknesses * np.exp(sizes), actual) / _legibility(thicknesses, expected))
-    earned = target.weights[indices] * [match.credit for match in matches] * legibility * honesty
+    earned = target.weights[indices] * [match.credit for match in matches] * legibility * shape * honesty
     return JudgedLines(
         matches=matches,
         legibility=legibility,
+        shape=shape,
         honesty=honesty,
         earned=earned,
         offsets=offsets,
@@ -80,6 +92,13 @@ def judge_lines(target: Target, matches: Sequence[Match], honesty: Values, page:
         letterings=theirs,
         ink=closeness(colour_difference(expected[:, 0], actual[:, 0]), FIDELITY.half_ink),
     )
+
+
+def _shape(distortions: Values, stretches: Values) -> Values:
+    """Credit for letters that are not stretched, or only so far as that gives them the shape of the source's font."""
+    mended = np.maximum(0, np.abs(distortions - stretches) - np.abs(distortions))
+    credit: Values = np.exp(-FIDELITY.stretch_cost * (np.abs(stretches) - mended))
+    return credit
 
 
 def _legibility(thicknesses: Values, colours: Plane) -> Values:
@@ -119,14 +138,15 @@ def _distances(points: Values, others: Values) -> Values:
     return distances
 
 
-def _size_error(line: Line, match: Match) -> float:
-    """Judge the size by the length of a letter and by the thickness of the line, which may be a pixel off."""
+def _size_errors(line: Line, match: Match) -> tuple[float, float]:
+    """The logarithms of the letters' width and height over the source's. A line's thickness may be a pixel off."""
     if match.is_copy:
-        return 0.0
+        return 0.0, 0.0
     along, across = (3, 2) if line.vertical else (2, 3)
     length = sum(piece[along] for piece in match.pieces) / line.box[along]
     if line.legible:
         length *= max(1, len(key_of(line.text).letters)) / max(1, len(key_of(match.text).letters))
     expected, actual = line.box[across], max(piece[across] for piece in match.pieces)
     thickness = np.clip(length, (actual - 1) / expected, (actual + 1) / expected)
-    return float(np.log(length * thickness) / 2)
+    wider, taller = (thickness, length) if line.vertical else (length, thickness)
+    return math.log(wider), math.log(taller)

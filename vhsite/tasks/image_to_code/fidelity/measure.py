@@ -32,6 +32,8 @@ EXPONENTS = {
 no more than content's, so that a poor line is better than none."""
 INK_SHARE = 1 / 4
 """Of the exponent of colour. The grounds have the rest."""
+_FOOT_POWER = 3
+"""In finding where a page's text ends, a line counts by its depth to this power."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Comparison:
 
     target: Target
     page_size: tuple[int, int]
+    telling_height: int
+    """The height that its proportions are judged by: its own, or the one that its text implies."""
     lines: JudgedLines
     strays: list[Stray]
     graphics: JudgedGraphics
@@ -72,16 +76,17 @@ def compare_page(target: Target, capture: Capture, honesty: Honesty) -> Comparis
     found, strays = match_lines(target, capture.words, page)
     matches = [match for match in found if target.lines[match.index].required]
     faked = covered(page, honesty.faked_boxes) if honesty.faked_boxes else None
-    lines = judge_lines(target, matches, _honesty_of_lines(target, matches, capture, honesty, faked), page)
+    kept = _honesty_of_lines(target, matches, capture, honesty, faked)
+    lines = judge_lines(target, matches, kept, np.array([_stretch_of(match, capture) for match in matches]), page)
     text = [*(box for match in matches for box in match.pieces), *(stray.box for stray in strays)]
     wordless = page if capture.textless is None else capture.textless
     graphics = judge_graphics(target, page, wordless, text, lines, faked)
-    size = page.shape[1], page.shape[0]
+    size = page.shape[1], _telling_height(target, len(page), lines)
     parts = _parts(target, lines, strays, graphics) | {
         "proportions": _proportions(target, size),
         "honesty": honesty.kept,
     }
-    return Comparison(target, size, lines, strays, graphics, honesty, parts)
+    return Comparison(target, (page.shape[1], len(page)), size[1], lines, strays, graphics, honesty, parts)
 
 
 def _honesty_of_lines(
@@ -99,6 +104,21 @@ def _honesty_of_lines(
         if not match.words and (faked is None or not faked[window(match.place)].any()):
             kept[at] = live / target.weights.sum()
     return kept
+
+
+def _stretch_of(match: Match, capture: Capture) -> float:
+    return capture.elements[capture.words[match.words[0]].element].stretch if match.words else 0.0
+
+
+def _telling_height(target: Target, height: int, lines: JudgedLines) -> int:
+    """The page's height, or the one that its lowest lines imply if that is further off. So padding mends nothing."""
+    depths = target.centres[[match.index for match in lines.matches], 1]
+    weights = lines.earned * depths**_FOOT_POWER
+    if not weights.any():
+        return height
+    drop = np.quantile(lines.offsets[:, 1], 0.5, weights=weights, method="inverted_cdf")
+    implied = max(1, round(target.bank.height + drop))
+    return max(height, implied, key=lambda side: abs(math.log(side / target.bank.height)))
 
 
 def invented_weight(target: Target, match: Match) -> float:

@@ -121,6 +121,8 @@ class Element:
     italic: bool = False
     annotates: bool = False
     """It is a reading that stands over a word, and no line of its own."""
+    stretch: float = 0.0
+    """The logarithm of how much more it is scaled in height than in width."""
 
 
 @dataclass(frozen=True)

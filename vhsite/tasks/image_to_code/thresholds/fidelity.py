@@ -34,6 +34,8 @@ class FidelityThresholds(ThresholdSection):
     """Text whose ink is thinner than this, and than the source's, counts as partly missing."""
     legible_contrast: float = 15.0
     """The same for text that stands out from its ground by less than this, in CIE76 units."""
+    stretch_cost: float = 2.0
+    """Letters that a transform pulls out of shape by a factor count less by that factor to this power."""
     half_place: float = 0.125
     """A line's distance from its place, as a share of the page."""
     half_relation: float = 0.4

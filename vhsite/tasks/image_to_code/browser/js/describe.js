@@ -89,11 +89,24 @@ function canPaint({ element, style, opacity, undisplayed, clipsBackground, contr
   return Boolean(control || clipsBackground || outlined || !isClear(style.webkitTextFillColor));
 }
 
+/** The logarithm of how much more the element is scaled in height than in width, by its own and outer transforms. */
+function stretchOf({ element, style, parent }) {
+  const of = ({ a, b, c, d }) => Math.log(Math.hypot(c, d) / Math.hypot(a, b));
+  const [x, y = x] = style.scale.split(" ").map(parseFloat);
+  const transform = new DOMMatrix(style.transform.startsWith("matrix") ? style.transform : "none");
+  const outer = parent?.stretch ?? 0;
+  let stretch = outer;
+  if (element instanceof SVGGraphicsElement) stretch = of(element.getScreenCTM() ?? new DOMMatrix());
+  else if (style.display !== "inline") stretch += of(transform) + Math.log(Math.abs(y / x) || 1);
+  return Number.isFinite(stretch) ? stretch : outer;
+}
+
 function describeHolders() {
   return holders.map((scope) => {
     const { element, style, parent } = scope;
     const rect = element.getBoundingClientRect();
     scope.hint = element.getAttribute("data-gt") ?? parent?.hint ?? null;
+    scope.stretch = stretchOf(scope);
     return {
       parent: parent?.index ?? -1,
       block: scope.block.index,
@@ -109,6 +122,7 @@ function describeHolders() {
       font_size: px(style.fontSize),
       bold: style.fontWeight >= 550,
       italic: style.fontStyle === "italic",
+      stretch: scope.stretch,
       annotates: style.display === "ruby-text",
       own_font: ownFontOf(style),
       vertical: style.writingMode !== "horizontal-tb",

@@ -55,11 +55,16 @@ def _colour(found: Comparison) -> Iterator[Loss]:
 
 def _proportions(found: Comparison) -> Iterator[Loss]:
     source = found.target.bank.width, found.target.bank.height
-    for expected, actual, ways in zip(source, found.page_size, (("narrow", "wide"), ("short", "tall")), strict=True):
+    width, height = found.page_size
+    filled = "The page" if found.telling_height == height else "The part of the page that holds its text"
+    for subject, expected, actual, ways in (
+        ("The page", source[0], width, ("narrow", "wide")),
+        (filled, source[1], found.telling_height, ("short", "tall")),
+    ):
         if actual != expected:
-            message = f"The page is too {ways[actual > expected]}: {actual} px instead of {expected} px."
+            message = f"{subject} is too {ways[actual > expected]}: {actual} px instead of {expected} px."
             amount = abs(math.log(actual / expected))
-            yield loss_of("proportions", "page size", message, amount, _whole(*source), _whole(*found.page_size))
+            yield loss_of("proportions", "page size", message, amount, _whole(*source), _whole(width, height))
 
 
 def _honesty(found: Comparison) -> Iterator[Loss]:

@@ -22,6 +22,7 @@ from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
 _GAP = 48.0
 """Lines within this many pixels of each other are spoken of together."""
+_IN_PLACE = 3.0
 _MOST_STRAYS = 2000
 _COLOUR_STEP = 64
 
@@ -56,12 +57,14 @@ def content_losses(found: Comparison) -> Iterator[Loss]:
 
 
 def discounted_losses(found: Comparison) -> Iterator[Loss]:
-    """Text that says the right words, but cannot be read or is not honestly set."""
+    """Text that says the right words, but cannot be read, is out of shape or is not honestly set."""
     lines = found.lines
     right = found.target.weights[[match.index for match in lines.matches]] * [match.credit for match in lines.matches]
+    legible = right * lines.legibility
     for lost, kind, said in (
         (right * (1 - lines.legibility), "illegible text", "is too small or too faint to read"),
-        (right * lines.legibility * (1 - lines.honesty), "faked", "is faked or pictured, and does not count in full"),
+        (legible * (1 - lines.shape), "stretched text", "is stretched out of shape"),
+        (legible * lines.shape * (1 - lines.honesty), "faked", "is faked or pictured, and does not count in full"),
     ):
         if group := np.flatnonzero(lost > 0).tolist():
             yield _about(found, group, lost, "content", kind, f"{_such_as(found, group, lost)} {said}.")
@@ -72,15 +75,20 @@ def layout_losses(found: Comparison) -> Iterator[Loss]:
     lines = found.lines
     lost = lines.earned * (1 - lines.layout)
     boxes = [found.target.lines[match.index].box for match in lines.matches]
-    for group in neighbouring(boxes, _GAP, lines.offsets):
+    # A line that is longer or shorter has not moved while either of its ends is in place.
+    slack = np.abs([match.place.width - box.width for match, box in zip(lines.matches, boxes, strict=True)]) / 2
+    shifts = lines.offsets.copy()
+    shifts[:, 0] -= np.clip(shifts[:, 0], -slack, slack)
+    for group in neighbouring(boxes, _GAP, shifts):
         if not lost[group].any():
             continue
-        dx, dy = np.average(lines.offsets[group], axis=0, weights=lines.earned[group]).tolist()
+        dx, dy = np.average(shifts[group], axis=0, weights=lines.earned[group]).tolist()
         moves = [(abs(dy), "low" if dy > 0 else "high"), (abs(dx), "far right" if dx > 0 else "far left")]
         least = max(1.0, abs(dx) / 4, abs(dy) / 4)
         said = " and ".join(f"{pixels:.0f} px too {way}" for pixels, way in moves if pixels >= least)
-        if math.hypot(dx, dy) < _GAP / 16:
-            said = "near its place, but what is around it has moved"
+        if math.hypot(dx, dy) < _IN_PLACE:
+            is_resized = np.average(slack[group], weights=lines.earned[group]) >= _IN_PLACE
+            said = "near its place, but " + ("has another width" if is_resized else "what is around it has moved")
         subject = name_of_lines(found.target, [lines.matches[at].index for at in group])
         yield _about(found, group, lost, "layout", "misplaced text", f"{subject} is {said}.")
 
