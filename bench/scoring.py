@@ -29,7 +29,7 @@ from vhsite.tasks.image_to_code.cases import loading
 from vhsite.tasks.image_to_code.primitives.captures import Viewport
 from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
-TARGET = 3
+TARGET = 2
 SETTLE_SECONDS = 0.2
 """A closed page's process takes a moment to end and be counted."""
 
