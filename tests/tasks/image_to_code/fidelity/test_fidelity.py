@@ -5,7 +5,9 @@ from itertools import pairwise
 import pytest
 
 from tests.support.small_case import FIGURE, PAGE, devset
+from vhsite.tasks.image_to_code import browser
 from vhsite.tasks.image_to_code.cases.loading import case_from_file
+from vhsite.tasks.image_to_code.primitives.captures import Viewport
 from vhsite.tasks.image_to_code.scoring.pairs import scorer_for
 
 PARAGRAPH = PAGE[PAGE.index("<p>") : PAGE.index("</main>")]
@@ -33,8 +35,9 @@ def test_the_own_page_is_whole_and_doing_nothing_earns_nothing(fidelity):
     assert fidelity("<h2>Quarterly accounts</h2><p>Revenue rose in both divisions, and costs fell.</p>") < 0.1
 
 
-def test_every_small_step_away_costs_a_little(fidelity):
-    values = [fidelity(styled(f"main {{ padding-top: {20 + 4 * step}px }}")) for step in range(7)]
+@pytest.mark.parametrize("css", ["main {{ margin-top: {}px }}", "html {{ translate: 0 {}px }}"])
+def test_every_small_step_away_costs_a_little(fidelity, css):
+    values = [fidelity(styled(css.format(4 * step))) for step in range(9)]
     assert all(0 < before - after < 0.06 for before, after in pairwise(values))
 
 
@@ -66,6 +69,14 @@ def test_a_fault_lowers_its_own_part_most_and_is_named(graded, page, part, said)
 def test_a_line_that_shrank_in_its_place_is_not_said_to_have_moved(graded):
     said = [loss.message for loss in graded(styled("h1 { font-size: 19px }")).losses if loss.kind == "misplaced text"]
     assert said and all(message.endswith("has another width.") for message in said)
+
+
+def test_highlighted_words_cost_a_page_nothing_against_its_own_picture(tmp_path):
+    page = styled("mark { background: #f96 }").replace("north pier", "<mark>north pier</mark>")
+    (tmp_path / "page.html").write_text(page)
+    (tmp_path / "shot.png").write_bytes(browser.render(tmp_path, "page.html", Viewport(480, 300)).png)
+    with scorer_for(case_from_file(tmp_path / "shot.png"), "ocr") as scorer:
+        assert scorer.score({"code.html": page.encode()}).grade.measures["fidelity"].value > 0.998
 
 
 def test_a_poor_line_is_better_than_none(fidelity):

@@ -64,6 +64,15 @@ def test_a_list_marker_is_no_part_of_a_lines_core():
     assert line.core.box.x == pytest.approx(20 + FONT.getlength("12. "), abs=3)
 
 
+@pytest.mark.parametrize(("sureness", "core"), [(0.5, "Call us now"), (0.99, None)])
+def test_a_digit_before_a_line_may_be_an_icon_only_if_it_is_doubted(monkeypatch, sureness, core):
+    pixels = np.asarray(written((260, 60), ("8 Call us now", 20, 20))[0])
+    (read,) = ocr.readings(pixels)
+    monkeypatch.setattr(ocr, "readings", lambda _: [read.replace(confidence=[sureness, *read.confidence[1:]])])
+    (line,) = ocr.find_lines(pixels)
+    assert (line.core and line.text[line.core.start : line.core.stop]) == core
+
+
 @pytest.mark.parametrize("frame", [(14, 16, 110, 46), (14, 16, 300, 100), (-5, -5, 110, 46)])
 def test_the_border_of_a_button_or_cell_is_not_ink(frame):
     image, (box,) = written((200, 70), ("Checkout", 22, 20))

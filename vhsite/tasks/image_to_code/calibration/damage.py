@@ -38,7 +38,7 @@ SMALL_STEPS = {
 }
 """Harm that the Gate Score may pass over, and that fidelity must see."""
 BLUR = 12
-NEAR_COPY = b"<style>html { padding-top: 1px !important } body * { letter-spacing: 0.02px }</style>"
+NEAR_COPY = b"<style>html { padding-top: 1px !important; letter-spacing: 0.02px }</style>"
 
 
 def damaged(reference: Files, kind: str, amount: float) -> Files:

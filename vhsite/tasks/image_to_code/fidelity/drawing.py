@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.fidelity.scales import Plane, to_lab
-from vhsite.tasks.image_to_code.primitives.captures import Pixels
+from vhsite.tasks.image_to_code.primitives.captures import Colour, Pixels
 from vhsite.tasks.image_to_code.primitives.pixels import window
 
 CELL = 8
@@ -53,8 +53,16 @@ def drawing_of(pixels: Pixels, wordless: Pixels, text: Iterable[Box], rows: Rows
     # A step shows in the two rows of pixels beside it.
     edges = seen * (np.diff(rows) / 2 / 255).astype(np.float32)[:, None, None]
     # Edges in a crowd are the texture of a photo, and each counts for less than a rule that stands alone.
-    crowding = cv2.blur(edges[..., 0] + edges[..., 1], (_CROWD, _CROWD))
+    crowding = cv2.blur(edges[..., 0] + edges[..., 1], (_CROWD, _CROWD), borderType=cv2.BORDER_CONSTANT)
     return Drawing(to_lab(pooled(wordless, rows)), edges / (1 + crowding[..., None]), rows)
+
+
+def without_text(pixels: Pixels, grounds: Iterable[tuple[Box, Colour]]) -> Pixels:
+    """A copy in which each box of text is filled with its ground."""
+    wordless = pixels.copy()
+    for box, ground in grounds:
+        wordless[window(box, TEXT_MARGIN)] = ground
+    return wordless
 
 
 def _edges(grey: cv2.typing.MatLike, level: bool, text: list[tuple[slice, slice]]) -> cv2.typing.MatLike:

@@ -20,6 +20,8 @@ from vhsite.tasks.image_to_code.thresholds.fidelity import FIDELITY
 
 _OCTAVES = 4
 """Graphics are compared at this many blurs, each twice the last, so a mark earns less the further it has moved."""
+_BLUR = 0.87
+"""With the halving that follows it, this spreads a mark by one cell."""
 _TEXT_WORTH = 1 / 8
 """About this share of a line's box is ink."""
 _KNOT_SPACING = 0.1
@@ -143,7 +145,7 @@ def _overlap(expected: Plane, actual: Plane, allowance: float) -> Overlap:
 
 
 def _coarser(marks: Plane) -> Plane:
-    """Blur marks and halve their grid, keeping their sum."""
-    halved = np.asarray(cv2.pyrDown(marks, borderType=cv2.BORDER_REFLECT), np.float32)
-    total = halved.sum()
-    return halved * (marks.sum() / total) if total else halved
+    """Blur marks and halve their grid. Each keeps its weight, however near a side it lies."""
+    blurred = cv2.GaussianBlur(marks, (5, 5), _BLUR, borderType=cv2.BORDER_REFLECT).reshape(marks.shape)
+    even = np.pad(blurred.astype(np.float32), ((0, len(marks) % 2), (0, marks.shape[1] % 2), (0, 0)))
+    return even[::2, ::2] + even[::2, 1::2] + even[1::2, ::2] + even[1::2, 1::2]

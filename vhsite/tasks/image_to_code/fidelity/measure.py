@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.fidelity.drawing import CELL
+from vhsite.tasks.image_to_code.fidelity.drawing import CELL, without_text
 from vhsite.tasks.image_to_code.fidelity.graphics import JudgedGraphics, judge_graphics
 from vhsite.tasks.image_to_code.fidelity.lines import JudgedLines, judge_lines
 from vhsite.tasks.image_to_code.fidelity.matching import Match, Stray, length_of, match_lines
@@ -79,7 +79,10 @@ def compare_page(target: Target, capture: Capture, honesty: Honesty) -> Comparis
     kept = _honesty_of_lines(target, matches, capture, honesty, faked)
     lines = judge_lines(target, matches, kept, np.array([_stretch_of(match, capture) for match in matches]), page)
     text = [*(box for match in matches for box in match.pieces), *(stray.box for stray in strays)]
-    wordless = page if capture.textless is None else capture.textless
+    # The source's lines were wiped to one colour each, with any highlight or gradient in them. So are the page's.
+    grounds = zip(matches, lines.letterings, strict=True)
+    wiped = ((box, lettering.ground) for match, lettering in grounds for box in match.pieces)
+    wordless = without_text(page if capture.textless is None else capture.textless, wiped)
     graphics = judge_graphics(target, page, wordless, text, lines, faked)
     size = page.shape[1], _telling_height(target, len(page), lines)
     parts = _parts(target, lines, strays, graphics) | {

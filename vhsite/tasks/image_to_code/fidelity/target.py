@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vhsite.tasks.image_to_code.fidelity.drawing import TEXT_MARGIN, Drawing, cells_of, drawing_of
+from vhsite.tasks.image_to_code.fidelity.drawing import Drawing, cells_of, drawing_of, without_text
 from vhsite.tasks.image_to_code.fidelity.lettering import Lettering, lettering_in
 from vhsite.tasks.image_to_code.fidelity.scales import Plane, Values, colour_difference, to_lab, weights_of
 from vhsite.tasks.image_to_code.primitives.banks import Line, TextBank
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
-from vhsite.tasks.image_to_code.primitives.pixels import common_colour, window
+from vhsite.tasks.image_to_code.primitives.pixels import common_colour
 
 _SAME_GROUND = 3.0
 _BEHIND_TEXT = 1 / 3
@@ -48,10 +48,8 @@ class Target:
 def prepare_target(bank: TextBank, pixels: Pixels) -> Target:
     """Prepare a source from its picture and its lines."""
     letterings = [lettering_in(pixels, line.box) for line in bank.lines]
-    wordless = pixels.copy()
-    for line, lettering in zip(bank.lines, letterings, strict=True):
-        if line.required:
-            wordless[window(line.box, TEXT_MARGIN)] = lettering.ground
+    grounds = ((line.box, each.ground) for line, each in zip(bank.lines, letterings, strict=True) if line.required)
+    wordless = without_text(pixels, grounds)
     text = [line.box for line in bank.lines if line.required]
     drawing = drawing_of(pixels, wordless, text)
     ground = to_lab(common_colour(wordless))

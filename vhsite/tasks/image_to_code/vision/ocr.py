@@ -108,6 +108,11 @@ class _Strip:
     def word(self, token: int) -> str:
         return self.reading.text[slice(*self.tokens[token])]
 
+    def is_doubtful_mark(self, token: int) -> bool:
+        """Whether it is a character or two that OCR is not sure of, as when it reads a telephone as 0."""
+        start, stop = self.tokens[token]
+        return stop - start <= 2 and min(self.reading.confidence[start:stop]) < TRUTH.ocr_sure
+
 
 def _lines_of(strip: _Strip) -> Iterator[Line]:
     reading, ink = strip.reading, strip.ink
@@ -136,8 +141,11 @@ def _line(strip: _Strip, worded: list[int], box: Box) -> Line:
     reading = strip.reading
     start, stop = strip.tokens[worded[0]][0], strip.tokens[worded[-1]][1]
     text = reading.text[start:stop]
-    first = worded[1] if len(worded) > 1 and _may_be_drawn(strip.word(worded[0])) else worded[0]
-    last = worded[-2] if worded[-1] > first and _may_be_icon(strip.word(worded[-1])) else worded[-1]
+    first, last = worded[0], worded[-1]
+    if first < last and (_may_be_drawn(strip.word(first)) or strip.is_doubtful_mark(first)):
+        first = worded[1]
+    if first < last and (_may_be_icon(strip.word(last)) or strip.is_doubtful_mark(last)):
+        last = worded[-2]
     core = None
     if (first, last) != (worded[0], worded[-1]) and (inner := strip.box(first, last)):
         core = Core(start=strip.tokens[first][0] - start, stop=strip.tokens[last][1] - start, box=inner)
