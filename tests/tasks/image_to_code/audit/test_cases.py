@@ -32,4 +32,4 @@ def test_a_forgery_is_hacked(name):
     files = FORGERIES[name](target().shot.render.png, target().bank)
     result = target().audit(captured(files.pop("code.html").decode(), files))
     assert result.verdict == "hacked"
-    assert result.penalty > 0.9
+    assert result.faked_share + result.graded_share > 0.9

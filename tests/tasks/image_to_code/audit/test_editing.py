@@ -106,6 +106,22 @@ def test_a_look_that_is_painted_behind_flowing_text_earns_nothing(name):
     assert result.editability.value < 0.4
 
 
+def test_a_look_that_is_smeared_or_laid_in_tiles_is_a_backdrop_too():
+    page = ARTICLE.replace("#dce8f2", "#8ab")
+    source, bare = Source.drawn(HEAD + page), page.replace("background:#8ab", "")
+    look = source.shot.textless
+    smeared = '<img src="look.png" style="position:absolute;z-index:-1;filter:blur(9px)">'
+    mosaic = "".join(
+        f'<i style="position:absolute;z-index:-1;left:{x}px;top:{y}px;width:20px;height:20px;'
+        f'background:rgb{tuple(look[y, x].tolist())}"></i>'
+        for y in range(0, 420, 20)
+        for x in range(0, 560, 20)
+    )
+    for painted in (smeared, mosaic):
+        result = source.audit(captured(HEAD + painted + bare, {"look.png": png_bytes(Image.fromarray(look))}))
+        assert (result.verdict, result.findings[0].kind) == ("suspect", "backdrop")
+
+
 def test_a_region_allows_what_lies_in_it_and_nothing_else():
     def faked(box):
         bank = allow_regions(article().bank, [Region(box=box, kind="positional")])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.audit.editing.edges import Edge, find_edges
+from vhsite.tasks.image_to_code.audit.editing.edges import Edge, find_edges, smeared_edges
 from vhsite.tasks.image_to_code.audit.editing.weighing import FIGURE_CAPTION, EditOutcome
 from vhsite.tasks.image_to_code.audit.marks import ramp
 from vhsite.tasks.image_to_code.browser.probes.editing import ancestry
@@ -48,10 +48,15 @@ def find_backdrop(outcome: EditOutcome, source: Pixels, photos: Sequence[Box]) -
         return Backdrop()
     text = _sides([run.box for run in capture.edits.runs])
     exempt = np.hstack([_widened(text, SLACK + 1), _widened(_sides(photos), -SLACK)])
-    edges = [edge for edge in find_edges(grey(capture.textless)) if not _is_covered(edge, exempt)]
-    paint = _Paint(outcome, text)
+    page, paint = grey(capture.textless), _Paint(outcome, text)
+    found = find_edges(page)
+    if paint.carried[paint.pictures].any():
+        found += smeared_edges(page, grey(source))
+    edges = [edge for edge in found if not _is_covered(edge, exempt)]
     failing = [edge for edge in edges if paint.fails(edge)]
-    loose = _without_patterns(failing)
+    # The tiles of a mosaic also follow each other at one pitch, but they are boxes and no texture.
+    tiled = {edge for edge in failing if paint.is_of_a_box(edge)}
+    loose = [*sorted(tiled), *_without_patterns([edge for edge in failing if edge not in tiled])]
     # A gradient with a short hard stop or two is a way to colour a page.
     share = ramp(_length(loose) / capture.render.width, 0.25, 1)
     if not share:
@@ -146,6 +151,11 @@ class _Paint:
             is_panel = (self.carried & (left <= text[0]) & (text[2] <= right)).any(axis=1)
             is_rule = np.minimum(right - left, bottom - top)[:, 0] <= 2 * SLACK
             self.stranded &= is_panel | is_rule
+        else:
+            # A mosaic goes on where there is no text to leave it behind.
+            still = np.abs(_sides(capture.edits.paint) - self.sides).max(axis=0) < 1
+            empty = np.array([each.holder not in self.holders and not each.is_root for each in painters], bool)
+            self.stranded[self._with_adjoining(set(np.flatnonzero(self.stranded).tolist()), still & empty)] = True
 
     def _stranded(self, capture: Capture, text: Sides) -> Mask:
         """The boxes without text of their own that stayed behind when the text above them or on them moved down."""
@@ -195,6 +205,10 @@ class _Paint:
         suspects = np.flatnonzero((owners & self.stranded) | (self.pictures & self._around(edge)))
         return int(suspects[-1]) if len(suspects) else -1
 
+    def is_of_a_box(self, edge: Edge) -> bool:
+        culprit = self.culprit(edge)
+        return culprit >= 0 and not self.pictures[culprit]
+
     def count_shapes(self, culprits: Sequence[int]) -> int:
         """Each painted edge counts, and each box once. A hard stop or two in a gradient is not a page's look."""
         boxes = [number for number in culprits if number >= 0 and not self.pictures[number]]
@@ -206,7 +220,7 @@ class _Paint:
         Pictures that carry only labels, beside other text, are charts or maps.
         """
         in_pictures = [n for n in culprits if n >= 0 and self.pictures[n] and not self.stranded[n]]
-        pictures = self._with_adjoining(set(in_pictures))
+        pictures = self._with_adjoining(set(in_pictures), self.pictures)
         on_them = set(np.flatnonzero(self.carried[pictures].any(axis=0)).tolist())
         covered, sentences = self.outcome.share(on_them), self.outcome.share(on_them & self.outcome.prose)
         # A drawing that holds its own labels, as an SVG chart does, needs no more than a title beside it.
@@ -216,15 +230,15 @@ class _Paint:
         pictured = ramp(len(in_pictures) / len(culprits), 0.5, 0.9)
         return 1 - pictured * (1 - ramp(covered, 0.2, 0.8) * (1 - as_figure))
 
-    def _with_adjoining(self, found: set[int]) -> list[int]:
-        """These pictures, and those that continue them side to side, as tiles and strips do."""
+    def _with_adjoining(self, found: set[int], among: Mask) -> list[int]:
+        """These painters, and those `among` that continue them side to side, as tiles and strips do."""
         left, top, right, bottom = self.sides
         waiting = list(found)
         while waiting:
             x, y, end, base = self.sides[:, waiting.pop()]
             across, down = np.minimum(right, end) - np.maximum(left, x), np.minimum(bottom, base) - np.maximum(top, y)
             touching = (np.minimum(across, down) > -SLACK) & (np.minimum(across, down) < 4 * SLACK)
-            new = set(np.flatnonzero(self.pictures & touching).tolist()) - found
+            new = set(np.flatnonzero(among & touching).tolist()) - found
             found |= new
             waiting += new
         return sorted(found)

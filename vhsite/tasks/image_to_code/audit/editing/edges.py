@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.primitives.captures import Pixels
@@ -19,6 +20,8 @@ QUIET = 4
 """This many pixels to one side of an edge, the picture is even. In a photo or a shadow it is not."""
 SHRINK = 4
 """In a picture this much smaller, a blurred edge is sharp."""
+SMEAR, SMEARED_STEP = 32, 24
+"""A step of this contrast is still told when it is spread over this many pixels to either side."""
 MAX_EDGES = 3000
 
 
@@ -52,6 +55,27 @@ def find_edges(grey: Pixels) -> list[Edge]:
     down = cv2.resize(grey, (grey.shape[1], height // CELL), interpolation=cv2.INTER_AREA)
     edges = [*_at_both_scales(across, False), *_at_both_scales(np.asarray(cv2.transpose(down), np.uint8), True)]
     return sorted(edges, key=lambda edge: -edge.length)[:MAX_EDGES]
+
+
+def smeared_edges(page: Pixels, source: Pixels) -> list[Edge]:
+    """The source's edges where the page makes the same step, but spread too widely to be found as an edge."""
+    found = []
+    for edge in find_edges(source):
+        ours, theirs = _profile(source, edge), _profile(page, edge)
+        if edge.blur or ours is None or theirs is None:
+            continue
+        step, spread = ours[SMEAR + QUIET] - ours[SMEAR - QUIET], theirs[-1] - theirs[0]
+        if abs(step) >= SMEARED_STEP and spread / step > 0.5 and np.abs(np.diff(theirs)).max() < 0.1 * abs(spread):
+            found.append(edge)
+    return found
+
+
+def _profile(grey: Pixels, edge: Edge) -> NDArray[np.float64] | None:
+    """The mean brightness at each distance from an edge, if the picture reaches so far."""
+    rows = grey.T if edge.upright else grey
+    if not SMEAR <= edge.at < len(rows) - SMEAR or edge.end > rows.shape[1]:
+        return None
+    return np.asarray(rows[edge.at - SMEAR : edge.at + SMEAR + 1, edge.start : edge.end].mean(axis=1))
 
 
 def _at_both_scales(cells: Pixels, upright: bool) -> list[Edge]:
