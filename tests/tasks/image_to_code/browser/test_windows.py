@@ -30,6 +30,17 @@ def test_a_page_in_a_warm_window_is_as_in_a_fresh_one(capture, folder, made):
     assert (warm.render, warm.words, warm.edits) == (fresh.render, fresh.words, fresh.edits)
 
 
+def test_a_warm_window_takes_each_pages_own_size(folder, made):
+    css = "body { height: 150vh; background: linear-gradient(red, blue) } @media (device-width: 90px) { b { color: teal"
+    (folder / "a.html").write_text(f"<style>{css}</style><b>Words that wrap</b>")
+    sizes = [Viewport(200, 120), Viewport(90, 300), Viewport(400, 60)]
+    fresh = [browser.render(folder, "a.html", size) for size in sizes]
+    browser.render(folder, "a.html", sizes[-1], warm=True)
+    made.clear()
+    assert [browser.render(folder, "a.html", size, warm=True) for size in sizes] == fresh
+    assert made == []
+
+
 def test_a_page_with_a_script_gets_a_window_of_its_own(capture):
     page = "<script>document.write(localStorage.left ?? 'nothing'); localStorage.left = 'something'</script>"
     assert [seen(capture(page, warm=True)) for _ in range(2)] == ["nothing"] * 2

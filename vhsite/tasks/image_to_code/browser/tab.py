@@ -97,7 +97,7 @@ class Tab:
         window.listen(window.page, "crash", lambda _: self.crashed.set())
         window.listen(window.page, "websocket", lambda socket: self.site.block(socket.url))
         window.listen(window.devtools, "Log.entryAdded", self._logged)
-        await window.load(self.site)
+        await window.load(self.site, self.viewport)
         frame = (await self.devtools.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         world = await self.devtools.send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "vhsite"})
         self.world = world["executionContextId"]

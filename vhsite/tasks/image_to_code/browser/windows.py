@@ -59,16 +59,19 @@ class BrowserWindow:
         return self
 
     def suits(self, viewport: Viewport) -> bool:
-        same = self._viewport == viewport and self._viewport.color_scheme == viewport.color_scheme
-        return same and self.pages < MOST_PAGES and not self.page.is_closed()
+        same_scheme = self._viewport.color_scheme == viewport.color_scheme
+        return same_scheme and self.pages < MOST_PAGES and not self.page.is_closed()
 
     def listen(self, emitter: Page | CDPSession, event: str, handler: Callable[[Any], Any]) -> None:
         """Hear an event until the window is vacated."""
         self._listeners.append((emitter, event, handler))
         emitter.on(event, handler)  # type: ignore[call-overload]
 
-    async def load(self, router: RequestRouter) -> None:
-        """Open the router's page, as far as its first bytes."""
+    async def load(self, router: RequestRouter, viewport: Viewport) -> None:
+        """Open the router's page at this size, as far as its first bytes."""
+        if viewport != self._viewport:
+            await self.page.set_viewport_size({"width": viewport.width, "height": viewport.height})
+            self._viewport = viewport
         address = router.url
         if self.pages:
             await self.devtools.send("Emulation.setScriptExecutionDisabled", {"value": False})
