@@ -55,7 +55,7 @@ def store_illustration(path: str, image: Image.Image, label: str = "") -> tuple[
     """Store a picture that is only looked at, never scored, as a small lossy WebP. The record keeps its full size."""
     shown = image.convert("RGB")
     shown.thumbnail((ILLUSTRATION_WIDTH, _WEBP_SIDE), Image.Resampling.BOX)
-    path, data = str(PurePosixPath(path).with_suffix(".webp")), _webp(shown, quality=55, method=1)
+    path, data = str(PurePosixPath(path).with_suffix(".webp")), _webp(shown, quality=55, method=4)
     return Picture(path=path, sha256=sha256(data), width=image.width, height=image.height, label=label), {path: data}
 
 
@@ -71,7 +71,7 @@ def _lossless(image: Image.Image) -> bytes | None:
     """The same pixels as WebP. None for an image that the format cannot hold exactly."""
     if image.mode not in ("RGB", "RGBA") or max(image.size) > _WEBP_SIDE:
         return None
-    return _webp(image, lossless=True, exact=True, quality=50, method=3, icc_profile=image.info.get("icc_profile"))
+    return _webp(image, lossless=True, exact=True, quality=75, method=4, icc_profile=image.info.get("icc_profile"))
 
 
 def _webp(image: Image.Image, **settings: object) -> bytes:
