@@ -43,8 +43,7 @@ def test_each_ablation_lacks_one_tool_and_nothing_else():
 @pytest.mark.parametrize("path", sorted((ImageToCode.folder / "prompts").glob("*.md")), ids=lambda path: path.stem)
 def test_every_prompt_module_is_translated_part_for_part(path):
     def outline(file):
-        text = re.sub(r'{{ "[^"]*" if (\w+) else "[^"]*"', r"{{ \1", file.read_text(encoding="utf-8"))
-        return re.findall(r"^(?:#+|-|\d\.) |{{.*?[}|]|`[^`]+`", text, re.MULTILINE)
+        return re.findall(r"^(?:#+|-|\d\.) |{{.*?[}|]|`[^`]+`", file.read_text(encoding="utf-8"), re.MULTILINE)
 
     assert sorted(outline(path.parent / "zh" / path.name)) == sorted(outline(path))
 
