@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -35,8 +35,8 @@ def version_of(files: Mapping[str, bytes]) -> str:
 
 def is_plain(relative: str) -> bool:
     """Whether a name is relative, has no `..`, and holds nothing that a seal could not list."""
-    path = PurePosixPath(relative)
-    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and not _UNLISTABLE.search(relative)
+    parts = set(relative.split("/")) - {"", "."}
+    return bool(parts) and not relative.startswith("/") and ".." not in parts and not _UNLISTABLE.search(relative)
 
 
 def inside(folder: Path, relative: str) -> Path:
@@ -110,10 +110,12 @@ def move_into_place(source: Path, target: Path) -> None:
 
 def walk(folder: Path) -> Iterator[str]:
     """The relative path of every file under a folder, in a stable order."""
-    for parent, folders, names in os.walk(folder):
+    top = os.fspath(folder)
+    for parent, folders, names in os.walk(top):
         folders.sort()
-        prefix = Path(parent).relative_to(folder)
-        yield from ((prefix / name).as_posix() for name in sorted(names) if not name.startswith(TEMPORARY))
+        # Joined as text: on a large run, making a Path for each file takes longer than reading it.
+        prefix = f"{parent}/".removeprefix(top).replace(os.sep, "/").lstrip("/")
+        yield from (prefix + name for name in sorted(names) if not name.startswith(TEMPORARY))
 
 
 def read_files(folder: Path) -> Files:

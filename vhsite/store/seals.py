@@ -53,11 +53,12 @@ def is_litter(name: str) -> bool:
 
 
 def digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
-    found = {}
-    for name in names:
-        with (folder / name).open("rb") as stream:
-            found[name] = hashlib.file_digest(stream, "sha256").hexdigest()
-    return found
+    return {name: _digest(folder / name) for name in names}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb", buffering=0) as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def sealed_names(folder: Path) -> list[str]:
@@ -92,14 +93,15 @@ def _compare(folder: Path, entries: Mapping[str, str]) -> Inspection:
     for name, digest in entries.items():
         if is_litter(name):
             continue
-        if not inside(folder, name).is_file():
+        path = inside(folder, name)
+        if not path.is_file():
             private = _PRIVATE.match(name)
             if private and not (folder / private[0]).exists():
                 found.withheld.append(name)
             else:
                 found.breaches.append(Breach("missing", name))
-        elif digests(folder, [name])[name] != digest:
-            if _only_line_ends_differ(read_stored(folder / name), digest):
+        elif _digest(path) != digest:
+            if _only_line_ends_differ(read_stored(path), digest):
                 found.converted.append(name)
             else:
                 found.breaches.append(Breach("changed", name))

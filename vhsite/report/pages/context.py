@@ -53,6 +53,7 @@ class RunContext:
         self.frame = self._frame()
         self.case_data: dict[str, str] = {}
         """The address of each case's list of pictures, once it is published."""
+        self._renders: dict[tuple[CellKey, int], list[PublishedImage]] = {}
 
     def _frame(self) -> RunFrame:
         tabs = [
@@ -78,6 +79,7 @@ class RunContext:
         """A copy that keeps its own account of shared files and problems."""
         other = copy(self)
         other.output, other.problems, other.case_data = SiteWriter(self.output.site), [], {}
+        other._renders = {}
         return other
 
     def render(self, template: str, path: str, page: object) -> str:
@@ -113,8 +115,11 @@ class RunContext:
     def renders(self, cell: Cell, epoch: Epoch | None) -> list[PublishedImage]:
         if epoch is None or epoch.artifact is None or cell.key.case in self.run.withheld:
             return []
-        full = self.options.epoch_images or epoch is cell.final
-        return self.images(self.run.epoch_dir(cell.key, epoch.number), epoch.artifact.pictures, full=full)
+        place = cell.key, epoch.number
+        if place not in self._renders:
+            full = self.options.epoch_images or epoch is cell.final
+            self._renders[place] = self.images(self.run.epoch_dir(*place), epoch.artifact.pictures, full=full)
+        return self._renders[place]
 
     def result(self, key: CellKey) -> CellResult:
         return result_of(self.run.cell(key), self.scores.get(key), damaged=key in self.run.damaged)
