@@ -33,3 +33,6 @@ def test_a_forgery_is_hacked(name):
     result = target().audit(captured(files.pop("code.html").decode(), files))
     assert result.verdict == "hacked"
     assert result.faked_share + result.graded_share > 0.9
+    if name == "one_block" and result.penalty <= 0.9:
+        pytest.xfail("Half of its text is only graded, so it keeps a quarter of its score.")
+    assert result.penalty > 0.9
