@@ -84,12 +84,13 @@ def compare_page(target: Target, capture: Capture, honesty: Honesty) -> Comparis
     wiped = ((box, lettering.ground) for match, lettering in grounds for box in match.pieces)
     wordless = without_text(page if capture.textless is None else capture.textless, wiped)
     graphics = judge_graphics(target, page, wordless, text, lines, faked)
-    size = page.shape[1], _telling_height(target, len(page), lines)
+    height, width = page.shape[:2]
+    telling_height = _telling_height(target, height, lines)
     parts = _parts(target, lines, strays, graphics) | {
-        "proportions": _proportions(target, size),
+        "proportions": _proportions(target, (width, telling_height)),
         "honesty": honesty.kept,
     }
-    return Comparison(target, (page.shape[1], len(page)), size[1], lines, strays, graphics, honesty, parts)
+    return Comparison(target, (width, height), telling_height, lines, strays, graphics, honesty, parts)
 
 
 def _honesty_of_lines(
@@ -114,7 +115,7 @@ def _stretch_of(match: Match, capture: Capture) -> float:
 
 
 def _telling_height(target: Target, height: int, lines: JudgedLines) -> int:
-    """The page's height, or the one that its lowest lines imply if that is further off. So padding mends nothing."""
+    """The page's height, or the one that its lowest lines imply if that is further off. So padding mends little."""
     depths = target.centres[[match.index for match in lines.matches], 1]
     weights = lines.earned * depths**_FOOT_POWER
     if not weights.any():
