@@ -29,18 +29,21 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Yields `report(stage, done, total)`: a bar per stage on a terminal, a line per tenth elsewhere."""
+def progress(*, ticking: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+    """Yields `report(stage, done, total)`: a bar per stage on a terminal, a line per tenth elsewhere.
+
+    A `ticking` display is redrawn by a thread, which a process that forks must not have.
+    """
     out = console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bars: dict[str, TaskID] = {}
     tenths: dict[str, int] = {}
-    with Progress(*columns, console=out, disable=not out.is_terminal) as display:
+    with Progress(*columns, console=out, disable=not out.is_terminal, auto_refresh=ticking) as display:
 
         def report(stage: str, done: int, total: int) -> None:
             if stage not in bars:
                 bars[stage] = display.add_task(stage)
-            display.update(bars[stage], completed=done, total=total)
+            display.update(bars[stage], completed=done, total=total, refresh=not ticking)
             tenth = 10 * done // max(total, 1)
             if not out.is_terminal and tenths.get(stage) != tenth:
                 tenths[stage] = tenth

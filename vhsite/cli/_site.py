@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
+import os
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 if TYPE_CHECKING:
-    from vhsite.report.build import Built
+    from vhsite.report.build import Built, Progress
     from vhsite.report.options import SiteOptions
 
 _OPTIONS = (
@@ -43,8 +45,30 @@ def options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
+@contextmanager
+def _tuned_for_building() -> Iterator[None]:
+    # There is no large array to multiply, and OpenBLAS's idle threads would spin on the cores that write pages.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Modules and records live for the whole build, so searches for cycles would only go over them again and again.
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _progress() -> AbstractContextManager[Progress | None]:
+    if not sys.stderr.isatty():
+        return nullcontext()
     from vhsite.cli._console import progress
+
+    return progress(ticking=False)
+
+
+@_tuned_for_building()
+def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
     from vhsite.errors import VhsiteError
     from vhsite.processes import core_count
     from vhsite.report.build import PAGES_LIMIT, build_site
@@ -54,11 +78,7 @@ def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
         raise VhsiteError(
             f"{runs_dir}: there is no such folder of runs. Make a run with `vhsite run`, or give --runs-dir."
         )
-    with ExitStack() as stack:
-        # A run's records live for the whole build, so frequent searches for cycles would only go over them again.
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(100_000)
-        report = stack.enter_context(progress()) if sys.stderr.isatty() else None
+    with _progress() as report:
         built = build_site(runs_dir, out, chosen, workers=min(core_count(), 8), progress=report)
     for card in built.runs:
         if card.seal:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import errno
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from vhsite.errors import VhsiteError
+from vhsite.errors import InfrastructureError, VhsiteError
+from vhsite.report.forks import FORKS, forked
 from vhsite.report.options import SiteOptions
 from vhsite.report.pages.home import home_page, unreadable_page
 from vhsite.report.site.environment import static_files
@@ -17,11 +19,13 @@ from vhsite.report.site.folder import SiteFolder, open_site, size_of
 from vhsite.report.site.manifest import BuiltRun, Manifest, RunCard, fingerprint, generator
 from vhsite.report.site.output import SiteWriter
 from vhsite.store.reader import CALIBRATIONS, run_folder, run_folders
+from vhsite.store.seals import seal_warning
 
 PAGES_LIMIT = 10**9
 """The most that GitHub Pages publishes, in bytes."""
 
 Progress = Callable[[str, int, int], None]
+SealWarning = Callable[[], str | None]
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,20 @@ class Built:
 def build_site(
     runs_dir: Path, out: Path, options: SiteOptions | None = None, *, workers: int = 1, progress: Progress | None = None
 ) -> Built:
-    """Write the site of the runs in `runs_dir`. More than one worker starts processes, for large runs only."""
+    """Write the site of the runs in `runs_dir`. With more than one worker, it starts processes."""
     options = options or SiteOptions()
     folders = sorted({run_folder(runs_dir, name) for name in options.runs}) or run_folders(runs_dir)
     with _blaming_full_disk(out), open_site(out, runs_dir) as site:
         previous, runs, rebuilt = site.previous().runs, {}, []
         salt = f"{generator()} {options.include_private} {options.epoch_images} {fingerprint(runs_dir / CALIBRATIONS)}"
         for folder in folders:
-            # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
-            inputs = fingerprint(folder, salt, skip="private")
-            known = previous.get(folder.name)
-            if known is None or known.inputs != inputs or not _intact(site, known):
-                known = _build_run(site, folder, inputs, options, workers, progress)
-                rebuilt.append(folder.name)
+            with _checking_seal(folder, workers) as seal:
+                # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
+                inputs = fingerprint(folder, salt, skip="private")
+                known = previous.get(folder.name)
+                if known is None or known.inputs != inputs or not _intact(site, known):
+                    known = _build_run(site, folder, inputs, seal, options, workers, progress)
+                    rebuilt.append(folder.name)
             runs[folder.name] = known
         cards = sorted((run.card for run in runs.values()), key=_newest_first)
         own = {**static_files(), ".nojekyll": b""}
@@ -85,8 +90,20 @@ def _intact(site: SiteFolder, run: BuiltRun) -> bool:
     return pages == run.outputs and all((site.path / name).is_file() for name in run.shared)
 
 
+def _checking_seal(folder: Path, workers: int) -> AbstractContextManager[SealWarning]:
+    """With a core to spare, a seal is checked while its run is read."""
+    check = partial(seal_warning, folder)
+    return forked(check) if FORKS and workers > 1 else nullcontext(check)
+
+
 def _build_run(
-    site: SiteFolder, folder: Path, inputs: str, options: SiteOptions, workers: int, progress: Progress | None
+    site: SiteFolder,
+    folder: Path,
+    inputs: str,
+    seal: SealWarning,
+    options: SiteOptions,
+    workers: int,
+    progress: Progress | None,
 ) -> BuiltRun:
     from vhsite.report.privacy.public import PublicRun, describe
     from vhsite.report.run_pages import write_run
@@ -94,7 +111,10 @@ def _build_run(
     output = SiteWriter(site)
     try:
         run = PublicRun(folder, include_private=options.include_private)
+        run.seal = seal()
         card = write_run(run, folder.name, output, options, workers, progress)
+    except InfrastructureError:
+        raise  # It is no fault of the run, and must not be remembered as one.
     except (VhsiteError, LookupError, ValueError, ArithmeticError) as error:
         # Records can each be valid and still not fit together. One such run must not cost the others their pages.
         cause = "" if isinstance(error, VhsiteError) else f"its records could not be used: {type(error).__name__}: "

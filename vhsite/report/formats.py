@@ -113,7 +113,7 @@ def along(value: float, maximum: float) -> str:
 
 
 def box(found: Box | None) -> str:
-    return f"{found[0]:g} {found[1]:g} {found[2]:g} {found[3]:g}" if found else ""
+    return "%g %g %g %g" % found if found else ""  # noqa: UP031 (twice as fast, and there are many boxes)
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

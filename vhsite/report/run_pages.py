@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 
-from vhsite.processes import Pool
+from vhsite.report.forks import Tickets, forked
 from vhsite.report.options import SiteOptions
 from vhsite.report.pages.case import write_case
 from vhsite.report.pages.cell.page import write_cell
@@ -17,7 +17,6 @@ from vhsite.report.site.output import SiteWriter
 
 CELLS_PER_WORKER = 150
 """With fewer, starting a process costs more than it saves."""
-_CELLS_PER_JOB = 40
 
 Done = tuple[set[str], list[str]]
 """The shared files that some pages use, and the damage that was found on the way."""
@@ -33,33 +32,43 @@ def write_run(
 ) -> RunCard:
     run.id = folder_name  # of a linked folder, the link's own name
     context = RunContext(run, output, options)
-    cases, cells = run.record.cases, len(run.record.cells)
-    step = max(1, _CELLS_PER_JOB * len(cases) // max(cells, 1))
-    jobs = [cases[start : start + step] for start in range(0, len(cases), step)]
-    problems = list(run.problems)
-    helpers = min(workers - 1, cells // CELLS_PER_WORKER) if os.name == "posix" else 0
-    with Pool(partial(_write_cases, context.afresh()), max(helpers, 1)) as pool:
-        futures = [pool.submit(job) for job in jobs if helpers > 0]
+    cases = run.record.cases
+    helpers = min(workers - 1, len(run.record.cells) // CELLS_PER_WORKER)
+    tickets = Tickets(len(cases)) if helpers > 0 else range(len(cases))
+    with ExitStack() as stack:
+        others = [stack.enter_context(forked(partial(_write_cases, context, tickets))) for _ in range(helpers)]
         # Imported here, so that the other processes are already at work while pandas loads.
         from vhsite.report.pages.statistics import Statistics
 
         statistics = Statistics(context)
         statistics.write_details()
-        # This process takes the jobs that no other has begun, from the far end.
-        for count, index in enumerate(reversed(range(len(jobs))), 1):
-            here = not futures or futures[index].cancel()
-            shared, found = _write_cases(context, jobs[index]) if here else futures[index].result()
-            output.shared |= shared
-            problems += found
-            if progress:
-                progress(run.id, count, len(jobs))
+        done = _write_cases(context, _reported(tickets, run.id, cases, progress))
+        for result in others:
+            done |= result()
+    problems = list(run.problems)
+    for _, (shared, found) in sorted(done.items()):
+        output.shared |= shared
+        problems += found
     return statistics.write_overview(list(dict.fromkeys(problems)))
 
 
-def _write_cases(context: RunContext, cases: Sequence[str]) -> Done:
-    context = context.afresh()
-    for case in cases:
-        write_case(context, case)
-        for key in context.grid.of_case[case]:
-            write_cell(context, key)
+def _reported(
+    numbers: Iterable[int], run_id: str, cases: Sequence[str], progress: Callable[[str, int, int], None] | None
+) -> Iterator[int]:
+    for number in numbers:
+        if progress:
+            progress(run_id, number, len(cases))
+        yield number
+    if progress:
+        progress(run_id, len(cases), len(cases))
+
+
+def _write_cases(context: RunContext, numbers: Iterable[int]) -> dict[int, Done]:
+    return {number: _write_case(context.afresh(), context.run.record.cases[number]) for number in numbers}
+
+
+def _write_case(context: RunContext, case: str) -> Done:
+    write_case(context, case)
+    for key in context.grid.of_case[case]:
+        write_cell(context, key)
     return context.output.shared, context.problems

@@ -39,10 +39,14 @@ def is_plain(relative: str) -> bool:
     return bool(parts) and not relative.startswith("/") and ".." not in parts and not _UNLISTABLE.search(relative)
 
 
-def inside(folder: Path, relative: str) -> Path:
-    """`folder/relative`, for a folder that we write ourselves. A name that is not plain is refused."""
+def require_plain(folder: Path, relative: str) -> None:
     if not is_plain(relative):
         raise VhsiteError(f"{relative!r} is not a plain path inside {folder}.")
+
+
+def inside(folder: Path, relative: str) -> Path:
+    """`folder/relative`, for a folder that we write ourselves. A name that is not plain is refused."""
+    require_plain(folder, relative)
     return folder / relative
 
 

@@ -62,7 +62,7 @@ class Evaluation:
 
     def evidence_dir(self, score: Score) -> Path:
         """The folder of the score's evidence, crops and pictures."""
-        return self.path / "cells" / score.cell.path / f"e{score.epoch or 0}"
+        return self.path / f"cells/{score.cell.path}/e{score.epoch or 0}"
 
     def evidence(self, score: Score) -> Evidence:
         path = self.evidence_dir(score) / "evidence.json"
@@ -89,14 +89,14 @@ class Run:
 
     def cell_dir(self, key: CellKey) -> Path:
         """Where the cell is now: under `cells/` once finished, under `pending/` before."""
-        finished = self.path / "cells" / key.path
+        finished = self.path / f"cells/{key.path}"
         return finished if finished.is_dir() else self.path / PENDING / "cells" / key.path
 
     def epoch_dir(self, key: CellKey, number: int) -> Path:
-        return self.cell_dir(key) / "epochs" / str(number)
+        return self.cell_dir(key) / f"epochs/{number}"
 
     def is_finished(self, key: CellKey) -> bool:
-        return (self.path / "cells" / key.path).is_dir()
+        return (self.path / f"cells/{key.path}").is_dir()
 
     def cell(self, key: CellKey) -> Cell:
         """The cell's record; a `pending` one when it has not begun."""
@@ -114,7 +114,7 @@ class Run:
                     remedy = "Restore the file, or delete its folder to have the cell made, and paid for, again."
                     raise DamagedRun(f"{damage} {remedy}") from damage
                 return Cell(key=key, status="pending", reason="Not started.", simulated=self.record.simulated)
-        return read_record(Cell, self.path / "cells" / key.path / "cell.json")
+        return read_record(Cell, self.path / f"cells/{key.path}/cell.json")
 
     def cells(self) -> Iterator[Cell]:
         """Every planned cell, in the order of the plan."""

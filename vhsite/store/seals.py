@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from vhsite.errors import VhsiteError
-from vhsite.store.files import TEMPORARY, DamagedRun, inside, read_lines, read_stored, sha256, walk, write_atomic
+from vhsite.store.files import TEMPORARY, DamagedRun, read_lines, read_stored, require_plain, sha256, walk, write_atomic
 from vhsite.store.history.spending import LEDGER
 from vhsite.store.reader import PENDING, SEAL
 from vhsite.store.scores import Promotion
@@ -56,8 +57,8 @@ def digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
     return {name: _digest(folder / name) for name in names}
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb", buffering=0) as stream:
+def _digest(path: Path | str) -> str:
+    with open(path, "rb", buffering=0) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
@@ -93,15 +94,16 @@ def _compare(folder: Path, entries: Mapping[str, str]) -> Inspection:
     for name, digest in entries.items():
         if is_litter(name):
             continue
-        path = inside(folder, name)
-        if not path.is_file():
+        require_plain(folder, name)
+        path = f"{folder}/{name}"
+        if not os.path.isfile(path):
             private = _PRIVATE.match(name)
             if private and not (folder / private[0]).exists():
                 found.withheld.append(name)
             else:
                 found.breaches.append(Breach("missing", name))
         elif _digest(path) != digest:
-            if _only_line_ends_differ(read_stored(path), digest):
+            if _only_line_ends_differ(read_stored(Path(path)), digest):
                 found.converted.append(name)
             else:
                 found.breaches.append(Breach("changed", name))

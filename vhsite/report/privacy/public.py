@@ -35,8 +35,6 @@ class PublicRun(Run):
         self.damaged: set[CellKey] = set()
         self.include_private = include_private
         self._check_plan()
-        self.seal = seal_warning(path)
-        """The warning, if the run's seal is broken."""
         self._evaluations = self._read_evaluations()
         experiment = self.record.experiment
         profiles = [profile for found in self._evaluations.values() for profile in found.record.models.values()]
@@ -50,6 +48,11 @@ class PublicRun(Run):
         self._cells = {key: self._read_cell(key) for key in self.record.cells}
         self._promotions = self._read_promotions()
         self._evaluations = {name: found for name, found in self._evaluations.items() if self._has_scores(found)}
+
+    @cached_property
+    def seal(self) -> str | None:
+        """The warning, if the run's seal is broken."""
+        return seal_warning(self.path)
 
     @cached_property
     def cases(self) -> dict[str, CaseRecord]:

@@ -117,10 +117,10 @@ class RecordScrubber:
         return record.model_copy(update=changes) if changes else record
 
     def _value(self, value: Any, rule: Rule, private: bool) -> Any:
-        if rule in ("value", "settings") and isinstance(value, dict):
-            return {} if private else getattr(self._scrubber, rule)(value)
         if isinstance(value, str):
             return PRIVATE if private and value else self._text(value, rule)
+        if rule in ("value", "settings") and isinstance(value, dict):
+            return {} if private else getattr(self._scrubber, rule)(value)
         if isinstance(value, Record):
             return self.record(value, private=private)
         if isinstance(value, list):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import jinja2
+from jinja2 import BytecodeCache, Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from jinja2.ext import Extension
 from markupsafe import Markup, escape
 
@@ -15,7 +18,8 @@ from vhsite import __version__
 from vhsite.errors import VhsiteError
 from vhsite.report import formats
 from vhsite.report.views.parts import with_swatches
-from vhsite.resources import bundled
+from vhsite.resources import bundled, cache_dir
+from vhsite.store.files import sha256
 
 _INDENT = re.compile(r"^ +", re.MULTILINE)
 _CSS_PADDING = re.compile(r"/\*.*?\*/|^ +", re.MULTILINE | re.DOTALL)
@@ -50,6 +54,14 @@ def _code(sentence: str) -> Markup:
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(sentence))))
 
 
+def _compiled_templates() -> BytecodeCache | None:
+    """Jinja notices a changed template. The folder's name answers for the rest: Jinja's version, and this file."""
+    folder = cache_dir() / "templates" / sha256(Path(__file__).read_bytes() + jinja2.__version__.encode())[:16]
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return FileSystemBytecodeCache(str(folder)) if os.access(folder, os.W_OK) else None
+
+
 @cache
 def environment() -> Environment:
     """The templates. Each extends `base.html`, and is given `root`: the way to the site's root, such as `../../`."""
@@ -61,6 +73,7 @@ def environment() -> Environment:
         trim_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        bytecode_cache=_compiled_templates(),
     )
     jinja.filters |= {
         "breakable": _breakable,
@@ -75,7 +88,8 @@ def environment() -> Environment:
     }
     jinja.filters |= {"of": formats.count, "sentence": formats.sentence}
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    jinja.globals["version"] = __version__
+    # Jinja's own globals, which no template uses, would be gone through at every import of a macro.
+    jinja.globals = {"version": __version__}
     return jinja
 
 

@@ -51,11 +51,12 @@ class SiteFolder:
         """Move the staged files in, then drop the runs and the shared files that nothing uses any longer."""
         if not is_site(self.path):
             write_atomic(self.path / MARKER, Manifest().to_bytes())
-        shared = [f"{top}/{name}" for top in SHARED for name, _ in files_under(self.staging / top)]
+        fresh = [top for top in SHARED if (self.staging / top).is_dir() and not (self.path / top).exists()]
+        older = [top for top in SHARED if top not in fresh]
+        shared = [f"{top}/{name}" for top in older for name, _ in files_under(self.staging / top)]
         runs = [f"runs/{path.name}" for path in sorted((self.staging / "runs").glob("*"))]
         pages = sorted(path.name for path in self.staging.iterdir() if path.is_file())
-        fresh = [top for top in SHARED if (self.staging / top).is_dir() and not (self.path / top).exists()]
-        self._swap([*fresh, *(name for name in shared if name.partition("/")[0] not in fresh), *runs, *pages])
+        self._swap([*fresh, *shared, *runs, *pages])
         if manifest != self.previous():
             write_atomic(self.path / MARKER, manifest.to_bytes())
         self._prune(manifest, {*own, *(name for run in manifest.runs.values() for name in run.shared)})
@@ -84,11 +85,10 @@ class SiteFolder:
             for name, entry in files_under(self.path / top):
                 if f"{top}/{name}" not in used:
                     Path(entry.path).unlink()
-        for top in (*SHARED, "runs"):
-            for parent, _, names in os.walk(self.path / top, topdown=False):
-                if not names:
-                    with suppress(OSError):
-                        Path(parent).rmdir()
+        folders = [folder for top in SHARED for folder in (self.path / top).glob("*/")]
+        for folder in (*folders, *(self.path / top for top in (*SHARED, "runs"))):
+            with suppress(OSError):  # unless it is empty, it stays
+                folder.rmdir()
 
 
 @contextmanager

@@ -90,10 +90,12 @@ def fingerprint(folder: Path, salt: str = "", *, contents: bool = True, skip: st
         if "__pycache__" in name:
             continue
         try:
-            digest.update(os.fsencode(f"{name}\0{entry.stat().st_size}\0"))
             if contents and not name.endswith(_IMAGES):
-                with open(entry.path, "rb", buffering=0) as stream:  # noqa: PTH123 (a Path for each file is slow)
-                    digest.update(stream.read())
+                with open(entry.path, "rb", buffering=0) as stream:
+                    data = stream.read()
+                digest.update(os.fsencode(f"{name}\0{len(data)}\0") + data)
+            else:
+                digest.update(os.fsencode(f"{name}\0{entry.stat().st_size}\0"))
         except OSError:
             digest.update(b"unreadable")
     return digest.hexdigest()[:24]

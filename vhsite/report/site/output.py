@@ -30,16 +30,17 @@ class SiteWriter:
     def __init__(self, site: SiteFolder) -> None:
         self.site = site
         self.shared: set[str] = set()
+        self._staging, self._published = f"{site.staging}/", f"{site.path}/"
 
     def write(self, name: str, content: str | bytes) -> None:
         """Stage a file. One that is as it was keeps its date, so that mirrors and caches can pass over it."""
         data = content.encode(errors="replace") if isinstance(content, str) else content
-        target, old = self.site.staging / name, self.site.path / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(data)
+        target, old = self._staged(name), self._published + name
+        with open(target, "wb") as stream:
+            stream.write(data)
         with suppress(OSError):
-            before = old.stat()
-            if before.st_size == len(data) and old.read_bytes() == data:
+            before = os.stat(old)
+            if before.st_size == len(data) and Path(old).read_bytes() == data:
                 os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def image(self, folder: Path, picture: Picture, *, full: bool = True) -> PublishedImage | None:
@@ -64,7 +65,7 @@ class SiteWriter:
         if name not in self.shared:
             self.shared.add(name)
             script = f"vhsite.receive({text});\n"
-            if _size(self.site.path / name) != len(script):
+            if _size(self._published + name) != len(script):
                 self.write(name, script)
         return name
 
@@ -81,22 +82,27 @@ class SiteWriter:
             return name
         if not name.endswith(_RASTER) or not (source := stored_file(folder, relative)):
             return None
-        target = self.site.staging / name
-        # A copy, not a hard link: a tool that shrinks the site's images in place must not break a run's seal.
         if (size := _size(source)) is None:
             return None
-        if size not in (_size(self.site.path / name), _size(target)):
-            target.parent.mkdir(parents=True, exist_ok=True)
+        if size != _size(self._staging + name) and size != _size(self._published + name):
+            # A copy, not a hard link: a tool that shrinks the site's images in place must not break a run's seal.
             try:
-                shutil.copyfile(source, target)
+                shutil.copyfile(source, self._staged(name))
             except (FileNotFoundError, PermissionError):
                 return None
         self.shared.add(name)
         return name
 
+    def _staged(self, name: str) -> str:
+        """Where a file is staged. Its folder is made."""
+        target = self._staging + name
+        if not os.path.isdir(folder := os.path.dirname(target)):
+            os.makedirs(folder, exist_ok=True)
+        return target
 
-def _size(path: Path) -> int | None:
+
+def _size(path: Path | str) -> int | None:
     try:
-        return path.stat().st_size
+        return os.stat(path).st_size
     except OSError:
         return None

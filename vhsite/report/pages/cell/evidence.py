@@ -28,7 +28,6 @@ class LossRow(NamedTuple):
     expected: str
     """Boxes in the source, with a semicolon between them."""
     actual: str
-    found: str = ""
 
 
 class CheckRow(NamedTuple):
