@@ -47,3 +47,22 @@ def test_a_page_has_no_serious_violation_and_fits_a_phone(one_page, path):
     serious = [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
     assert serious == []
     assert page.evaluate("[document.documentElement.scrollWidth, window.ran]") == [390, None]
+
+
+FOCUS_IS_SEEN = """() => {
+    const focused = document.activeElement, { left, right, top, bottom } = focused.getClientRects()[0];
+    const middle = (from, to, most) => (Math.max(from, 0) + Math.min(to, most)) / 2;
+    const shown = document.elementFromPoint(middle(left, right, innerWidth), middle(top, bottom, innerHeight));
+    return focused.contains(shown) || shown?.closest("label")?.contains(focused) || focused.outerHTML.slice(0, 80);
+}"""
+
+
+@pytest.mark.parametrize("path", ["runs/graded/index.html", "runs/graded/cases/p1/index.html", GRADED, CELL])
+def test_the_bars_that_stay_in_view_never_cover_the_focus_as_it_goes_back_up_a_page(phone, path):
+    phone.goto(path)
+    phone.locator("footer a").last.focus()
+    for _ in range(60):
+        phone.keyboard.press("Shift+Tab")
+        if phone.evaluate("document.activeElement.matches('.bar *')"):
+            break
+        assert phone.evaluate(FOCUS_IS_SEEN) is True
