@@ -51,6 +51,17 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     assert resolved(tmp_path, MINE.replace("\n", "\r\n"), encoding) == resolved(tmp_path, MINE)
 
 
+def test_an_inherited_description_gives_way_when_the_method_changes(tmp_path):
+    text = """
+    conditions.once = { extends = "L1_direct_api", replicates = 2 }
+    conditions.gated = { extends = "once", gate = true }
+    conditions.told = { extends = "once", gate = true, description = "Mine." }
+    """
+    once, gated, told = (condition.description for condition in resolved(tmp_path, text).conditions)
+    assert "no feedback" in once
+    assert (gated, told) == ("Like once, with a change of gate.", "Mine.")
+
+
 def test_what_a_file_says_outranks_what_it_inherits(tmp_path):
     experiment = resolved(
         tmp_path,

@@ -22,6 +22,8 @@ AGENT = "agent"
 """The profile that built-in conditions use, and that `--model` changes."""
 SWEEP = "models"
 """The key under which a condition lists several models."""
+_DESCRIBED = ("controller", "prompts", "tools", "native_tools", "gate")
+"""What a description speaks of. When one of these changes, an inherited description would mislead."""
 
 
 class ExperimentFile(Record):
@@ -223,6 +225,10 @@ class _Conditions:
             raise VhsiteError(f"{where}: unknown key '{min(reserved)}'. The table's own name names the condition.")
         if "model" in table and SWEEP not in table:
             resolved.pop(SWEEP, None)
+        changed = [key for key in _DESCRIBED if resolved.get(key) != start.get(key)]
+        if changed and start.get("description") and "description" not in table:
+            origin = f"the inherited {name}" if parent == name else parent
+            resolved["description"] = f"Like {origin}, with a change of {' and '.join(changed)}."
         _check_condition(resolved, name, where)
         return resolved
 
