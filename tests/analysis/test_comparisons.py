@@ -77,7 +77,7 @@ def test_a_one_case_run_claims_no_effect(tmp_path):
     assert len(results) == 9
     assert all(r.sentence.startswith("Too few cases") and r.difference.low is None for r in results)
     assert [e.difference.mean for e in designs.effects(frames)] == pytest.approx([1.14, -0.32, -1.0])
-    assert "too few cases to conclude" in comparisons.headline(frames)
+    assert "4.08 out of 5, on 1 case. There are too few cases to conclude" in comparisons.headline(frames)
 
 
 def test_gaps_in_the_data_are_in_the_sentence(tmp_path):

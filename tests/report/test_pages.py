@@ -17,6 +17,7 @@ from vhsite.report.build import build_site
 from vhsite.store.reader import Run
 from vhsite.store.rows import cell_rows
 from vhsite.store.scores import Contract
+from vhsite.tasks.image_to_code.scoring.formula import at_fault
 from vhsite.tasks.reflow.scoring.evaluator import ReflowScore
 
 
@@ -77,6 +78,18 @@ def test_each_way_that_a_cell_can_end_is_named_in_the_matrix(site):
     ]
     assert texts(page, ".tile.unavailable b") == ["–"] * 5
     assert "4 of its 84 cells" in page.select_one(".notice").text
+
+
+def test_a_page_that_could_not_be_drawn_says_why_once_and_lists_no_losses(tmp_path):
+    plain_run(tmp_path / "runs", story=lambda *_: factory.Story([0.0], fault="page_timeout"))
+    evaluation = Run(tmp_path / "runs/plain").evaluation()
+    scores = [score.replace(**dict(at_fault("page_timeout", "It was still busy."))) for score in evaluation.scores]
+    (evaluation.path / "scores.jsonl").write_text("".join(score.model_dump_json() + "\n" for score in scores))
+    build_site(tmp_path / "runs", tmp_path / "site")
+    page = read(tmp_path / "site/runs/plain/cells/page/A/r1/index.html")
+    assert texts(page, "#score .notice") == ["Page timeout. It was still busy."]
+    assert page.select_one("#score").text.count("It was still busy.") == 1
+    assert not page.select(".losses")
 
 
 def test_replicates_are_grouped_and_a_condition_that_had_the_pdf_says_so(site):

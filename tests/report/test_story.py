@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.report.graded import FIDELITIES, GRADED
 from tests.report.test_pages import read, texts
+from vhsite.report.pages.run.cost import _Axis
 
 expect.set_options(timeout=30_000)
 RUN = "runs/graded/index.html"
@@ -44,6 +45,16 @@ def test_the_story_names_the_gaps_the_commonest_faults_and_what_quality_costs(si
         "3 weak 0.253 at least $0.0500",
     ]
     assert texts(page, ".field .frontier") == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "ticks", "top"),
+    [(0.1, 4.9, "0 2 4", 5), (5, 5, "4", 5), (4.52, 4.96, "4.4 4.6 4.8 5.0", 5), (0, 0, "0.0 0.5", 0.5)],
+)
+def test_the_axis_of_quality_ends_with_its_scale(low, high, ticks, top):
+    axis = _Axis.around(low, high, 5)
+    assert [tick.text for tick in axis.ticks()] == ticks.split()
+    assert axis.low <= low and axis.high == pytest.approx(top)
 
 
 def test_doubts_lacking_files_windows_origins_and_settings_are_shown_where_they_apply(site):

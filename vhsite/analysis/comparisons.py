@@ -12,6 +12,7 @@ from vhsite.analysis.frames import HEADLINE, RunFrames, remembered
 from vhsite.analysis.inference.methods import TIE
 from vhsite.analysis.inference.paired import Comparison, Contrast, Side, compare_within, counted, needed_text, scale
 from vhsite.analysis.inference.ranking import ROUNDING
+from vhsite.analysis.inference.stats import figure
 from vhsite.store.experiment import Condition
 
 
@@ -93,7 +94,10 @@ def _basis(frames: RunFrames, metric: str, condition: Condition) -> str:
     """A condition's mean, and what it rests on."""
     grid = frames.grid(metric)
     mean, partial = grid.estimate(condition), int(grid.partial[:, grid.column[condition.id]].sum())
-    text = f"{mean.text(frames.digits_of(metric))} out of {frames.maximum_of(metric):g}"
+    digits = frames.digits_of(metric)
+    # Where the cases are too few for an interval, their count says so.
+    shown = figure(mean.mean, digits) if mean.mean is not None and mean.low is None else mean.text(digits)
+    text = f"{shown} out of {frames.maximum_of(metric):g}"
     text += f", on {counted(mean.cases, 'case')}"
     if mean.cells < mean.planned or partial:
         text += f" ({mean.cells} of {mean.planned} cells scored, {partial} partial)"

@@ -64,7 +64,7 @@ def outcome_view(
     """The outcome of the epoch `past`, whose score is that of `result`."""
     score, losses, scale = result.score, [], context.scales.trusted
     public = result.key.case not in context.run.withheld
-    if score and public and past:
+    if score and public and past and not score.fault:
         scale, found = explaining(score, context.scales)
         losses = loss_rows(found, scale, evidence, "loss")
     return OutcomeView(

@@ -61,7 +61,8 @@ def score_view(
 ) -> ScoreView:
     """`losses` are the largest losses of the metric `lost`."""
     score = result.score if result.score and result.score.score is not None else None
-    remarks = list(dict.fromkeys(result.score.notes)) if result.score else []
+    notices = _notices(context, result, damage)
+    remarks = _unsaid(result.score.notes, notices) if result.score else []
     groups = _groups(context, score, evidence) if score else []
     summary = "Parts and diagnostics" if groups else "Details"
     return ScoreView(
@@ -69,12 +70,18 @@ def score_view(
         flags=_flags(context, result, past),
         why=f"Largest losses of {lost.label.lower()}" if losses else "",
         losses=losses,
-        notices=_notices(context, result, damage),
+        notices=notices,
         summary=formats.joined(summary, remarks and formats.count(len(remarks), "note")),
         remarks=remarks,
         groups=groups,
         facts=_facts(context, result),
     )
+
+
+def _unsaid(notes: list[str], notices: list[Notice]) -> list[str]:
+    """The notes that no notice above them already gives."""
+    said = [f"{notice.text} {notice.remedy.replace('`', '')}" for notice in notices]
+    return [note for note in dict.fromkeys(notes) if not any(note in text for text in said)]
 
 
 def _numbers(context: RunContext, score: Score) -> list[LeadingFigure]:
@@ -150,7 +157,8 @@ def _measure(scale: Scale, score: Score, evidence: Evidence) -> MeasureRow:
     # Where the evidence lists the checks, its count is the one that a reader can verify.
     passed, total = tally_of(scale.id, evidence) or (measure.passed, measure.total)
     counted = f"{passed} of {total} pass" if total and passed is not None else ""
-    note = formats.joined(weight and f"weight {formats.percent(weight)}", measure.reason or counted)
+    reason = None if measure.reason in score.notes else measure.reason  # one for the whole page is given once
+    note = formats.joined(weight and f"weight {formats.percent(weight)}", reason or counted)
     return MeasureRow(scale.label, "unavailable" if measure.value is None else scale.text(measure.value), meter, note)
 
 

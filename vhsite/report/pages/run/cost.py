@@ -50,20 +50,21 @@ class _Axis(NamedTuple):
     step: float
 
     @staticmethod
-    def around(low: float, high: float) -> _Axis:
-        """The axis with round ticks that holds both values."""
+    def around(low: float, high: float, most: float = math.inf) -> _Axis:
+        """The axis with round ticks that holds both values, and goes no higher than `most`."""
         rough = ((high - low) or high or 1) / _TICKS
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-        first = math.floor(low / step + 1e-9)
-        return _Axis(step * first, step * max(math.ceil(high / step - 1e-9), first + 1), step)
+        last = max(math.ceil(high / step - 1e-9), 1)
+        first = min(math.floor(low / step + 1e-9), last - 1)
+        return _Axis(step * first, min(step * last, most), step)
 
     def place(self, value: float) -> str:
         return formats.along(value - self.low, self.high - self.low)
 
     def ticks(self, prefix: str = "") -> list[AxisTick]:
         digits = max(0, -math.floor(math.log10(self.step) + 1e-9))
-        values = [self.low + self.step * count for count in range(round((self.high - self.low) / self.step) + 1)]
+        values = [self.low + self.step * count for count in range(int((self.high - self.low) / self.step + 1e-9) + 1)]
         return [AxisTick(self.place(value), prefix + formats.number(value, digits)) for value in values]
 
 
@@ -82,7 +83,8 @@ def cost_chart(context: RunContext, frames: RunFrames) -> CostChart | None:
     if len(points) < 2 or not any(point.dollars for point in points):
         return None
     across = _Axis.around(0, max(point.dollars for point in points))
-    up = _Axis.around(min(point.quality for point in points), max(point.quality for point in points))
+    qualities = [point.quality for point in points]
+    up = _Axis.around(min(qualities), max(qualities), scale.maximum or math.inf)
     dots = [
         CostDot(
             mark=number,

@@ -18,7 +18,7 @@ EDITABILITY = Metric(
     label="Editability",
     kind="headline",
     maximum=1,
-    description="Whether the page survives a change of its text: it rewraps, makes room, and takes its panels along.",
+    description="Can it be edited? Longer text must rewrap and make room.",
 )
 MAX_LOSSES = 12
 

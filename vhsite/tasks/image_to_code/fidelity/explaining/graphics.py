@@ -68,11 +68,11 @@ def ground_losses(found: Comparison) -> Iterator[Loss]:
         right, wrong = (hex_of(to_rgb(colours[typical])) for colours in sides)
         subject = f"The area {place_of(box, found.target)}, {_size(box)},"
         if own[found.target.bare].sum() > own.size / 4:
-            subject = "The page's ground"
+            subject = "The page's background"
         message = f"{subject} is {wrong} instead of {right}."
         if right == wrong:
             message = f"{subject} is painted by faked work, and earns nothing."
-        yield loss_of("colour", "ground", message, amount, box, _on_page(found, box))
+        yield loss_of("colour", "background colour", message, amount, box, _on_page(found, box))
 
 
 def _regions(lost: Plane, plain: NDArray[np.bool_]) -> Iterator[tuple[Box, float, NDArray[np.bool_]]]:
