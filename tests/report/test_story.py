@@ -64,7 +64,7 @@ def test_doubts_lacking_files_windows_origins_and_settings_are_shown_where_they_
         "Case p3: It may be a retina capture. If so, use --scale 2 . 1 case",
     ]
     assert "https://fonts.invalid/a.css" in read(run / "cells/p2/quick/r1/index.html").select_one("#unloaded").text
-    assert "Window 1000x720. The source is a long capture." in texts(read(run / "cases/p3/index.html"), ".facts div")
+    assert "Window 1000x720 · The source is a long capture." in texts(read(run / "cases/p3/index.html"), ".facts div")
     assert "adopted from week-1" in texts(read(run / "cells/p4/weak/r1/index.html"), "#score .tag")
     method = read(run / "method.html")
     facts = set(texts(method, ".facts div"))

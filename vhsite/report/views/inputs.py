@@ -16,7 +16,7 @@ _OPTION = re.compile(r"--[a-z][\w-]*(?: (?!--|and\b|or\b|to\b)[^\s`]*[^\s`.,])?|
 def window_facts(case: CaseRecord) -> list[Fact]:
     """Each setting with which the case was read and its pages drawn, and why."""
     return [
-        Fact(_SETTINGS.get(choice.setting, formats.sentence(choice.setting)), f"{choice.value}. {choice.reason}")
+        Fact(_SETTINGS.get(choice.setting, formats.sentence(choice.setting)), f"{choice.value} · {choice.reason}")
         for choice in case.choices
     ]
 

@@ -14,6 +14,8 @@ from vhsite.store.base import Table
 
 LONG_TABLE = 24
 """A table with more rows scrolls in a frame of its own."""
+WORDY = 12
+"""A column with a longer entry keeps its width in a crowded table, where it would break at every word."""
 MOST_DETAILS = 50
 
 _COLOUR = re.compile(r"(?<![&\w])#[0-9a-fA-F]{6}\b")
@@ -81,6 +83,11 @@ class TableEntry(NamedTuple):
     numeric: bool
 
 
+class TableHead(NamedTuple):
+    text: str
+    style: str
+
+
 class TableRowView(NamedTuple):
     name: str
     entries: list[TableEntry]
@@ -90,7 +97,7 @@ class TableRowView(NamedTuple):
 class TableView(NamedTuple):
     title: str
     description: str
-    heads: list[TableEntry]
+    heads: list[TableHead]
     rows: list[TableRowView]
     long: bool
     terms: list[Fact]
@@ -143,9 +150,17 @@ def table_view(table: Table, links: Sequence[str] = ()) -> TableView:
     for number, (name, *rest) in enumerate(filter(None, table.rows)):
         entries = [TableEntry(formats.plain(entry), right) for entry, right in zip(rest, numeric[1:], strict=False)]
         rows.append(TableRowView(formats.plain(name), entries, links[number] if links else ""))
-    heads = [TableEntry(*head) for head in zip(table.columns, numeric, strict=True)]
+    heads = [
+        TableHead(name, "n" if numeric[column] else _words_style(table, column))
+        for column, name in enumerate(table.columns)
+    ]
     terms = [Fact(*term) for term in table.terms.items()]
     return TableView(table.title, table.description, heads, rows, len(rows) > LONG_TABLE, terms)
+
+
+def _words_style(table: Table, column: int) -> str:
+    entries = (str(entry) for row in table.rows for entry in row[column : column + 1])
+    return "wordy" if any(len(entry) > WORDY for entry in entries) else ""
 
 
 def galleries(sources: list[PublishedImage], renders: list[PublishedImage], name: str = "") -> list[GalleryView]:
