@@ -33,7 +33,8 @@ def rewrite(path, old, new):
 def test_one_run_is_ranked_with_intervals_and_denominators(runs):
     scored_run(runs, {"[b]low": [1, 2, mishap("pending")], "high": [4, 4.5, 3.5]}, "r")
     text = compare("--run", "r").stdout
-    assert "high has the highest mean trusted score: 4.00 (" in text and "[b]low" in text and "2/3" in text
+    assert "high has the highest mean trusted score: 4.00 out of 5, on 3 cases." in text
+    assert "4.00 (too few cases)" in text and "[b]low" in text and "2/3" in text
     high, low = json.loads(compare("r", "--json").stdout)["conditions"]
     assert (high["condition"], high["rank"], low["unavailable"], low["score"]["planned"]) == ("high", 1, 1, 3)
 
