@@ -1,43 +1,38 @@
-"""Writes the manual's tables of thresholds from the code. With --check, fails when one is stale or missing.
-
-A page asks for a section's table with the lines `<!-- thresholds: SECTION -->` and `<!-- end -->`.
-"""
+"""Writes docs/thresholds.md from the code. With --check, fails when that page is stale or missing."""
 
 from __future__ import annotations
 
-import re
 import sys
 from pathlib import Path
 
 from vhsite.thresholds import THRESHOLDS
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
-PLACE = re.compile(r"<!-- thresholds: (\w+) -->\n.*?<!-- end -->", re.DOTALL)
-SECTIONS = dict(THRESHOLDS)
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "thresholds.md"
+OPENING = """# Thresholds
+
+These numbers decide a [score](scores.md), and a contract's id changes with any of them. They are not settings.
+`make docs` writes this page from `vhsite/thresholds`.
+"""
 
 
-def table(name: str) -> str:
-    section = SECTIONS[name]
-    rows = ["| Threshold | Value | Meaning |", "| --- | ---: | --- |"]
-    for field, value in section:
-        meaning = " ".join(type(section).model_fields[field].description.split())
-        rows.append(f"| `{field}` | {value:g} | {meaning} |")
-    return "\n".join([f"<!-- thresholds: {name} -->", "", *rows, "", "<!-- end -->"])
+def text() -> str:
+    lines = [OPENING]
+    for name, section in THRESHOLDS:
+        lines += [f"## {name.title()}", "", str(type(section).__doc__), ""]
+        lines += ["| Threshold | Value | Meaning |", "| --- | ---: | --- |"]
+        for field, value in section:
+            meaning = " ".join(type(section).model_fields[field].description.split())
+            lines.append(f"| `{field}` | {value:g} | {meaning} |")
+        lines.append("")
+    return "\n".join(lines)
 
 
-def update(docs: Path, *, write: bool) -> list[str]:
-    """Returns what is still wrong with the pages."""
-    problems, shown = [], set()
-    for page in sorted(docs.glob("*.md")):
-        text = page.read_text(encoding="utf-8")
-        shown.update(PLACE.findall(text))
-        fresh = PLACE.sub(lambda place: table(place[1]), text)
-        if fresh != text and write:
-            page.write_text(fresh, encoding="utf-8")
-        elif fresh != text:
-            problems.append(f"docs/{page.name} has a stale table of thresholds. Run: make docs")
-    return problems + [f"No page has <!-- thresholds: {name} -->." for name in SECTIONS if name not in shown]
+def is_current(page: Path) -> bool:
+    return page.exists() and page.read_text(encoding="utf-8") == text()
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(update(DOCS, write="--check" not in sys.argv)) or None)
+    if "--check" not in sys.argv:
+        PAGE.write_text(text(), encoding="utf-8")
+    elif not is_current(PAGE):
+        sys.exit("docs/thresholds.md is stale. Run: make docs")

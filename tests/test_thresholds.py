@@ -1,5 +1,3 @@
-import shutil
-
 from scripts import threshold_tables
 from vhsite.score import grading
 from vhsite.thresholds import THRESHOLDS
@@ -17,11 +15,10 @@ def test_a_changed_threshold_changes_the_contracts_id(monkeypatch):
     assert grading.method("auto").id != before
 
 
-def test_a_stale_or_missing_table_of_the_manual_is_noticed(tmp_path):
-    shutil.copytree(threshold_tables.DOCS, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("images"))
-    assert threshold_tables.update(tmp_path, write=True) == []
-    page = tmp_path / "scoring.md"
-    page.write_text(page.read_text().replace("| `position_px` | 12 |", "| `position_px` | 13 |"))
-    assert "scoring.md has a stale table" in threshold_tables.update(tmp_path, write=False)[0]
-    page.unlink()
-    assert "No page has <!-- thresholds: geometry -->." in threshold_tables.update(tmp_path, write=False)
+def test_a_stale_or_missing_page_of_thresholds_is_noticed(tmp_path):
+    page = tmp_path / "thresholds.md"
+    assert not threshold_tables.is_current(page)
+    page.write_text(threshold_tables.text(), encoding="utf-8")
+    assert threshold_tables.is_current(page)
+    page.write_text(threshold_tables.text().replace("| `position_px` | 12 |", "| `position_px` | 13 |"), "utf-8")
+    assert not threshold_tables.is_current(page)
