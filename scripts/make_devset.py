@@ -1,4 +1,9 @@
-"""Regenerates each bundled case's snapshot and PDF from its src.html."""
+"""Regenerates each bundled case's snapshot and PDF from its src.html: `make devset`, or give the cases' names.
+
+With the same Chromium and kit on Linux the output is the same byte for byte; another version may change a case's hash.
+A reference is flow HTML with no script, request or absolute position. Both of its sides must be multiples of 8 px (set
+`width` and `min-height` on `body`), and it must fit its viewport's width and print on one sheet.
+"""
 
 from __future__ import annotations
 

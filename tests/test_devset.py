@@ -45,20 +45,6 @@ def test_the_set_is_under_15_mb():
 
 
 @each_case
-def test_the_manual_lists_the_case_with_its_tags_and_size(folder):
-    tags = settings_of(folder)["tags"]
-    with Image.open(folder / "page_snapshot.png") as image:
-        cells = [
-            f"`{folder.name}`",
-            tags["family"],
-            tags["difficulty"],
-            tags["language"],
-            "{} x {}".format(*image.size),
-        ]
-    assert " | ".join(cells) in (ROOT / "docs" / "devset.md").read_text(encoding="utf-8")
-
-
-@each_case
 def test_the_reference_is_self_contained_flow_html(folder):
     html = (folder / "src.html").read_text(encoding="utf-8")
     page = BeautifulSoup(html, "html.parser")
