@@ -39,7 +39,7 @@ def ranks_by_role(frames: RunFrames, metric: str) -> dict[str, int]:
 
 @remembered
 def ordered(frames: RunFrames, metric: str) -> list[Condition]:
-    """Treatments, then baselines, then controls; within each, by rank."""
+    """Treatments, then baselines, then controls; within each, checkpoints by step and then the others by rank."""
     return ranking.by_role(frames.conditions, frames.grid(metric).means)
 
 

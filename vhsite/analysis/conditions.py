@@ -84,7 +84,7 @@ class ConditionSummary:
 
 @remembered
 def summaries(frames: RunFrames, metric: str | None = None) -> list[ConditionSummary]:
-    """Treatments, then baselines, then controls; within each, by rank."""
+    """Treatments, then baselines, then controls; within each, checkpoints by step and then the others by rank."""
     metric = metric or frames.headline
     ranked = comparisons.ranks_by_role(frames, metric)
     apart = _told_apart(frames, metric)

@@ -97,6 +97,8 @@ class RunFrames:
         """The metric that everything ranks and tests by, unless another is named."""
         self.own_figures = [metric.id for metric in own if metric.kind == "headline"]
         """The task's metrics that answer a question of their own, as the trusted score does."""
+        self.added = [metric.id for metric in own if metric.kind == "added"]
+        """The metrics that were asked for with `--metrics`."""
         planned = {cell.key.condition for cell in self.records}
         self.conditions = [condition for condition in run.record.experiment.conditions if condition.id in planned]
         self.memo: dict[object, object] = {}

@@ -38,12 +38,26 @@ def order(means: Floats) -> list[int]:
 
 
 def by_role(conditions: Sequence[Condition], means: Floats) -> list[Condition]:
-    """Treatments, then baselines, then controls; within each, by rank. `means` has a column for each condition."""
+    """Treatments, then baselines, then controls; within each, checkpoints by step and then the others by rank.
+
+    `means` has a column for each condition.
+    """
     found = []
     for role in ROLES:
         columns = [column for column, condition in enumerate(conditions) if condition.role == role]
-        found += [conditions[columns[place]] for place in order(means[:, columns])]
+        ranked = [conditions[columns[place]] for place in order(means[:, columns])]
+        found += [checkpoint for own in series([conditions[c] for c in columns]).values() for checkpoint in own]
+        found += [condition for condition in ranked if condition.step is None]
     return found
+
+
+def series(conditions: Sequence[Condition]) -> dict[str, list[Condition]]:
+    """The conditions that have a step, by the name of their series and in order of step."""
+    found: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        if condition.step is not None:
+            found.setdefault(condition.series, []).append(condition)
+    return {name: sorted(own, key=lambda checkpoint: checkpoint.step or 0) for name, own in found.items()}
 
 
 def in_order(conditions: Sequence[Condition], values: Mapping[CellKey, float]) -> list[Condition]:

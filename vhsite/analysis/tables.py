@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from vhsite.analysis import axes, comparisons, conditions, designs, resources, tags, tools, trajectories
+from vhsite.analysis import axes, checkpoints, comparisons, conditions, designs, resources, tags, tools, trajectories
 from vhsite.analysis.conditions import ConditionSummary
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import FEWEST_CASES, Estimate, figure, share
@@ -173,6 +174,7 @@ def condition_tables(frames: RunFrames, metric: str) -> list[Table]:
     ]
     return [
         *ranking_tables(frames, metric),
+        *added_tables(frames, metric),
         *_measures(frames, summaries),
         *table(frames, "Findings by kind", _ABOUT_FINDINGS, hacks),
         *table(frames, "Failures by category", "Of the planned cells.", failures),
@@ -180,11 +182,52 @@ def condition_tables(frames: RunFrames, metric: str) -> list[Table]:
     ]
 
 
+def added_tables(frames: RunFrames, metric: str) -> list[Table]:
+    """The metrics of `--metrics` beside the audit's verdicts, with the commonest reason why one has no value."""
+    lines: list[Line] = [
+        {
+            "Condition": s.condition.name,
+            **{frames.metrics[name]: mean_text(s.measures[name], frames.digits_of(name)) for name in frames.added},
+            "Not clean": share(s.hacked + s.suspect, s.audited),
+        }
+        for s in conditions.summaries(frames, metric)
+        if frames.added
+    ]
+    lacking: dict[str, list[str]] = {}
+    for name in frames.added:
+        reasons = Counter(str(row[f"{name}_reason"]) for row in frames.rows if row[name] is None)
+        for reason, _ in reasons.most_common(1):
+            lacking.setdefault(reason, []).append(frames.metrics[name])
+    about = ["Means over cases. The audit does not guard these metrics, so read them beside its verdicts."]
+    about += [f"Where {listed(labels, 6)} had no value: {reason}" for reason, labels in lacking.items()]
+    return table(frames, "Added metrics", " ".join(about), lines)
+
+
+def checkpoint_tables(frames: RunFrames, metric: str) -> list[Table]:
+    """For each series, its steps in order, each against the one before."""
+    digits, found = frames.digits_of(metric), []
+    for curve in checkpoints.curves(frames, metric):
+        lines: list[Line] = [
+            {
+                "Condition": point.condition.name,
+                "Step": point.step,
+                frames.metrics[metric]: point.mean.text(digits),
+                "Scored": share(point.mean.cells, point.mean.planned),
+                **(brief_comparison(point.change, digits) if point.change else {}),
+            }
+            for point in curve.points
+        ]
+        changes = [point.change for point in curve.points if point.change]
+        about = f"Each step minus the one before, paired by case. {method_text(frames.inference, [], changes)}"
+        found += table(frames, f"Checkpoints of {curve.name}" if curve.name else "Checkpoints", about.strip(), lines)
+    return found
+
+
 def _measures(frames: RunFrames, summaries: Sequence[ConditionSummary]) -> list[Table]:
     """The score's parts and diagnostics in one table, and the parts of each headline measure in one of its own."""
     groups: dict[str, list[Metric]] = {}
     for measure in frames.evaluation.record.metrics if frames.evaluation else []:
-        if measure.kind != "headline":
+        if measure.kind not in ("headline", "added"):
             title = f"Parts of {frames.metrics[measure.part_of].lower()}" if measure.part_of else "Subscores"
             groups.setdefault(title, []).append(measure)
     found = []
@@ -214,6 +257,11 @@ def comparison_line(result: Comparison, digits: int) -> Line:
         "Finding": FINDINGS[result.finding],
         "Cases needed": needed_text(result),
     }
+
+
+def brief_comparison(result: Comparison, digits: int) -> Line:
+    line = comparison_line(result, digits)
+    return {name: line[name] for name in ("Difference", "Corrected p", "Finding", "Cases needed")}
 
 
 def pair_tables(frames: RunFrames, metric: str) -> list[Table]:
@@ -388,6 +436,7 @@ def tool_tables(frames: RunFrames, metric: str) -> list[Table]:
 
 TOPICS: Mapping[str, Callable[[RunFrames, str], list[Table]]] = {
     "conditions": condition_tables,
+    "checkpoints": checkpoint_tables,
     "comparisons": pair_tables,
     "designs": design_tables,
     "trajectories": trajectory_tables,

@@ -201,7 +201,7 @@ def _objection(
         return f"the contract differs ({changes[0].brief}{more})"
     if record.simulated != request.simulated:
         return "its scores are simulated"
-    if [metric.id for metric in record.metrics] != [metric.id for metric in evaluator.metrics()]:
+    if [(own.id, own.version) for own in record.metrics] != [(own.id, own.version) for own in evaluator.metrics()]:
         return "it has other metrics"
     if changes := machine_differences(record.environment, machine):
         return f"this machine differs ({changes[0].brief})"

@@ -19,6 +19,7 @@ from vhsite.store.reader import Run
 PREPARED = "prepared"
 _GATE_BANK = re.compile(PREPARED + r"(-[0-9a-f]{8})?/")
 _LABELS = {"id", "name", "description", "role", "input", "factors", "ablates", "replicates", "command_folder"}
+_LABELS |= {"step", "series"}
 """These say how cells are shown and how many there are. Every other key of a condition decides what a cell is."""
 
 

@@ -148,7 +148,7 @@ class Condition(Record):
 
     PUBLIC: ClassVar[frozenset[str]] = frozenset(
         {"id", "name", "description", "role", "controller", "model", "prompts", "tools", "native_tools", "gate"}
-        | {"limits", "replicates", "input", "factors", "ablates", "options", "withheld"}
+        | {"limits", "replicates", "input", "factors", "ablates", "step", "series", "options", "withheld"}
     )
     """The keys that are known to be harmless. Every other key is stored under `private/`, and never published."""
 
@@ -181,6 +181,10 @@ class Condition(Record):
     """Its level on each axis of a factorial design."""
     ablates: str | None = None
     """The condition from which this one takes a tool away."""
+    step: int | None = Field(None, ge=0, lt=2**53)
+    """Its place in training, where it is a checkpoint."""
+    series: str = ""
+    """The training run that a checkpoint belongs to, where there are several."""
     options: dict[str, JsonValue] = {}
     """Settings that the task defines."""
     withheld: str | None = None

@@ -51,13 +51,13 @@ def usage_fields(usage: Usage | None) -> Row:
 
 
 def _measure_fields(record: EvaluationRecord, score: Score | None) -> Row:
-    """The value of each metric, and for each headline measure the reason why it has none."""
+    """The value of each metric, and for each headline or added one the reason why it has none."""
     measures = score.measures if score else {}
     fields: Row = {}
     for metric in record.metrics:
         measure = measures.get(metric.id)
         fields[metric.id] = measure.value if measure else None
-        if metric.kind != "headline":
+        if metric.kind not in ("headline", "added"):
             continue
         if measure:
             fields[f"{metric.id}_reason"] = measure.reason if measure.value is None else None
@@ -89,6 +89,7 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
     contract_id = record.contract.id if record else None
     kinds = sorted({kind for score in scores.values() for kind in hack_counts(score)})
     conditions = {condition.id: condition for condition in run.record.experiment.conditions}
+    stepped = any(condition.step is not None for condition in conditions.values())
     rows = []
     for cell in run.cells() if cells is None else cells:
         score = scores.get(cell.key)
@@ -101,6 +102,7 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
             "condition": conditions[cell.key.condition].name,
             "replicate": cell.key.replicate,
             "role": conditions[cell.key.condition].role,
+            **({"step": conditions[cell.key.condition].step} if stepped else {}),
             "status": cell_status(cell, score),
             "simulated": cell.simulated or bool(record and record.simulated),
             "score": score.score if score else None,

@@ -131,12 +131,17 @@ class Metric(Record):
 
     id: str
     label: str
-    kind: Literal["part", "headline", "diagnostic", "secondary"]
-    """Only parts enter `score`. A headline measure answers a question of its own, and stands beside it."""
+    kind: Literal["part", "headline", "diagnostic", "secondary", "added"]
+    """Only parts enter `score`. A headline measure answers a question of its own, and stands beside it.
+
+    An added one was asked for with `--metrics`. It is no part of the contract, and the audit does not guard it.
+    """
     maximum: float | None = None
     description: str = ""
     part_of: str | None = None
     """The headline measure that this one is a part of."""
+    version: str | None = None
+    """Names the code of an added metric. Values of two versions are never compared."""
 
 
 class Measure(Record):
