@@ -41,6 +41,7 @@ from vhsite.store.history.events import EpochEnded, EpochStarted, GateAnswered, 
 T = TypeVar("T")
 
 TRIES_IN_PLACE = 3
+CLOSING_CHARACTERS = 1500
 SALVAGE_BYTES = 20 << 20
 UNCHECKED = GateVerdict(verdict="error", tries=0, error="The gate has not answered yet.")
 
@@ -105,12 +106,12 @@ class _Loop:
         self.controller = self.setup.controller or controllers.create(self.context, self.setup)
 
     def run(self) -> None:
-        """Work, then ask the gate, until an epoch is the last: by `_is_last`, or because the gate accepts it."""
+        """Work, then ask the gate, until an epoch is the last: by `_is_last`, or by the gate's report."""
         epoch = self.job.cell.epochs[-1] if self.job.cell.epochs else None
         if epoch and awaits_gate(epoch):
             epoch = self._ask_gate(epoch, _retried(self.setup.workbench.snapshot))
         while epoch is None or not epoch.last:
-            epoch, snapshot = self._work(epoch.number + 1 if epoch else 1)
+            epoch, snapshot = self._work(epoch.number + 1, epoch.closing) if epoch else self._work(1, "")
             if awaits_gate(epoch):
                 epoch = self._ask_gate(epoch, snapshot)
 
@@ -126,11 +127,11 @@ class _Loop:
             return True  # Only a rejection earns another epoch.
         return number >= self.condition.limits.epochs
 
-    def _work(self, number: int) -> tuple[Epoch, Snapshot | None]:
+    def _work(self, number: int, note: str) -> tuple[Epoch, Snapshot | None]:
         """One epoch of the agent's. It is stored before the gate is asked, so a failing gate cannot lose it."""
         self.trace.epoch = number
         self.trace.add(EpochStarted())
-        outcome, timing = self._run_controller(number)
+        outcome, timing = self._run_controller(number, note)
         snapshot = _retried(self.setup.workbench.snapshot)
         epoch = self._record(number, outcome, timing, _artifact(snapshot) if snapshot else None)
         version = epoch.artifact.version if epoch.artifact else None
@@ -141,13 +142,14 @@ class _Loop:
         self._store(epoch, files)
         return epoch, snapshot
 
-    def _run_controller(self, number: int) -> tuple[EpochOutcome, _Timing]:
+    def _run_controller(self, number: int, note: str) -> tuple[EpochOutcome, _Timing]:
         request = EpochRequest(
             epoch=number,
             previous=self.report,
             clock=Clock(self.condition.limits.seconds),
             transcript=lambda line: self.link.tell(Transcribed(json.dumps({"epoch": number, **line}))),
             keep_picture=self._keep_picture,
+            note=note,
         )
         with self.context.models.timed_by(request.clock):
             try:
@@ -171,6 +173,7 @@ class _Loop:
             usage=None if outcome.foreign else usage.replace(partial=usage.partial or outcome.ended == "timeout"),
             tool_calls=[_mark_stale(call, artifact) for call in outcome.tool_calls],
             notes=[without_paths(note) for note in [*outcome.notes, *self.meter.take_notes()]],
+            closing=without_paths(outcome.closing.strip()[:CLOSING_CHARACTERS]),
             last=self._is_last(number, outcome),
         )
 
@@ -207,7 +210,9 @@ class _Loop:
             raise InfrastructureError(f"The gate failed{times}: {error}") from error
         usage = epoch.gate.usage + self.gate_meter.take()
         verdict = _verdict(report).replace(tries=len(errors) + 1, usage=usage, seconds=round(clock.seconds, 3))
-        epoch = epoch.replace(gate=verdict, last=epoch.last or report.accepted)
+        # An agent that was cut short has not shown that it can do no more.
+        stuck = report.stuck if epoch.ended == "natural" and not epoch.last else None
+        epoch = epoch.replace(gate=verdict, stuck=stuck, last=epoch.last or report.accepted or bool(stuck))
         self.report = report
         self.trace.add(GateAnswered(verdict="accepted" if report.accepted else "rejected", issues=verdict.issues))
         self._store(epoch, _gate_files(report))

@@ -97,6 +97,8 @@ class EpochRequest:
     """Adds a line to the private transcript at once, so that a crash loses none."""
     keep_picture: Callable[[bytes], None] = lambda data: None
     """Stores, beside the transcript, a picture that one of its lines names by its hash."""
+    note: str = ""
+    """The agent's closing words in the epoch before."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ class EpochOutcome:
     """The verdict of the harness that made an imported epoch."""
     unavailable: str | None = None
     """Why the workspace holds no artifact, where the controller knows."""
+    closing: str = ""
+    """The agent's last reply, unless that held the artifact."""
 
 
 class Controller(Protocol):

@@ -106,6 +106,12 @@ class GateReport(Record):
     """All that the agent is told. It never holds a score."""
     issues: list[GateIssue] = []
     claims: list[Claim] = []
+    version: str = ""
+    """Of the artifact that was judged."""
+    idle_epochs: int = 0
+    """How many epochs in a row, up to this one, have mended nothing."""
+    stuck: str | None = None
+    """Why more feedback would not help. The cell then ends."""
 
 
 class GateVerdict(Record):
@@ -134,6 +140,10 @@ class Epoch(Record):
     """Of the agent and its tools. None when the epoch was made elsewhere."""
     tool_calls: list[ToolCall] = []
     notes: list[str] = []
+    closing: str = ""
+    """The agent's closing words, shortened. The next epoch is told them."""
+    stuck: str | None = None
+    """Why the cell ends here, unaccepted, although it had epochs left."""
     last: bool = False
     """The cell ends with this epoch."""
 

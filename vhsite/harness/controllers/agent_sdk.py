@@ -69,7 +69,8 @@ class AgentSdk:
         if self.setup.by_reply and last and last.outcome in ("ok", "cut_off"):
             self.setup.workbench.take_reply(last.text)
         reason = why_no_artifact(self.setup, log.calls) if ended == "natural" else None
-        return EpochOutcome(ended, relay.turns, log.calls, unavailable=reason)
+        closing = last.text if last and last.outcome == "ok" and not self.setup.by_reply else ""
+        return EpochOutcome(ended, relay.turns, log.calls, unavailable=reason, closing=closing)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -27,7 +28,10 @@ ENDINGS: dict[str, Ending] = {
 
 def briefing(setup: CellSetup, turn: EpochRequest) -> list[Text | Image]:
     """The epoch's opening message. Its images must stay legible, so they may be tiled."""
-    blocks = setup.workbench.briefing(turn.epoch, turn.previous.feedback if turn.previous else None)
+    feedback = turn.previous.feedback if turn.previous else None
+    if feedback and turn.note:
+        feedback += f"\n\n## The closing words of that attempt\n\n{textwrap.indent(turn.note, '> ')}"
+    blocks = setup.workbench.briefing(turn.epoch, feedback)
     return [replace(block, tiled=True) if isinstance(block, Image) else block for block in blocks]
 
 
@@ -50,6 +54,8 @@ class Conversation:
         self, context: CellContext, setup: CellSetup, turn: EpochRequest, tools: Sequence[ToolSpec] = ()
     ) -> None:
         self.turns = 0
+        self.closing = ""
+        """The words of the latest reply, if it ended the work and was not meant to hold the artifact."""
         self._context, self._setup, self._turn, self._tools = context, setup, turn, tools
         self._messages: list[Message] = []
         turn.transcript({"role": "system", "content": context.system, "tools": [asdict(tool) for tool in tools]})
@@ -77,6 +83,7 @@ class Conversation:
         with self._context.models.timed_by(self._turn.clock):
             reply = self._context.models.call(self._context.condition.model or "", request)
         self.turns += reply.outcome != "timeout"
+        self.closing = reply.text if reply.outcome == "ok" and not self._setup.by_reply else ""
         self._turn.transcript(describe_reply(reply))
         return reply
 

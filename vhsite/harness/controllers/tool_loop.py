@@ -59,7 +59,9 @@ class ToolLoop:
                     raise
                 ended, notes = "turn_limit", [OUTGROWN]
         reason = why_no_artifact(self.setup, log.calls) if ended == "natural" else None
-        return EpochOutcome(ended, conversation.turns, log.calls, notes, unavailable=reason)
+        return EpochOutcome(
+            ended, conversation.turns, log.calls, notes, unavailable=reason, closing=conversation.closing
+        )
 
     def _converse(self, conversation: Conversation, tools: _Tools) -> Ending:
         setbacks = 0

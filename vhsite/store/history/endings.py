@@ -78,7 +78,7 @@ def conclusion(cell: Cell, *, single_reply: bool = False) -> tuple[CellStatus, s
     epoch = cell.final or cell.epochs[-1]
     rule = ENDINGS["reply_timeout" if single_reply and epoch.ended == "timeout" else epoch.ended]
     if epoch.artifact:
-        return rule.kept_status, rule.kept_reason
+        return rule.kept_status, cell.epochs[-1].stuck or rule.kept_reason
     own_words = epoch.unavailable if epoch.unavailable != NO_ARTIFACT else None
     return rule.status, " ".join(dict.fromkeys([own_words or rule.reason, *epoch.notes]))
 

@@ -5,21 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from PIL import Image, ImageDraw, ImageFont
-
-from vhsite.primitives.captures import Pixels
 from vhsite.primitives.pixels import show
 from vhsite.score.losses import Cause, loss_of
 from vhsite.score.matching.faults import PART_OF, Fault, Pair
 from vhsite.score.matching.match import Match
-from vhsite.score.matching.text_match import Drift
 from vhsite.store.base import Box
-from vhsite.store.pictures import png_bytes
 
-PICTURE = "differences.png"
-"""The gate's picture, in a cell's state and in its workspace."""
-PICTURED = 6
-"""So many causes are shown as pictures."""
 _PLACES = 8
 """So many more places of a cause are named."""
 _SPECK_PX = 7
@@ -27,11 +18,6 @@ _SPECK_PX = 7
 _EDGE_PX = 3
 """What lies this near to the picture's side is the edge of the capture."""
 _DOWNWARDS = ("low", "high", "tall", "short", "wider", "narrower")
-_PANEL = (520, 190)
-_RULE = (210, 50)
-_MARGIN_PX = 24
-_MOST_ZOOM = 3
-_LABEL_PX = 26
 
 
 def noticed(causes: Sequence[Cause], match: Match, *, pixels: float, share: float) -> list[Cause]:
@@ -98,53 +84,3 @@ def told(cause: Cause, match: Match) -> str:
     if places := list(dict.fromkeys(show(place_of(fault)) for fault in cause.faults[1:]))[:_PLACES]:
         text += f" See also {', '.join(places)}."
     return text
-
-
-def picture_of(causes: Sequence[Cause], match: Match) -> bytes:
-    """A PNG with a numbered row for each of the first causes: its patch of the source beside its patch of the page."""
-    assert match.capture.pixels is not None
-    both = [(pair.source.box, pair.page.box) for pair in match.pairs if pair.source and pair.page]
-    rows = []
-    for cause in causes[:PICTURED]:
-        first = cause.faults[0]
-        ours = first.expected or Drift([(there, here) for here, there in both]).expected([place_of(first)])[0]
-        theirs = first.actual or Drift(both).expected([ours])[0]
-        if first.subject and first.subject.kind == "rule" and first.kind != "graphic size":
-            # The whole of a long rule would be too small to see.
-            ours, theirs = (Box(box.x, box.y, *map(min, box[2:], _RULE)) for box in (ours, theirs))
-        views = _views(ours, theirs, is_move=first.kind.startswith("misplaced"))
-        rows.append((_patch(match.target.pixels, views[0], ours), _patch(match.capture.pixels, views[1], theirs)))
-    step = _PANEL[0] + _MARGIN_PX
-    sheet = Image.new("RGB", (2 * step, sum(row[0].height + _LABEL_PX for row in rows) + _MARGIN_PX // 2), "#444")
-    pen, font, top = ImageDraw.Draw(sheet), ImageFont.load_default(16), 0
-    for number, row in enumerate(rows, 1):
-        for left, name, patch in zip((_MARGIN_PX // 2, _MARGIN_PX // 2 + step), ("source", "page"), row, strict=True):
-            pen.text((left, top + _LABEL_PX - 4), f"{number}: {name}", "white", font, "ld")
-            sheet.paste(patch, (left, top + _LABEL_PX))
-        top += row[0].height + _LABEL_PX
-    return png_bytes(sheet)
-
-
-def _views(ours: Box, theirs: Box, *, is_move: bool) -> list[Box]:
-    """Two areas of one size around two boxes. A short move is shown in one area, so that it can be seen."""
-    whole = Box.around([ours, theirs])
-    if is_move and whole.width <= ours.width + _PANEL[0] and whole.height <= ours.height + _PANEL[1]:
-        ours = theirs = whole
-    width = round(max(ours.width, theirs.width, _PANEL[0] / _MOST_ZOOM - 2 * _MARGIN_PX)) + 2 * _MARGIN_PX
-    height = round(max(ours.height, theirs.height)) + 2 * _MARGIN_PX
-    return [
-        Box(round(box.x + (box.width - width) / 2), round(box.y + (box.height - height) / 2), width, height)
-        for box in (ours, theirs)
-    ]
-
-
-def _patch(pixels: Pixels, view: Box, box: Box) -> Image.Image:
-    """An area of a picture, fitted to a panel, with a frame that stands clear of the box."""
-    zoom = min(_PANEL[0] / view.width, _PANEL[1] / view.height)
-    area = Image.new("RGB", (int(view.width), int(view.height)), "#444")
-    area.paste(Image.fromarray(pixels), (-int(view.x), -int(view.y)))
-    patch = area.resize([max(1, round(side * zoom)) for side in area.size], Image.Resampling.LANCZOS)
-    left, top = (box.x - view.x) * zoom, (box.y - view.y) * zoom
-    frame = left - 6, top - 6, left + box.width * zoom + 6, top + box.height * zoom + 6
-    ImageDraw.Draw(patch).rectangle(frame, outline="#f0f", width=2)
-    return patch

@@ -17,8 +17,8 @@ class GateOptions(Record):
     canvas_px: float = Field(8, ge=0)
     """How far the page's width or height may be from the target's."""
     position_px: float = Field(6, ge=0)
-    """How far either end of a line of text may be from its place."""
-    feedback_items: int = Field(24, ge=4, le=200)
+    """How far an element may be from its place."""
+    feedback_items: int = Field(12, ge=4, le=200)
     """How many problems the agent is told of at a time."""
 
 

@@ -18,7 +18,7 @@ from vhsite.store.base import Files
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
 from vhsite.store.scores import SETUP
 from vhsite.tasks.image_to_code import tools
-from vhsite.tasks.image_to_code.options import gate_options, task_options
+from vhsite.tasks.image_to_code.options import GateOptions, gate_options, task_options
 from vhsite.tasks.image_to_code.tools import offered_profiles
 
 if TYPE_CHECKING:
@@ -162,6 +162,8 @@ class ImageToCode(Task):
             "hosts": hosts_of(options),
             "shared_files": [name.removeprefix(SHARED) for name in read_shared(options.assets)],
             "framework": options.framework,
+            # The default, since a gate's settings must not change the prompt of a condition without one.
+            "place_px": round(GateOptions().position_px),
             "fonts": kit.text_fonts() if kit else [],
             "packages": list(kit.contents.modules) if kit else [],
         }

@@ -15,6 +15,7 @@ from vhsite.page.page import read_page
 from vhsite.source.images import pixels_of
 from vhsite.store.cells import GateIssue
 from vhsite.tasks.image_to_code.gate.feedback import write_feedback
+from vhsite.tasks.image_to_code.options import GateOptions
 
 NO_FIGURE = PAGE.replace(FIGURE, '<svg width="80" height="80"></svg>')
 STRAY = PAGE.replace("</main>", '<div style="width: 30px; background: #c0f"></div></main>')
@@ -80,7 +81,7 @@ def test_the_next_briefing_pictures_the_differences_until_they_are_mended(tmp_pa
     _, patches, text = rig.workbench.briefing(2, report.feedback)
     assert patches.data == (context.workspace / "differences.png").read_bytes() and "second image" in text.text
     orange = (pixels_of(patches.data) == (0xD9, 0x48, 0x0F)).all(axis=2)
-    source, page = np.array_split(orange, 2, axis=1)
+    source, page, _ = np.array_split(orange, 3, axis=1)
     assert source.sum() > 3000 and not page.any()
     assert len(rig.workbench.briefing(3, rig.gate.check(None, 2, report).feedback)) == 2
 
@@ -134,7 +135,7 @@ def test_the_bank_grows_and_keeps_holding_later_pages_to_what_it_found(gate):
     first = gate.check(snapshot(STRAY), 1, None)
     [found] = [claim for claim in first.claims if claim.since_epoch == 1]
     assert found.holds is False and "the source's drawing" in found.text
-    again = gate.check(snapshot(STRAY), 2, first)
+    again = gate.check(snapshot(STRAY + "\n"), 2, first)
     assert again.claims == first.claims
     mended = gate.check(snapshot(PAGE), 3, again)
     assert mended.accepted and [claim.id for claim in mended.claims] == [claim.id for claim in first.claims]
@@ -142,9 +143,19 @@ def test_the_bank_grows_and_keeps_holding_later_pages_to_what_it_found(gate):
     assert "The attempt before had this right." in gate.check(snapshot(STRAY), 4, mended).feedback
 
 
+def test_a_page_that_comes_back_unchanged_or_twice_unmended_is_stuck(gate):
+    first = gate.check(snapshot(STRAY), 1, None)
+    assert not first.stuck and "left its page" in gate.check(snapshot(STRAY), 2, first).stuck
+    second = gate.check(snapshot(STRAY + "<!-- 2 -->"), 2, first)
+    assert not second.stuck and "mended nothing" in gate.check(snapshot(STRAY + "<!-- 3 -->"), 3, second).stuck
+    assert not gate.check(snapshot(NO_FIGURE), 3, second).stuck
+
+
 def test_feedback_is_bounded_and_one_kind_of_problem_cannot_crowd_out_another():
     issues = [GateIssue(component="geometry", message=f"line {number}") for number in range(500)]
-    feedback = write_feedback([*issues, GateIssue(component="claims", message="the logo")], [], 10)
+    feedback = write_feedback(
+        [*issues, GateIssue(component="claims", message="the logo")], [], GateOptions(feedback_items=10)
+    )
     assert "the logo" in feedback and feedback.count(". line ") == 9 and "500" not in feedback
 
 

@@ -13,31 +13,38 @@ from vhsite.source.banks import Bank
 from vhsite.source.source import Original, Source
 from vhsite.store.cells import Claim, GateIssue, GateReport
 from vhsite.store.files import version_of
-from vhsite.tasks.image_to_code.differences import PICTURE, picture_of
 from vhsite.tasks.image_to_code.gate import findings, model_claims
-from vhsite.tasks.image_to_code.gate.feedback import write_feedback
+from vhsite.tasks.image_to_code.gate.feedback import shown_of, write_feedback
 from vhsite.tasks.image_to_code.gate.seed import numbered, read_bank
 from vhsite.tasks.image_to_code.options import gate_options
+from vhsite.tasks.image_to_code.patches import PICTURE, picture_of
 
 DISCOVERED = 8
 """The most claims that the comparison adds in one epoch."""
+IDLE_EPOCHS = 2
+"""A cell is stuck after so many epochs in a row that change its page and mend nothing."""
 
 
 class PageGate:
     def __init__(self, context: CellContext, original: Original, outside: Outside) -> None:
         self.context, self.original, self.outside = context, original, outside
         self.options = gate_options(context.experiment, context.condition)
-        self.judged: str | None = None
 
     def check(self, snapshot: Snapshot | None, epoch: int, previous: GateReport | None) -> GateReport:
         """Only the artifact's files are used: never its picture, nor anything else in the workspace."""
+        version = version_of(snapshot.files) if snapshot else ""
+        if previous and not previous.accepted and version and version == previous.version:
+            return previous.replace(stuck="The cell is stuck: the agent left its page as the gate had refused it.")
+        report = self._judge(snapshot, version, epoch, previous).replace(version=version)
+        if previous and findings.none_mended(previous.issues, report.issues):
+            idle = previous.idle_epochs + 1
+            stuck = f"The cell is stuck: {idle} epochs in a row mended nothing that the gate asked for."
+            return report.replace(idle_epochs=idle, stuck=stuck if idle >= IDLE_EPOCHS else None)
+        return report
+
+    def _judge(self, snapshot: Snapshot | None, version: str, epoch: int, previous: GateReport | None) -> GateReport:
         bank = read_bank(self.context.case.folder)
         claims = [_unchecked(claim) for claim in (previous.claims if previous else bank.claims)]
-        version = version_of(snapshot.files) if snapshot else ""
-        if previous and version == self.judged and self.context.gate_models.simulated:
-            # A dry run need not wait for the same verdict on the same bytes.
-            return previous
-        self.judged = None
         picture = self.context.state / PICTURE
         picture.write_bytes(b"")  # A cell's stored state keeps every name that it once had.
         if snapshot is None:
@@ -61,8 +68,7 @@ class PageGate:
             claims = self._by_model(claims, render.png, version, epoch)
         issues += [_claim_issue(claim) for claim in claims if claim.holds is False and not claim.bbox]
         if causes:
-            picture.write_bytes(picture_of(causes, comparison.match))
-        self.judged = version
+            picture.write_bytes(picture_of(causes[: shown_of(issues, self.options)["differences"]], comparison.match))
         return self._report(issues, claims, render.notes)
 
     def _by_model(self, claims: list[Claim], render: bytes, version: str, epoch: int) -> list[Claim]:
@@ -81,7 +87,7 @@ class PageGate:
         return [answered.get(claim.id, claim) for claim in claims + found]
 
     def _report(self, issues: list[GateIssue], claims: list[Claim], notes: Sequence[str] = ()) -> GateReport:
-        feedback = write_feedback(issues, notes, self.options.feedback_items) if issues else ""
+        feedback = write_feedback(issues, notes, self.options) if issues else ""
         return GateReport(accepted=not issues, feedback=feedback, issues=issues, claims=claims)
 
 

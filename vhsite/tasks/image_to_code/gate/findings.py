@@ -20,6 +20,7 @@ from vhsite.tasks.image_to_code.differences import noticed, place_of, told
 from vhsite.tasks.image_to_code.options import GateOptions
 from vhsite.thresholds.comparison import COSTS
 
+_UNDONE = " The attempt before had this right."
 _CLAIMED = {
     "content": "text",
     "graphics": "drawing",
@@ -78,7 +79,7 @@ def issue_of(cause: Cause, match: Match, mended: Sequence[Claim]) -> GateIssue:
     if sets_height(cause):
         message += " The page's height is wrong because of it."
     if any(_breaks(cause, claim) for claim in mended):
-        message += " The attempt before had this right."
+        message += _UNDONE
     is_text = first.subject is not None and first.subject.kind == "text"
     faults: list[JsonValue] = [
         {
@@ -94,6 +95,12 @@ def issue_of(cause: Cause, match: Match, mended: Sequence[Claim]) -> GateIssue:
         bbox=place_of(first),
         details={"kind": first.kind, "faults": faults},
     )
+
+
+def none_mended(before: Sequence[GateIssue], now: Sequence[GateIssue]) -> bool:
+    """Whether every earlier issue is still there in the same words, and so at the same place and as large."""
+    said = {issue.message.removesuffix(_UNDONE) for issue in now}
+    return bool(before) and all(issue.message.removesuffix(_UNDONE) in said for issue in before)
 
 
 def new_claims(causes: Sequence[Cause], known: Sequence[Claim]) -> list[Claim]:

@@ -150,7 +150,8 @@ class DiffArguments(Arguments):
         Literal["spatial", "visual"],
         _also(spatial="layout geometry position text", visual="pixel pixels appearance colour color style"),
     ] = Field("spatial", description="`spatial` compares text and its place; `visual` compares how things look.")
-    limit: int = Field(30, ge=1, le=500, description="The most differences to list.")
+    limit: int = Field(12, ge=1, le=500, description="The most differences to list.")
+    bbox: Region | None = Field(None, description=f"Only those in this region, as {BBOX}. Default: the whole page.")
 
 
 class RenderArguments(Arguments):

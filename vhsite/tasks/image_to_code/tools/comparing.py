@@ -12,7 +12,8 @@ from vhsite.score.losses import Cause, causes_of
 from vhsite.score.matching.faults import PART_OF
 from vhsite.score.matching.match import Match, match_page
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.differences import PICTURED, noticed, picture_of, place_of, told
+from vhsite.tasks.image_to_code.differences import noticed, place_of, told
+from vhsite.tasks.image_to_code.patches import picture_of
 from vhsite.tasks.image_to_code.tools import PERCEPTION, arguments, lines
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry
 from vhsite.tasks.image_to_code.tools.session import ToolSession, View, answer, listing
@@ -20,27 +21,33 @@ from vhsite.thresholds.comparison import COSTS
 
 NOTICED_PX = 3
 """Boxes of ink that agree this well are in the same place."""
+ROWS, SHEETS = 6, 5
+"""The differences in one picture, and the most pictures."""
 
 
 def diff(session: ToolSession, given: arguments.DiffArguments) -> ToolOutput:
     target, page = session.target, session.view("render", words=session.needs_words)
+    region = target.region(given.bbox) if given.bbox else Box.around([target.box, page.box])
     canvas = [f"The render is {page.size}; the target is {target.size}."] * (page.box != target.box)
 
     def report(found: Found) -> list[str]:
         head = f"{counted(len(found) + len(canvas), f'{given.mode} difference')} found"
-        entries = listing([f"{show(box)} {text}" for box, text in found], given.limit)
+        entries = listing([f"{number}. {show(box)} {text}" for number, (box, text) in enumerate(found, 1)], given.limit)
         return [head + (". Boxes are [x, y, width, height]." if found else "."), *canvas, *entries]
 
     if session.perceiver is None:
         causes, match = _measure(session, page, given.mode)
+        causes = [cause for cause in causes if any(region.overlap(place_of(fault)) for fault in cause.faults)]
         text = report(_worded(causes, match))
-        if shown := causes[: min(given.limit, PICTURED)]:
-            text.append(f"The picture shows the first {len(shown)}, in order. The source is the target.")
+        if shown := causes[: min(given.limit, ROWS * SHEETS)]:
+            text.append(
+                "The source is the target. In an overlay, red ink is only the source's, and blue only the page's."
+            )
         text += lines.unread_note(session, target, target.box)
-        images = [picture_of(shown, match)] if shown else []
+        images = [picture_of(shown[at : at + ROWS], match, at + 1) for at in range(0, len(shown), ROWS)]
         return answer(text, "ocr+browser+pixels", target, page, found=len(causes) + len(canvas), images=images)
     inquiry = Inquiry("diff", session.perceiver, PERCEPTION, [target, page])
-    shared = Box(0, 0, min(target.box.width, page.box.width), min(target.box.height, page.box.height))
+    shared = page.region(target.region(given.bbox))
     simulated = cache(lambda: _worded(*_measure(session, page, given.mode)))
     found = inquiry.locate(shared, "diff", simulated, mode=given.mode)
     return inquiry.output(report(found) if found or inquiry.admitted else canvas, len(found) + len(canvas))
