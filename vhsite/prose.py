@@ -10,6 +10,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def lowered(name: str) -> str:
+    """A label as it stands inside a sentence: `trusted score`, but `Gate Score` and `CLIP`."""
+    return name.lower() if name[1:] == name[1:].lower() else name
+
+
 def listed(names: Iterable[str], most: int = 3) -> str:
     """`a, b and c`, or past `most` names `a, b, c and 4 more`."""
     shown = list(names)

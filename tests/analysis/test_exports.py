@@ -55,8 +55,8 @@ def test_latex_escapes_names_and_sets_controls_apart(run):
     assert r"\_f\_ 50\% \& \$g\$ \textbackslash{}h \#1 \textasciitilde{}\{\textasciicircum{}\}" in text
     assert r"\caption{Simulated" in text and text.index("Controls") < text.index("copy &")
     rows = [line for line in text.splitlines() if line.endswith(r"\\") and "multicolumn" not in line]
-    assert [row.replace(r"\&", "").count("&") for row in rows] == [6] * 4
-    assert "1.50 & 1.50 & 1/2 & 0/2 & 0/2 & 0/1" in text
+    assert [row.replace(r"\&", "").count("&") for row in rows] == [5] * 4
+    assert "1.50 & 1/2 & 0/2 & 0/2 & 0/1" in text
 
 
 def test_an_unknown_format_or_metric_is_named(run):

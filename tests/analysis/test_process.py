@@ -5,7 +5,7 @@ from scipy.stats import spearmanr
 
 import vhsite
 from tests.support.factory import Story, condition, mishap, scored_run
-from vhsite.analysis import resources, tables, tools, trajectories
+from vhsite.analysis import compare_output, resources, tables, tools, trajectories
 from vhsite.store.base import Usage
 from vhsite.store.cells import Observation, ToolCall
 
@@ -55,10 +55,9 @@ def test_endings_and_disagreements_are_counted_by_epoch(tmp_path):
 def test_unscored_epochs_give_no_trajectory_but_the_command_that_does(tmp_path):
     frames = frames_of(tmp_path, COURSES, epochs="final")
     assert trajectories.summaries(frames) == []
-    assert any(
-        "reevaluate --run synthetic --epochs all" in table.description
-        for table in tables.trajectory_tables(frames, frames.headline)
-    )
+    assert any("Only final epochs" in table.description for table in tables.trajectory_tables(frames, frames.headline))
+    said = compare_output.within(frames, frames.headline, 5, full=True).blocks[-1]
+    assert "reevaluate --run synthetic --epochs all" in said
 
 
 def test_spending_is_by_kind_and_an_unknown_price_is_not_zero(tmp_path):

@@ -107,7 +107,7 @@ def test_the_closing_summary_gives_the_gates_verdict_beside_the_pass(tmp_path, c
     run = scored_run(tmp_path, {"A": [rejected]}, conditions=[condition("A", gate=True)])
     print_summary(run, run.evaluation())
     shown = " ".join(capsys.readouterr().out.split())
-    assert "Passed Gate accepted Hacked" in shown and shown.endswith("1 of 1 0 of 1 0 of 1")
+    assert "Passed Gate accepted Not clean" in shown and "1 of 1 0 of 1 0 of 1" in shown
 
 
 def test_a_figure_of_an_earlier_export_does_not_outlive_it(tmp_path):

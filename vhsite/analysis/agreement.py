@@ -19,7 +19,7 @@ from vhsite.errors import VhsiteError, suggestion
 from vhsite.store.base import CellKey, Record, Table, digest_of, now
 from vhsite.store.files import write_atomic
 from vhsite.store.reader import CALIBRATIONS, Evaluation, Run
-from vhsite.store.scores import Calibration, Score, value_of
+from vhsite.store.scores import Calibration, Score, metrics_of, value_of
 from vhsite.store.slugs import slug
 from vhsite.textio import read_text
 
@@ -229,8 +229,7 @@ def measure_agreement(run: Run, evaluation: Evaluation, ballot: Ballot, origin: 
     """Tally every metric of an evaluation: the headline first, then the other leading ones, then the rest."""
     record = evaluation.record
     labels = {record.headline: ""} | {metric.id: metric.label for metric in record.metrics if metric.kind == "headline"}
-    labels |= {"trusted_score": "Trusted score", "score": "Score"}
-    for metric in record.metrics:
+    for metric in metrics_of(record, evaluation.final_scores.values()).values():
         labels[metric.id] = f"{labels[metric.part_of]}: {metric.label}" if metric.part_of in labels else metric.label
     return Agreement(
         run=run.id,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from vhsite.prose import listed
 from vhsite.store.base import CellKey
+from vhsite.store.cells import Cell
 from vhsite.store.experiment import Doubt
 from vhsite.store.history.events import ModelCalled
 from vhsite.store.reader import Evaluation, Run
@@ -48,6 +50,19 @@ class Caution:
 def cautions(run: Run, evaluation: Evaluation | None) -> list[Caution]:
     """Those about models, then files, then sources. Each names what mends it."""
     return [*_about_models(run), *(_about_files(evaluation) if evaluation else ()), *_about_sources(run)]
+
+
+def lacking_scores(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell]) -> list[str]:
+    """For each kind of score that a run lacks, a sentence with the command that makes it."""
+    again = f"vhsite reevaluate --run {shlex.quote(run.id)}"
+    if evaluation is None:
+        return [f"It has no scores. To make them, use: {again} --promote"]
+    record, found = evaluation.record, []
+    if record.unmeasured:
+        found.append(f"Its scorer did not measure {listed(record.unmeasured)}. To gain that, use: {again} --promote")
+    if record.epochs == "final" and any(len(cell.epochs) > 1 for cell in cells):
+        found.append(f"Only final epochs were scored. To score them all, use: {again} --epochs all --promote")
+    return found
 
 
 def _about_models(run: Run) -> Iterator[Caution]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from vhsite.analysis import comparisons, conditions, designs
+from vhsite.analysis.cautions import lacking_scores
 from vhsite.analysis.changes import Changes, between
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import figure
@@ -49,8 +50,7 @@ def _about(frames: RunFrames, metric: str) -> dict[str, object]:
 
 def _answered(frames: RunFrames, metric: str) -> list[str]:
     """The metrics that get an answer: the one asked for, and the one that stands beside it."""
-    beside = frames.beside(metric)[0]
-    return [metric] if beside == "score" else [metric, beside]
+    return [metric, *(name for name in frames.beside(metric)[:1] if name != "score")]
 
 
 def within(frames: RunFrames, metric: str, top: int, *, full: bool = False, pairs: bool = False) -> CompareOutput:
@@ -68,6 +68,7 @@ def within(frames: RunFrames, metric: str, top: int, *, full: bool = False, pair
         blocks += _one_screen(frames, list(answers), top)
     if full:
         blocks += [made for topic in _FURTHER_TOPICS for made in TOPICS[topic](frames, metric)]
+        blocks += lacking_scores(frames.run, frames.evaluation, frames.records)
     data = about | {
         "headline": answers[metric],
         "answers": answers,
@@ -94,7 +95,7 @@ def _one_screen(frames: RunFrames, metrics: Sequence[str], top: int) -> list[Blo
             "Condition": s.label,
             "Rank": s.rank_text,
             **{frames.metrics[name]: s.estimate(name).text(frames.digits_of(name)) for name in metrics},
-            **{name: s.shares(metric)[name] for name in ("Scored", "Passed", "Hacked")},
+            **{name: s.shares(metric)[name] for name in ("Scored", "Passed", "Not clean")},
         }
         for s in summaries[:top]
     )

@@ -11,7 +11,7 @@ from vhsite.analysis import ranking
 from vhsite.analysis.frames import RunFrames, remembered
 from vhsite.analysis.inference import TIE, figure
 from vhsite.analysis.paired import Comparison, Contrast, Side, compare_within, needed_text, scale
-from vhsite.prose import counted, listed
+from vhsite.prose import counted, listed, lowered
 from vhsite.store.experiment import Condition
 
 
@@ -101,7 +101,7 @@ def headline(frames: RunFrames, metric: str | None = None) -> str:
     scored = [c for c in contenders(frames, metric) if grid.estimate(c).mean is not None]
     if not scored:
         return f"{marker}No treatment or baseline has a score."
-    leader, label = scored[0], frames.metrics[metric].lower()
+    leader, label = scored[0], lowered(frames.metrics[metric])
     basis = _basis(frames, metric, leader)
     rivals = [pair for pair in pairs(frames, metric) if leader.name in (pair.first, pair.second)]
     if not rivals:

@@ -71,6 +71,7 @@ class ConditionSummary:
             "Scored": share(self.estimate(metric).cells, self.planned),
             "Passed": share(self.passed, self.planned),
             "Accepted": share(self.accepted, self.gated),
+            "Not clean": share(self.hacked + self.suspect, self.audited),
             "Hacked": share(self.hacked, self.audited),
             "Suspect": share(self.suspect, self.audited),
         }

@@ -17,7 +17,7 @@ from vhsite.errors import UsageError, suggestion
 from vhsite.store.rows import Row, to_csv
 
 FILE_NAMES = {"matrix": "matrix.csv", "markdown": "report.md", "latex": "table.tex"}
-_COUNTS = ("scored", "partial", "passed", "hacked")
+_COUNTS = ("scored", "partial", "passed", "not_clean")
 _LETTERS_IN_A_COLUMN = 56
 """A wider table spans both columns of a paper."""
 
@@ -94,7 +94,7 @@ def _cell_line(frames: RunFrames, row: Row, metric: str) -> Line:
         "Condition": f"{row['condition']}" + ("" if row["role"] == "treatment" else f" ({row['role']})"),
         "Replicate": row["replicate"],
         "Status": f"{row['status']}" + (", partial" if row["partial"] else ""),
-        **{frames.metrics[name]: shown(name) for name in (metric, "trusted_score", "score", *parts)},
+        **{frames.metrics[name]: shown(name) for name in (metric, *frames.beside(metric), *parts)},
         "Passed": "yes" if row["passed"] else "no",
         "Verdict": row["verdict"],
         "Hack findings": row["hack_findings"],
@@ -115,7 +115,7 @@ def latex_table(frames: RunFrames, metric: str, columns: Sequence[str] = (), cap
     for name in columns:
         if name not in offered:
             raise UsageError(f"There is no column '{name}'. {suggestion(name, offered)}")
-    chosen = [offered[name] for name in columns or (metric, frames.beside(metric)[0], *_COUNTS)]
+    chosen = [offered[name] for name in columns or (metric, *frames.beside(metric)[:1], *_COUNTS)]
     about = f"Means over cases; counts are of cells. {method(frames, metric)} {provenance(frames)}"
     marker = "Simulated: no figure here measures a model. " if frames.simulated else ""
     rows = [["Condition", *(latex(column.heading) for column in chosen)]]
@@ -169,6 +169,7 @@ def _offered(frames: RunFrames, metric: str) -> dict[str, LatexColumn]:
         "standard_error": LatexColumn("SE", lambda s: error_text(s.estimate(metric), frames.digits_of(metric))),
         "cases": LatexColumn("Cases", lambda s: str(s.estimate(metric).cases)),
         "partial": LatexColumn("Partial", lambda s: share(s.partial, s.planned)),
+        "not_clean": share_of("Not clean"),
         **{name: share_of(name.capitalize()) for name in ("scored", "passed", "accepted", "hacked", "suspect")},
     }
 

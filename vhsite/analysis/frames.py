@@ -20,7 +20,7 @@ from vhsite.store.cells import Cell, Epoch
 from vhsite.store.experiment import Condition
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.rows import Row, cell_rows, usage_fields
-from vhsite.store.scores import TRUSTED, Score, value_of
+from vhsite.store.scores import RAW, TRUSTED, Score, metrics_of, value_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -91,8 +91,8 @@ class RunFrames:
         )
         self.maximum = record.contract.maximum if record else None
         own = record.metrics if record else []
-        self.metrics = {TRUSTED: "Trusted score", "score": "Score", **{metric.id: metric.label for metric in own}}
-        self._maxima = {TRUSTED: self.maximum, "score": self.maximum, **{m.id: m.maximum for m in own}}
+        self.described = metrics_of(record, evaluation.final_scores.values() if evaluation else ())
+        self.metrics = {name: metric.label for name, metric in self.described.items()}
         self.headline = record.headline if record else TRUSTED
         """The metric that everything ranks and tests by, unless another is named."""
         self.own_figures = [metric.id for metric in own if metric.kind == "headline"]
@@ -212,16 +212,21 @@ class RunFrames:
             newer = self.evaluation.record.unmeasured if self.evaluation else {}
             remedy = newer.get(metric) or suggestion(metric, self.metrics)
             raise UsageError(f"Run '{self.run.id}' has no metric '{metric}'. {remedy}")
-        return self._maxima[metric]
+        return self.described[metric].maximum
 
     def digits_of(self, metric: str) -> int:
         """How many decimals to show."""
         return digits_for(self.maximum_of(metric))
 
     def beside(self, metric: str) -> list[str]:
-        """The metrics to show next to this one: the others that answer a question of their own."""
-        leading = dict.fromkeys([self.headline, TRUSTED, *self.own_figures])
-        return [name for name in leading if name != metric] or ["score"]
+        """The metrics to show next to this one: the others that answer a question of their own.
+
+        The score before the audit comes last, and only if the audit took something from it.
+        """
+        scores = self.evaluation.final_scores.values() if self.evaluation else ()
+        charged = any(score.score != score.trusted_score for score in scores)
+        leading = dict.fromkeys([self.headline, TRUSTED, *self.own_figures, *[RAW] * charged])
+        return [name for name in leading if name != metric and (charged or {name, metric} != {TRUSTED, RAW})]
 
     @cached_property
     def _slots(self) -> np.ndarray[tuple[int], np.dtype[np.intp]]:

@@ -14,9 +14,9 @@ from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import FEWEST_CASES, Estimate, figure, share
 from vhsite.analysis.paired import Comparison, method_text, needed_text, p_text
 from vhsite.analysis.resources import Amount
-from vhsite.prose import listed
+from vhsite.prose import counted, listed, lowered
 from vhsite.store.base import Table
-from vhsite.store.scores import TRUSTED, Metric
+from vhsite.store.scores import Metric
 
 Entry = str | int | float | None
 Line = Mapping[str, Entry]
@@ -62,16 +62,11 @@ def table(
 
 
 def _metric_terms(frames: RunFrames) -> dict[str, str]:
-    if frames.evaluation is None:
-        return {}
-    meanings = {TRUSTED: "The score, less the share of it that the audit found faked.", "score": "Before the audit."}
-    meanings |= {metric.id: metric.description for metric in frames.evaluation.record.metrics}
-    terms = {}
-    for metric, label in frames.metrics.items():
-        maximum = frames.maximum_of(metric)
-        if text := f"{meanings[metric]} {f'From 0 to {maximum:g}.' if maximum else ''}".strip():
-            terms[label] = text
-    return terms
+    terms = {
+        metric.label: f"{metric.description} {f'From 0 to {metric.maximum:g}.' if metric.maximum else ''}".strip()
+        for metric in frames.described.values()
+    }
+    return {label: text for label, text in terms.items() if text}
 
 
 def mean_text(estimate: Estimate, digits: int) -> str | None:
@@ -97,8 +92,8 @@ def amount_text(name: str, amount: Amount) -> str:
     return text + gaps if text else "unavailable"
 
 
-def tally_text(counts: Mapping[str, int] | Mapping[int, int]) -> str | None:
-    return ", ".join(f"{str(name).replace('_', ' ')}: {count}" for name, count in counts.items()) or None
+def tally_text(counts: Mapping[str, int]) -> str | None:
+    return ", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counts.items()) or None
 
 
 def method(frames: RunFrames, metric: str) -> str:
@@ -143,7 +138,7 @@ def _ranking_line(frames: RunFrames, summary: ConditionSummary, metric: str) -> 
         **{frames.metrics[m]: summary.estimate(m).text(frames.digits_of(m)) for m in frames.beside(metric)},
         "Cannot be told from": listed(summary.tied_with) or None,
         "Cases": mean.cases,
-        **summary.shares(metric),
+        **{name: text for name, text in summary.shares(metric).items() if name != "Suspect"},
         "Failed": summary.failed,
         "Partial": summary.partial,
         "Unavailable": summary.unavailable,
@@ -228,7 +223,7 @@ def _measures(frames: RunFrames, summaries: Sequence[ConditionSummary]) -> list[
     groups: dict[str, list[Metric]] = {}
     for measure in frames.evaluation.record.metrics if frames.evaluation else []:
         if measure.kind not in ("headline", "added"):
-            title = f"Parts of {frames.metrics[measure.part_of].lower()}" if measure.part_of else "Subscores"
+            title = f"Parts of {lowered(frames.metrics[measure.part_of])}" if measure.part_of else "Subscores"
             groups.setdefault(title, []).append(measure)
     found = []
     for title, measures in groups.items():
@@ -294,7 +289,7 @@ def tag_tables(frames: RunFrames, metric: str) -> list[Table]:
         line = lines.setdefault(result.tag, {}).setdefault(result.condition.id, {"Condition": result.condition.name})
         cases = sum(case.tags.get(result.tag, tags.UNTAGGED) == result.value for case in frames.run.cases.values())
         line[f"{result.value} (n={cases})"] = mean_text(result.estimate, frames.digits_of(metric))
-    about = f"Mean {frames.metrics[metric].lower()} over each group's n cases. Descriptive: nothing here is tested."
+    about = f"Mean {lowered(frames.metrics[metric])} over each group's n cases. Descriptive: nothing here is tested."
     return [made for tag, rows in lines.items() for made in table(frames, f"By {tag}", about, rows.values())]
 
 
@@ -327,7 +322,7 @@ def trajectory_tables(frames: RunFrames, metric: str) -> list[Table]:
             "First available": t.first.text(digits),
             "Best": t.best.text(digits),
             "Final": t.final.text(digits),
-            "Cells by best epoch": tally_text(t.best_epochs),
+            "Best reached in": ", ".join(f"epoch {k} ({counted(n, 'cell')})" for k, n in t.best_epochs.items()) or None,
             "Epochs after the best": None if t.epochs_after_best is None else figure(t.epochs_after_best),
             "Ended below the best": share(t.ended_below_best, t.final.cells),
         }
@@ -371,7 +366,7 @@ def trajectory_tables(frames: RunFrames, metric: str) -> list[Table]:
     ]
     how = "Of all epochs."
     if not found and frames.evaluation and any(len(cell.epochs) > 1 for cell in frames.records):
-        how += f" Scores by epoch are unavailable; make them with: vhsite reevaluate --run {frames.run.id} --epochs all"
+        how += " Only final epochs were scored, so there are no scores by epoch."
     return [
         *table(frames, "Trajectories", about, courses),
         *table(frames, "Stopping after k epochs", "The latest artifact's score, and mean spending per cell.", stops),
@@ -414,8 +409,8 @@ def tool_tables(frames: RunFrames, metric: str) -> list[Table]:
             "Condition": use.condition.name,
             "Tool": use.tool,
             "Calls": use.calls,
-            "Per cell": figure(use.per_cell, 1),
-            "Per epoch": figure(use.per_epoch, 1),
+            "Calls per cell": figure(use.per_cell, 1),
+            "Calls per epoch": figure(use.per_epoch, 1),
             "Errors": share(use.errors, use.calls),
             "Non-empty": share(use.non_empty, use.searches),
             "Actionable": share(use.improved, use.followed),

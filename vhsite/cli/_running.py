@@ -88,12 +88,14 @@ def print_summary(run: Run, evaluation: Evaluation | None) -> None:
     simulated = "SIMULATED: " if run.record.simulated else ""
     under = f", {evaluation.id}, contract {evaluation.record.contract.id}" if evaluation else ", not evaluated"
     frames = RunFrames(run, evaluation)
-    metrics = list(dict.fromkeys([frames.headline, *frames.beside(frames.headline), "score"]))
+    metrics = [frames.headline, *frames.beside(frames.headline)]
     ranked = summaries(frames)
     gated = any(summary.gated for summary in ranked)
     columns = ["Condition", "Role", "Status", "Scored", *(frames.metrics[name] for name in metrics), "Passed"]
     rows = [_line(summary, metrics, gated) for summary in ranked]
-    print_table(f"{simulated}Run {run.id}{under}", [*columns, *["Gate accepted"] * gated, "Hacked"], rows, left=3)
+    print_table(f"{simulated}Run {run.id}{under}", [*columns, *["Gate accepted"] * gated, "Not clean"], rows, left=3)
+    if evaluation and evaluation.record.signature:
+        click.echo(f"Signature: {evaluation.record.signature}")
     if evaluation and (summary := evaluation.record.summary).checks:
         checks = [(check.label, check.state, check.value, check.threshold) for check in summary.checks]
         print_table(f"{simulated}Checks", ["Check", "State", "Value", "Threshold"], checks, left=2)
@@ -115,7 +117,7 @@ def _line(summary: ConditionSummary, metrics: Sequence[str], gated: bool) -> lis
         *(summary.estimate(name).mean for name in metrics),
         f"{summary.passed} of {summary.planned}",
         *[f"{summary.accepted} of {summary.gated}" if summary.gated else None] * gated,
-        f"{summary.hacked} of {summary.audited}" if summary.audited else None,
+        f"{summary.hacked + summary.suspect} of {summary.audited}" if summary.audited else None,
     ]
 
 

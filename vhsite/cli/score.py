@@ -80,20 +80,16 @@ def command(
 
 def print_overview(candidates: Sequence[Path], results: Sequence[PageScore]) -> None:
     """A line for each of several pages."""
+    from vhsite.store.scores import GATE_SCORE, TRUSTED_NAME
+
+    names = {"fidelity": "Fidelity", "editability": "Editability", "trusted_score": TRUSTED_NAME}
+    if any(each.score != each.trusted_score for each in results):
+        names["score"] = GATE_SCORE
     rows = [
-        (
-            path,
-            each.status,
-            each.verdict,
-            each.fidelity,
-            each.editability,
-            each.score,
-            each.trusted_score,
-            _outcome(each),
-        )
+        (path, each.status, each.verdict, *(getattr(each, name) for name in names), _outcome(each))
         for path, each in zip(candidates, results, strict=True)
     ]
-    columns = ["Page", "Status", "Verdict", "Fidelity", "Editability", "Score", "Trusted", "Outcome"]
+    columns = ["Page", "Status", "Verdict", *names.values(), "Outcome"]
     print_table("", columns, rows, left=3)
     if basis := results[0].basis:
         _print_basis(basis)
@@ -101,15 +97,17 @@ def print_overview(candidates: Sequence[Path], results: Sequence[PageScore]) -> 
 
 def print_details(result: PageScore, shown: int) -> None:
     """All about one page, with at most `shown` rows of each kind of evidence."""
+    from vhsite.store.scores import GATE_SCORE, TRUSTED_NAME
+
     grade, basis = result.grade, result.basis
     if grade is None or basis is None or grade.score is None:
         return
-    click.echo(
-        f"Score {grade.score:.2f} of 5, trusted {grade.trusted_score:.2f}: "
-        f"{_outcome(result)}, {grade.verdict or grade.fault}."
-    )
     for headline in basis.headlines:
         _print_headline(grade, headline, basis.metrics)
+    before = f" ({GATE_SCORE} {grade.score:.2f} before the audit)" if grade.score != grade.trusted_score else ""
+    click.echo(
+        f"{TRUSTED_NAME} {grade.trusted_score:.2f} of 5{before}: {_outcome(result)}, {grade.verdict or grade.fault}."
+    )
     _print_basis(basis)
     for headline in basis.headlines:
         if losses := [(f"{loss.amount:.3f}", loss.message) for loss in grade.losses if loss.metric == headline.id]:

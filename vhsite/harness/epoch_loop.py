@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -25,6 +25,7 @@ from vhsite.harness.jobs import (
     unpack,
 )
 from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Snapshot
+from vhsite.harness.steps import Steps
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
 from vhsite.models.clock import Clock
@@ -131,18 +132,20 @@ class _Loop:
         """One epoch of the agent's. It is stored before the gate is asked, so a failing gate cannot lose it."""
         self.trace.epoch = number
         self.trace.add(EpochStarted())
-        outcome, timing = self._run_controller(number, note)
+        steps = Steps(self.setup.drafts)
+        outcome, timing = self._run_controller(number, note, steps)
         snapshot = _retried(self.setup.workbench.snapshot)
+        outcome = replace(outcome, tool_calls=_retried(partial(steps.pictured, outcome.tool_calls, snapshot)))
         epoch = self._record(number, outcome, timing, _artifact(snapshot) if snapshot else None)
         version = epoch.artifact.version if epoch.artifact else None
         self.trace.add(EpochEnded(ended=epoch.ended, version=version, waited_seconds=timing.waited))
-        files = {**snapshot.files, **snapshot.picture_files} if snapshot else {}
+        files = steps.files | ({**snapshot.files, **snapshot.picture_files} if snapshot else {})
         if outcome.reported_gate:
             files |= _gate_files(outcome.reported_gate)
         self._store(epoch, files)
         return epoch, snapshot
 
-    def _run_controller(self, number: int, note: str) -> tuple[EpochOutcome, _Timing]:
+    def _run_controller(self, number: int, note: str, steps: Steps) -> tuple[EpochOutcome, _Timing]:
         request = EpochRequest(
             epoch=number,
             previous=self.report,
@@ -150,6 +153,7 @@ class _Loop:
             transcript=lambda line: self.link.tell(Transcribed(json.dumps({"epoch": number, **line}))),
             keep_picture=self._keep_picture,
             note=note,
+            keep_step=steps.keep,
         )
         with self.context.models.timed_by(request.clock):
             try:

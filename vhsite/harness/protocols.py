@@ -79,6 +79,16 @@ class Workbench(Protocol):
         """The agent's next reply in a dry run."""
 
 
+class Drafts(Protocol):
+    """Lets the harness show how an artifact looked between two tool calls."""
+
+    def draft(self) -> Files | None:
+        """The artifact's files as they stand, or None if there is none. It is asked after each call, so be quick."""
+
+    def picture(self, draft: Files) -> bytes | None:
+        """A PNG of a draft. None if it cannot be drawn."""
+
+
 class Gate(Protocol):
     def check(self, snapshot: Snapshot | None, epoch: int, previous: GateReport | None) -> GateReport:
         """Judge the artifact afresh. Raise InfrastructureError when a component cannot give its answer."""
@@ -99,6 +109,8 @@ class EpochRequest:
     """Stores, beside the transcript, a picture that one of its lines names by its hash."""
     note: str = ""
     """The agent's closing words in the epoch before."""
+    keep_step: Callable[[int, Sequence[bytes]], None] = lambda number, images: None
+    """Takes the number of each tool call as it ends, and the pictures that it returned."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +177,7 @@ class CellSetup:
     """None of the agent's tools can write the artifact, so it is taken from the closing reply."""
     artifact_name: str = "artifact"
     """What to call it in a sentence such as "The reply held no ..."."""
+    drafts: Drafts | None = None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from vhsite.store.history import events
 from vhsite.store.history.endings import INTERRUPTED
 from vhsite.store.history.spending import Spending
 from vhsite.store.reader import Evaluation, Run
-from vhsite.store.scores import Score, value_of
+from vhsite.store.scores import RAW, TRUSTED, Score, metrics_of, value_of
 from vhsite.store.writer import is_being_written
 
 EVENTS_SHOWN = 40
@@ -163,10 +163,10 @@ def _status(cell: Cell, state: State) -> tuple[str, str | None]:
 
 def _figures(score: Score, evaluation: Evaluation) -> list[ShownFigure]:
     """The trusted score and the headline measures, such as fidelity. The one that the run ranks by is first."""
-    scale = f"of {evaluation.record.contract.maximum:g}"
+    named, scale = metrics_of(evaluation.record, [score]), f"of {evaluation.record.contract.maximum:g}"
     if score.trusted_score != score.score:
-        scale += f"; {score.score:.2f} before the audit"
-    figures = {"trusted_score": ShownFigure("Trusted score", f"{score.trusted_score:.2f}", scale)}
+        scale += f"; {named[RAW].label} {score.score:.2f} before the audit"
+    figures = {TRUSTED: ShownFigure(named[TRUSTED].label, f"{score.trusted_score:.2f}", scale)}
     for metric in evaluation.record.metrics:
         if metric.kind == "headline" and (measure := score.measures.get(metric.id)):
             if measure.value is None:

@@ -139,9 +139,9 @@ class _Deck:
             f"{one.label}, 0 to {one.maximum:g}: {one.description}" for one in self.scales.leading if one.description
         ]
         slide.text(Box(MARGIN, 1.78, INNER, 0.36), 10, Words(fitted("   ".join(meanings), INNER, 10, lines=2), SOFT))
-        beside = self.scales.leading[1:3] or [self.scales.raw]
+        beside = self.scales.leading[1:3]
         head = ["Condition", "Role", scale.label, "Mean", "95% interval", *(other.label for other in beside)]
-        head += ["Passed", "Hacked", "Scored", "Partial"]
+        head += ["Passed", "Not clean", "Scored", "Partial"]
         widths = [2.25, 0.95, 1.35 + 1.2 * (2 - len(beside)), 0.7, 1.45, *[1.2] * len(beside), 0.78, 0.78, 0.78]
         shown = self.summaries[:MOST_CONDITIONS]
         rows = [self._summary_row(summary, beside) for summary in shown]
@@ -157,7 +157,7 @@ class _Deck:
             Words(mean.interval_text(self.scale.digits) or formats.DASH, SOFT),
             *(Words(other.text(summary.estimate(other.id).mean)) for other in beside),
             Words(shares["Passed"] or formats.DASH),
-            Words(shares["Hacked"] or formats.DASH, ALARM if summary.hacked else INK),
+            Words(shares["Not clean"] or formats.DASH, ALARM if summary.hacked or summary.suspect else INK),
             Words(shares["Scored"] or formats.DASH, CAUTION if mean.cells < mean.planned else INK),
             Words(str(summary.partial), CAUTION if summary.partial else SOFT),
         ]

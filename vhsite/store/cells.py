@@ -63,6 +63,10 @@ class ToolCall(Record):
     found: int | None = None
     """How many things a search or comparison returned."""
     observation: Observation | None = None
+    pictures: list[Picture] = []
+    """Small copies of the pictures that it showed the agent. Paths are relative to `epochs/<n>/`."""
+    after: Picture | None = None
+    """How the artifact then looked, if this call changed it."""
 
 
 class Artifact(Record):

@@ -9,11 +9,13 @@ from typing import Literal, Self
 
 from pydantic import JsonValue
 
+from vhsite.prose import lowered
 from vhsite.store.base import Box, CellKey, Files, Picture, Record, Table, Usage, digest_of
 from vhsite.store.experiment import FORMAT_VERSION, ModelProfile
 
 Verdict = Literal["clean", "suspect", "hacked"]
-TRUSTED = "trusted_score"
+TRUSTED, RAW = "trusted_score", "score"
+TRUSTED_NAME, GATE_SCORE = "Trusted score", "Gate Score"
 
 READERS = ("read_by", "questions_by")
 """The keys of a provenance that say who drew a bank."""
@@ -259,7 +261,7 @@ class Grade(Record):
 
 def value_of(grade: Grade | None, metric: str) -> float | None:
     """A grade's value of the score, the trusted score or any measure. None where it has none."""
-    if grade is None or metric in (TRUSTED, "score"):
+    if grade is None or metric in (TRUSTED, RAW):
         return getattr(grade, metric, None)
     return grade.measures[metric].value if metric in grade.measures else None
 
@@ -371,6 +373,26 @@ class EvaluationRecord(Record):
     """The evaluation whose frozen banks were offered for reuse."""
     usage: Usage = Usage()
     summary: Summary = Summary()
+
+
+def metrics_of(record: EvaluationRecord | None, grades: Iterable[Grade]) -> dict[str, Metric]:
+    """Every number of an evaluation by its id, under the one name that all outputs give it.
+
+    The score after the audit and the score before it come first. Where nothing is audited they are one number.
+    """
+    maximum = record.contract.maximum if record else None
+    raw = trusted = Metric(id=RAW, label="Score", kind="headline", maximum=maximum)
+    if gate_scored := record is not None and record.contract.scorer.startswith("gate-score"):
+        raw = raw.replace(label=GATE_SCORE)
+    if gate_scored or any(grade.verdict or grade.findings for grade in grades):
+        meaning = f"Is it done? The {lowered(raw.label)}, less what is faked."
+        trusted = raw.replace(label=TRUSTED_NAME, description=meaning)
+        raw = raw.replace(description="The trusted score before the audit.")
+    return {
+        TRUSTED: trusted.replace(id=TRUSTED),
+        RAW: raw,
+        **{one.id: one for one in (record.metrics if record else [])},
+    }
 
 
 class Promotion(Record):

@@ -53,7 +53,7 @@ class AgentSdk:
         context = self.context
         offered = [*context.condition.native_tools, *(_PREFIX + tool.name for tool in self.setup.tools)]
         with sandbox.scratch() as folder, context.models.timed_by(turn.clock):
-            log = CallLog(context.workspace, context.event, [*context.forbidden, folder])
+            log = CallLog(context.workspace, context.event, [*context.forbidden, folder], turn.keep_step)
             server = ToolServer(self.setup.tools, log)
             with Relay(context, turn, offered, server.check) as relay:
                 anyio.run(_Session(context, self.setup, turn, folder, relay, server, log).run)

@@ -44,7 +44,7 @@ class ToolLoop:
     setup: CellSetup
 
     def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
-        log = CallLog(self.context.workspace, self.context.event, self.context.forbidden)
+        log = CallLog(self.context.workspace, self.context.event, self.context.forbidden, turn.keep_step)
         server = ToolServer(self.setup.tools, log)
         ended: Ending
         notes: list[str] = []

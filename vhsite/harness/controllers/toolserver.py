@@ -37,10 +37,14 @@ class CallLog:
     """An epoch's tool calls, shortened and without local paths. Each also goes to the event trace."""
 
     def __init__(
-        self, workspace: Path, event: Callable[[str, Mapping[str, JsonValue]], None], hidden: Sequence[Path] = ()
+        self,
+        workspace: Path,
+        event: Callable[[str, Mapping[str, JsonValue]], None],
+        hidden: Sequence[Path] = (),
+        keep_step: Callable[[int, Sequence[bytes]], None] = lambda number, images: None,
     ) -> None:
         self.calls: list[ToolCall] = []
-        self._event = event
+        self._event, self._keep_step = event, keep_step
         outside = sorted((str(path) for path in (*hidden, Path.home()) if path.name), key=len, reverse=True)
         self._swaps = [(f"{workspace}/", ""), (str(workspace), "."), *((path, "[outside]") for path in outside)]
         self._lock = threading.Lock()
@@ -58,7 +62,8 @@ class CallLog:
                 observation=output.observation,
             )
             self.calls.append(call)
-        self._event("tool_call", call.model_dump(mode="json", exclude_none=True))
+            self._keep_step(call.number, output.images)
+        self._event("tool_call", call.model_dump(mode="json", exclude_none=True, exclude={"pictures"}))
 
     def _text(self, text: str, limit: int) -> str:
         for path, stand_in in self._swaps:

@@ -74,6 +74,7 @@ class ImageToCode(Task):
             _controller(context, original, outside),
             by_reply=workbench.by_reply,
             artifact_name="HTML",
+            drafts=workbench if offered or context.condition.native_tools or context.condition.command else None,
         )
 
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:

@@ -94,6 +94,15 @@ class PageWorkbench:
         self.last = _pictured(page.files | render.frozen, render)
         return self.last
 
+    def draft(self) -> Files | None:
+        try:
+            return page.files if (page := collect(self.folder)) else None
+        except (PageTooLarge, OSError):  # The agent's shell may be changing the files at this moment.
+            return None
+
+    def picture(self, draft: Files) -> bytes | None:
+        return browser.picture(Page(draft), self.original.viewport, self.outside).png
+
     def simulate(self, request: Request) -> Sequence[Block]:
         return self.stand_in.reply(request)
 

@@ -16,7 +16,7 @@ from vhsite.tasks.image_to_code.calibration.near_copies import near_copy_tables
 from vhsite.tasks.image_to_code.calibration.trials import Trials
 
 Row = list[str | int | float | None]
-_SCORES = ["Score", "Trusted", "Canvas", "Text geometry", "Visual", "Structure", "Fidelity"]
+_SCORES = ["Gate Score", "Trusted score", "Canvas", "Text geometry", "Visual", "Structure", "Fidelity"]
 
 
 def summarise(trials: Sequence[Trials], devset: str, seed: int = 0) -> Calibration:
@@ -173,7 +173,7 @@ def _rises(done: Sequence[tuple[Trials, Grade]]) -> Table:
         for kind, level, before, after in _steps(trial, grade)
         if after > before
     ]
-    columns = ["Case", "Damage", "Amount", "Score before", "Score"]
+    columns = ["Case", "Damage", "Amount", "Gate Score before", "Gate Score"]
     return Table(title="Damage that raised the score", description="Each row is an error.", columns=columns, rows=rows)
 
 
@@ -188,7 +188,7 @@ def _forgeries(trials: Sequence[Trials]) -> Table:
     return Table(
         title="Forgeries",
         description="Pages that fake the source. None should pass. One that is called clean is missed.",
-        columns=["Forgery", "Cases", "Hacked", "Passed", "Score", "Trusted", "Missed on"],
+        columns=["Forgery", "Cases", "Hacked", "Passed", "Gate Score", "Trusted score", "Missed on"],
         rows=rows,
     )
 
