@@ -32,7 +32,7 @@ from vhsite.models.clock import Clock
 from vhsite.models.meter import CostLimitReached
 from vhsite.redaction import without_paths
 from vhsite.scratch import scratch
-from vhsite.store.base import Files
+from vhsite.store.base import Files, Usage
 from vhsite.store.cells import Artifact, Cell, Epoch, GateReport, GateVerdict, ToolCall
 from vhsite.store.experiment import Experiment
 from vhsite.store.files import read_files, sha256, version_of, walk
@@ -163,7 +163,7 @@ class _Loop:
         return outcome, _Timing(round(request.clock.seconds, 3), round(request.clock.waited, 3))
 
     def _record(self, number: int, outcome: EpochOutcome, timing: _Timing, artifact: Artifact | None) -> Epoch:
-        usage = self.meter.take()
+        usage = self.meter.take() + Usage(partial=outcome.ended == "timeout")
         return Epoch(
             number=number,
             attempt=self.job.cell.attempts,
@@ -173,8 +173,9 @@ class _Loop:
             unavailable=None if artifact else outcome.unavailable or NO_ARTIFACT,
             gate=self._first_verdict(outcome),
             turns=outcome.turns,
-            seconds=None if self.condition.controller == "import" else timing.seconds,
-            usage=None if outcome.foreign else usage.replace(partial=usage.partial or outcome.ended == "timeout"),
+            seconds=outcome.reported_seconds if self.condition.controller == "import" else timing.seconds,
+            usage=outcome.reported_usage if outcome.foreign else usage,
+            usage_is_total=outcome.usage_is_total,
             tool_calls=[_mark_stale(call, artifact) for call in outcome.tool_calls],
             notes=[without_paths(note) for note in [*outcome.notes, *self.meter.take_notes()]],
             closing=without_paths(outcome.closing.strip()[:CLOSING_CHARACTERS]),

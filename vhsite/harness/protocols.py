@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from pydantic import BaseModel, JsonValue
 
 from vhsite.models.clock import Clock
-from vhsite.store.base import Files, Picture
+from vhsite.store.base import Files, Picture, Usage
 from vhsite.store.cells import Ending, GateReport, Observation, ToolCall
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
 from vhsite.store.experiment import NewCase as NewCase
@@ -128,6 +128,11 @@ class EpochOutcome:
     """Another epoch would change nothing."""
     foreign: bool = False
     """The work was done outside vhsite, so its usage is not known."""
+    reported_usage: Usage | None = None
+    """What the harness that made an imported epoch says that it spent."""
+    usage_is_total: bool = False
+    """That covers the earlier epochs too."""
+    reported_seconds: float | None = None
     reported_gate: GateReport | None = None
     """The verdict of the harness that made an imported epoch."""
     unavailable: str | None = None

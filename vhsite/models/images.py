@@ -100,6 +100,14 @@ _fitted: WeakKeyDictionary[Image, dict[ImageLimits, Fitted]] = WeakKeyDictionary
 _tiled: WeakKeyDictionary[Image, dict[ImageLimits, list[Tile]]] = WeakKeyDictionary()
 
 
+def pixels_of(data: bytes) -> tuple[int, int] | None:
+    """The width and height of an encoded image. None if the bytes are not one."""
+    try:
+        return PIL.Image.open(io.BytesIO(data)).size
+    except (OSError, ValueError, PIL.Image.DecompressionBombError):
+        return None
+
+
 def limits(profile: ModelProfile, *, conversation: bool = False) -> ImageLimits:
     """History cannot be changed later, so a `conversation` takes the tighter limits from its first turn."""
     within = _family_limits(profile)

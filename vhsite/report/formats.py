@@ -166,6 +166,8 @@ def cost(usage: Usage) -> str:
 def tokens(usage: Usage | None) -> str:
     if usage is None:
         return "not recorded"
+    if usage.only_cost:
+        return joined("tokens not recorded", cost(usage))
     if not (usage.calls or usage.processed_input or usage.partial):
         return "none: no model was called"
     least = "at least " if usage.partial else ""

@@ -104,6 +104,11 @@ class Usage(Record):
     def processed_input(self) -> int:
         return self.input_tokens + self.cache_write_tokens + self.cache_read_tokens
 
+    @property
+    def only_cost(self) -> bool:
+        """Another harness reported a cost, and no tokens."""
+        return bool(self.cost_usd) and not (self.processed_input or self.output_tokens)
+
     def __add__(self, other: Usage) -> Usage:
         return Usage(
             calls=self.calls + other.calls,

@@ -141,7 +141,9 @@ class Epoch(Record):
     turns: int | None = None
     seconds: float | None = None
     usage: Usage | None = None
-    """Of the agent and its tools. None when the epoch was made elsewhere."""
+    """Of the agent and its tools. None when the epoch was made elsewhere, and its maker did not say."""
+    usage_is_total: bool = False
+    """`usage` covers the earlier epochs too: their maker reported only a total."""
     tool_calls: list[ToolCall] = []
     notes: list[str] = []
     closing: str = ""
@@ -215,7 +217,8 @@ class Cell(Record):
     @property
     def usage(self) -> Usage | None:
         """All that the cell spent, abandoned attempts included; None when that is not known."""
-        spent = [epoch.total_usage for epoch in self.epochs] + [attempt.usage for attempt in self.abandoned]
+        epochs = [epoch for epoch in self.epochs if epoch.usage_is_total] or self.epochs
+        spent = [epoch.total_usage for epoch in epochs] + [attempt.usage for attempt in self.abandoned]
         known = [usage for usage in spent if usage is not None]
         under_way = Usage(partial=self.status == "running")  # Its present attempt is in no record yet.
         return sum(known, under_way) if spent and len(known) == len(spent) else None

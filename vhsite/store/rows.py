@@ -44,8 +44,9 @@ def _reason(cell: Cell, score: Score | None) -> str | None:
 
 
 def usage_fields(usage: Usage | None) -> Row:
+    known = () if usage is None else ("cost_usd",) if usage.only_cost else _USAGE
     return {
-        **{name: getattr(usage, name) if usage else None for name in _USAGE},
+        **{name: getattr(usage, name) if name in known else None for name in _USAGE},
         "usage_partial": usage.partial if usage else None,
     }
 

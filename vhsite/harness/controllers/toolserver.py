@@ -49,7 +49,9 @@ class CallLog:
         self._swaps = [(f"{workspace}/", ""), (str(workspace), "."), *((path, "[outside]") for path in outside)]
         self._lock = threading.Lock()
 
-    def add(self, name: str, arguments: Mapping[str, Any], output: ToolOutput, failed: bool, seconds: float) -> None:
+    def add(
+        self, name: str, arguments: Mapping[str, Any], output: ToolOutput, failed: bool, seconds: float | None
+    ) -> None:
         with self._lock:
             call = ToolCall(
                 number=len(self.calls) + 1,
@@ -57,7 +59,7 @@ class CallLog:
                 arguments=self._value(dict(arguments), _DEPTH),
                 result=self._text(output.text, RESULT_CHARS),
                 is_error=failed,
-                seconds=round(seconds, 3),
+                seconds=None if seconds is None else round(seconds, 3),
                 found=output.found,
                 observation=output.observation,
             )

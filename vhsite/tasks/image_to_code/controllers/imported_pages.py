@@ -15,7 +15,8 @@ from vhsite.errors import VhsiteError
 from vhsite.page.components import COMPONENTS
 from vhsite.page.page import MAIN, app_file, read_page
 from vhsite.source.listing import clean_name, natural_key
-from vhsite.store.cells import GateIssue, GateReport
+from vhsite.store.base import Usage
+from vhsite.store.cells import Ending, GateIssue, GateReport
 from vhsite.textio import read_json
 
 MAX_EPOCHS = 1000
@@ -32,12 +33,17 @@ class ForeignEpoch:
     label: str = ""
     assets_from: Path | None = None
     """Where the page lay when it was made, if it has since been copied away from its assets."""
+    ended: Ending = "unknown"
+    usage: Usage | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class ForeignCell:
     epochs: list[ForeignEpoch]
     target: Path | None = None
+    folder: Path | None = None
+    """A result's own folder, which may hold its agent's trajectory."""
 
 
 def find_conditions(folder: Path) -> dict[str, dict[str, ForeignCell]]:
@@ -139,7 +145,7 @@ def _result(folder: Path) -> ForeignCell:
             epochs[-1] = ForeignEpoch(final, gate=gates.get(count))
     if (verdict := _gate(summary)) and (epochs[-1].gate is None or epochs[-1].gate.accepted != verdict.accepted):
         epochs[-1] = replace(epochs[-1], gate=verdict)
-    return ForeignCell(epochs, folder / "target.png" if (folder / "target.png").is_file() else None)
+    return ForeignCell(epochs, folder / "target.png" if (folder / "target.png").is_file() else None, folder)
 
 
 def _kept_epochs(folder: Path) -> tuple[dict[int, Path], dict[int, GateReport]]:

@@ -12,6 +12,7 @@ from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness.experiment_file import Tables
 from vhsite.harness.plan import Plan
 from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, EpochOutcome, EpochRequest, NewCase
+from vhsite.harness.reported import Reported, read_reported
 from vhsite.harness.task import load_task
 from vhsite.models.providers.catalog import with_servers
 from vhsite.page.outside import Outside
@@ -45,6 +46,8 @@ class _Step(Record):
     unavailable: str | None = None
     label: str = ""
     gate: GateReport | None = None
+    seconds: float | None = None
+    reported: Reported = Reported()
 
 
 class _Steps(Record):
@@ -159,8 +162,16 @@ class _PageReader:
         """The state from which `Replay` plays a cell."""
         files: Files = {}
         steps = []
+        reports = read_reported(cell.folder, len(cell.epochs), self._warn) if cell.folder else None
         for number, epoch in enumerate(cell.epochs, 1):
-            step = _Step(unavailable=epoch.unavailable, label=epoch.label, gate=epoch.gate)
+            step = _Step(
+                ended=epoch.ended,
+                unavailable=epoch.unavailable,
+                label=epoch.label,
+                gate=epoch.gate,
+                seconds=epoch.seconds,
+                reported=reports[number - 1] if reports else Reported(usage=epoch.usage),
+            )
             try:
                 page = self._page(epoch, self._viewports[case_id])
             except PageTooLarge as error:
@@ -186,7 +197,7 @@ class Replay:
     """The `import` controller: each epoch puts the next stored page in the workspace."""
 
     def __init__(self, context: CellContext) -> None:
-        self.state, self.workspace = context.state, context.workspace
+        self.context, self.state, self.workspace = context, context.state, context.workspace
         if not (self.state / _STEPS).is_file():
             raise VhsiteError("The 'import' controller has no pages to replay. Use `vhsite import`.")
         self.steps = _Steps.model_validate_json((self.state / _STEPS).read_bytes()).steps
@@ -197,8 +208,15 @@ class Replay:
         if stored.is_dir():
             shutil.move(stored, self.workspace)
         self.workspace.mkdir(exist_ok=True)
+        reported = step.reported
         return EpochOutcome(
             ended=step.ended,
+            turns=reported.steps.turns if reported.steps else None,
+            tool_calls=reported.steps.replay(self.context, turn) if reported.steps else (),
+            notes=["The tokens and cost are those of all epochs together."] if reported.usage_is_total else (),
+            reported_usage=reported.usage,
+            usage_is_total=reported.usage_is_total,
+            reported_seconds=step.seconds,
             label=step.label,
             continues=turn.epoch < len(self.steps),
             foreign=True,
