@@ -22,6 +22,7 @@ FENCED = f"```html\n{PAGE}\n```"
         f"<|begin_of_box|>{PAGE}<|end_of_box|>",
         f"<think>{DRAFT}</think><answer>{PAGE}</answer>",
         f"[THINK]{DRAFT}[/THINK]{PAGE}",
+        f"<thinking>{DRAFT}</thinking>{json.dumps({'html': PAGE})}",
         f"<|channel|>analysis<|message|>{DRAFT}<|end|><|start|>assistant<|channel|>final<|message|>{PAGE}<|return|>",
         json.dumps(PAGE),
         json.dumps({"title": "Kiln", "html": PAGE, "reasoning": f"I began with {DRAFT}"}),

@@ -19,6 +19,15 @@ DOCTYPE = f'<!DOCTYPE html>\n<meta charset="utf-8">\n{VIEWPORT_TAG}\n'
 """What is put before a fragment."""
 
 _THOUGHT = r"think|thinking|reasoning|scratchpad"
+_THOUGHT_TOKENS = {
+    "[THINK]": "[/THINK]",
+    "\u25c1think\u25b7": "\u25c1/think\u25b7",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|channel>thought": "<channel|>",
+}
+"""Unlike the tags of `_THOUGHT`, these may be a page's own text, so they count only where they open a reply."""
+_IN_TOKENS = "|".join(rf"{re.escape(start)}.*?(?:{re.escape(end)}|\Z)" for start, end in _THOUGHT_TOKENS.items())
+LEADING_REASONING = re.compile(rf"\A\s*+(?:(?i:<({_THOUGHT})>.*?</\1>)|{_IN_TOKENS})", re.DOTALL)
 _FENCE = r"[ \t]*+(?:`{3,}+|~{3,}+)"
 _OPENING = r"<!doctype\s++html|<html[\s>]"
 _PLAIN = rf"(?:[^<>\n]|\n(?!{_FENCE}))"
@@ -111,7 +120,7 @@ def find_page(reply: str) -> Found | None:
 
 def without_reasoning(reply: str) -> str:
     """The reply without what stands in think tags, even if one of the two tags is absent."""
-    text = re.sub(rf"(?<!`)<({_THOUGHT})>.*?(?:</\1>|\Z)", "", reply, flags=_FLAGS)
+    text = re.sub(rf"(?<!`)<({_THOUGHT})>.*?(?:</\1>|\Z)", "", LEADING_REASONING.sub("", reply), flags=_FLAGS)
     return re.split(rf"(?<!`)</(?:{_THOUGHT})>", text, flags=_FLAGS)[-1]
 
 

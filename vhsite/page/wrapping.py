@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 from pydantic_core import from_json
 
+from vhsite.page.reply import LEADING_REASONING
+
 _TOKEN = r"<[|\uff5c][^\s<>]{1,40}>|<\w{1,20}\|>|</?(?:eos|bos|pad|answer)>|<(?:start|end)_of_turn>|\[/?INST\]"
 _LEADING = re.compile(
     rf"(?:\s*+(?:{_TOKEN}|<s>(?=\s*+(?:```|<!doctype|<html)))(?:assistant\b|model\b)?)++", re.IGNORECASE
@@ -17,11 +19,6 @@ _AFTER_PAGE = re.compile(rf"(?:</html>|^```)(?=\s*+(?:{_TOKEN}|</s>))", re.IGNOR
 _TOKENS = re.compile(rf"(?:(?:{_TOKEN})\s*+)++")
 _IN_CHANNELS = re.compile(r"\s*+(?:<\|start\|>assistant)?(?:<\|channel\|>|analysis<\|message\|>)")
 _ANSWER_CHANNEL = re.compile(r"<\|channel\|>(?:final|commentary)[^<]{0,80}+(?:<\|constrain\|>\w++)?<\|message\|>")
-_REASONING = re.compile(
-    r"\s*+(?:\[THINK\].*?(?:\[/THINK\]|\Z)|\u25c1think\u25b7.*?(?:\u25c1/think\u25b7|\Z)"
-    r"|<think>.*?</think>|<\|START_THINKING\|>.*?(?:<\|END_THINKING\|>|\Z)|<\|channel>thought.*?(?:<channel\|>|\Z))",
-    re.DOTALL,
-)
 _JSON = re.compile(r"""(?:\A\s*+(?:<tool_call>\s*+)?|^```json[ \t\r]*+\n\s*+)(?=[{\[]\s*+["{]|"\s*+<)""", re.MULTILINE)
 _THOUGHT_KEY = re.compile(r"reason|think|thought|analysis|explanation", re.IGNORECASE)
 _NAME_KEYS = ("path", "file_path", "filename", "name")
@@ -42,7 +39,7 @@ def _without_tokens(text: str) -> str:
     if _IN_CHANNELS.match(text):
         _, *answers = _ANSWER_CHANNEL.split(text)
         text = answers[-1] if answers else ""
-    for opening in (_REASONING, _LEADING, _REASONING, _LEADING):
+    for opening in (LEADING_REASONING, _LEADING, LEADING_REASONING, _LEADING):
         text = text[found.end() :].lstrip() if (found := opening.match(text)) else text
     if page := _AFTER_PAGE.search(text):
         return text[: page.end()]
