@@ -5,6 +5,7 @@
 FOLDER holds `cases/<case>.png` and `predictions/<model>/<case>.html`: each case is a group. The default is the real
 pages in `../shared/data/modern`; where those are absent, altered copies of the bundled references. The bare side is
 plain Playwright with the same Chromium and launch options. The sides take turns, so all meet the same load.
+The last trial, on sources that are new, is described in `_new_sources`.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ import click
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
+from bench._new_sources import compare_new_and_known
 from bench.scoring import Cost, bare_screenshot, cost_of
 from vhsite import PageScore, Scorer
 from vhsite.browser.chromium import launch_options
@@ -150,7 +152,8 @@ def left_behind(processes: list[psutil.Process]) -> int:
 @click.option("--groups", "count", type=click.IntRange(min=1), default=8)
 @click.option("--memory-pages", type=click.IntRange(min=0), default=2000)
 @click.option("--speed/--no-speed", default=True)
-def main(data: Path | None, count: int, memory_pages: int, speed: bool) -> None:
+@click.option("--new-sources/--no-new-sources", default=True)
+def main(data: Path | None, count: int, memory_pages: int, speed: bool, new_sources: bool) -> None:
     data = data or (REAL_PAGES if REAL_PAGES.is_dir() else None)
     print(f"Real pages, from {data.name}" if data else "Altered copies of the bundled references")
     with TemporaryDirectory() as scratch, Scorer() as scorer:
@@ -163,6 +166,8 @@ def main(data: Path | None, count: int, memory_pages: int, speed: bool) -> None:
             watch_memory(scorer, groups, memory_pages)
         started = psutil.Process().children(recursive=True)
     print(f"Processes left after closing: {left_behind(started)} of {len(started)}")
+    if new_sources:
+        compare_new_and_known(count, found if data else [])
 
 
 if __name__ == "__main__":
