@@ -109,7 +109,7 @@ def test_the_environment_names_the_browser_and_no_path():
 
 
 def test_scripts_that_have_no_font_are_named(monkeypatch):
-    monkeypatch.setattr(fonts, "_coverage", lambda kit: [range(0x250)])
+    monkeypatch.setattr(fonts, "_coverage", lambda kit: (b"\1" * 0x250).ljust(0x110000, b"\0"))
     assert browser.missing_fonts("plain café") == []
     assert browser.missing_fonts("Hi 中文かな 🙂") == [
         "Chinese, Japanese and Korean (not in the kit)",

@@ -1,10 +1,12 @@
 import numpy as np
+import onnx
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from vhsite.primitives.pixels import find_ink
 from vhsite.source import ocr, ocr_engine
 from vhsite.source.images import pixels_of
+from vhsite.source.ocr_graph import quickened
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 
@@ -41,6 +43,33 @@ def test_a_line_that_two_tiles_share_sideways_is_joined():
     text = "A very wide banner whose words run on through the middle of the page without a break"
     image, _ = written((2300, 64), (text, 800, 20))
     assert [line.text for line in legible_lines(png_bytes(image))] == [text]
+
+
+def test_words_far_apart_on_a_blank_page_keep_their_places():
+    texts = [("Coffee", 10, 10), ("Toffee 1100", 900, 10), ("Bookkeeper", 400, 700)]
+    image, boxes = written((1100, 760), *texts)
+    assert len(ocr_engine._kept_rows(np.asarray(image))) < 150
+    lines = sorted(legible_lines(png_bytes(image)), key=lambda line: (line.box.y // 100, line.box.x))
+    assert [line.text for line in lines] == [text for text, _, _ in texts]
+    for line, box in zip(lines, boxes, strict=True):
+        assert list(line.box) == pytest.approx(list(box), abs=4)
+
+
+def test_a_reading_is_the_same_on_any_number_of_cores(monkeypatch):
+    pixels = np.asarray(written((400, 200), *((f"Invoice {y * 37} is overdue", 20, y) for y in range(9, 180, 28)))[0])
+    found = []
+    for cores in (1, 4):
+        monkeypatch.setattr(ocr_engine, "core_count", lambda cores=cores: cores)
+        ocr_engine._models.cache_clear()
+        found.append(ocr_engine.recognise(pixels))
+    assert found[0] == found[1] and len(found[0].lines) == 7
+
+
+def test_the_recognisers_large_products_are_in_integers():
+    """A release of RapidOCR with other layers would still read, but at half the speed."""
+    nodes = onnx.load_from_string(quickened(ocr_engine._model_files()["Rec"])).graph.node
+    kinds = [node.op_type for node in nodes]
+    assert "Erf" not in kinds and kinds[-2:] == ["DynamicQuantizeMatMul", "Softmax"]
 
 
 def test_a_picture_is_read_once_whatever_its_encoding(monkeypatch, tmp_path):

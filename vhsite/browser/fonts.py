@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+import sys
 import unicodedata
 from functools import cache
 
@@ -15,8 +16,8 @@ _CJK = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH", "BO
 
 
 @cache
-def _coverage(kit: Kit | None) -> list[range] | None:
-    """The characters that the browser's fonts have. None where fontconfig's programs are absent."""
+def _coverage(kit: Kit | None) -> bytearray | None:
+    """For each code point, 1 if a font of the browser's has it. None where fontconfig's programs are absent."""
     program = shutil.which("fc-list")
     if program is None:
         return None
@@ -24,8 +25,11 @@ def _coverage(kit: Kit | None) -> list[range] | None:
     listed = subprocess.run(
         [program, "--format=%{charset} "], env=environment, capture_output=True, text=True, check=False
     )
-    spans = (span.split("-") for span in set(listed.stdout.split()))
-    return [range(int(span[0], 16), int(span[-1], 16) + 1) for span in spans]
+    covered = bytearray(sys.maxunicode + 1)
+    for span in set(listed.stdout.split()):
+        ends = [int(end, 16) for end in span.split("-")]
+        covered[ends[0] : ends[-1] + 1] = b"\1" * (ends[-1] + 1 - ends[0])
+    return covered
 
 
 def missing_fonts(text: str) -> list[str]:
@@ -35,13 +39,9 @@ def missing_fonts(text: str) -> list[str]:
     if coverage is None:
         return []
     printable = {character for character in text if unicodedata.category(character)[0] in "LNPS"}
-    known: dict[str, bool] = {}
-    for character in printable:
-        script = _script(character)
-        if known.get(script, True):
-            known[script] = any(ord(character) in span for span in coverage)
+    missing = {_script(character) for character in printable if not coverage[ord(character)]}
     remedy = "not in the kit" if kit else f"run: {SETUP}"
-    return sorted(f"{script} ({remedy})" for script, covered in known.items() if not covered)
+    return sorted(f"{script} ({remedy})" for script in missing)
 
 
 def _script(character: str) -> str:

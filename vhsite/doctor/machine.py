@@ -41,8 +41,9 @@ def _browser() -> Diagnosis:
 
 def _ocr() -> Diagnosis:
     try:
+        import onnx  # noqa: F401 (whether it loads is the check)
         import onnxruntime
-        from rapidocr import RapidOCR  # noqa: F401 (whether it loads is the check)
+        from rapidocr import RapidOCR  # noqa: F401
     except ImportError as error:
         return Diagnosis("OCR", "FAILED", f"RapidOCR cannot be loaded: {error}")
     return Diagnosis("OCR", "ok", f"RapidOCR on ONNX Runtime {onnxruntime.__version__}")

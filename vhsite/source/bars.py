@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vhsite.primitives.captures import Pixels
-from vhsite.source.ocr_engine import recognise
+from vhsite.source.ocr import readings
 
 TOOLBAR_HEIGHT = 170
 FIELD_HEIGHTS = range(22, 46)
@@ -35,7 +35,7 @@ def toolbar_height(pixels: Pixels) -> int | None:
     ):
         inside = x > 0 and y > 0 and x + width < top.shape[1]
         if inside and height in FIELD_HEIGHTS and width >= FIELD_SHARE * top.shape[1]:
-            lines = recognise(np.ascontiguousarray(top[y : y + height, x : x + width])).lines
+            lines = readings(top[y : y + height, x : x + width])
             if any(_ADDRESS.search(word) for line in lines for word in line.text.split()):
                 return _next_ground(top, y + height + 2) or int(y + height + 6)
     return None
@@ -49,7 +49,7 @@ def status_bar_height(pixels: Pixels) -> int | None:
     if not len(rows):
         return None
     first, last = int(rows[0]), int(rows[np.argmax(np.diff(rows, append=rows[-1] + 3) > 2)])
-    if not any(_CLOCK.search(line.text) for line in recognise(np.ascontiguousarray(top[: last + 6])).lines):
+    if not any(_CLOCK.search(line.text) for line in readings(top[: last + 6])):
         return None
     return _next_ground(top, last + 2) or int(np.clip(first + last, STATUS_BAR_HEIGHTS[0], STATUS_BAR_HEIGHTS[-1]))
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from PIL import Image
 from vhsite.cache import cached, made_by
 from vhsite.errors import VhsiteError
 from vhsite.models.clock import waiting_on_us
+from vhsite.processes import core_count
 from vhsite.store.base import Box, Record, digest_of
 from vhsite.store.files import sha256
 
@@ -27,8 +29,15 @@ TILE = (2048, 1280)
 OVERLAP = 192
 SMALL_TEXT = 13
 """When the detector's boxes are lower than this, it looks again at twice the size."""
-_LINE_HEIGHT = 48
-_THREADS = 1
+LONGEST_BLANK = 32
+"""The detector is shown no more than this many equal rows, or columns, in succession."""
+LINE_HEIGHT = 48
+QUICK_HEIGHT = 32
+"""A line is first read at this height, but as wide as at `LINE_HEIGHT`: in a narrower one, double letters merge."""
+QUICK_SURE = 0.8
+"""The least confidence in each character with which that reading stands."""
+MOST_THREADS = 4
+"""The pages of a new source all wait for its reading. The result is the same with any number of threads."""
 _busy = threading.Lock()
 
 
@@ -87,7 +96,7 @@ def alphabet() -> frozenset[str]:
 
     def listed() -> Alphabet:
         with _busy:
-            return Alphabet(characters="".join(entry[0] for entry in _models()[1].postprocess_op.character))
+            return Alphabet(characters="".join(_models().characters))
 
     return frozenset(cached(f"ocr/{engine_version()}", "alphabet", Alphabet, listed).characters)
 
@@ -98,30 +107,67 @@ def recognise(pixels: Pixels) -> Readings:
         with waiting_on_us():
             held.enter_context(_busy)
         boxes = [box for window in _tiles(pixels) for box in _detect(pixels, window)]
-        return Readings(lines=[_read(pixels, box) for box in _stitch(boxes)])
+        with ThreadPoolExecutor(_threads(), "vhsite-ocr") as pool:
+            lines = list(pool.map(partial(_read, pixels), _stitch(boxes)))
+        _free_memory()
+        return Readings(lines=lines)
 
 
 def recognise_line(pixels: Pixels) -> OcrLine:
     """A picture of one upright line, for which nothing need be detected."""
     with _busy:
-        return _read_turned(pixels, Box(0, 0, pixels.shape[1], pixels.shape[0]), 0)
+        return _read_upright(pixels, Box(0, 0, pixels.shape[1], pixels.shape[0]))
+
+
+def _threads() -> int:
+    return min(MOST_THREADS, core_count())
+
+
+class _Models(NamedTuple):
+    detector: Any
+    outlines: Any
+    """Turns the detector's map into quadrilaterals."""
+    recogniser: Any
+    characters: list[str]
+    """For each of the recogniser's classes. The first stands for no character."""
 
 
 @cache
-def _models() -> tuple[Any, Any]:
-    import rapidocr
+def _models() -> _Models:
+    import onnxruntime
+    from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-    engine: Any = rapidocr.RapidOCR(
-        params={
-            "Global.log_level": "critical",
-            "EngineConfig.onnxruntime.intra_op_num_threads": _THREADS,
-            "EngineConfig.onnxruntime.inter_op_num_threads": 1,
-            "Det.limit_side_len": 32,
-            "Det.max_candidates": 10_000,
-            **{f"{part}.model_path": str(path) for part, path in _model_files().items()},
-        }
-    )
-    return engine._load_det_model(), engine._load_rec_model()
+    from vhsite.source.ocr_graph import quickened
+
+    def session(model: Path | bytes, *, threads: int, keeps_memory: bool) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        options.enable_cpu_mem_arena, options.enable_mem_pattern = keeps_memory, False
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    files = _model_files()
+    detector = session(files["Det"], threads=_threads(), keeps_memory=False)
+    recogniser = session(quickened(files["Rec"]), threads=1, keeps_memory=True)
+    listed = recogniser.get_modelmeta().custom_metadata_map["character"].splitlines()
+    outlines = DBPostProcess(thresh=0.3, box_thresh=0.5, max_candidates=10_000, unclip_ratio=1.6, use_dilation=True)
+    return _Models(detector, outlines, recogniser, ["", *(entry[0] for entry in listed), " "])
+
+
+def _free_memory() -> None:
+    """The recogniser uses its memory again from line to line, and gives it back only at the end of a run."""
+    import onnxruntime
+
+    options = onnxruntime.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    _models().recogniser.run(None, {"x": np.zeros((1, 3, QUICK_HEIGHT, 16), np.float32)}, options)
+
+
+def _run(model: Any, pixels: Pixels, width: int) -> NDArray[np.float32]:
+    """A model's output for a picture, which is padded with grey to `width`."""
+    batch = np.zeros((1, 3, len(pixels), width), np.float32)
+    batch[0, ::-1, :, : pixels.shape[1]] = pixels.transpose(2, 0, 1) / np.float32(127.5) - 1
+    return np.asarray(model.run(None, {"x": batch})[0])
 
 
 def _starts(length: int, size: int) -> Iterator[tuple[int, int]]:
@@ -141,10 +187,24 @@ def _detect(pixels: Pixels, window: tuple[int, int, int, int]) -> list[tuple[Box
     tile = pixels[y0:y1, x0:x1]
     if (tile == tile[0, 0]).all():
         return []
-    boxes = _boxes(tile, 1)
-    if boxes and np.median([min(box.width, box.height) for box in boxes]) < SMALL_TEXT:
-        boxes = _boxes(tile, 2)
-    return [(Box(box.x + x0, box.y + y0, box.width, box.height), (x0, y0)) for box in boxes]
+    rows, columns = _kept_rows(tile), _kept_rows(tile.swapaxes(0, 1))
+    packed = tile[rows][:, columns]
+    boxes = _boxes(packed, 1)
+    if boxes and np.median([_thickness(box) for box in boxes]) < SMALL_TEXT:
+        boxes = _boxes(packed, 2)
+    found = []
+    for box in boxes:
+        left, right = (x0 + columns[[int(box.x), int(box.right) - 1]]).tolist()
+        top, bottom = (y0 + rows[[int(box.y), int(box.bottom) - 1]]).tolist()
+        found.append((Box(left, top, right + 1 - left, bottom + 1 - top), (x0, y0)))
+    return found
+
+
+def _kept_rows(pixels: Pixels) -> NDArray[np.intp]:
+    """The numbers of the rows, without the middle of each long run of equal ones."""
+    changes = np.concatenate([[True], (pixels[1:] != pixels[:-1]).any(axis=(1, 2)), [True]])
+    near = np.convolve(changes, np.ones(LONGEST_BLANK))[LONGEST_BLANK // 2 :]
+    return np.flatnonzero(near[: len(pixels)])
 
 
 def _boxes(tile: Pixels, zoom: int) -> list[Box]:
@@ -153,9 +213,9 @@ def _boxes(tile: Pixels, zoom: int) -> list[Box]:
         tile = np.asarray(Image.fromarray(tile).resize((width * zoom, height * zoom), Image.Resampling.BICUBIC))
     # The detector wants multiples of 32. Padding, unlike its own resizing, leaves the glyphs as they are.
     padded = np.pad(tile, ((0, -tile.shape[0] % 32), (0, -tile.shape[1] % 32), (0, 0)), mode="edge")
-    quads = _models()[0](np.ascontiguousarray(padded[:, :, ::-1])).boxes
+    quads, _ = _models().outlines(_run(_models().detector, padded, padded.shape[1]), padded.shape[:2])
     boxes = []
-    for quad in [] if quads is None else quads / zoom:
+    for quad in quads / zoom:
         left, top = np.floor(quad.min(axis=0)).clip(0).tolist()
         right, bottom = np.minimum(np.ceil(quad.max(axis=0)), (width, height)).tolist()
         if right - left >= 3 and bottom - top >= 3:
@@ -190,29 +250,35 @@ def _same_line(box: Box, other: Box) -> bool:
 
 def _read(pixels: Pixels, box: Box) -> OcrLine:
     if box.height < 1.5 * box.width:
-        return _read_turned(pixels, box, 0)
+        return _read_upright(pixels, box)
     # A tall box is a narrow digit, a column of CJK, or a label set on its side.
     turns = (0, 1, 3) if box.height < 3 * box.width else (1, 3)
     return max((_read_turned(pixels, box, turn) for turn in turns), key=lambda r: r.sureness * len(r.text) ** 0.2)
 
 
-def _read_turned(pixels: Pixels, box: Box, turn: int) -> OcrLine:
-    recogniser = _models()[1]
-    crop = np.rot90(pixels[int(box.y) : int(box.bottom), int(box.x) : int(box.right), ::-1], turn)
-    width = min(6000, max(8, round(crop.shape[1] * _LINE_HEIGHT / crop.shape[0])))
-    line = np.asarray(Image.fromarray(crop).resize((width, _LINE_HEIGHT), Image.Resampling.BICUBIC), np.float32)
-    batch = np.zeros((1, 3, _LINE_HEIGHT, max(64, width + 16 + -width % 8)), np.float32)
-    batch[0, :, :, :width] = line.transpose(2, 0, 1) / 127.5 - 1
+def _read_upright(pixels: Pixels, box: Box) -> OcrLine:
+    """The quick reading, if it is sure of every character. Otherwise the line is read again at full height."""
+    quick = _read_turned(pixels, box, 0, QUICK_HEIGHT)
+    letters = [sure for sure, letter in zip(quick.confidence, quick.text, strict=True) if letter != " "]
+    return quick if min(letters, default=0) >= QUICK_SURE else _read_turned(pixels, box, 0)
+
+
+def _read_turned(pixels: Pixels, box: Box, turn: int, height: int = LINE_HEIGHT) -> OcrLine:
+    crop = np.rot90(pixels[int(box.y) : int(box.bottom), int(box.x) : int(box.right)], turn)
+    width = min(6000, max(8, round(crop.shape[1] * LINE_HEIGHT / crop.shape[0])))
+    line = np.asarray(Image.fromarray(crop).resize((width, height), Image.Resampling.BICUBIC))
+    padded_width = max(64, width + 16 + -width % 8)
     # RapidOCR's own decoder keeps one confidence for a line; binding needs one for each character.
-    steps = recogniser.session(batch)[0]
-    best, sure = steps.argmax(axis=1), steps.max(axis=1)
+    steps = _run(_models().recogniser, line, padded_width)[0]
+    best = steps.argmax(axis=1)
+    sure = steps[np.arange(len(best)), best]
     starts = np.flatnonzero(np.diff(best, prepend=-1))
     runs = [(start, end) for start, end in zip(starts, [*starts[1:], len(best)], strict=True) if best[start]]
     letters, confidence, centres = "", [], []
     for start, end in runs:
-        along = min(1.0, (start + end) / 2 / len(best) * batch.shape[3] / width)
+        along = min(1.0, (start + end) / 2 / len(best) * padded_width / width)
         centre = {0: box.x + along * box.width, 1: box.y + along * box.height, 3: box.bottom - along * box.height}
-        letters += recogniser.postprocess_op.character[best[start]][0]
+        letters += _models().characters[best[start]]
         confidence.append(round(float(sure[start:end].max()), 2))
         centres.append(round(float(centre[turn]), 1))
     return OcrLine(box=box, text=letters, confidence=confidence, centres=centres, turn=turn)
