@@ -44,7 +44,8 @@ def true_box(*words):
 
 
 def boxes(text):
-    return [Box(*map(int, found)) for found in re.findall(r"^\[(\d+), (\d+), (\d+), (\d+)\] [^o]", text, re.MULTILINE)]
+    entries = re.findall(r"^(?:\d+\. )?\[(\d+), (\d+), (\d+), (\d+)\] [^o]", text, re.MULTILINE)
+    return [Box(*map(int, found)) for found in entries]
 
 
 def near(one, other, pixels=2):

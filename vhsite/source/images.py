@@ -60,14 +60,18 @@ class Screenshot:
 
     def in_css_pixels(self, scale: float, crop: Crop = NO_CROP) -> Image.Image:
         """With `scale` of its pixels to one CSS pixel, and without the margins of `crop`."""
-        top, right, bottom, left = (round(margin * scale) for margin in crop)
-        width, height = self.image.width - left - right, self.image.height - top - bottom
-        size = round(width / scale), round(height / scale)
+        image = self.cropped(scale, crop)
+        size = round(image.width / scale), round(image.height / scale)
         _check_size(*size, f"{self.name}, cropped by {crop.as_option()}" if any(crop) else self.name)
-        image = self.image.crop((left, top, left + width, top + height))
         if size != image.size:
             # Averaging is what a screen of lower density does, but it is uneven where pixels do not divide.
             image = image.resize(size, Image.Resampling.BOX if scale == round(scale) else Image.Resampling.LANCZOS)
+        return image
+
+    def cropped(self, scale: float, crop: Crop) -> Image.Image:
+        """All its own pixels inside the margins of `crop`, which are in CSS pixels."""
+        top, right, bottom, left = (round(margin * scale) for margin in crop)
+        image = self.image.crop((left, top, max(left, self.image.width - right), max(top, self.image.height - bottom)))
         image.info.clear()
         return image
 

@@ -17,7 +17,7 @@ from vhsite.page.outside import Outside
 from vhsite.source.listing import CaseFiles, case_folder, clean_name, list_cases
 from vhsite.source.options import SourceOptions
 from vhsite.source.reading import CaseReading
-from vhsite.source.source import PDF, PICTURE, REFERENCE, Original, Region, with_regions
+from vhsite.source.source import FULL, PDF, PICTURE, REFERENCE, Original, Region, with_regions
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.slugs import slug, slugs
@@ -151,6 +151,8 @@ def _read(
         details["color_scheme"] = "dark"
     if window.device != "desktop":
         details["device"] = window.device
+    if full := source.full_image():
+        files[FULL] = png_bytes(full)
     if sheet:
         files[PDF] = sheet.pdf
     if sheet and sheet.pages > 1:

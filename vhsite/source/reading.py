@@ -71,6 +71,12 @@ class CaseReading:
             self._doubts[key] = list(doubts_about(self._pixels_in(self.window), self.window, self.given, self._density))
         return self._doubts[key]
 
+    def full_image(self) -> Image.Image | None:
+        """A retina screenshot, cropped as `image` is, with all its pixels. None for any other source."""
+        if self._screenshot is None or self.window.scale <= 1:
+            return None
+        return self._screenshot.cropped(self.window.scale, self.window.crop)
+
     def _read_sheet(self, path: Path) -> Window:
         self.sheet = images.render_pdf(self.data, path, self.given.page or 1, self.given.viewport.width)
         return self._window_for(self.sheet.image, sheet=True).replace(scale=self.given.scale or 1.0)

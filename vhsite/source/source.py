@@ -24,6 +24,8 @@ from vhsite.store.experiment import CaseRecord, NewCase
 from vhsite.store.files import read_stored, sha256, version_of, walk
 
 PICTURE, PDF = "source.png", "source.pdf"
+FULL = "source.full.png"
+"""A retina screenshot with all its pixels. Only the tools use it, and no score depends on it."""
 REFERENCE, MAPPED = "reference/", "mapped/"
 """The folders of the reference's files, and of the files that stand in for URLs."""
 _URL_INDEX = f"{MAPPED}index.json"
@@ -39,7 +41,7 @@ class Original(NewCase):
     @classmethod
     def stored(cls, record: CaseRecord, folder: Path) -> Original:
         """From a case's folder in a run. It has a reference or a PDF only if the folder does."""
-        names = [PICTURE, *filter(_is_original, walk(folder))]
+        names = [PICTURE, *(name for name in walk(folder) if _is_original(name) or name == FULL)]
         return cls(record, {name: read_stored(folder / name) for name in dict.fromkeys(names)})
 
     @property
@@ -50,6 +52,10 @@ class Original(NewCase):
     @property
     def png(self) -> bytes:
         return self.files[PICTURE]
+
+    @property
+    def full_png(self) -> bytes | None:
+        return self.files.get(FULL)
 
     @property
     def pixels(self) -> Pixels:

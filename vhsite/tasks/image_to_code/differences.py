@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from vhsite.page.kit import installed_kit
 from vhsite.primitives.pixels import show
 from vhsite.score.losses import Cause, loss_of
 from vhsite.score.matching.faults import PART_OF, Fault, Pair
 from vhsite.score.matching.match import Match
 from vhsite.store.base import Box
+from vhsite.tasks.image_to_code.layout.nearest_font import LIKE, nearest_font
 
 _PLACES = 8
 """So many more places of a cause are named."""
@@ -17,6 +19,8 @@ _SPECK_PX = 7
 """A thinner element, such as a rule or the letters inside an icon, is asked for only if a glance catches its fault."""
 _EDGE_PX = 3
 """What lies this near to the picture's side is the edge of the capture."""
+_OF_FONT = ("typeface", "text size", "text weight")
+_FONTS_NAMED = 6
 _DOWNWARDS = ("low", "high", "tall", "short", "wider", "narrower")
 
 
@@ -78,9 +82,21 @@ def place_of(fault: Fault) -> Box:
     return box.rounded()
 
 
-def told(cause: Cause, match: Match) -> str:
-    """A cause's sentence as a loss, with the boxes of its like faults."""
-    text = loss_of(cause, match).message
-    if places := list(dict.fromkeys(show(place_of(fault)) for fault in cause.faults[1:]))[:_PLACES]:
-        text += f" See also {', '.join(places)}."
-    return text
+def told(causes: Sequence[Cause], match: Match) -> list[str]:
+    """Each cause's sentence as a loss, with the boxes of its like faults. The first faults of type name a font."""
+    kit, target = installed_kit(), match.target
+    lines = {pair.source: target.bank.lines[pair.line] for pair in match.pairs if pair.line is not None}
+    of_type = [cause for cause in causes if cause.faults[0].kind in _OF_FONT][:_FONTS_NAMED]
+    families: list[str] = []
+    sentences = []
+    for cause in causes:
+        text = loss_of(cause, match).message
+        if kit and cause in of_type and (line := lines.get(cause.faults[0].subject)):
+            fit = nearest_font(kit, target.pixels, line, families)
+            if fit and fit.likeness >= LIKE:
+                families.append(fit.family)
+                text += f" The source's line is nearest to `{fit.css}`."
+        if places := list(dict.fromkeys(show(place_of(fault)) for fault in cause.faults[1:]))[:_PLACES]:
+            text += f" See also {', '.join(places)}."
+        sentences.append(text)
+    return sentences

@@ -65,6 +65,7 @@ class ImageToCode(Task):
             models=context.models,
             outside=outside,
             own_profile=context.condition.model,
+            full_target=original.full_png,
         )
         gate = PageGate(context, original, outside) if context.condition.gate else None
         return CellSetup(

@@ -61,7 +61,7 @@ class PageGate:
         mended = [claim for claim in previous.claims if claim.holds] if previous else []
         issues = findings.honesty_issues(comparison.audit)
         issues += findings.canvas_issues(render, bank.text, self.options.canvas_px)
-        issues += [findings.issue_of(cause, comparison.match, mended) for cause in causes]
+        issues += findings.issues_of(causes, comparison.match, mended)
         claims += numbered(findings.new_claims(causes[:DISCOVERED], claims), len(claims), epoch)
         claims = [findings.tested(claim, causes) for claim in claims]
         if render.png and self.context.gate_models.has(model_claims.PROFILE):

@@ -72,10 +72,15 @@ def sets_height(cause: Cause) -> bool:
     return any(effect.kind == "page size" for effect in cause.effects)
 
 
-def issue_of(cause: Cause, match: Match, mended: Sequence[Claim]) -> GateIssue:
-    """`mended` are the claims that held for the page before. The details have each fault's two boxes and its words."""
+def issues_of(causes: Sequence[Cause], match: Match, mended: Sequence[Claim]) -> list[GateIssue]:
+    """`mended` are the claims that held for the page before."""
+    return [_issue(cause, text, mended) for cause, text in zip(causes, told(causes, match), strict=True)]
+
+
+def _issue(cause: Cause, sentence: str, mended: Sequence[Claim]) -> GateIssue:
+    """The details have each fault's two boxes, its words, and a key that is the same in every epoch."""
     first = cause.faults[0]
-    message = f"{show(place_of(first))} {told(cause, match)}"
+    message = f"{show(place_of(first))} {sentence}"
     if sets_height(cause):
         message += " The page's height is wrong because of it."
     if any(_breaks(cause, claim) for claim in mended):
@@ -85,6 +90,7 @@ def issue_of(cause: Cause, match: Match, mended: Sequence[Claim]) -> GateIssue:
         {
             "expected": [*fault.expected.rounded()] if fault.expected else None,
             "actual": [*fault.actual.rounded()] if fault.actual else None,
+            "key": f"{PART_OF[fault.kind]} {show(fault.subject.box) if fault.subject else ''}",
             "text": fault.subject.text if fault.subject else "",
         }
         for fault in cause.faults

@@ -105,7 +105,7 @@ def _bearings(letter: str, face: Face) -> tuple[float, float]:
 
 def set_lines(pixels: Pixels, lines: Sequence[Line]) -> list[SetLine]:
     """The longest lines vote on the page's families. The others choose among those, but headings among all."""
-    shapes = [_shape(pixels, line) for line in lines]
+    shapes = [ink_shape(pixels, line) for line in lines]
     everything = list(_FAMILIES)
     longest = sorted(range(len(lines)), key=lambda index: -min(len(lines[index].text), 40))
     voters = longest[: 3 * _VOTERS : 3 if len(lines) > 2 * _VOTERS else 1][:_VOTERS]
@@ -121,7 +121,7 @@ def set_lines(pixels: Pixels, lines: Sequence[Line]) -> list[SetLine]:
     return result
 
 
-def _shape(pixels: Pixels, line: Line) -> NDArray[np.float32]:
+def ink_shape(pixels: Pixels, line: Line) -> NDArray[np.float32]:
     """How much of each pixel of the line's box is ink."""
     apart = distance(pixels[window(line.box)], common_colour(pixels[window(line.box, 3)])).astype(np.float32)
     return apart / np.float32(max(1.0, float(apart.max(initial=0))))
@@ -138,18 +138,17 @@ def _choose(line: Line, shape: NDArray[np.float32], families: Sequence[str]) -> 
         views = {"down": np.rot90(shape), "up": np.rot90(shape, -1)}
     if not faces or min(shape.shape) < 2:
         return _FALLBACK, next(iter(views))
-    fits = {(face, way): _likeness(line.text, face, view) for face in faces for way, view in views.items()}
+    fits = {(face, way): likeness(_sketch(line.text, face), view) for face in faces for way, view in views.items()}
     face, way = max(fits, key=lambda pair: fits[pair])
     if len(line.text) > 6 and fits[face, way] < 0.8:
         for slanted in (other._replace(italic=True) for other in faces if other.bold == face.bold):
             if _font(slanted, _SKETCH_SIZE):
-                fits[slanted, way] = _likeness(line.text, slanted, views[way]) - 0.04
+                fits[slanted, way] = likeness(_sketch(line.text, slanted), views[way]) - 0.04
     return max(fits, key=lambda pair: fits[pair])
 
 
-def _likeness(text: str, face: Face, shape: NDArray[np.float32]) -> float:
-    """Correlation with the ink, less penalties for other proportions and another weight."""
-    sketch = _sketch(text, face)
+def likeness(sketch: Image.Image | None, shape: NDArray[np.float32]) -> float:
+    """Correlation of a drawn text with a line's ink, less penalties for other proportions and another weight."""
     if sketch is None:
         return -9.0
     height, width = shape.shape

@@ -20,13 +20,14 @@ from vhsite.prose import counted
 from vhsite.store.base import Box, Files
 from vhsite.store.files import write_atomic
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.tools import arguments, lines, pixels
+from vhsite.tasks.image_to_code.tools import arguments, lines, pixels, styles
 from vhsite.tasks.image_to_code.tools.edits import apply_edits
 from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, confined, observed
 
 SLICE_HEIGHT = 2000
 """Clients and providers shrink a taller image, and its text with it."""
 MAX_SLICES = 5
+MAX_CROPS_SHOWN = 12
 MAX_INPAINT_PIXELS = 8_000_000
 UNDO = "before-revert"
 _NAME = re.compile(r"\w[\w.-]{0,59}")
@@ -40,6 +41,7 @@ def render(session: ToolSession, _: arguments.RenderArguments) -> ToolOutput:
     text = [
         f"Drew {session.page().main} to {RENDER}: {view.size}. The target is {session.target.size}.",
         *drawn,
+        *styles.font_notes(session),
         *notes,
     ]
     return ToolOutput("\n".join(text), images, observation=observed("browser", view))
@@ -92,8 +94,10 @@ def _put(session: ToolSession, files: Files) -> None:
 
 def crop(session: ToolSession, given: arguments.CropArguments) -> ToolOutput:
     view = session.view(given.on)
-    region = view.region(given.bbox)
-    return _save_asset(session, "crop", given, view, view.cut_png(region), [])
+    cuts = ([arguments.Cut(bbox=given.bbox, name=given.name)] if given.bbox else []) + given.regions
+    if not cuts:
+        raise ToolFailure("Give a `bbox`, or several in `regions`.")
+    return _save_assets(session, "crop", view, [(cut, view.sharpest(view.region(cut.bbox))) for cut in cuts], [])
 
 
 def inpaint(session: ToolSession, given: arguments.InpaintArguments) -> ToolOutput:
@@ -116,25 +120,33 @@ def inpaint(session: ToolSession, given: arguments.InpaintArguments) -> ToolOutp
         mask |= covered(cut, [box]) if given.erase else pixels.glyphs(cut, box)
     if mask.all():
         raise ToolFailure("That would erase the whole region. Widen the bbox, so that there is something to fill from.")
-    png = png_bytes(Image.fromarray(pixels.painted_out(cut, mask)))
+    image = Image.fromarray(pixels.painted_out(cut, mask))
     what = (
         counted(len(boxes), "box", "boxes") if given.erase else f"{counted(len(boxes), 'line')} of text (by {method})"
     )
-    return _save_asset(session, "inpaint", given, view, png, [f"Painted out {what} from the pixels around."])
+    return _save_assets(session, "inpaint", view, [(given, image)], [f"Painted out {what} from the pixels around."])
 
 
-def _save_asset(
-    session: ToolSession, tool: str, given: arguments.CropArguments, view: View, png: bytes, notes: list[str]
+def _save_assets(
+    session: ToolSession, tool: str, view: View, cuts: list[tuple[arguments.Cut, Image.Image]], notes: list[str]
 ) -> ToolOutput:
-    region = view.region(given.bbox)
-    default = f"{tool}-" + "-".join(str(int(value)) for value in region)
-    bare = re.sub(r"(?i)\A(\./)?assets/|\.(png|jpe?g|webp)\Z", "", given.name or default)
-    path = f"assets/{_plain(bare)}.png"
-    _put(session, {path: png})
-    saved = f"Saved {show(region)} of the {view.name} as {path} ({region.width} x {region.height} px)."
-    shown = [png] if max(region.width, region.height) <= SLICE_HEIGHT else []
-    text = "\n".join([saved, *notes, *view.cut_note(given.bbox)])
-    return ToolOutput(text, shown, observation=observed("pixels", view))
+    """Save all the pictures, or none if one has a bad name."""
+    files: Files = {}
+    text, shown = [], []
+    for cut, image in cuts:
+        region = view.region(cut.bbox)
+        default = f"{tool}-" + "-".join(str(int(value)) for value in region)
+        bare = re.sub(r"(?i)\A(\./)?assets/|\.(png|jpe?g|webp)\Z", "", cut.name or default)
+        if (path := f"assets/{_plain(bare)}.png") in files:
+            raise ToolFailure(f"Two regions are named {bare!r}. Nothing was saved.")
+        files[path] = png_bytes(image)
+        size = f"{region.width} x {region.height} px"
+        if image.width != region.width:
+            size = f"{image.width} x {image.height} sharp pixels: give it a width and height of {size}"
+        text += [f"Saved {show(region)} of the {view.name} as {path} ({size}).", *view.cut_note(cut.bbox)]
+        shown += [files[path]] * (max(image.size) <= SLICE_HEIGHT)
+    _put(session, files)
+    return ToolOutput("\n".join([*text, *notes]), shown[:MAX_CROPS_SHOWN], observation=observed("pixels", view))
 
 
 def _plain(name: str) -> str:

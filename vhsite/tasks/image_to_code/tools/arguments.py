@@ -79,7 +79,7 @@ On = Annotated[
     _also(target="source original reference target.png", render="current candidate page render.png code.html"),
     Field(description="`target` is the image to reproduce; `render` is code.html as it is now."),
 ]
-Format = Literal["text", "describe", "colour", "markdown", "html", "latex", "image"]
+Format = Literal["text", "describe", "colour", "markdown", "html", "latex", "image", "style", "source"]
 Action = Literal[
     "replace",
     "set_html",
@@ -128,7 +128,9 @@ class InspectArguments(Arguments):
         Format,
         _also(
             text="plain txt ocr transcribe transcript plain_text",
-            describe="description summary visual layout style",
+            describe="description summary visual layout",
+            style="font fonts typeface css styles box element",
+            source="code",
             colour="color colors colours palette",
             markdown="md table",
             latex="tex formula math",
@@ -204,13 +206,22 @@ class WriteArguments(Arguments):
         return {"edits": [given]} if given.keys() & {"selector", "find", "old"} else given
 
 
-class CropArguments(Arguments):
+class Cut(Arguments):
     bbox: Region = Field(description=f"The region, as {BBOX}.")
     name: str | None = Field(None, description="Saved as assets/<name>.png. Default: a name made from the bbox.")
+
+
+class CropArguments(Arguments):
+    bbox: Region | None = Field(None, description=f"The region, as {BBOX}.")
+    name: str | None = Field(None, description="Saved as assets/<name>.png. Default: a name made from the bbox.")
+    regions: Annotated[list[Cut], BeforeValidator(_listed)] = Field(
+        [], max_length=60, description="In place of `bbox` and `name`: several regions, each with its own."
+    )
     on: On = "target"
 
 
-class InpaintArguments(CropArguments):
+class InpaintArguments(Cut):
+    on: On = "target"
     erase: Annotated[list[Region], BeforeValidator(_boxes)] = Field(
         [], max_length=200, description=f"The parts to paint out, each as {BBOX}. Default: all text in the region."
     )

@@ -69,4 +69,4 @@ def _is_spatial(cause: Cause) -> bool:
 
 
 def _worded(causes: list[Cause], match: Match) -> Found:
-    return [(place_of(cause.faults[0]), told(cause, match)) for cause in causes]
+    return [(place_of(cause.faults[0]), text) for cause, text in zip(causes, told(causes, match), strict=True)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 
 import PIL.Image
@@ -23,13 +24,16 @@ from vhsite.source.images import MAX_FILE_BYTES, decode_image
 from vhsite.source.pictures import find_pictures
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.tools import PERCEPTION, RECIPES, arguments, lines, offered_profiles, pixels
-from vhsite.tasks.image_to_code.tools.actions import slices
+from vhsite.tasks.image_to_code.tools import PERCEPTION, RECIPES, arguments, lines, offered_profiles, pixels, styles
+from vhsite.tasks.image_to_code.tools.actions import MAX_SLICES, slices
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry, prompt
 from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, answer, listing
 
 ZOOMED_EDGE = 1000
 MAX_ZOOM = 4
+PART = (750, 600)
+"""A larger region is enlarged in parts of at most this size, each to twice that."""
+SOURCE_CHARACTERS = 200_000
 _ALL_TEXT = ("", "*", ".*", "all text")
 _FIGURES = re.compile(r"(all )?(the )?(figure|picture|image|photo|icon|logo|illustration|graphic)(s?)")
 _COLOUR = re.compile(r"#(?:[0-9a-f]{3}){1,2}")
@@ -105,7 +109,9 @@ def _quoted(text: str) -> str:
 
 
 def inspect(session: ToolSession, given: arguments.InspectArguments) -> ToolOutput:
-    reads = given.format not in ("colour", "image")
+    if given.format == "source":
+        return _source(session)
+    reads = given.format not in ("colour", "image", "style")
     view = session.view(given.on, words=reads and session.needs_words)
     region = view.region(given.bbox)
     head = [f"{show(region)} of the {view.name} ({view.size}).", *view.cut_note(given.bbox)]
@@ -116,9 +122,12 @@ def inspect(session: ToolSession, given: arguments.InspectArguments) -> ToolOutp
         marks = [f"Marks of {hex_of(ink.colour)} lie within {show(ink.box)}."] if ink else []
         return answer([*head, *marks], "pixels", view)
     if given.format == "image":
-        zoom = _zoom(region)
-        shown, notes = ([zoomed(view, region)], [f"It is enlarged {zoom} times."]) if zoom > 1 else slices(view, region)
+        shown, notes = _enlarged(view, region) if given.bbox or _zoom(region) > 1 else slices(view, region)
         return answer([*head, *notes], "pixels", view, images=shown)
+    if given.format == "style" and view.capture:
+        return answer([*head, *styles.page_styles(session, region)], "styles", view)
+    if given.format == "style":
+        return answer([*head, *styles.target_fonts(session, region)], "ocr+pixels", view)
     if session.perceiver is None:
         text, method, found = _read(session, view, region, given.format)
         return answer([*head, *text], method, view, found=found)
@@ -132,6 +141,27 @@ def inspect(session: ToolSession, given: arguments.InspectArguments) -> ToolOutp
         said = inquiry.say([image], prompt("inspect", format=given.format), simulated.strip)
         head += [f"In {show(frame.box)}:"] * (len(strips) > 1) + [said]
     return inquiry.output(head)
+
+
+def _source(session: ToolSession) -> ToolOutput:
+    page = session.page()
+    text = page.files[page.main].decode(errors="replace")
+    rest = ["The rest of the file is not shown."] * (len(text) > SOURCE_CHARACTERS)
+    return ToolOutput("\n".join([f"{page.main}:", text[:SOURCE_CHARACTERS], *rest]))
+
+
+def _enlarged(view: View, region: Box) -> tuple[list[bytes], list[str]]:
+    """A region at twice its size or more, in parts if it is large; and the sentences that explain them."""
+    columns, rows = math.ceil(region.width / PART[0]), math.ceil(region.height / PART[1])
+    if columns * rows > MAX_SLICES:
+        shown, notes = slices(view, region)
+        return shown, [*notes, "It is too large to enlarge. Inspect a smaller region for that."]
+    width, height = math.ceil(region.width / columns), math.ceil(region.height / rows)
+    xs, ys = range(int(region.x), int(region.right), width), range(int(region.y), int(region.bottom), height)
+    parts = [Box(x, y, min(width, region.right - x), min(height, region.bottom - y)) for y in ys for x in xs]
+    zoom = max(2, _zoom(parts[0]))
+    where = f", in these parts: {', '.join(map(show, parts))}" * (len(parts) > 1)
+    return [zoomed(view, part, zoom) for part in parts], [f"It is enlarged {zoom} times{where}."]
 
 
 def _read(session: ToolSession, view: View, region: Box, form: arguments.Format) -> tuple[list[str], str, int]:
@@ -153,12 +183,12 @@ def _zoom(region: Box) -> int:
     return max(1, min(MAX_ZOOM, int(ZOOMED_EDGE // max(region.width, region.height))))
 
 
-def zoomed(view: View, region: Box) -> bytes:
+def zoomed(view: View, region: Box, least: int = 1) -> bytes:
     """A small region enlarged, since models misread a picture that is only a few patches high."""
-    if (zoom := _zoom(region)) == 1:
+    if (zoom := max(least, _zoom(region))) == 1:
         return view.cut_png(region)
-    part = PIL.Image.fromarray(view.cut(region))
-    return png_bytes(part.resize((part.width * zoom, part.height * zoom), PIL.Image.Resampling.LANCZOS))
+    size = int(region.width * zoom), int(region.height * zoom)
+    return png_bytes(view.sharpest(region).resize(size, PIL.Image.Resampling.LANCZOS))
 
 
 def align(session: ToolSession, given: arguments.AlignArguments) -> ToolOutput:

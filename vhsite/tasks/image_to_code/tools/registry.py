@@ -41,13 +41,15 @@ def make_tools(
     outside: Outside = OFFLINE,
     own_profile: str | None = None,
     protected: Path | None = None,
+    full_target: bytes | None = None,
 ) -> list[Tool]:
     """`target` is an RGB PNG, `state` keeps the checkpoints, and `protected` is a file that no tool may overwrite.
 
     Without a `perception` profile, `invoke_model` calls `own_profile`, the agent's, unless it is told another.
+    `full_target` is the target with all the pixels of a retina source.
     """
     # Read at once: an agent with a shell could otherwise swap the file for another.
-    view = View("target", target if isinstance(target, bytes) else target.read_bytes())
+    view = View("target", target if isinstance(target, bytes) else target.read_bytes(), full_png=full_target)
     protected = protected or (target if isinstance(target, Path) else None)
     session = ToolSession(view, workspace, state, viewport, models, outside, own_profile, protected)
     return [_bound(name, session) for name in expand(names)]

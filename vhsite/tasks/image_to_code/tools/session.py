@@ -14,6 +14,7 @@ from PIL import Image
 from vhsite import browser
 from vhsite.harness.protocols import ToolFailure, ToolOutput
 from vhsite.models.client import Models
+from vhsite.page.kit import installed_kit
 from vhsite.page.outside import Outside
 from vhsite.page.page import MAIN, MAX_ASSETS, Page, collect
 from vhsite.primitives.captures import Capture, Pixels, Render
@@ -28,12 +29,13 @@ from vhsite.store.base import Box
 from vhsite.store.cells import Admission, Observation
 from vhsite.store.files import is_plain, sha256, version_of, walk, within, write_atomic
 from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code.layout.nearest_font import common_families
 from vhsite.tasks.image_to_code.tools import PERCEPTION
 from vhsite.tasks.image_to_code.tools.arguments import BBOX, Side
 
 RENDER = "render.png"
 REDRAWS = 3
-_METHODS = {"ocr": "OCR", "browser": "the browser's painted words", "pixels": "pixels"}
+_METHODS = {"ocr": "OCR", "browser": "the browser's painted words", "pixels": "pixels", "styles": "the browser"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class View:
     version: str | None = None
     """Of the artifact, when this is its render."""
     capture: Capture | None = None
+    full_png: bytes | None = None
+    """The same picture with all the pixels of a retina source."""
 
     @cached_property
     def pixels(self) -> Pixels:
@@ -78,6 +82,14 @@ class View:
 
     def cut_png(self, region: Box) -> bytes:
         return self.png if region == self.box else png_bytes(Image.fromarray(self.cut(region)))
+
+    def sharpest(self, region: Box) -> Image.Image:
+        """A region with all the pixels that there are of it."""
+        if self.full_png is None:
+            return Image.fromarray(self.cut(region))
+        full = pixels_of(self.full_png)
+        scale = full.shape[1] / self.box.width
+        return Image.fromarray(full[window(Box(*(round(side * scale) for side in region)))])
 
     @property
     def size(self) -> str:
@@ -120,6 +132,12 @@ class ToolSession:
     def prepared(self) -> Target:
         """The target's elements, for `diff`."""
         return prepare(self.target_bank, self.target.pixels)
+
+    @cached_property
+    def target_families(self) -> list[str]:
+        """The kit's families that most of the target's text is like."""
+        kit = installed_kit()
+        return common_families(kit, self.target.pixels, self.target_bank.lines) if kit else []
 
     def view(self, on: Side, *, words: bool = False) -> View:
         """The target, or the page as it is now; with `words`, its painted words too."""

@@ -54,6 +54,7 @@ def open_server(
         viewport=case.viewport,
         models=models,
         protected=target,
+        full_target=case.full_png,
     )
     server = ToolServer(served, instructions=prompt("server", target=case.record.pictures[0], viewport=case.viewport))
     return server, [
