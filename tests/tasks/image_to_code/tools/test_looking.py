@@ -126,6 +126,6 @@ def test_diff_says_all_that_the_gate_says_in_the_same_words_and_slighter_faults_
     refused = [issue.message for issue in gate.check(snapshot(page), 1, None).issues if issue.component != "honesty"]
     bench = Bench(tmp_path)
     bench.write(html=page)
-    listed = [line for line in bench.diff(mode="visual").text.splitlines() if line.startswith("[")]
+    listed = re.findall(r"^\d+\. (.*)", bench.diff(mode="visual").text, re.MULTILINE)
     [slight] = set(listed) - set(refused)
     assert len(refused) == 2 and set(refused) < set(listed) and "5 px too far right" in slight

@@ -22,9 +22,9 @@ from vhsite.store.files import sha256, write_atomic, write_files
 from vhsite.store.pictures import store_picture
 from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.agent.simulated import SimulatedAgent
+from vhsite.tasks.image_to_code.differences.patches import PICTURE
 from vhsite.tasks.image_to_code.messages import message
 from vhsite.tasks.image_to_code.options import task_options
-from vhsite.tasks.image_to_code.patches import PICTURE
 
 TARGET = "target.png"
 RENDER = "render.png"

@@ -13,11 +13,11 @@ from vhsite.source.banks import Bank
 from vhsite.source.source import Original, Source
 from vhsite.store.cells import Claim, GateIssue, GateReport
 from vhsite.store.files import version_of
+from vhsite.tasks.image_to_code.differences.patches import PICTURE, picture_of
 from vhsite.tasks.image_to_code.gate import findings, model_claims
 from vhsite.tasks.image_to_code.gate.feedback import shown_of, write_feedback
 from vhsite.tasks.image_to_code.gate.seed import numbered, read_bank
 from vhsite.tasks.image_to_code.options import gate_options
-from vhsite.tasks.image_to_code.patches import PICTURE, picture_of
 
 DISCOVERED = 8
 """The most claims that the comparison adds in one epoch."""
@@ -57,11 +57,12 @@ class PageGate:
             fault = GateIssue(component="page", message=f"The page could not be drawn ({render.fault}).")
             return self._report([fault], claims, render.notes)
         comparison = compare(Source(self.original, Bank(text=bank.text)), capture)
-        causes = findings.refused(comparison, self.options)
+        differences = findings.refused(comparison, self.options)
+        causes = [difference.cause for difference in differences]
         mended = [claim for claim in previous.claims if claim.holds] if previous else []
         issues = findings.honesty_issues(comparison.audit)
         issues += findings.canvas_issues(render, bank.text, self.options.canvas_px)
-        issues += findings.issues_of(causes, comparison.match, mended)
+        issues += [findings.issue_of(difference, mended) for difference in differences]
         claims += numbered(findings.new_claims(causes[:DISCOVERED], claims), len(claims), epoch)
         claims = [findings.tested(claim, causes) for claim in claims]
         if render.png and self.context.gate_models.has(model_claims.PROFILE):

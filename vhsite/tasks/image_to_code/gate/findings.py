@@ -13,10 +13,9 @@ from vhsite.score.audit.marks import KINDS
 from vhsite.score.comparison import Comparison
 from vhsite.score.losses import Cause, causes_of
 from vhsite.score.matching.faults import PART_OF, Fault
-from vhsite.score.matching.match import Match
 from vhsite.source.banks import TextBank
 from vhsite.store.cells import Claim, GateIssue
-from vhsite.tasks.image_to_code.differences import noticed, place_of, told
+from vhsite.tasks.image_to_code.differences.choice import Difference, noticed, place_of
 from vhsite.tasks.image_to_code.options import GateOptions
 from vhsite.thresholds.comparison import COSTS
 
@@ -59,12 +58,12 @@ def canvas_issues(render: Render, bank: TextBank, tolerance: float) -> list[Gate
     return [GateIssue(component="canvas", message=sizes, details={"width": render.width, "height": render.height})]
 
 
-def refused(comparison: Comparison, options: GateOptions) -> list[Cause]:
+def refused(comparison: Comparison, options: GateOptions) -> list[Difference]:
     """The causes for which the gate refuses a page, the largest first. A wrong canvas adds its own, however slight."""
     match, causes = comparison.match, causes_of(comparison.fidelity, least=0)
-    plain = noticed(causes, match, pixels=options.position_px, share=COSTS.plain_share)
     resizes = abs(match.capture.render.height - match.target.bank.height) > options.canvas_px
-    return [cause for cause in causes if cause in plain or (resizes and sets_height(cause))]
+    also = [cause for cause in causes if resizes and sets_height(cause)]
+    return noticed(causes, match, pixels=options.position_px, share=COSTS.plain_share, also=also)
 
 
 def sets_height(cause: Cause) -> bool:
@@ -72,15 +71,13 @@ def sets_height(cause: Cause) -> bool:
     return any(effect.kind == "page size" for effect in cause.effects)
 
 
-def issues_of(causes: Sequence[Cause], match: Match, mended: Sequence[Claim]) -> list[GateIssue]:
-    """`mended` are the claims that held for the page before."""
-    return [_issue(cause, text, mended) for cause, text in zip(causes, told(causes, match), strict=True)]
+def issue_of(difference: Difference, mended: Sequence[Claim]) -> GateIssue:
+    """`mended` are the claims that held for the page before.
 
-
-def _issue(cause: Cause, sentence: str, mended: Sequence[Claim]) -> GateIssue:
-    """The details have each fault's two boxes, its words, and a key that is the same in every epoch."""
-    first = cause.faults[0]
-    message = f"{show(place_of(first))} {sentence}"
+    The details have each fault's two boxes, its words, and a key that is the same in every epoch.
+    """
+    cause, first = difference.cause, difference.cause.faults[0]
+    message = f"{show(difference.box)} {difference.sentence}"
     if sets_height(cause):
         message += " The page's height is wrong because of it."
     if any(_breaks(cause, claim) for claim in mended):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from vhsite.tasks.image_to_code.layout.typesetting import CJK, ink_shape, likene
 LIKE = 0.78
 """Below this likeness a font is only a poor stand-in."""
 _SIZE = 40
-_VOTERS = 6
+_VOTERS = 4
 _FINALISTS = 5
 _SPACED = 1.12
 """A line that is so many times as long as its height explains may have spaced letters."""
@@ -40,11 +39,13 @@ class FontFit(NamedTuple):
 
 
 def common_families(kit: Kit, pixels: Pixels, lines: Sequence[Line]) -> list[str]:
-    """The families that a page's longer lines are most like, the commonest first."""
+    """The families that a page's longer lines are most like."""
     longest = sorted((line for line in lines if _can_be_set(line)), key=lambda line: -len(line.text))[: 3 * _VOTERS]
-    voters = longest[:: max(1, len(longest) // _VOTERS)][:_VOTERS]
-    votes = Counter(fit.family for line in voters if (fit := nearest_font(kit, pixels, line, search=True)))
-    return [family for family, _ in votes.most_common(3)]
+    families: list[str] = []
+    for line in longest[:: max(1, len(longest) // _VOTERS)][:_VOTERS]:
+        if (fit := nearest_font(kit, pixels, line, families)) and fit.likeness >= LIKE and fit.family not in families:
+            families.append(fit.family)
+    return families
 
 
 def nearest_font(
@@ -54,7 +55,7 @@ def nearest_font(
 
     None for a line that is upright, unread, or in a script that the kit has no choice of fonts for.
     """
-    shape = ink_shape(pixels, line)
+    shape = ink_shape(pixels, line.box)
     if not _can_be_set(line) or min(shape.shape) < 4:
         return None
     height, width = shape.shape

@@ -105,7 +105,7 @@ def _bearings(letter: str, face: Face) -> tuple[float, float]:
 
 def set_lines(pixels: Pixels, lines: Sequence[Line]) -> list[SetLine]:
     """The longest lines vote on the page's families. The others choose among those, but headings among all."""
-    shapes = [ink_shape(pixels, line) for line in lines]
+    shapes = [ink_shape(pixels, line.box) for line in lines]
     everything = list(_FAMILIES)
     longest = sorted(range(len(lines)), key=lambda index: -min(len(lines[index].text), 40))
     voters = longest[: 3 * _VOTERS : 3 if len(lines) > 2 * _VOTERS else 1][:_VOTERS]
@@ -121,9 +121,9 @@ def set_lines(pixels: Pixels, lines: Sequence[Line]) -> list[SetLine]:
     return result
 
 
-def ink_shape(pixels: Pixels, line: Line) -> NDArray[np.float32]:
-    """How much of each pixel of the line's box is ink."""
-    apart = distance(pixels[window(line.box)], common_colour(pixels[window(line.box, 3)])).astype(np.float32)
+def ink_shape(pixels: Pixels, box: Box) -> NDArray[np.float32]:
+    """How much of each pixel of a line's box is ink."""
+    apart = distance(pixels[window(box)], common_colour(pixels[window(box, 3)])).astype(np.float32)
     return apart / np.float32(max(1.0, float(apart.max(initial=0))))
 
 

@@ -12,8 +12,8 @@ from vhsite.score.losses import Cause, causes_of
 from vhsite.score.matching.faults import PART_OF
 from vhsite.score.matching.match import Match, match_page
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.differences import noticed, place_of, told
-from vhsite.tasks.image_to_code.patches import picture_of
+from vhsite.tasks.image_to_code.differences.choice import Difference, noticed, place_of
+from vhsite.tasks.image_to_code.differences.patches import picture_of
 from vhsite.tasks.image_to_code.tools import PERCEPTION, arguments, lines
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry
 from vhsite.tasks.image_to_code.tools.session import ToolSession, View, answer, listing
@@ -36,9 +36,9 @@ def diff(session: ToolSession, given: arguments.DiffArguments) -> ToolOutput:
         return [head + (". Boxes are [x, y, width, height]." if found else "."), *canvas, *entries]
 
     if session.perceiver is None:
-        causes, match = _measure(session, page, given.mode)
-        causes = [cause for cause in causes if any(region.overlap(place_of(fault)) for fault in cause.faults)]
-        text = report(_worded(causes, match))
+        differences, match = _measure(session, page, given.mode, region)
+        causes = [difference.cause for difference in differences]
+        text = report(_worded(differences))
         if shown := causes[: min(given.limit, ROWS * SHEETS)]:
             text.append(
                 "The source is the target. In an overlay, red ink is only the source's, and blue only the page's."
@@ -48,18 +48,22 @@ def diff(session: ToolSession, given: arguments.DiffArguments) -> ToolOutput:
         return answer(text, "ocr+browser+pixels", target, page, found=len(causes) + len(canvas), images=images)
     inquiry = Inquiry("diff", session.perceiver, PERCEPTION, [target, page])
     shared = page.region(target.region(given.bbox))
-    simulated = cache(lambda: _worded(*_measure(session, page, given.mode)))
+    simulated = cache(lambda: _worded(_measure(session, page, given.mode, region)[0]))
     found = inquiry.locate(shared, "diff", simulated, mode=given.mode)
     return inquiry.output(report(found) if found or inquiry.admitted else canvas, len(found) + len(canvas))
 
 
-def _measure(session: ToolSession, page: View, mode: str) -> tuple[list[Cause], Match]:
-    """The causes that a mode lists, the largest first, and the match that they are from."""
+def _measure(session: ToolSession, page: View, mode: str, region: Box) -> tuple[list[Difference], Match]:
+    """The causes that a mode lists in a region, the largest first, and the match that they are from."""
     assert page.capture
     match = match_page(session.prepared, page.capture)
     every = causes_of(fidelity_of(match, Honesty()), least=0)
-    causes = noticed(every, match, pixels=NOTICED_PX, share=COSTS.slight_share)
-    return [cause for cause in causes if mode == "visual" or _is_spatial(cause)], match
+    return [
+        difference
+        for difference in noticed(every, match, pixels=NOTICED_PX, share=COSTS.slight_share)
+        if (mode == "visual" or _is_spatial(difference.cause))
+        and any(region.overlap(place_of(fault)) for fault in difference.cause.faults)
+    ], match
 
 
 def _is_spatial(cause: Cause) -> bool:
@@ -68,5 +72,5 @@ def _is_spatial(cause: Cause) -> bool:
     return any(PART_OF[fault.kind] in ("content", "layout") or fault.kind == "text size" for fault in faults)
 
 
-def _worded(causes: list[Cause], match: Match) -> Found:
-    return [(place_of(cause.faults[0]), text) for cause, text in zip(causes, told(causes, match), strict=True)]
+def _worded(differences: list[Difference]) -> Found:
+    return [(difference.box, difference.sentence) for difference in differences]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from vhsite.primitives.captures import Pixels
+from vhsite.primitives.captures import Colour, Pixels
 from vhsite.primitives.pixels import common_colour, distance
 from vhsite.score.losses import Cause
 from vhsite.score.matching.faults import Fault
@@ -15,7 +15,8 @@ from vhsite.score.matching.match import Match
 from vhsite.score.matching.text_match import Drift
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.differences import place_of
+from vhsite.tasks.image_to_code.differences.choice import place_of
+from vhsite.tasks.image_to_code.differences.second_look import area_of
 
 PICTURE = "differences.png"
 """The gate's picture, in a cell's state and in its workspace."""
@@ -57,10 +58,12 @@ def _row(number: int, fault: Fault, ours: Box, theirs: Box, match: Match) -> Ima
     is_stacked = beside < min(1.2, under)
     zoom = under if is_stacked else beside
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
-    source, page = _area(match.target.pixels, views[0]), _area(match.capture.pixels, views[1])
+    source, page = area_of(match.target.pixels, views[0]), area_of(match.capture.pixels, views[1])
+    is_text = fault.subject is not None and fault.subject.kind == "text"
+    ground = common_colour(area_of(match.target.pixels, ours.rounded()) if is_text and ours.area > 4 else source)
     step = size[1] + _LABEL_PX
     row = Image.new("RGB", (_WIDTH, step * (3 if is_stacked else 1) + _GAP_PX), _BACKDROP)
-    panels = (("source", source, ours), ("page", page, theirs), ("overlay", _overlay(source, page), None))
+    panels = (("source", source, ours), ("page", page, theirs), ("overlay", _overlay(source, page, ground), None))
     for at, (name, pixels, box) in enumerate(panels):
         panel = Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS)
         if box:
@@ -86,16 +89,8 @@ def _views(ours: Box, theirs: Box, *, is_move: bool) -> list[Box]:
     ]
 
 
-def _area(pixels: Pixels, view: Box) -> Pixels:
-    """Past the picture's edge, its outermost pixels go on."""
-    rows = np.arange(int(view.y), int(view.bottom)).clip(0, pixels.shape[0] - 1)
-    columns = np.arange(int(view.x), int(view.right)).clip(0, pixels.shape[1] - 1)
-    return pixels[np.ix_(rows, columns)]
-
-
-def _overlay(source: Pixels, page: Pixels) -> Pixels:
+def _overlay(source: Pixels, page: Pixels, ground: Colour) -> Pixels:
     """On white, whatever the ground: red where only the source has ink, blue where only the page has, else dark."""
-    ground = common_colour(source)
     ours, theirs = (distance(side, ground).astype(np.float32) for side in (source, page))
     strongest = max(float(ours.max()), float(theirs.max()), _LEAST_CONTRAST)
     inks = np.stack([theirs, np.maximum(ours, theirs), ours], axis=2)
