@@ -46,3 +46,9 @@ def test_with_no_gap_ranks_are_those_of_the_means(rows):
 def test_conditions_that_beat_each_other_in_a_ring_share_a_rank():
     ring = np.array([[2, 1, np.nan], [np.nan, 2, 1], [1, np.nan, 2]])
     assert ranking.ranks(ring) == [1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["t", "cautious"])
+def test_an_interval_reaches_below_zero_on_a_scale_that_does(name):
+    found = inference.estimate(np.linspace(-0.9, -0.1, 12), 1, 12, 12, inference.method_named(name), minimum=-1)
+    assert -1 <= found.low < found.mean == pytest.approx(-0.5) and found.mean < found.high < 0

@@ -86,7 +86,14 @@ def between(
     return Changes(
         before=_name(before),
         after=_name(after),
-        comparisons=compare(contrasts, maximum, digits=digits, simulated=simulated, inference=after.inference),
+        comparisons=compare(
+            contrasts,
+            maximum,
+            digits=digits,
+            simulated=simulated,
+            inference=after.inference,
+            minimum=after.minimum_of(metric),
+        ),
         means={b.name: (old.estimate(a, old_rows), new.estimate(b, new_rows)) for a, b in matched},
         moved=_moves(before, after, metric, set(cases), matched, TIE * maximum),
         contract_changes=differences,

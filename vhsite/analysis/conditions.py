@@ -192,10 +192,10 @@ def _spread(frames: RunFrames, metric: str) -> dict[str, tuple[float | None, int
 
 
 def floors(frames: RunFrames, metric: str | None = None) -> dict[str, float]:
-    """Each condition's mean, by name, when a partial or unavailable cell counts as zero."""
+    """Each condition's mean, by name, when a partial or unavailable cell counts as the bottom of the scale."""
     metric = metric or frames.headline
     grid = frames.grid(metric)
-    sure = frames.totals(frames.cells[metric].where(~frames.cells["partial"]).fillna(0).to_numpy(float))
+    sure = frames.totals(frames.cells[metric].where(~frames.cells["partial"]).fillna(grid.minimum).to_numpy(float))
     by_case = sure / np.where(grid.planned > 0, grid.planned, np.nan)
     return {c.name: float(np.nanmean(by_case[:, grid.column[c.id]])) for c in frames.conditions}
 
@@ -214,7 +214,8 @@ def check_mark(frames: RunFrames, metric: str | None, mark: float) -> None:
     else:
         return
     remedy = f" Say which you mean: {' or '.join(f'--metric {name}' for name in likely)}." if likely else ""
-    raise UsageError(f"--fail-under {mark:g} does not suit {held}, which runs from 0 to {maximum:g}.{remedy}")
+    span = f"from {frames.minimum_of(held):g} to {maximum:g}"
+    raise UsageError(f"--fail-under {mark:g} does not suit {held}, which runs {span}.{remedy}")
 
 
 def below_mark(frames: RunFrames, metric: str, mark: float) -> dict[str, float]:

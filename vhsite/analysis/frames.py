@@ -214,6 +214,9 @@ class RunFrames:
             raise UsageError(f"Run '{self.run.id}' has no metric '{metric}'. {remedy}")
         return self.described[metric].maximum
 
+    def minimum_of(self, metric: str) -> float:
+        return self.described[metric].minimum if metric in self.described else 0
+
     def digits_of(self, metric: str) -> int:
         """How many decimals to show."""
         return digits_for(self.maximum_of(metric))
@@ -243,17 +246,17 @@ class RunFrames:
     def grid(self, metric: str | None = None) -> ScoreGrid:
         metric = metric or self.headline
         if ("grid", metric) not in self.memo:
-            maximum = self.maximum_of(metric)
-            self.memo["grid", metric] = ScoreGrid(self, self.cells[metric].to_numpy(float), maximum)
+            maximum, minimum = self.maximum_of(metric), self.minimum_of(metric)
+            self.memo["grid", metric] = ScoreGrid(self, self.cells[metric].to_numpy(float), maximum, minimum)
         return cast(ScoreGrid, self.memo["grid", metric])
 
 
 class ScoreGrid:
     """One number per cell, averaged over replicates so that the case is the unit. Arrays are cases x conditions."""
 
-    def __init__(self, frames: RunFrames, per_cell: Floats, maximum: float | None) -> None:
+    def __init__(self, frames: RunFrames, per_cell: Floats, maximum: float | None, minimum: float = 0) -> None:
         known = ~np.isnan(per_cell)
-        self.maximum = maximum
+        self.maximum, self.minimum = maximum, minimum
         self.inference = frames.inference
         self.column = {condition.id: index for index, condition in enumerate(frames.conditions)}
         self.planned = frames.totals(np.ones(len(per_cell)))
@@ -267,7 +270,7 @@ class ScoreGrid:
     def estimate(self, condition: Condition, rows: Sequence[int] | slice = slice(None)) -> Estimate:
         at = rows, self.column[condition.id]
         cells, planned = int(self.counted[at].sum()), int(self.planned[at].sum())
-        return estimate(self.means[at], self.maximum, cells, planned, self.inference)
+        return estimate(self.means[at], self.maximum, cells, planned, self.inference, self.minimum)
 
 
 def remembered(compute: Callable[Concatenate[RunFrames, P], T]) -> Callable[Concatenate[RunFrames, P], T]:

@@ -266,11 +266,14 @@ def method_named(name: str) -> Inference:
 
 
 def estimate(
-    by_case: Floats, maximum: float | None, cells: int, planned: int, inference: Inference = STUDENT
+    by_case: Floats, maximum: float | None, cells: int, planned: int, inference: Inference = STUDENT, minimum: float = 0
 ) -> Estimate:
     """The mean of one value for each case, where NaN marks a case that has none."""
     values = by_case[~np.isnan(by_case)]
-    return summarise(values, inference.interval(values, maximum), cells, planned)
+    # Every method takes a scale that begins at 0.
+    low, high = inference.interval(values - minimum, maximum and maximum - minimum)
+    limits = (None, None) if low is None or high is None else (low + minimum, high + minimum)
+    return summarise(values, limits, cells, planned)
 
 
 def summarise(values: Floats, limits: Limits, cells: int, planned: int) -> Estimate:

@@ -116,11 +116,22 @@ def scale(frames: RunFrames, metric: str) -> float:
 
 
 def compare(
-    contrasts: Sequence[Contrast], maximum: float, *, digits: int, simulated: bool, inference: Inference = STUDENT
+    contrasts: Sequence[Contrast],
+    maximum: float,
+    *,
+    digits: int,
+    simulated: bool,
+    inference: Inference = STUDENT,
+    minimum: float = 0,
 ) -> list[Comparison]:
     """Test one family. A contrast whose sides have no planned case in common is no question, and is left out."""
     asked = [contrast for contrast in contrasts if (contrast.first.planned * contrast.second.planned).any()]
-    tests = [inference.test(*c.values(), c.factor * maximum) if c.shared.any() else None for c in asked]
+
+    def tested(contrast: Contrast) -> PairedTest:
+        first, second = (values - contrast.factor * minimum for values in contrast.values())
+        return inference.test(first, second, contrast.factor * (maximum - minimum))
+
+    tests = [tested(contrast) if contrast.shared.any() else None for contrast in asked]
     p_values = [test.p_value for test in tests if test]
     corrected, family = iter(holm(p_values)), len(p_values)
     results = []
@@ -144,6 +155,7 @@ def compare_within(frames: RunFrames, contrasts: Sequence[Contrast], metric: str
         digits=frames.digits_of(metric),
         simulated=frames.simulated,
         inference=frames.inference,
+        minimum=frames.minimum_of(metric),
     )
 
 

@@ -62,10 +62,10 @@ def table(
 
 
 def _metric_terms(frames: RunFrames) -> dict[str, str]:
-    terms = {
-        metric.label: f"{metric.description} {f'From 0 to {metric.maximum:g}.' if metric.maximum else ''}".strip()
-        for metric in frames.described.values()
-    }
+    terms = {}
+    for metric in frames.described.values():
+        span = f"From {metric.minimum:g} to {metric.maximum:g}." if metric.maximum else ""
+        terms[metric.label] = f"{metric.description} {span}".strip()
     return {label: text for label, text in terms.items() if text}
 
 

@@ -115,7 +115,9 @@ def summaries(frames: RunFrames, metric: str | None = None) -> list[Trajectory]:
     best_at = np.where(made, scores, -np.inf).argmax(axis=1)
     rows = np.arange(len(scores))
     first, best, final = stopped[rows, made.argmax(axis=1)], stopped[rows, best_at], stopped[:, -1]
-    grids = [ScoreGrid(frames, values, maximum) for values in (first, best, final, *stopped.T)]
+    grids = [
+        ScoreGrid(frames, values, maximum, frames.minimum_of(metric)) for values in (first, best, final, *stopped.T)
+    ]
     after_best = np.array([len(cell.epochs) for cell in frames.records]) - 1 - best_at
     owners = np.array([cell.key.condition for cell in frames.records])
     found = []

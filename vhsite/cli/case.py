@@ -31,7 +31,7 @@ def list_(devset: Path | None) -> None:
     rows = []
     for name, files in listing.list_cases(loading.devset_folder(devset)).items():
         settings = loading.settings_of(files)
-        held = [files.source.name, *(path.name for path in (files.pdf, files.reference) if path)]
+        held = [files.source.name, *(path.name for path in (files.pdf, files.reference, files.start) if path)]
         rows.append(
             (name, settings.title, " ".join(f"{key}={value}" for key, value in settings.tags.items()), ", ".join(held))
         )

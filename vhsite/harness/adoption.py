@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.evaluation_jobs import EvaluationRequest, first_request, method_for, pending_name
+from vhsite.harness.evaluation_jobs import EvaluationRequest, first_request, method_for, metrics_for, pending_name
 from vhsite.harness.evaluator import Evaluator
 from vhsite.harness.identity import PREPARED, case_files, prepared_name
 from vhsite.prose import listed
@@ -21,7 +21,7 @@ from vhsite.store.experiment import CaseRecord, Experiment, ParentRun, RunRecord
 from vhsite.store.files import read_files, version_of, write_atomic, write_files
 from vhsite.store.history.spending import LEDGER
 from vhsite.store.reader import Evaluation, Run
-from vhsite.store.scores import Method, Score
+from vhsite.store.scores import Method, Metric, Score
 from vhsite.store.seals import refuse_altered, refuse_broken, without_litter
 from vhsite.store.writer import CellWriter, EvaluationWriter, MemoEntry, RunDraft, read_origin, stored_replies
 
@@ -179,7 +179,7 @@ def _offers(
     names = dict.fromkeys([*([headline.id] if headline else []), *reversed(run.evaluation_ids())])
     objections = []
     for evaluation in map(run.evaluation, names):
-        if objection := _objection(evaluation, evaluator, kept.method, request, environment):
+        if objection := _objection(evaluation, metrics_for(evaluator, run), kept.method, request, environment):
             objections.append(objection)
             continue
         by_cell: dict[CellKey, list[Score]] = {}
@@ -192,7 +192,11 @@ def _offers(
 
 
 def _objection(
-    evaluation: Evaluation, evaluator: Evaluator, method: Method, request: EvaluationRequest, machine: Mapping[str, str]
+    evaluation: Evaluation,
+    metrics: Sequence[Metric],
+    method: Method,
+    request: EvaluationRequest,
+    machine: Mapping[str, str],
 ) -> str | None:
     record = evaluation.record
     here = method.on(machine or record.environment)
@@ -201,7 +205,7 @@ def _objection(
         return f"the contract differs ({changes[0].brief}{more})"
     if record.simulated != request.simulated:
         return "its scores are simulated"
-    if [(own.id, own.version) for own in record.metrics] != [(own.id, own.version) for own in evaluator.metrics()]:
+    if [(own.id, own.version) for own in record.metrics] != [(own.id, own.version) for own in metrics]:
         return "it has other metrics"
     if changes := machine_differences(record.environment, machine):
         return f"this machine differs ({changes[0].brief})"

@@ -15,6 +15,7 @@ from vhsite.harness.evaluation_jobs import (
     PackedWork,
     ScoreJob,
     method_for,
+    metrics_for,
     pending_name,
 )
 from vhsite.harness.identity import case_files
@@ -63,7 +64,7 @@ def evaluate(run: Run, request: EvaluationRequest, dispatcher: Dispatcher, envir
         contract=contract,
         signature=signature(contract, environment, run.record.experiment.options),
         provenance=provenance,
-        metrics=list(shared.evaluator.metrics()),
+        metrics=shared.metrics,
         headline=headline_for(run, run.headline(), request),
         epochs=request.epochs,
         simulated=request.simulated,
@@ -85,6 +86,10 @@ class _Shared:
         self.run, self.request = run, request
         self.evaluator = request.evaluator()
         self.method = method_for(self.evaluator, run.cases, run.record.cells)
+        headline = self.evaluator.headline(run.record.experiment.conditions)
+        self.metrics = metrics_for(self.evaluator, run)
+        if any(each.id == headline for each in self.evaluator.metrics() if each not in self.metrics):
+            raise VhsiteError(f"evaluation: headline = '{headline}' applies to no case of run '{run.id}'.")
         self.writer = EvaluationWriter(run, pending_name(request, self.method, environment))
         self.writer.take_over()
         self.failures: dict[str | CellKey, str] = {}

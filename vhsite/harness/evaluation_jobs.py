@@ -24,7 +24,7 @@ from vhsite.store.base import CellKey, Files, Record, digest_of
 from vhsite.store.cells import Artifact, Cell
 from vhsite.store.experiment import CaseRecord, Condition, Experiment, ModelProfile
 from vhsite.store.reader import OUTAGE, Evaluation, Run
-from vhsite.store.scores import Method, Score
+from vhsite.store.scores import Method, Metric, Score
 from vhsite.validation import validate
 
 
@@ -214,6 +214,10 @@ def changed_request(
 
 def method_for(evaluator: Evaluator, cases: Mapping[str, CaseRecord], cells: Iterable[CellKey]) -> Method:
     return evaluator.method([cases[case] for case in dict.fromkeys(key.case for key in cells)])
+
+
+def metrics_for(evaluator: Evaluator, run: Run) -> list[Metric]:
+    return [each for each in evaluator.metrics() if any(evaluator.measures(each, case) for case in run.cases.values())]
 
 
 def pending_name(request: EvaluationRequest, method: Method, environment: Mapping[str, str]) -> str:

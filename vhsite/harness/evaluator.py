@@ -61,6 +61,10 @@ class Evaluator(ABC):
     def metrics(self) -> Sequence[Metric]:
         return ()
 
+    def measures(self, metric: Metric, case: CaseRecord) -> bool:
+        """Whether a metric applies to a case. An evaluation lists only those that apply to one of its cases."""
+        return True
+
     def headline(self, conditions: Sequence[Condition]) -> str:
         """The metric by which a run of these conditions is ranked."""
         return "trusted_score"

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from PIL import Image
 
 from vhsite import browser
+from vhsite.errors import VhsiteError
 from vhsite.page.outside import Fetcher
 from vhsite.page.page import Page
 from vhsite.primitives.captures import Render
@@ -16,11 +17,23 @@ from vhsite.score import diagnostics, fidelity, formula, losses, parts, probes
 from vhsite.score.audit import EDITABILITY
 from vhsite.score.comparison import Comparison, compare
 from vhsite.score.judging import Judged
+from vhsite.score.repair import StartScore
 from vhsite.source.banks import Bank
 from vhsite.source.source import Source
 from vhsite.store.base import Files, Picture
 from vhsite.store.pictures import store_illustration
-from vhsite.store.scores import NOT_PASSED, Evidence, Grade, Graded, Measure, Method, Metric, Provenance, remedy_for
+from vhsite.store.scores import (
+    NOT_PASSED,
+    SETUP,
+    Evidence,
+    Grade,
+    Graded,
+    Measure,
+    Method,
+    Metric,
+    Provenance,
+    remedy_for,
+)
 from vhsite.thresholds import THRESHOLDS
 
 SCORER = "gate-score-3"
@@ -115,6 +128,14 @@ def grade(comparison: Comparison, judged: Judged | None = None) -> Graded:
     edited, files = _stored(capture.edits.picture)
     evidence = Evidence(items=items, questions=[*questions, *asked, *judged.questions], edited=edited)
     return Graded(whole, evidence, audited.files | files)
+
+
+def start_score(source: Source, start: Page) -> StartScore:
+    """What repairs are measured from. A start with a fault of its own has 0, so to make it work is a repair."""
+    comparison = compare_page(source, start)
+    if any(file.needed and file.remedy == SETUP for file in comparison.capture.render.unloaded):
+        raise VhsiteError(f"The starting page of '{source.original.record.name}' needs the kit. Run: {SETUP}")
+    return StartScore.of(grade(comparison).grade)
 
 
 def not_drawn(render: Render) -> Graded | None:

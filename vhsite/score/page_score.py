@@ -6,22 +6,26 @@ The browser, OCR and the grading are imported where the work runs, so a `Scorer`
 from __future__ import annotations
 
 import pickle
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from pydantic import Field
 
 from vhsite.errors import VhsiteError
+from vhsite.score import repair
 from vhsite.store.base import Record
-from vhsite.store.experiment import CaseRecord
+from vhsite.store.experiment import CaseRecord, NewCase
 from vhsite.store.scores import SETUP, Contract, Evidence, Grade, Measure, Metric, Verdict, signature
 
 if TYPE_CHECKING:
     from vhsite.page.page import Page
     from vhsite.source.options import DrawingOptions
     from vhsite.source.source import Original, Source
+
+PageMaker = Callable[["Original"], "Page"]
+"""Makes a page for a source, in the worker that scores it. It must be picklable."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,13 @@ class PageScore:
     """One page's result. Every field of `vhsite score --json` is an attribute, with the same value."""
 
     reward: float | None
-    """From 0 to 1. None only when vhsite itself failed."""
+    """From 0 to 1, or for a repair from -1 to 1. None only when vhsite itself failed."""
     status: str
     """`ok`; `empty` or another fault of the page's, which scores 0; or `unavailable`, when vhsite failed."""
     fidelity: float | None = None
     editability: float | None = None
+    repair: float | None = None
+    """None without a starting page, or with one that is already right."""
     score: float | None = None
     trusted_score: float | None = None
     passed: bool = False
@@ -79,15 +85,20 @@ class PageScore:
 
 _OWN = (
     "reward", "status", "fidelity", "editability", "score", "trusted_score", "passed", "verdict", "findings", "losses",
-    "notes",
+    "notes", "repair",
 )  # fmt: skip
 
 
-def reward_of(measures: Mapping[str, Measure], editability_weight: float) -> float | None:
-    """Fidelity, less that share of it which the page's want of editability costs.
+def reward_of(
+    measures: Mapping[str, Measure], editability_weight: float, start: repair.StartScore | None = None
+) -> float | None:
+    """Fidelity, less that share of it which the page's want of editability costs; with a `start`, the gain over that.
 
     It is a product, so a page earns nothing by being easy to edit unless it is also close to the source.
     """
+    if start:
+        before, after = (reward_of(each, editability_weight) for each in (start.measures, measures))
+        return None if before is None or after is None else repair.repair_reward(before, after)
     fidelity, editability = (measures.get(name) for name in ("fidelity", "editability"))
     if fidelity is None or fidelity.value is None:
         return None
@@ -124,6 +135,7 @@ def page_score(basis: Basis, grade: Grade, evidence: Evidence, render: bytes | N
         status="unavailable" if grade.unavailable else grade.fault or "ok",
         fidelity=values.get("fidelity"),
         editability=values.get("editability"),
+        repair=values.get(repair.ID),
         score=grade.score,
         trusted_score=grade.trusted_score,
         passed=grade.passed,
@@ -159,33 +171,32 @@ class PreparedSource(NamedTuple):
     pickled: bytes
     """The source, with only the files that scoring needs. A process that only passes it on imports nothing for it."""
     basis: Basis
+    start: repair.StartScore | None
 
     @property
     def source(self) -> Source:
         return cast("Source", pickle.loads(self.pickled))
 
 
-def load_original(given: Path | bytes | Original, reference: Path | None, options: DrawingOptions) -> Original:
+def load_case(file: Path | bytes, reference: Path | None, start: Path | str | None, options: DrawingOptions) -> NewCase:
     """All that `prepare_source` takes from the disk."""
     from vhsite.page.outside import Outside
-    from vhsite.source.loading import case_from_file
+    from vhsite.source.loading import case_from_file, with_start
 
-    if not isinstance(given, Path | bytes):
-        return given
     outside = Outside.of(options)
-    return case_from_file(given, reference=reference, options=options, outside=outside).with_url_map(outside.url_map)
+    original = case_from_file(file, reference=reference, options=options, outside=outside).with_url_map(outside.url_map)
+    original = original if start is None else with_start(original, start, outside)
+    return NewCase(original.record, original.files)
 
 
-def prepare_source(
-    given: Path | bytes | Original, reference: Path | None, options: DrawingOptions, settings: ScorerSettings
-) -> PreparedSource:
-    """Read a source once, so that no worker looks at it a second time."""
+def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSettings) -> PreparedSource:
+    """Read a source and score its starting page once, so that no worker does it a second time."""
     from vhsite.browser import environment, missing_fonts
     from vhsite.score import grading
     from vhsite.score.reading import read_source
-    from vhsite.source.source import MAPPED, PICTURE, Original, Source
+    from vhsite.source.source import MAPPED, PICTURE, START, Original, Source
 
-    original = load_original(given, reference, options)
+    original = Original(case.record, case.files)
     bank = read_source(original, settings.truth).bank
     text = "".join(line.text for line in bank.text.lines if line.required and line.legible)
     notes = [f"The source's text needs a font that is missing: {font}" for font in missing_fonts(text)]
@@ -193,19 +204,26 @@ def prepare_source(
     machine = environment()
     contract = Contract.of(grading.method(settings.truth).on(machine), [grading.provenance(bank)])
     signed = signature(contract, machine, options.model_dump(exclude_defaults=True) | settings.model_dump())
-    kept = {name: data for name, data in original.files.items() if name == PICTURE or name.startswith(MAPPED)}
+    kept = {name: data for name, data in original.files.items() if name == PICTURE or name.startswith((MAPPED, START))}
     source = Source(Original(original.record, kept), bank)
-    return PreparedSource(pickle.dumps(source), Basis(original.record, contract, grading.METRICS, signed))
+    start = grading.start_score(source, original.start) if original.start else None
+    metrics = [*grading.METRICS, *(repair.METRICS if start else ())]
+    return PreparedSource(pickle.dumps(source), Basis(original.record, contract, metrics, signed), start)
 
 
-def load_page(prepared: PreparedSource, given: str | Path | Page, timeout: float | None) -> Page:
-    """The page of a text, or that of a file with all that it uses from its folder."""
+def load_page(prepared: PreparedSource, given: str | Path | Page | PageMaker, timeout: float | None) -> Page:
+    """The page of a text or a function, or that of a file with all that it uses from its folder."""
     from vhsite import browser
     from vhsite.browser.limits import time_limit
     from vhsite.page.page import TOO_LARGE, PageTooLarge, app_file, page_in, read_page
 
+    if isinstance(given, str):
+        return prepared.source.original.over_start(page_in(given))
+    if callable(given):
+        with time_limit(timeout):
+            return given(prepared.source.original)
     if not isinstance(given, Path):
-        return page_in(given) if isinstance(given, str) else given
+        return given
     path = app_file(given) if given.is_dir() else given
     if path is None:
         raise VhsiteError(f"{given}: the folder has no page. Expected index.html, dist/index.html or App.jsx.")
@@ -218,7 +236,7 @@ def load_page(prepared: PreparedSource, given: str | Path | Page, timeout: float
 
 def score_page(
     prepared: PreparedSource,
-    given: str | Path | Page,
+    given: str | Path | Page | PageMaker,
     options: DrawingOptions,
     timeout: float | None,
     settings: ScorerSettings,
@@ -239,9 +257,11 @@ def score_page(
         return page_score(prepared.basis, lacking.grade, lacking.evidence, render.png, None)
     if reward_only and not render.fault:
         measures = comparison.fidelity.measures() | {"editability": comparison.audit.editability}
-        return PageScore(reward=reward_of(measures, settings.editability_weight), status="ok")
+        return PageScore(reward=reward_of(measures, settings.editability_weight, prepared.start), status="ok")
     graded = grade(comparison)
-    reward = reward_of(graded.grade.measures, settings.editability_weight)
+    if prepared.start:
+        graded = replace(graded, grade=repair.with_repair(graded.grade, prepared.start))
+    reward = reward_of(graded.grade.measures, settings.editability_weight, prepared.start)
     return page_score(prepared.basis, graded.grade, graded.evidence, render.png, reward)
 
 

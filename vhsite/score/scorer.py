@@ -11,11 +11,11 @@ import threading
 import warnings
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 from PIL import Image
 from pydantic import JsonValue
@@ -25,10 +25,11 @@ from vhsite.executor import TRIES, Executor
 from vhsite.primitives.viewport import ColorScheme, Device
 from vhsite.processes import ClusterLost, share_of_cores
 from vhsite.score.page_score import (
+    PageMaker,
     PageScore,
     PreparedSource,
     ScorerSettings,
-    load_original,
+    load_case,
     load_page,
     prepare_source,
     score_page,
@@ -37,10 +38,12 @@ from vhsite.score.page_score import (
 )
 from vhsite.source.options import DrawingOptions
 from vhsite.store.base import digest_of
+from vhsite.store.experiment import NewCase
 from vhsite.store.files import sha256, walk
 from vhsite.store.pictures import encoded
 from vhsite.validation import validate
 
+T = TypeVar("T")
 SourceLike = str | os.PathLike[str] | bytes | Image.Image
 """The path of an image, a PDF or a case's folder; an image or a PDF as bytes or base64; or a Pillow image."""
 PageLike = str | os.PathLike[str]
@@ -99,16 +102,15 @@ class Scorer:
         a script or a stylesheet that vhsite lacks has no score; leave it off in training, where that would pay.
         """
         own = {"truth": truth, "editability_weight": editability_weight, "timeout": timeout, "workers": workers}
-        self._settings = validate(
+        self.settings = validate(
             ScorerSettings, own | {"cached_sources": cached_sources, "imported": imported}, "Scorer"
         )
         drawing: dict[str, object] = {"viewport": viewport or {}, "scale": scale}
         drawing |= {"color_scheme": color_scheme, "device": device, "crop": crop}
         fetching = {"fetch_assets": fetch_assets, "asset_hosts": list(asset_hosts)}
         drawing["assets"] = str(Path(assets).expanduser().absolute()) if assets else None
-        self._options = validate(DrawingOptions, {**drawing, **fetching, "page": pdf_page}, "Scorer")
-        self._sources: OrderedDict[str, Future[PreparedSource]] = OrderedDict()
-        self._remembering = threading.Lock()
+        self.options = validate(DrawingOptions, {**drawing, **fetching, "page": pdf_page}, "Scorer")
+        self._sources = Recent[PreparedSource](cached_sources)
         self._owner = os.getpid()
         self._executor = Executor(share_of_cores if workers is None else workers, scheduler, warm_up)
         self._reader = Executor(0) if scheduler else None
@@ -134,10 +136,19 @@ class Scorer:
         self._end()
 
     def score(
-        self, source: SourceLike, page: PageLike, *, timeout: float | None = None, reference: Reference = None
+        self,
+        source: SourceLike,
+        page: PageLike,
+        *,
+        timeout: float | None = None,
+        reference: Reference = None,
+        start: PageLike | None = None,
     ) -> PageScore:
-        """Score one page. `reference` is the source's own HTML file, whose text is then the truth."""
-        return _gathered(self._submit(source, [page], timeout, reference))[0]
+        """Score one page. `reference` is the source's own HTML file, whose text is then the truth.
+
+        `start` is the page that was to be mended. The result then has `repair`, and its reward is the gain.
+        """
+        return self.score_many(source, [page], timeout=timeout, reference=reference, start=start)[0]
 
     def score_many(
         self,
@@ -146,28 +157,34 @@ class Scorer:
         *,
         timeout: float | None = None,
         reference: Reference = None,
+        start: PageLike | None = None,
     ) -> list[PageScore]:
         """Score pages against one source, side by side. The results keep their order."""
-        return _gathered(self._submit(source, pages, timeout, reference))
+        return gathered(self.submit(GivenSource.of(source, reference, start), _given_pages(pages), timeout))
 
     def score_pairs(
         self, pairs: Iterable[tuple[SourceLike, PageLike]], *, timeout: float | None = None
     ) -> list[PageScore]:
         """Score pages that each have their own source, side by side. The results keep their order."""
-        return _gathered([each for source, page in pairs for each in self._submit(source, [page], timeout)])
+        return gathered(self._submit_pairs(pairs, timeout, bare=False))
 
     def rewards(
         self, pairs: Iterable[tuple[SourceLike, PageLike]], *, timeout: float | None = None
     ) -> list[float | None]:
         """The `reward` of each pair, without the work that only the other fields need."""
-        pending = [each for source, page in pairs for each in self._submit(source, [page], timeout, bare=True)]
-        return [result.reward for result in _gathered(pending)]
+        return [result.reward for result in gathered(self._submit_pairs(pairs, timeout, bare=True))]
 
     async def ascore(
-        self, source: SourceLike, page: PageLike, *, timeout: float | None = None, reference: Reference = None
+        self,
+        source: SourceLike,
+        page: PageLike,
+        *,
+        timeout: float | None = None,
+        reference: Reference = None,
+        start: PageLike | None = None,
     ) -> PageScore:
         """`score`, for async code."""
-        return (await self.ascore_many(source, [page], timeout=timeout, reference=reference))[0]
+        return (await self.ascore_many(source, [page], timeout=timeout, reference=reference, start=start))[0]
 
     async def ascore_many(
         self,
@@ -176,72 +193,105 @@ class Scorer:
         *,
         timeout: float | None = None,
         reference: Reference = None,
+        start: PageLike | None = None,
     ) -> list[PageScore]:
         """`score_many`, for async code."""
-        pending = self._submit(source, pages, timeout, reference)
-        await asyncio.gather(*(asyncio.wrap_future(each.page) for each in pending), return_exceptions=True)
-        return _gathered(pending)
+        return await agathered(self.submit(GivenSource.of(source, reference, start), _given_pages(pages), timeout))
 
-    def _submit(
+    # `Environment` and the reward functions work through the next three. They are not part of the public API.
+
+    def submit(
         self,
-        source: SourceLike,
-        pages: Iterable[PageLike],
-        timeout: float | None,
-        reference: Reference = None,
+        source: GivenSource | NewCase,
+        pages: Sequence[str | Path | PageMaker],
+        timeout: float | None = None,
         *,
         bare: bool = False,
-    ) -> list[_Pending]:
-        if not self._end.alive:
-            raise UsageError("This Scorer is closed.")
-        if self._owner != os.getpid():
-            raise UsageError("This Scorer belongs to another process. Make one in each process that scores.")
-        if isinstance(pages, str | os.PathLike):
-            raise UsageError("`pages` is a list of pages. For a single page, use `score`.")
+    ) -> list[PendingScore]:
+        """Queue pages of one source. With `bare`, only their rewards are worked out."""
+        self._require_open()
         if timeout is not None and not timeout > 0:
             raise UsageError(f"`timeout` is a number of seconds above 0, not {timeout!r}.")
-        given = list(map(given_page, pages))
-        if not given:
+        if not pages:
             return []
-        prepared = self._prepared(GivenSource.of(source, reference))
-        seconds = timeout or self._settings.timeout
-        return [_Pending(prepared, self._submit_page(prepared, page, seconds, bare)) for page in given]
 
-    def _prepared(self, source: GivenSource) -> Future[PreparedSource]:
-        """Each source is prepared once, however many threads ask. One that failed is tried afresh."""
-        key = source.key()
-        with self._remembering:
-            known = self._sources.get(key)
-            if known is None or (known.done() and known.exception()):
-                known = self._sources[key] = self._submit_source(source.file(), source.reference)
-            self._sources.move_to_end(key)
-            if len(self._sources) > self._settings.cached_sources:
-                self._sources.popitem(last=False)
-            return known
+        def prepare() -> Future[PreparedSource]:
+            case = self.load(source) if isinstance(source, GivenSource) else source
+            return self.run(prepare_source, case, self.options, self.settings, patience=None)
 
-    def _submit_source(self, file: Path | bytes, reference: Path | None) -> Future[PreparedSource]:
-        given: tuple[object, Path | None] = file, reference
-        if self._reader and (isinstance(file, Path) or reference):
-            given = self._reader.submit(load_original, file, reference, self._options, tries=TRIES), None
-        settings = self._options, self._settings
-        return self._executor.submit(prepare_source, *given, *settings, limit=SOURCE_SECONDS, tries=TRIES)
+        key = source.key() if isinstance(source, GivenSource) else sha256(source.record.to_bytes())
+        prepared, seconds = self._sources.get(key, prepare), timeout or self.settings.timeout
+        return [PendingScore(prepared, self._submit_page(prepared, page, seconds, bare)) for page in pages]
+
+    def load(self, source: GivenSource) -> Future[NewCase]:
+        """The source's files as a case, whose text is not read yet."""
+        self._require_open()
+        given = source.file(), source.reference, source.start
+        here = self._reader if any(isinstance(each, Path) for each in given) else None
+        return (here or self._executor).submit(load_case, *given, self.options, limit=SOURCE_SECONDS, tries=TRIES)
+
+    def run(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        patience: float | None = PATIENCE_SECONDS,
+        near: Hashable = None,
+    ) -> Future[T]:
+        """Call a function in a worker, as `Executor.submit` does, with time enough to read a source."""
+        self._require_open()
+        limits: dict[str, Any] = {"limit": SOURCE_SECONDS, "patience": patience, "tries": TRIES}
+        return self._executor.submit(function, *arguments, **limits, near=near)
+
+    def _require_open(self) -> None:
+        if not self._end.alive:
+            raise UsageError("This Scorer or Environment is closed.")
+        if self._owner != os.getpid():
+            raise UsageError("This Scorer or Environment belongs to another process. Make one in each process.")
+
+    def _submit_pairs(
+        self, pairs: Iterable[tuple[SourceLike, PageLike]], timeout: float | None, *, bare: bool
+    ) -> list[PendingScore]:
+        return [
+            self.submit(GivenSource.of(source), [given_page(page)], timeout, bare=bare)[0] for source, page in pairs
+        ]
 
     def _submit_page(
-        self, source: Future[PreparedSource], page: str | Path, seconds: float | None, bare: bool
+        self, source: Future[PreparedSource], page: str | Path | PageMaker, seconds: float | None, bare: bool
     ) -> Future[PageScore]:
         given: object = page
         if self._reader and isinstance(page, Path):
             given = self._reader.submit(load_page, source, page, seconds, tries=TRIES)
+        # A function may draw its page once more.
+        drawings = 2 if callable(page) else 1
         return self._executor.submit(
             score_page,
-            *(source, given, self._options, seconds, self._settings, bare),
-            limit=seconds and seconds + GRACE_SECONDS,
+            *(source, given, self.options, seconds, self.settings, bare),
+            limit=seconds and drawings * (seconds + GRACE_SECONDS),
             patience=PATIENCE_SECONDS,
             tries=TRIES,
             near=id(source),
         )
 
 
-class _Pending(NamedTuple):
+class Recent(Generic[T]):
+    """The futures of the latest keys. Each is started once, however many threads ask, and afresh if it failed."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._futures: OrderedDict[str, Future[T]] = OrderedDict()
+
+    def get(self, key: str, start: Callable[[], Future[T]]) -> Future[T]:
+        with self._lock:
+            known = self._futures.get(key)
+            if known is None or (known.done() and known.exception()):
+                known = self._futures[key] = start()
+            self._futures.move_to_end(key)
+            if len(self._futures) > self._size:
+                self._futures.popitem(last=False)
+            return known
+
+
+class PendingScore(NamedTuple):
     source: Future[PreparedSource]
     page: Future[PageScore]
 
@@ -250,9 +300,7 @@ class _Pending(NamedTuple):
         error = self.page.exception()
         if error is None:
             return self.page.result()
-        if isinstance(error, VhsiteError) and not isinstance(error, InfrastructureError | ClusterLost):
-            raise error
-        cause = str(error) if isinstance(error, VhsiteError) else f"{type(error).__name__}: {error}"
+        cause = our_failure(error)
         prepared = self.source.exception() is None
         reason = f"The {'page could not be scored' if prepared else 'source could not be prepared'}. {cause}"
         # A trainer sees only None, so the reason goes to the log as well.
@@ -260,7 +308,19 @@ class _Pending(NamedTuple):
         return unavailable(self.source.result().basis if prepared else None, reason)
 
 
-def _gathered(pending: Sequence[_Pending]) -> list[PageScore]:
+def our_failure(error: BaseException) -> str:
+    """What went wrong on our side, in words. An error that blames the request is raised instead."""
+    if isinstance(error, VhsiteError) and not isinstance(error, InfrastructureError | ClusterLost):
+        raise error
+    return str(error) if isinstance(error, VhsiteError) else f"{type(error).__name__}: {error}"
+
+
+async def agathered(pending: Sequence[PendingScore]) -> list[PageScore]:
+    await asyncio.gather(*(asyncio.wrap_future(each.page) for each in pending), return_exceptions=True)
+    return gathered(pending)
+
+
+def gathered(pending: Sequence[PendingScore]) -> list[PageScore]:
     """After an error or an interrupt, the pages that have not begun are dropped."""
     try:
         return [each.result() for each in pending]
@@ -276,24 +336,25 @@ def _close(*executors: Executor | None) -> None:
 
 @dataclass(frozen=True)
 class GivenSource:
-    """A source with its own HTML, if the caller has that."""
+    """A source, with its own HTML and a page to mend if the caller has those."""
 
     source: Path | bytes | Image.Image
     reference: Path | None
+    start: Path | str | None
 
     @classmethod
-    def of(cls, source: SourceLike, reference: str | os.PathLike[str] | None) -> GivenSource:
-        beside = Path(reference).absolute() if reference else None
+    def of(cls, source: SourceLike, reference: Reference = None, start: PageLike | None = None) -> GivenSource:
+        beside = Path(reference).absolute() if reference else None, None if start is None else given_page(start)
         if isinstance(source, str) and not os.path.exists(source) and _BASE64.match(source):  # noqa: PTH110
             source = _decoded(source)
         if isinstance(source, str | os.PathLike):
-            return cls(Path(source).absolute(), beside)
+            return cls(Path(source).absolute(), *beside)
         if isinstance(source, bytes):
-            return cls(source, beside)
+            return cls(source, *beside)
         if isinstance(source, Image.Image):
             with _decoding:
                 source.load()
-            return cls(source, beside)
+            return cls(source, *beside)
         raise UsageError(f"A source is a path, bytes, base64 or a Pillow image, not {type(source).__name__}.")
 
     def key(self) -> str:
@@ -305,7 +366,8 @@ class GivenSource:
             own = sha256(source)
         else:
             own = [sha256(source.tobytes()), repr((source.size, source.mode, source.getpalette(), _kept_info(source)))]
-        return digest_of([own, _stamps(self.reference) if self.reference else None])
+        pages = [_stamps(page) if isinstance(page, Path) else page for page in (self.reference, self.start)]
+        return digest_of([own, *pages])
 
     def file(self) -> Path | bytes:
         """The source as a file, with all that a Pillow image says of its density, colours and orientation."""
@@ -341,6 +403,12 @@ def _stamps(path: Path) -> JsonValue:
     files = [path / name for name in walk(path)] if path.is_dir() else [path]
     states = [file.stat() for file in files if file.is_file()]
     return [os.fsencode(path).hex(), [[state.st_ino, state.st_size, state.st_mtime_ns] for state in states]]
+
+
+def _given_pages(pages: Iterable[PageLike]) -> list[str | Path]:
+    if isinstance(pages, str | os.PathLike):
+        raise UsageError("`pages` is a list of pages. For a single page, use `score`.")
+    return list(map(given_page, pages))
 
 
 def given_page(page: PageLike) -> str | Path:

@@ -17,6 +17,8 @@ from vhsite.source import images
 BOXES_SUFFIX = ".boxes.png"
 """Of the pictures that `vhsite case show` draws, which are never cases."""
 HTML_SUFFIXES = (".html", ".htm")
+START = "start"
+"""The stem of a starting page in a case's folder. Beside a picture `NAME.png`, it is `NAME.start`."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,18 @@ class CaseFiles:
     settings: Path | None = None
     content: bytes | None = None
     """The source itself, when it came as bytes. `source` is then only its name in messages."""
+    start: Path | None = None
+    """The page that is to be mended."""
 
 
 def list_cases(devset: Path) -> dict[str, CaseFiles]:
     """The cases of a folder in either layout, of one case's folder, or of one file."""
     if devset.is_file():
-        beside = [path for path in _entries(devset.parent) if path.stem == devset.stem]
+        entries = _entries(devset.parent)
+        beside = [path for path in entries if path.stem == devset.stem]
+        start = _with_suffix((path for path in entries if path.stem == f"{devset.stem}.{START}"), HTML_SUFFIXES)
         pdf = None if devset.suffix.lower() == ".pdf" else _with_suffix(beside, [".pdf"])
-        return {clean_name(devset.stem): CaseFiles(devset, pdf, _with_suffix(beside, HTML_SUFFIXES))}
+        return {clean_name(devset.stem): CaseFiles(devset, pdf, _with_suffix(beside, HTML_SUFFIXES), start=start)}
     if not devset.is_dir():
         raise VhsiteError(f"{devset}: there is no such devset.")
     if single := case_folder(devset):
@@ -81,7 +87,8 @@ def case_folder(folder: Path) -> CaseFiles | None:
     if (source := images[0] if images else pdf) is None:
         return None
     settings = next((path for path in entries if path.name.lower() == "case.json"), None)
-    return CaseFiles(source, pdf if images else None, _with_suffix(named_src, HTML_SUFFIXES), settings)
+    start = _with_suffix((path for path in entries if path.stem.lower() == START), HTML_SUFFIXES)
+    return CaseFiles(source, pdf if images else None, _with_suffix(named_src, HTML_SUFFIXES), settings, start=start)
 
 
 def _is_picture(path: Path) -> bool:
@@ -108,11 +115,13 @@ def _flat_cases(paths: list[Path]) -> dict[str, CaseFiles]:
         images = [path for path in group if path.suffix.lower() != ".pdf" and _is_picture(path)]
         pdfs = [path for path in group if path.suffix.lower() == ".pdf" or _head(path).startswith(b"%PDF-")]
         reference = _with_suffix(group, HTML_SUFFIXES)
+        start = _with_suffix(by_stem.get(f"{stem}.{START}", ()), HTML_SUFFIXES)
         for source in (rivals := images or pdfs):
             beside = pdfs[0] if images and pdfs else None
-            found[stem if len(rivals) == 1 else clean_name(source.name)] = CaseFiles(source, beside, reference)
-    references = [files.reference for files in found.values() if files.reference]
-    bare = {clean_name(files.source.name) for files in found.values() if not files.reference}
+            name = stem if len(rivals) == 1 else clean_name(source.name)
+            found[name] = CaseFiles(source, beside, reference, start=start)
+    references = [page for files in found.values() for page in (files.reference, files.start) if page]
+    bare = {clean_name(files.source.name) for files in found.values() if not (files.reference or files.start)}
     styles = [path for path in paths if path.suffix.lower() == ".css"]
     assets = _used_as_assets(bare, [*references, *styles]) if references else set()
     return {name: files for name, files in found.items() if clean_name(files.source.name) not in assets}

@@ -11,14 +11,18 @@ from typing import Annotated
 
 from pydantic import JsonValue, StringConstraints
 
-from vhsite import resources, textio
+from vhsite import browser, resources, textio
 from vhsite.errors import UsageError, VhsiteError, suggestion
-from vhsite.page.outside import Outside
+from vhsite.page.outside import FOLDER, Outside
+from vhsite.page.page import page_in, read_page
 from vhsite.source.listing import CaseFiles, case_folder, clean_name, list_cases
 from vhsite.source.options import SourceOptions
 from vhsite.source.reading import CaseReading
-from vhsite.source.source import FULL, PDF, PICTURE, REFERENCE, Original, Region, with_regions
+from vhsite.source.source import FULL, PDF, PICTURE, REFERENCE, START, Original, Region, with_regions
+from vhsite.store.base import digest_of
+from vhsite.store.cells import Artifact
 from vhsite.store.experiment import CaseRecord
+from vhsite.store.files import version_of
 from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.slugs import slug, slugs
 from vhsite.validation import validate
@@ -176,7 +180,33 @@ def _read(
         choices=window.choices(),
         doubts=source.doubts(),
     )
-    return Original(with_regions(record, own.regions, found.settings), files)
+    original = Original(with_regions(record, own.regions, found.settings), files)
+    return with_start(original, found.start, outside, pictured=for_site) if found.start else original
+
+
+def with_start(original: Original, given: Path | str, outside: Outside | None, *, pictured: bool = False) -> Original:
+    """The case with a page to mend, from a file or a text, in place of any that it had. That changes its hash.
+
+    Without `outside`, no browser is needed: the page gets only the files that it names, and is not `pictured`.
+    """
+    page = read_page(given) if isinstance(given, Path) else page_in(given)
+    if page.is_empty:
+        raise VhsiteError(f"{given if isinstance(given, Path) else repr(given[:60])}: the starting page holds no HTML.")
+    version = version_of({name: data for name, data in page.files.items() if not name.startswith(FOLDER)})
+    if outside and isinstance(given, Path):
+        page = browser.gather(page, given.parent, original.viewport, outside)
+    own = {f"{START}{name}": data for name, data in page.files.items()}
+    files = {name: data for name, data in original.files.items() if not name.startswith(START)} | own
+    start = Artifact(main=f"{START}{page.main}", version=version_of(page.files), files=sorted(own))
+    if outside and pictured:
+        render = browser.picture(page, original.viewport, Outside(outside.url_map))
+        start = start.replace(fault=render.fault)
+        if render.png:
+            picture, stored = store_picture("start.png", render.png, "Start")
+            start, files = start.replace(pictures=[picture]), files | stored
+    record = original.record
+    digest, supplied = (digest_of([each, version]) for each in (record.sha256, record.supplied))
+    return Original(record.replace(start=start, sha256=digest, supplied_sha256=supplied), files)
 
 
 def _overruled(name: str, given: SourceOptions, asked: SourceOptions) -> Iterator[str]:

@@ -26,8 +26,8 @@ from vhsite.store.files import read_stored, sha256, version_of, walk
 PICTURE, PDF = "source.png", "source.pdf"
 FULL = "source.full.png"
 """A retina screenshot with all its pixels. Only the tools use it, and no score depends on it."""
-REFERENCE, MAPPED = "reference/", "mapped/"
-"""The folders of the reference's files, and of the files that stand in for URLs."""
+REFERENCE, START, MAPPED = "reference/", "start/", "mapped/"
+"""The folders of the reference's files, of the starting page's, and of the files that stand in for URLs."""
 _URL_INDEX = f"{MAPPED}index.json"
 
 _decoded = lru_cache(maxsize=2)(pixels_of)
@@ -46,7 +46,7 @@ class Original(NewCase):
 
     @property
     def version(self) -> str:
-        """A hash of its picture, reference and mapped files. The record covers the PDF, whose copies all differ."""
+        """A hash of its picture, pages and mapped files. The record covers the PDF, whose copies all differ."""
         return version_of({name: data for name, data in self.files.items() if _is_original(name) and name != PDF})
 
     @property
@@ -84,8 +84,22 @@ class Original(NewCase):
 
     @property
     def reference(self) -> Page | None:
-        files = {name.removeprefix(REFERENCE): data for name, data in self.files.items() if name.startswith(REFERENCE)}
+        return self._page_in(REFERENCE)
+
+    @property
+    def start(self) -> Page | None:
+        """The page that is to be mended, if the case has one."""
+        return self._page_in(START)
+
+    def _page_in(self, folder: str) -> Page | None:
+        files = {name.removeprefix(folder): data for name, data in self.files.items() if name.startswith(folder)}
         return Page(files) if files else None
+
+    def over_start(self, page: Page) -> Page:
+        """A reply's page with the files of the starting page, or that page itself if the reply holds none."""
+        if (start := self.start) is None:
+            return page
+        return start if page.is_empty else Page(start.files | page.files)
 
     @property
     def regions(self) -> list[Region]:
@@ -136,7 +150,7 @@ class Source:
 
 
 def _is_original(name: str) -> bool:
-    return name in (PICTURE, PDF) or name.startswith((REFERENCE, MAPPED))
+    return name in (PICTURE, PDF) or name.startswith((REFERENCE, START, MAPPED))
 
 
 def url_map_files(url_map: Mapping[str, bytes]) -> Files:

@@ -13,6 +13,7 @@ from pydantic import Field, JsonValue, model_validator
 from vhsite.redaction import WITHHELD, harmless_part, spellings_of, strings_withheld
 from vhsite.resources import ProviderName
 from vhsite.store.base import CellKey, Files, Picture, Record, digest_of
+from vhsite.store.cells import Artifact
 
 FORMAT_VERSION = 3
 DEFAULT_MAX_TOKENS = 32_000
@@ -291,6 +292,8 @@ class CaseRecord(Record):
     """The source as readers should see it."""
     text: str | None = None
     """The file that holds the source, where the source is text."""
+    start: Artifact | None = None
+    """The artifact that every cell begins with, where the job is to mend one. Its paths are from the case's folder."""
     tags: dict[str, str] = {}
     private: bool = False
     """Its content and that of its cells are stored under `private/`, and published only on request."""

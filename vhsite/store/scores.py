@@ -138,6 +138,7 @@ class Metric(Record):
 
     An added one was asked for with `--metrics`. It is no part of the contract, and the audit does not guard it.
     """
+    minimum: float = 0
     maximum: float | None = None
     description: str = ""
     part_of: str | None = None

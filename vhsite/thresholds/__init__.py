@@ -12,10 +12,12 @@ from vhsite.thresholds.gate_score import (
     CANVAS,
     GEOMETRY,
     PROBES,
+    REPAIR,
     SCREENING,
     CanvasThresholds,
     GeometryThresholds,
     ProbeThresholds,
+    RepairThresholds,
     ScreeningThresholds,
 )
 from vhsite.thresholds.truth import INK, TRUTH, InkThresholds, TruthThresholds
@@ -30,6 +32,7 @@ class Thresholds(Record):
     geometry: GeometryThresholds = GEOMETRY
     probes: ProbeThresholds = PROBES
     screening: ScreeningThresholds = SCREENING
+    repair: RepairThresholds = REPAIR
     audit: AuditThresholds = AUDIT
     finding: comparison.FindingThresholds = comparison.FINDING
     lettering: comparison.LetteringThresholds = comparison.LETTERING

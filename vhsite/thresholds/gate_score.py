@@ -1,4 +1,4 @@
-"""Thresholds of the Gate Score's canvas, text geometry and visual parts."""
+"""Thresholds of the Gate Score's canvas, text geometry and visual parts, and of repair."""
 
 from __future__ import annotations
 
@@ -81,7 +81,15 @@ class ScreeningThresholds(ThresholdSection):
     """The least similarity, of 100, at which words in a picture count as the source's own."""
 
 
+class RepairThresholds(ThresholdSection):
+    """When a starting page has something to repair."""
+
+    least_distance: float = 0.01
+    """A start whose fidelity is closer to 1 than this is already right."""
+
+
 CANVAS = CanvasThresholds()
 GEOMETRY = GeometryThresholds()
 PROBES = ProbeThresholds()
 SCREENING = ScreeningThresholds()
+REPAIR = RepairThresholds()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +18,7 @@ from vhsite.models.meter import Workload
 from vhsite.page.outside import read_url_map
 from vhsite.page.page import Page
 from vhsite.primitives.captures import Capture, Render
-from vhsite.score import grading
+from vhsite.score import grading, repair
 from vhsite.score.comparison import compare
 from vhsite.score.judging import Judge, screened
 from vhsite.score.reading import read_source
@@ -31,14 +32,14 @@ from vhsite.store.pictures import store_picture
 from vhsite.store.scores import Method, Metric, Provenance
 from vhsite.validation import validate
 
-BANK = "bank.json"
+BANK, START_SCORE = "bank.json", "start.json"
 _NO_PAGE = Capture(Render(None, fault="page_missing", notes=("The cell produced no page.",)))
 
 
 class EvaluationSettings(Record):
     """An experiment's `[evaluation]` table."""
 
-    headline: Literal["trusted_score", "fidelity"] = "fidelity"
+    headline: Literal["trusted_score", "fidelity", "repair"] = "fidelity"
     """What conditions are ranked by."""
     truth: TruthSetting = "auto"
     visual: Literal["probes", "model"] = "probes"
@@ -73,9 +74,12 @@ class GateScore(Evaluator):
             earlier = Bank.model_validate_json(before.get(BANK, b""))
         except ValidationError:
             earlier = None
-        bank = read_source(original, self.settings.truth, self.models, earlier).bank
+        source = read_source(original, self.settings.truth, self.models, earlier)
+        own = {BANK: source.bank.model_dump_json(exclude_defaults=True).encode()}
+        if original.start:
+            own[START_SCORE] = grading.start_score(source, original.start).to_bytes()
         judges = self.judge.freeze(case.record, original.png, before) if self.judge else {}
-        return {BANK: bank.model_dump_json(exclude_defaults=True).encode(), **judges, **url_map_files(url_map)}
+        return {**own, **judges, **url_map_files(url_map)}
 
     def method(self, cases: Sequence[CaseRecord] = ()) -> Method:
         settings, judge = self.settings, self.judge
@@ -96,7 +100,10 @@ class GateScore(Evaluator):
         return grading.provenance(read_record(Bank, bank / BANK)) | judges
 
     def metrics(self) -> Sequence[Metric]:
-        return [*grading.METRICS, *(self.judge.metrics() if self.judge else ())]
+        return [*grading.METRICS, *repair.METRICS, *(self.judge.metrics() if self.judge else ())]
+
+    def measures(self, metric: Metric, case: CaseRecord) -> bool:
+        return case.start is not None or metric not in repair.METRICS
 
     def headline(self, conditions: Sequence[Condition]) -> str:
         return self.settings.headline
@@ -112,6 +119,7 @@ class GateScore(Evaluator):
         capture = _NO_PAGE
         if work:
             page = Page(read_files(work.folder))
+            page = original.over_start(page) if subject.condition.controller == "import" else page
             capture = browser.draw(page, original.viewport, original.outside(), edited_picture=True)
         if subject.condition.controller == "import" and (lacking := grading.not_drawn(capture.render)):
             return lacking
@@ -119,6 +127,9 @@ class GateScore(Evaluator):
         if self.judge:
             judged = self.judge.score(banks, original.png, screened(capture, comparison.bindings, source.pixels))
         graded = grading.grade(comparison, judged)
+        if original.start:
+            start = read_record(repair.StartScore, subject.bank / START_SCORE)
+            graded = replace(graded, grade=repair.with_repair(graded.grade, start))
         png = capture.render.png
         if work is None or png is None or sha256(png) in {picture.sha256 for picture in work.artifact.pictures}:
             return graded

@@ -33,7 +33,7 @@ def workloads(case: CaseRecord, condition: Condition, experiment: Experiment) ->
     turns = (min(FEWEST_TURNS, condition.limits.turns), min(MOST_TURNS, condition.limits.turns))
     loads = []
     if condition.model in experiment.models and condition.model:
-        opening = PROMPT_TOKENS + image(experiment.models[condition.model])
+        opening = PROMPT_TOKENS + image(experiment.models[condition.model]) + PAGE_TOKENS[1] * bool(case.start)
         if condition.controller == "single":
             loads.append(_replies(condition.model, (1, 2 * epochs), (opening, opening + PAGE_TOKENS[1] * (epochs > 1))))
         elif condition.controller == "pdf_pipeline":

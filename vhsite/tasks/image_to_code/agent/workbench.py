@@ -30,6 +30,7 @@ TARGET = "target.png"
 RENDER = "render.png"
 MAIN_OF = {"html": MAIN, "react": "App.jsx", "vue": "App.vue"}
 """The file that an agent is asked to write, by the experiment's framework."""
+_SHOWN_LETTERS = 200_000
 _GATE_FILES = ("gate.json", "feedback.md")
 
 _SINGLE_CALL = Condition(id="single", name="single", controller="single", prompts=["direct_reply", "task_profile"])
@@ -45,12 +46,14 @@ class PageWorkbench:
         """Nothing that the agent has can write the page, so its closing reply must hold it."""
         # Pages made elsewhere must find only the files that they came with.
         if context.condition.controller not in ("import", "reference") and not (self.folder / TARGET).exists():
+            if original.start and main_file(self.folder) is None:
+                write_files(self.folder, original.start.files, durable=False)
             (self.folder / TARGET).write_bytes(original.png)
 
     def briefing(self, epoch: int, feedback: str | None) -> Sequence[Text | Image]:
         """The first is the same with and without a gate."""
         condition = self.context.condition
-        page = main_file(self.folder) if epoch > 1 else None
+        page = main_file(self.folder) if epoch > 1 or self.original.start else None
         framework = task_options(self.context.experiment.options).framework
         # An agent with no way to read the page that it left behind is handed it.
         shown = not ({"Read", "Bash"} & set(condition.native_tools) or condition.command)
@@ -68,7 +71,7 @@ class PageWorkbench:
             pictured=bool(patches),
             exists=page is not None,
             main=page.relative_to(self.folder).as_posix() if page else MAIN_OF[framework],
-            html=_shortened(page) if page and shown else None,
+            html=_shortened(_head(page)) if page and shown else None,
         )
         return [Image(self.original.png, "target"), *([Image(patches, "differences")] if patches else []), Text(text)]
 
@@ -121,10 +124,16 @@ def _pictured(files: Files, render: Render) -> Snapshot:
     return Snapshot(main, files, [picture], stored)
 
 
-def _shortened(page: Path, limit: int = 200_000) -> str:
-    with page.open(encoding="utf-8", errors="replace") as stream:
-        html = stream.read(limit + 1)
-    return html if len(html) <= limit else html[:limit] + "\n<!-- The rest of the file is not shown. -->"
+def _head(page: Path) -> bytes:
+    with page.open("rb") as stream:
+        return stream.read(4 * _SHOWN_LETTERS + 1)
+
+
+def _shortened(page: bytes) -> str:
+    html = page.decode(errors="replace")
+    return (
+        html if len(html) <= _SHOWN_LETTERS else html[:_SHOWN_LETTERS] + "\n<!-- The rest of the file is not shown. -->"
+    )
 
 
 def single_call_prompt(experiment: Experiment, case: Case) -> tuple[str, str]:
@@ -132,7 +141,8 @@ def single_call_prompt(experiment: Experiment, case: Case) -> tuple[str, str]:
     modules = load_prompts(load_task(DEFAULT_TASK), experiment.replace(conditions=[_SINGLE_CALL]), {})
     original = Original.stored(case.record, case.folder)
     outside = original.outside(fetcher_for(task_options(experiment.options)))
-    briefing = message(
-        "briefing", original=original, outside=outside, by_reply=True, feedback=None, exists=False, html=None
-    )
+    values: dict[str, object] = {"by_reply": True, "feedback": None, "exists": False, "html": None}
+    if start := original.start:
+        values |= {"exists": True, "main": start.main, "html": _shortened(start.files[start.main])}
+    briefing = message("briefing", original=original, outside=outside, **values)
     return system_prompt(modules, _SINGLE_CALL), briefing
