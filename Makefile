@@ -11,7 +11,7 @@ BENCHES := $(basename $(notdir $(filter-out bench/_%,$(wildcard bench/*.py))))
 # Tests start many Python processes, and each would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: try-local-model try-trl
+.PHONY: try-local-model try-trl try-inspect
 .PHONY: demo test lint install install-dev test-all test-crashes bench devset docs constraints check-platforms
 
 ## Install everything, run the demo experiment and build the site. A second call finishes or reuses the first run.
@@ -47,10 +47,15 @@ bench: install-dev
 try-local-model: install-dev build/local-model/.installed
 	$(BIN)/python scripts/try_local_model.py build/local-model
 
-## Have the real TRL read both exports of training data, and take two GRPO steps with our reward. Downloads PyTorch.
+## Have the real TRL read both exports of training data, and take GRPO steps with our reward and our environment. Downloads PyTorch.
 try-trl: build/trl/.installed
 	@scripts/install_system.sh build/trl/bin/python
 	build/trl/bin/python scripts/try_trl.py
+
+## Run the example for Inspect AI with its mock model.
+try-inspect: build/inspect/.installed
+	@scripts/install_system.sh build/inspect/bin/python
+	build/inspect/bin/python examples/inspect_task.py
 
 ## Draw each case's page_snapshot.png and src.pdf again from its src.html.
 devset: install
@@ -97,4 +102,9 @@ build/trl/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet $(TORCH)
 	$(@D)/bin/python -m pip install --quiet --editable . 'trl==1.20.*' 'transformers==5.27.*' num2words
+	@touch $@
+
+build/inspect/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable . 'inspect-ai==0.3.*'
 	@touch $@

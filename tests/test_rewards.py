@@ -1,5 +1,7 @@
 import base64
+import json
 import multiprocessing
+import re
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -94,7 +96,8 @@ class Trainer:
 
 def test_beside_a_second_reward_our_failure_gives_no_advantage_and_no_penalty(source, monkeypatch):
     def call(found, *others):
-        monkeypatch.setattr(rewards.Scorer, "rewards", lambda *_: found)
+        monkeypatch.setattr(rewards, "_pending", lambda *_: None)
+        monkeypatch.setattr(rewards, "_rewards", lambda _: found)
         log_metric = Trainer(rewards.trl_reward, *others).log_metric
         return rewards.trl_reward(list("aaab"), [REPLY] * 4, source=[source] * 4, log_metric=log_metric)
 
@@ -109,3 +112,50 @@ def test_the_trainers_process_imports_no_browser_or_trainer(source):
     code = "import sys, vhsite; assert vhsite.rewards.compute_score('', '', sys.argv[1]) == 0; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, source], text=True).split()
     assert not {"trl", "verl", "torch", "playwright", "cv2", "onnxruntime"} & set(modules)
+
+
+def said(text="", **calls):
+    made = [{"type": "function", "function": {"name": name, "arguments": given}} for name, given in calls.items()]
+    return {"role": "assistant", "content": text, "tool_calls": made}
+
+
+def as_text(name, **arguments):
+    call = json.dumps({"name": name, "arguments": arguments})
+    return f"<tool_call>\n{call}\n</tool_call>\nuser\n<tool_response>\n{WRONG}\n</tool_response>\nassistant\n"
+
+
+WRONG = PAGE.replace("Harbour ferry times", "Lunch")
+MEND = {"edits": [{"find": "Lunch", "value": "Harbour ferry times"}]}
+BARE, STYLE = (
+    re.sub(r"(?s)<style>.*</style>", '<link rel="stylesheet" href="a.css">', WRONG),
+    PAGE.split("style>")[1][:-2],
+)
+ROLLOUTS = {
+    "a reply, then no change": [said(REPLY), {"role": "user", "content": WRONG}, said("The <b>title</b> is right.")],
+    "a write and an edit": [said(write=json.dumps({"html": WRONG})), said(write=MEND), said(write="{"), said("Done.")],
+    "a revert": [said(write={"html": PAGE}, snapshot={"name": "a"}), said(WRONG), said(revert={"name": "a"})],
+    "another harness's files": [
+        said(write_file={"path": "/app/a.css", "content": STYLE}, Write={"file_path": "/app/a.html", "content": BARE}),
+        said(Edit={"file_path": "/app/a.html", "old_string": "Lunch", "new_string": "Harbour ferry times"}),
+    ],
+    "a shell": [{"content": [{"type": "tool_use", "name": "sh", "input": {"run": f"cat > a <<E\n{PAGE}\nE"}}]}],
+    "verl's text": as_text("write", html=WRONG) + as_text("write", **MEND) + '<tool_call>\n{"name": "write", "arg',
+    "Qwen's XML": f"<tool_call>\n<function=write>\n<parameter=html>\n{PAGE}\n</parameter>\n</function>\n</tool_call>",
+}
+
+
+@pytest.mark.parametrize("rollout", ROLLOUTS)
+def test_the_last_page_of_a_rollout_is_found_wherever_it_was_written(source, rollout):
+    assert rewards.trl_reward(completions=[ROLLOUTS[rollout]], source=[source])[0] > 0.99
+
+
+def test_a_better_page_that_came_earlier_or_from_a_tool_earns_nothing(source):
+    completions = [WRONG, [said(write={"html": PAGE}), said(WRONG)], as_text("render")]
+    plain, spoilt, echoed = rewards.trl_reward(completions=completions, source=[source] * 3)
+    assert plain == spoilt < 0.9 and echoed == 0
+
+
+def test_with_a_start_the_reward_is_the_repair(source):
+    completions = ["No change is needed.", [said(write=MEND)]]
+    left, mended = rewards.trl_reward(completions=completions, source=[source] * 2, start=[WRONG] * 2)
+    assert left == 0 and mended > 0.95

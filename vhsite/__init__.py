@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from vhsite.analysis.frames import RunFrames
     from vhsite.score.page_score import PageScore
     from vhsite.score.scorer import Scorer
+    from vhsite.tasks.image_to_code.environment.episodes import Environment, Episode
 
-__all__ = ["PageScore", "Scorer", "__version__", "load_run"]
+__all__ = ["Environment", "Episode", "PageScore", "Scorer", "__version__", "load_run"]
 
 
 def load_run(path: str | PathLike[str], evaluation: str | None = None, *, interval: str = "t") -> RunFrames:
@@ -25,9 +26,11 @@ def load_run(path: str | PathLike[str], evaluation: str | None = None, *, interv
 
 
 def __getattr__(name: str) -> object:
-    """The scorer is imported when it is first asked for, so that every command starts quickly."""
+    """These are imported when they are first asked for, so that every command starts quickly."""
     if name in ("Scorer", "PageScore"):
         return getattr(import_module("vhsite.score.scorer"), name)
+    if name in ("Environment", "Episode"):
+        return getattr(import_module("vhsite.tasks.image_to_code.environment.episodes"), name)
     if name == "rewards":
         return import_module("vhsite.rewards")
     raise AttributeError(f"module 'vhsite' has no attribute {name!r}")

@@ -1,4 +1,7 @@
-"""Reward functions for TRL and verl, which import neither. All calls in a process share one `Scorer`."""
+"""Reward functions for TRL and verl, and TRL's form of an `Environment`. They import neither trainer.
+
+All calls of the reward functions in a process share one `Scorer`.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,12 @@ from statistics import fmean
 from typing import Any
 
 from vhsite.errors import InfrastructureError, UsageError, suggestion
-from vhsite.score.scorer import Scorer, SourceLike, is_source
+from vhsite.score.scorer import GivenSource, PageLike, PendingScore, Scorer, SourceLike, gathered, is_source
+from vhsite.tasks.image_to_code.environment.episodes import Environment
+from vhsite.tasks.image_to_code.environment.rollouts import closing_reply, last_page
+from vhsite.tasks.image_to_code.environment.trl import Rollout, pending_reward, rollout_class
 
-__all__ = ["close", "compute_score", "configure", "trl_reward"]
+__all__ = ["close", "compute_score", "configure", "trl_environment", "trl_reward"]
 
 SOURCE_COLUMNS = ("source", "image", "images")
 """The dataset columns in which `trl_reward` looks for each sample's source, in this order."""
@@ -35,25 +41,38 @@ def trl_reward(
 ) -> list[float | None]:
     """The reward of each completion, for TRL's `reward_funcs`.
 
-    Each sample's source is taken from the dataset's column `source`, or else `image` or `images`. Where vhsite
-    failed, the reward is None if TRL would leave the sample out, and otherwise the mean of the sample's group.
+    Each sample's source is taken from the dataset's column `source`, or else `image` or `images`, and a page to mend
+    from `start`. Under `trl_environment`, its episode is scored. Where vhsite failed, the reward is None if TRL would
+    leave the sample out, and otherwise the mean of the sample's group.
     """
     sources = _sources_in(columns)
     if len(sources) != len(completions):
         raise UsageError(f"There are {len(completions)} completions but {len(sources)} sources.")
-    found = _scorer({}).rewards(zip(map(_source_of, sources), map(_text_of, completions), strict=True))
+    starts, rollouts = (list(columns.get(name) or [None] * len(sources)) for name in ("start", "environments"))
+    pending = [
+        pending_reward(rollout, closing_reply(completion))
+        if isinstance(rollout, Rollout)
+        else _pending(_scorer({}), source, start, completion)
+        for completion, source, start, rollout in zip(completions, sources, starts, rollouts, strict=True)
+    ]
+    found = _rewards(pending)
     # TRL leaves out a None only if no other function gave a reward. It shows its trainer through `log_metric`.
     functions = getattr(getattr(columns.get("log_metric"), "__self__", None), "reward_funcs", None)
     in_trl = "log_metric" in columns or "completion_ids" in columns
-    if None not in found or not in_trl or (functions and len(functions) == 1 and "environments" not in columns):
+    if None not in found or not in_trl or (functions and len(functions) == 1):
         return found
-    groups = list(zip(prompts or [None] * len(found), sources, strict=True))
+    groups = list(zip(prompts or [None] * len(found), sources, starts, strict=True))
     for place in [place for place, reward in enumerate(found) if reward is None]:
         others = [r for group, r in zip(groups, found, strict=True) if r is not None and group == groups[place]]
         if not others:
             raise InfrastructureError(_UNSCORED)
         found[place] = fmean(others)
     return found
+
+
+def trl_environment(environment: Environment) -> type[Rollout]:
+    """TRL's `environment_factory` for an environment. Give the trainer `trl_reward` with it."""
+    return rollout_class(environment, _read_row)
 
 
 def compute_score(
@@ -63,13 +82,14 @@ def compute_score(
     extra_info: Mapping[str, Any] | None = None,
     **reward_kwargs: object,
 ) -> float:
-    """The reward of one reply, for verl. `ground_truth` is the source, and `reward_kwargs` are `Scorer`'s arguments.
+    """The reward of one rollout, for verl. `ground_truth` is the source, and `reward_kwargs` are `Scorer`'s arguments.
 
     verl has no way to leave a sample out, so a failure of vhsite's that outlasts its retries is raised.
     """
-    source = ground_truth or (extra_info or {}).get("source")
+    extra = extra_info or {}
+    source = ground_truth or extra.get("source")
     settings = {name: value for name, value in reward_kwargs.items() if name not in FROM_VERL}
-    (reward,) = _scorer(settings).rewards([(_source_of(source), solution_str)])
+    (reward,) = _rewards([_pending(_scorer(settings), source, extra.get("start"), solution_str)])
     if reward is None:
         raise InfrastructureError(_UNSCORED)
     return reward
@@ -102,6 +122,25 @@ def _scorer(settings: Mapping[str, object]) -> Scorer:
         return _scorers[key]
 
 
+def _pending(scorer: Scorer, source: Any, start: Any, completion: Any) -> PendingScore:
+    given = GivenSource.of(_source_of(source), start=_start_of(start))
+    return scorer.submit(given, [last_page(completion)], bare=True)[0]
+
+
+def _rewards(pending: Sequence[PendingScore]) -> list[float | None]:
+    return [result.reward for result in gathered(pending)]
+
+
+def _read_row(row: Mapping[str, Any]) -> tuple[SourceLike, PageLike | None]:
+    (source,) = _sources_in({name: [value] for name, value in row.items() if value is not None})
+    return _source_of(source), _start_of(row.get("start"))
+
+
+def _start_of(value: Any) -> PageLike | None:
+    """A column of that name may also hold something else, such as an offset."""
+    return value if value and isinstance(value, str | os.PathLike) else None
+
+
 def _as_json(settings: Mapping[str, object]) -> str:
     """Refuses a name that `Scorer` does not take. Paths become text, and verl's own kind of list a plain one."""
     known = inspect.signature(Scorer).parameters
@@ -130,15 +169,3 @@ def _source_of(value: Any) -> SourceLike:
         value = value.get("bytes") or value.get("path")
     source: SourceLike = value.getvalue() if isinstance(value, io.BytesIO) else value
     return source
-
-
-def _text_of(completion: Any) -> str:
-    """A completion is text, or a list of messages of which the assistant's last holds the page."""
-    if isinstance(completion, str):
-        return completion
-    messages = [completion] if isinstance(completion, Mapping) else completion
-    said = [message.get("content") for message in messages if message.get("role", "assistant") == "assistant"]
-    content = next(filter(None, reversed(said)), "")
-    if isinstance(content, str):
-        return content
-    return "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")

@@ -7,7 +7,7 @@ from tests.support.meter import RecordingMeter
 from tests.support.standin import WAYS, Answer, script
 from tests.support.standin.cell import TinyCell, png
 from tests.support.standin.reading import Refusal
-from vhsite.harness.controllers.toolserver import schema_of
+from vhsite.harness.tool_calls import schema_of
 from vhsite.models import delivery
 from vhsite.models.client import Models
 from vhsite.models.clock import Clock

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -56,6 +57,11 @@ def list_(devset: Path | None) -> None:
 @click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="The site groups results by tag. Repeatable.")
 @click.option("--private", is_flag=True, help="Keep its content, and that of its results, out of the site and git.")
 @click.option("--reference", type=click.Path(dir_okay=False, path_type=Path), help="The source's own HTML.")
+@click.option("--start", type=click.Path(dir_okay=False, path_type=Path), help="A page that cells begin with and mend.")
+@click.option(
+    "--damage", type=click.IntRange(1, 50), metavar="N", help="Make that page from the reference, with N changes."
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="Picks the changes of --damage.")
 def add(
     files: tuple[Path, ...],
     devset: Path,
@@ -65,6 +71,9 @@ def add(
     tags: tuple[str, ...],
     private: bool,
     reference: Path | None,
+    start: Path | None,
+    damage: int | None,
+    seed: int,
 ) -> None:
     """Put images, PDF pages or HTML files into a devset as new cases.
 
@@ -77,16 +86,19 @@ def add(
     from vhsite.page.outside import Outside
     from vhsite.source import loading
     from vhsite.tasks.image_to_code import cases
+    from vhsite.tasks.image_to_code.damaging import damaged
     from vhsite.tasks.image_to_code.options import task_options
 
-    if len(files) > 1 and (name or reference):
-        raise UsageError("--name and --reference belong to one file.")
+    if len(files) > 1 and (name or reference or start):
+        raise UsageError("--name, --reference and --start belong to one file.")
+    if start and damage:
+        raise UsageError("--damage makes the starting page. Give it or --start, not both.")
     drawing = loading.source_options(_options.drawing_given())
     settings = loading.CaseSettings(**dict(drawing), title=title, tags=cases.parse_tags(tags), private=private)
     additions = [addition for path in files for addition in cases.plan(path, name, pages, drawing.scale, reference)]
-    for folder in cases.add_cases(
-        devset, additions, settings, Outside.of(task_options(_options.drawing_given())), _note
-    ):
+    outside = Outside.of(task_options(_options.drawing_given()))
+    begun = partial(damaged, count=damage, seed=seed) if damage else start
+    for folder in cases.add_cases(devset, additions, settings, outside, _note, begun):
         click.echo(folder)
 
 

@@ -178,7 +178,7 @@ class _Loop:
             usage_is_total=outcome.usage_is_total,
             tool_calls=[_mark_stale(call, artifact) for call in outcome.tool_calls],
             notes=[without_paths(note) for note in [*outcome.notes, *self.meter.take_notes()]],
-            closing=without_paths(outcome.closing.strip()[:CLOSING_CHARACTERS]),
+            closing=closing_words(outcome.closing),
             last=self._is_last(number, outcome),
         )
 
@@ -225,6 +225,11 @@ class _Loop:
 
     def _store(self, epoch: Epoch, files: Files) -> None:
         self.link.ask(EpochDone(epoch, files, read_files(self.context.state)))
+
+
+def closing_words(reply: str) -> str:
+    """As much of an agent's last reply as is stored, and told to the next epoch."""
+    return without_paths(reply.strip()[:CLOSING_CHARACTERS])
 
 
 def awaits_gate(epoch: Epoch) -> bool:

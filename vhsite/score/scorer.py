@@ -198,7 +198,7 @@ class Scorer:
         """`score_many`, for async code."""
         return await agathered(self.submit(GivenSource.of(source, reference, start), _given_pages(pages), timeout))
 
-    # `Environment` and the reward functions work through the next three. They are not part of the public API.
+    # `Environment` and the reward functions work through the next four. They are not part of the public API.
 
     def submit(
         self,
@@ -209,7 +209,7 @@ class Scorer:
         bare: bool = False,
     ) -> list[PendingScore]:
         """Queue pages of one source. With `bare`, only their rewards are worked out."""
-        self._require_open()
+        self.require_open()
         if timeout is not None and not timeout > 0:
             raise UsageError(f"`timeout` is a number of seconds above 0, not {timeout!r}.")
         if not pages:
@@ -225,7 +225,7 @@ class Scorer:
 
     def load(self, source: GivenSource) -> Future[NewCase]:
         """The source's files as a case, whose text is not read yet."""
-        self._require_open()
+        self.require_open()
         given = source.file(), source.reference, source.start
         here = self._reader if any(isinstance(each, Path) for each in given) else None
         return (here or self._executor).submit(load_case, *given, self.options, limit=SOURCE_SECONDS, tries=TRIES)
@@ -238,11 +238,11 @@ class Scorer:
         near: Hashable = None,
     ) -> Future[T]:
         """Call a function in a worker, as `Executor.submit` does, with time enough to read a source."""
-        self._require_open()
+        self.require_open()
         limits: dict[str, Any] = {"limit": SOURCE_SECONDS, "patience": patience, "tries": TRIES}
         return self._executor.submit(function, *arguments, **limits, near=near)
 
-    def _require_open(self) -> None:
+    def require_open(self) -> None:
         if not self._end.alive:
             raise UsageError("This Scorer or Environment is closed.")
         if self._owner != os.getpid():

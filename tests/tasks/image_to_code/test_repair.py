@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 import vhsite
+from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from vhsite.cli import main
 from vhsite.errors import VhsiteError
@@ -77,3 +78,32 @@ def test_a_run_measures_repair_on_the_cases_that_have_a_start(cases, tmp_path):
     start = run.run.cases["mend"].start
     assert (run.run.case_dir("mend") / start.main).read_text() == START
     assert (run.run.case_dir("mend") / start.pictures[0].path).is_file()
+
+
+def add(devset_folder, *words):
+    return CliRunner().invoke(main, ["case", "add", "--devset", str(devset_folder), *map(str, words)])
+
+
+def test_damage_makes_a_start_with_something_to_repair_and_no_mark_of_it(scorer, cases, tmp_path):
+    added = add(tmp_path, cases / "ferry/src.html", "--viewport", "480x300", "--damage", 3, "--name", "hurt")
+    assert added.exit_code == 0, added.output
+    start = (tmp_path / "hurt/start.html").read_text()
+    mended = scorer.score(tmp_path / "hurt", PAGE)
+    assert mended.start_fidelity < 0.99 and mended.repair > 0.95
+    assert start.count('style="') < 3
+
+
+@slow
+def test_the_seed_decides_the_damage(cases, tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        add(tmp_path, cases / "ferry/src.html", "--viewport", "480x300", "--damage", 2, "--name", name, "--seed", seed)
+    first, again, other = ((tmp_path / name / "start.html").read_text() for name in "abc")
+    assert first == again != other
+
+
+def test_a_picture_takes_a_start_but_cannot_be_damaged(cases, tmp_path):
+    picture = cases / "ferry/page_snapshot.png"
+    assert "--damage needs the source's own HTML" in add(tmp_path / "set", picture, "--damage", 1).stderr
+    assert not (tmp_path / "set").exists()
+    add(tmp_path / "set", picture, "--start", cases / "mend/start.html", "--name", "given")
+    assert (tmp_path / "set/given/start.html").read_text() == START

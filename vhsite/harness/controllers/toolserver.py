@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import errno
 import logging
 import math
 import threading
@@ -17,11 +16,11 @@ import anyio.to_thread
 from mcp import types
 from mcp.server import Server
 from mcp.server.mcpserver import MCPServer
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import JsonValue
 
-from vhsite.errors import Halt, InfrastructureError, VhsiteError, suggestion
-from vhsite.harness.protocols import Tool, ToolFailure, ToolOutput
-from vhsite.models.meter import CostLimitReached
+from vhsite.errors import InfrastructureError
+from vhsite.harness.protocols import Tool, ToolOutput
+from vhsite.harness.tool_calls import call_tool, schema_of
 from vhsite.redaction import without_paths
 from vhsite.store.cells import ToolCall
 
@@ -30,7 +29,6 @@ ARGUMENT_CHARS = 300
 RESULT_CHARS = 1000
 _ITEMS = 20
 _DEPTH = 5
-_MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM}
 
 
 class CallLog:
@@ -150,74 +148,9 @@ class ToolServer(MCPServer[None]):
         with self._busy:
             if self._closed:
                 return ToolOutput("The epoch has ended."), True
-            started, failed = time.monotonic(), False
-            try:
-                if name not in self.tools:
-                    raise ToolFailure(f"There is no tool named '{name}'. {suggestion(name, self.tools)}")
-                output = self.tools[name].run(_checked(self.tools[name].arguments, arguments))
-            except Exception as error:
-                output, failed = ToolOutput(self._explain(name, error)), True
+            started = time.monotonic()
+            output, failed, fatal = call_tool(list(self.tools.values()), name, arguments)
+            self.fatal = self.fatal or fatal
             if self._log:
                 self._log.add(name, arguments, output, failed, time.monotonic() - started)
             return output, failed
-
-    def _explain(self, name: str, error: Exception) -> str:
-        if isinstance(error, Halt | CostLimitReached | InfrastructureError):
-            self.fatal = self.fatal or error
-        if isinstance(error, ToolFailure | VhsiteError | CostLimitReached):
-            return str(error)
-        words = f"The tool '{name}' failed unexpectedly: {type(error).__name__}: {without_paths(str(error))}"
-        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno in _MACHINE_FAULTS):
-            self.fatal = self.fatal or InfrastructureError(words)
-        return words
-
-
-def schema_of(arguments: type[BaseModel]) -> dict[str, Any]:
-    """The arguments' JSON schema, in a form that every provider takes.
-
-    Definitions are written in place, since several do not follow `$ref`. Bounds on length are left to the check of each
-    call, since a constrained decoder unrolls them into a grammar that it may then refuse.
-    """
-    schema = arguments.model_json_schema()
-    definitions = schema.get("$defs", {})
-
-    def plain(node: Any, within: frozenset[str]) -> Any:
-        if isinstance(node, list):
-            return [plain(item, within) for item in node]
-        if not isinstance(node, dict):
-            return node
-        if isinstance(node.get("$ref"), str):
-            name = node["$ref"].rpartition("/")[2]
-            rest = {key: value for key, value in node.items() if key != "$ref"}
-            return rest if name in within else plain(definitions[name] | rest, within | {name})
-        return {key: plain(value, within) for key, value in node.items() if not _is_left_out(node, key)}
-
-    return {**plain(schema, frozenset()), "additionalProperties": False}
-
-
-def _is_left_out(node: Mapping[str, Any], key: str) -> bool:
-    if key == "$defs":
-        return True
-    if isinstance(node[key], dict):  # An argument that has a keyword's name.
-        return False
-    if key == "maxItems":
-        return node.get("minItems") != node[key] or node.get("items", {}).get("type") not in ("number", "integer")
-    return key in ("title", "maxLength")
-
-
-def _checked(kind: type[BaseModel], arguments: dict[str, Any]) -> BaseModel:
-    try:
-        return kind.model_validate(arguments, extra="forbid")
-    except ValidationError as error:
-        problems = []
-        for problem in error.errors()[:5]:
-            place = ".".join(str(part) for part in problem["loc"])
-            if problem["type"] == "extra_forbidden":
-                hint = suggestion(place, schema_of(kind).get("properties", {})) if len(problem["loc"]) == 1 else ""
-                problems.append(f"Unknown argument '{place}'. {hint}".strip())
-            elif problem["type"] == "missing":
-                problems.append(f"The argument '{place}' is required.")
-            else:
-                words = problem["msg"].removeprefix("Value error, ").rstrip(".")
-                problems.append(f"{place}: {words}." if place else f"{words}.")
-        raise ToolFailure(" ".join(problems)) from error

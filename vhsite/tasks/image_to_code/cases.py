@@ -13,11 +13,11 @@ from PIL import Image, ImageDraw
 from vhsite import browser
 from vhsite.errors import UsageError, VhsiteError
 from vhsite.page.outside import Outside
-from vhsite.page.page import MAIN, read_page
+from vhsite.page.page import MAIN, Page, read_page
 from vhsite.source import images, loading, screens
-from vhsite.source.listing import HTML_SUFFIXES
+from vhsite.source.listing import HTML_SUFFIXES, START
 from vhsite.source.options import NO_CROP, ViewportSetting
-from vhsite.source.source import Source
+from vhsite.source.source import Original, Source
 from vhsite.source.window import VIEWPORT_HEIGHT, Window
 from vhsite.store.base import Box, Files
 from vhsite.store.files import TEMPORARY, move_into_place, write_files
@@ -77,9 +77,17 @@ def parse_tags(words: Sequence[str]) -> dict[str, str]:
 
 
 def add_cases(
-    devset: Path, additions: Sequence[Addition], settings: loading.CaseSettings, outside: Outside, note: Note
+    devset: Path,
+    additions: Sequence[Addition],
+    settings: loading.CaseSettings,
+    outside: Outside,
+    note: Note,
+    start: Path | Callable[[Original], Page] | None = None,
 ) -> list[Path]:
-    """The new folders: all of them, or none. An existing case is never replaced."""
+    """The new folders: all of them, or none. An existing case is never replaced.
+
+    `start` is the page to mend: its file, or a function that makes it from the case.
+    """
     entries = list(devset.iterdir()) if devset.is_dir() else []
     taken = {(path.name if path.is_dir() else path.stem).casefold() for path in entries}
     for addition in additions:
@@ -91,6 +99,8 @@ def add_cases(
         with TemporaryDirectory(prefix=TEMPORARY, dir=devset) as staging:
             for addition in additions:
                 write_files(Path(staging, addition.name), _folder_of(addition, settings, outside, note))
+                if start:
+                    _add_start(Path(staging, addition.name), start, outside)
             for addition in additions:
                 move_into_place(Path(staging, addition.name), devset / addition.name)
     finally:
@@ -98,6 +108,17 @@ def add_cases(
         if not any(devset.iterdir()):
             devset.rmdir()
     return [devset / addition.name for addition in additions]
+
+
+def _add_start(folder: Path, start: Path | Callable[[Original], Page], outside: Outside) -> None:
+    case = loading.case_from_file(folder, outside=outside).with_url_map(outside.url_map)
+    page = loading.with_start(case, start, outside).start if isinstance(start, Path) else start(case)
+    assert page is not None
+    files = {f"{START}.html" if name == MAIN else name: data for name, data in page.files.items()}
+    for name, data in files.items():
+        if (folder / name).exists() and (folder / name).read_bytes() != data:
+            raise VhsiteError(f"{start}: it uses {name}, and the case has another file of that name. Rename one.")
+    write_files(folder, files)
 
 
 def _folder_of(addition: Addition, settings: loading.CaseSettings, outside: Outside, note: Note) -> Files:

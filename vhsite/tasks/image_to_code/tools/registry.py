@@ -11,7 +11,16 @@ from vhsite.models.client import Models
 from vhsite.page.outside import OFFLINE, Outside
 from vhsite.page.page import PageTooLarge
 from vhsite.primitives.viewport import Viewport
-from vhsite.tasks.image_to_code.tools import RECIPES, actions, arguments, comparing, expand, looking, offered_profiles
+from vhsite.tasks.image_to_code.tools import (
+    PERCEPTION,
+    RECIPES,
+    actions,
+    arguments,
+    comparing,
+    expand,
+    looking,
+    offered_profiles,
+)
 from vhsite.tasks.image_to_code.tools.perception import prompt
 from vhsite.tasks.image_to_code.tools.session import ToolSession, View
 
@@ -56,7 +65,7 @@ def make_tools(
 
 
 def _bound(name: str, session: ToolSession) -> Tool:
-    kind, act = _TOOLS[name]
+    _, act = _TOOLS[name]
 
     def run(given: arguments.Arguments) -> ToolOutput:
         try:
@@ -66,12 +75,16 @@ def _bound(name: str, session: ToolSession) -> Tool:
         except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
             raise ToolFailure(f"The workspace cannot be used like that: {error.strerror}.") from error
 
+    return Tool(name, *described(name, session.models), run)
+
+
+def described(name: str, models: Models | None) -> tuple[str, type[arguments.Arguments]]:
+    """A tool's description and its arguments. They must not depend on the case: TRL asks for them only once."""
     description = prompt(
         f"descriptions/{name}",
         bbox=f"A bbox is {arguments.BBOX}.",
-        model=session.perceiver is not None,
-        viewport=session.viewport,
+        model=models is not None and models.has(PERCEPTION),
         recipes=RECIPES,
-        profiles=offered_profiles(session.models.profiles if session.models else ()),
+        profiles=offered_profiles(models.profiles if models else ()),
     )
-    return Tool(name, description, kind, run)
+    return description, _TOOLS[name][0]
