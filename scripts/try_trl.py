@@ -189,6 +189,13 @@ def demonstration(rollout: Any, row: dict[str, Any], page: str) -> list[dict[str
     return list(trl.prepare_multimodal_messages(messages))
 
 
+class TensorPictures(transformers.Qwen2VLImageProcessorPil):  # type: ignore[misc]
+    """Always gives tensors, as the usual processor does, which needs torchvision. TRL's tool loop counts on that."""
+
+    def preprocess(self, *images: Any, **settings: Any) -> Any:
+        return super().preprocess(*images, **settings | {"return_tensors": "pt"})
+
+
 class PicturesOnly(transformers.Qwen3VLProcessor):  # type: ignore[misc]
     """Qwen3-VL's processor without the part for videos, which needs torchvision."""
 
@@ -209,7 +216,7 @@ def tiny_agent(conversations: list[Any], tools: list[Any]) -> tuple[Any, Any]:
         tokenizer_object=letters._tokenizer, eos_token="<|im_end|>", pad_token="<pad>", padding_side="left"
     )
     size = {"shortest_edge": 32 * 32, "longest_edge": PICTURE_EDGE**2}
-    pictures = transformers.Qwen2VLImageProcessorPil(size=size, patch_size=16)
+    pictures = TensorPictures(size=size, patch_size=16)
     processor = PicturesOnly(pictures, tokenizer, tool_template())
     small = {"hidden_size": 64, "intermediate_size": 128}
     rope = {"rope_type": "default", "rope_theta": 10_000, "mrope_section": [6, 5, 5]}
@@ -238,11 +245,12 @@ def teach_calls(model: Any, processor: Any, conversations: list[Any], tools: lis
             reply = slice(at + 3, tokens.index(end, at) + 1)
             labels[0, reply] = batch["input_ids"][0, reply]
         batches.append({**batch, "labels": labels})
-    rounds = 60
+    rounds = 100
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-2)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=rounds * len(batches))
-    for batch in batches * rounds:
-        model(**batch).loss.backward()
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=rounds)
+    for _ in range(rounds):
+        for batch in batches:
+            model(**batch).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimiser.step()
         schedule.step()
