@@ -4,6 +4,9 @@ The workers are warm, and have an empty cache folder of their own. One group is 
 at a time, so the reading of a source cannot hide behind another group's pages. Each source is 1280 x 800 px and is
 given without its HTML, so it is read by OCR. Articles fill the window with text. Real sources are the screens with
 the most writing among the real pages, and their pages are the models' own, repeated to make eight.
+
+On a busy machine slow pages start spare workers, whose start is then counted. There, use `--workers 0` and read the
+processor time.
 """
 
 from __future__ import annotations
@@ -26,13 +29,13 @@ from playwright.sync_api import sync_playwright
 from bench.scoring import Cost, cost_of
 from vhsite import Scorer
 from vhsite.browser.chromium import launch_options
+from vhsite.processes import core_count
 from vhsite.source.ocr import find_writing, grey, letters_in
 
 Group = tuple[Path, list[Path]]
 TARGET = 1.5
 GROUP_SIZE = 8
 WIDTH, HEIGHT = 1280, 800
-WARMING_GROUPS = 2
 ARTICLE = """<!doctype html><meta charset="utf-8"><style>
 body {{ margin: 0; height: 800px; overflow: hidden; font: 16px/1.5 sans-serif; color: #222 }}
 nav {{ display: flex; gap: 32px; padding: 16px 40px; background: #1d3557; color: white }}
@@ -103,10 +106,15 @@ def rewards_of(scorer: Scorer, source: Path, pages: list[Path]) -> list[float | 
     return scorer.rewards((source, page) for page in pages)
 
 
-def compare_new_and_known(count: int, real: Sequence[Group]) -> None:
-    with TemporaryDirectory() as folder, patch.dict(os.environ, VHSITE_CACHE_DIR=f"{folder}/cache"), Scorer() as scorer:
-        written = articles(WARMING_GROUPS + count, Path(folder))
-        scorer.score_pairs((source, page) for source, pages in written[:WARMING_GROUPS] for page in pages[:4])
+def compare_new_and_known(count: int, real: Sequence[Group], workers: int | None) -> None:
+    warming = core_count() if workers is None else max(workers, 1)
+    with (
+        TemporaryDirectory() as folder,
+        patch.dict(os.environ, VHSITE_CACHE_DIR=f"{folder}/cache"),
+        Scorer(workers=workers) as scorer,
+    ):
+        written = articles(warming + count, Path(folder))
+        scorer.score_pairs((source, page) for source, pages in written[:warming] for page in pages[:2])
         print(f"A group of {GROUP_SIZE} pages on a new source against a known one (the target is {TARGET}x)")
-        trial(scorer, "articles", written[WARMING_GROUPS:])
+        trial(scorer, "articles", written[warming:])
         trial(scorer, "real screens", fullest_screens(real, count, Path(folder)))

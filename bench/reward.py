@@ -153,7 +153,8 @@ def left_behind(processes: list[psutil.Process]) -> int:
 @click.option("--memory-pages", type=click.IntRange(min=0), default=2000)
 @click.option("--speed/--no-speed", default=True)
 @click.option("--new-sources/--no-new-sources", default=True)
-def main(data: Path | None, count: int, memory_pages: int, speed: bool, new_sources: bool) -> None:
+@click.option("--workers", type=click.IntRange(min=0), help="For the trial of new sources.")
+def main(data: Path | None, count: int, memory_pages: int, speed: bool, new_sources: bool, workers: int | None) -> None:
     data = data or (REAL_PAGES if REAL_PAGES.is_dir() else None)
     print(f"Real pages, from {data.name}" if data else "Altered copies of the bundled references")
     with TemporaryDirectory() as scratch, Scorer() as scorer:
@@ -167,7 +168,7 @@ def main(data: Path | None, count: int, memory_pages: int, speed: bool, new_sour
         started = psutil.Process().children(recursive=True)
     print(f"Processes left after closing: {left_behind(started)} of {len(started)}")
     if new_sources:
-        compare_new_and_known(count, found if data else [])
+        compare_new_and_known(count, found if data else [], workers)
 
 
 if __name__ == "__main__":

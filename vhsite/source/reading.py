@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -87,17 +87,18 @@ class CaseReading:
         stated = stated_scale(given, self._density, width)
         may_darken = given.color_scheme != "light" and not sheet
         shot = images.read_screenshot(self.data, found.source, stated.scale if stated else 1, may_darken=may_darken)
-        self._screenshot = shot
+        self._screenshot, self._in_css_pixels = shot, lru_cache(maxsize=2)(shot.in_css_pixels)
         scale = stated or (Reading(1.0, DEFAULT) if sheet else scale_by_looks(np.asarray(shot.image)))
         crop, crop_reason = crop_for(given, shot.alpha, scale.scale)
-        image = shot.in_css_pixels(scale.scale, crop)
+        image = self._in_css_pixels(scale.scale, crop)
         window = self._window_for(image, sheet=sheet)
         reasons = window.reasons | {"scale": scale.reason} | ({"crop": crop_reason} if crop_reason else {})
         window = window.replace(scale=scale.scale, crop=crop, reasons=reasons)
         if sheet:
             return window
         scheme, scheme_reason = scheme_for(given, np.asarray(image), on_dark=shot.on_dark)
-        device, device_reason = device_for(given, np.asarray(shot.in_css_pixels(scale.scale)), resized=scale.resized)
+        uncropped = np.asarray(self._in_css_pixels(scale.scale, NO_CROP))
+        device, device_reason = device_for(given, uncropped, resized=scale.resized)
         reasons |= {"color_scheme": scheme_reason, "device": device_reason}
         return window.replace(color_scheme=scheme, device=device, reasons=reasons)
 
@@ -130,7 +131,7 @@ class CaseReading:
 
     def _image_in(self, window: Window) -> Image.Image:
         if self._screenshot:
-            return self._screenshot.in_css_pixels(window.scale, window.crop)
+            return self._in_css_pixels(window.scale, window.crop)
         assert self.sheet is not None
         return self.sheet.image
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -94,7 +96,13 @@ def needs_dark_ground(on_white: Pixels, on_dark: Pixels) -> bool:
 
 def _letters(pixels: Pixels) -> NDArray[np.int32]:
     """The height of each mark that has the size and the shape of a letter."""
-    grey = cv2.cvtColor(pixels[:SAMPLED_ROWS], cv2.COLOR_RGB2GRAY)
+    return _letters_of(cv2.cvtColor(pixels[:SAMPLED_ROWS], cv2.COLOR_RGB2GRAY).tobytes(), pixels.shape[1])
+
+
+@lru_cache(maxsize=1)
+def _letters_of(data: bytes, row: int) -> NDArray[np.int32]:
+    """The choice of a scale, and then the doubts about it, ask about the same picture."""
+    grey = np.frombuffer(data, np.uint8).reshape(-1, row)
     marks = (cv2.absdiff(grey, cv2.medianBlur(grey, 31)) > 60).view(np.uint8)
     _, _, width, height, area = np.asarray(cv2.connectedComponentsWithStats(marks)[2][1:]).T
     sized = (height >= 5) & (height <= 80) & (width >= 3) & (width <= 3 * height)
