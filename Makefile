@@ -6,12 +6,13 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 INSTALL = @echo "Installing Python packages in $(VENV)"; { $(PIP) uv && $(UV) --editable $(1); } || $(PIP) --editable $(1)
 TORCH ?= torch==2.13.0
+HARBOR_PYTHON ?= 3.12
 BENCHES := $(basename $(notdir $(filter-out bench/_%,$(wildcard bench/*.py))))
 
 # Tests start many Python processes, and each would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: try-local-model try-trl try-inspect
+.PHONY: try-agents try-local-model try-trl try-inspect
 .PHONY: demo test lint install install-dev test-all test-crashes bench devset docs constraints check-platforms
 
 ## Install everything, run the demo experiment and build the site. A second call finishes or reuses the first run.
@@ -57,6 +58,10 @@ try-inspect: build/inspect/.installed
 	@scripts/install_system.sh build/inspect/bin/python
 	build/inspect/bin/python examples/inspect_task.py
 
+## Run the real Codex and Gemini CLI against the stand-in, offline, and have Harbor validate the export. Needs npm, bubblewrap and Python 3.12.
+try-agents: install-dev build/agents/.installed
+	$(BIN)/python -m tests.try_agents build/agents
+
 ## Draw each case's page_snapshot.png and src.pdf again from its src.html.
 devset: install
 	$(BIN)/python scripts/make_devset.py
@@ -90,6 +95,12 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(call INSTALL,'.[dev]')
 	@touch $@ $(VENV)/.installed
+
+build/agents/.installed: | $(BIN)/python
+	npm install --prefix $(@D) --no-audit --no-fund --ignore-scripts @openai/codex@0.177 @google/gemini-cli@0.72
+	$(BIN)/uv venv --quiet --clear --python $(HARBOR_PYTHON) $(@D)/harbor
+	$(BIN)/uv pip install --quiet --python $(@D)/harbor/bin/python 'harbor==0.26.*'
+	@touch $@
 
 # PyTorch is kept out of vhsite's own environment.
 build/local-model/.installed: | $(BIN)/python

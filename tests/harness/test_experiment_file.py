@@ -232,3 +232,11 @@ def test_a_builtins_notes_are_inherited_only_with_its_own_conditions(tmp_path):
     assert resolved(tmp_path, 'extends = "demo"').notes.startswith("No model is called")
     assert resolved(tmp_path, 'extends = "demo"\nnotes = ""').notes == ""
     assert resolved(tmp_path, 'extends = "demo"\n[conditions.L1_direct_api]').notes == ""
+
+
+def test_model_changes_the_only_profile_of_a_built_in_agent():
+    written = read_experiment_file(builtins_of(TASK)["agents"], TASK)
+    changes = {"models": {"agent": {"model": "gpt-5.4"}}}
+    assert resolve_experiment(written, conditions=["codex"], changes=changes).models["openai"].model == "gpt-5.4"
+    with pytest.raises(VhsiteError, match=r"--set models\.gemini\.model"):
+        resolve_experiment(written, changes=changes)

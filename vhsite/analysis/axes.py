@@ -43,7 +43,7 @@ def describe(frames: RunFrames) -> list[Axes]:
         timing += [f"after each epoch, up to {condition.limits.epochs}"] if condition.gate else []
         # What a program outside vhsite does for itself is not on record.
         imported = record.origin == "import" or condition.controller == "import"
-        unseen = imported or condition.controller == "command"
+        unseen = imported or (condition.controller == "command" and not condition.model)
         none = "not recorded" if unseen else "none"
         if condition.gate:
             oracle = "the gate"

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 _ROWS = ("json", "csv")
 _REPORTS = ("matrix", "markdown", "latex")
 _TRAINING = ("messages", "preferences")
-_FOLDERS = ("figures", *_TRAINING)
+_FOLDERS = ("figures", *_TRAINING, "atif")
 _ONLY_FOR = {
-    "metric": (*_REPORTS, *_FOLDERS),
+    "metric": (*_REPORTS, "figures", *_TRAINING),
     "interval": ("markdown", "latex", "figures"),
     "columns": ("latex",),
     "caption": ("latex",),
@@ -67,12 +67,12 @@ _FILTERS = _options.together(
     default="json",
     show_default=True,
     help="json and csv have a row per cell; matrix is a case-by-condition CSV; pptx is a deck; messages and "
-    "preferences are training data.",
+    "preferences are training data; atif is each agent's steps, in Harbor's format.",
 )
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
-    help="The file, or the folder for figures or training data.  [default: standard output; ID.pptx; ID-FORMAT]",
+    help="The file, or the folder for figures, training data or steps.  [default: standard output; ID.pptx; ID-FORMAT]",
 )
 @_options.evaluation
 @click.option("--metric", metavar="NAME", help="What to rank by.  [default: the headline]")
@@ -81,7 +81,7 @@ _FILTERS = _options.together(
 @click.option("--caption", metavar="TEXT", help="The LaTeX table's caption, as plain text.")
 @click.option("--case", "cases", multiple=True, metavar="NAME", help="A row of the figures' grid of cases.")
 @click.option(
-    "--condition", "conditions", multiple=True, metavar="NAME", help="A column of that grid, or one to train on."
+    "--condition", "conditions", multiple=True, metavar="NAME", help="A column of that grid, or one to export."
 )
 @click.option(
     "--width",
@@ -91,7 +91,7 @@ _FILTERS = _options.together(
     metavar="INCHES",
     help="The paper's column width, for figures.",
 )
-@click.option("--include-private", is_flag=True, help="Put private cases in the deck, figures or training data.")
+@click.option("--include-private", is_flag=True, help="Put private cases in the deck, figures, training data or steps.")
 @_FILTERS
 @_options.runs_dir
 def command(
@@ -134,6 +134,13 @@ def command(
         _write_training(runs, evaluation_id, form, out or Path(f"{runs[0].id}-{form}"), chosen)
         return
     (run,) = runs
+    if form == "atif":
+        from vhsite.training.atif import export_trajectories
+
+        out = out or Path(f"{run.id}-{form}")
+        click.echo("\n".join(export_trajectories(run, out, conditions, include_private)), err=True)
+        click.echo(out)
+        return
     if form == "pptx":
         _write_deck(run, evaluation_id, out or Path(f"{run.id}.pptx"), include_private)
         return

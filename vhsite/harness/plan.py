@@ -176,6 +176,12 @@ def _pick_conditions(written: InheritedExperiment, names: Sequence[str], changes
     agents = {table.get("model") for table in tables.values()}
     if "model" in changes.get(AGENT, {}) and AGENT not in agents and agents & swept.profiles.keys():
         raise UsageError(f"--model would change nothing: the conditions of {written.path} list their own `models`.")
+    if AGENT in changes and AGENT not in models and (own := sorted(filter(None, agents))):
+        if own[1:]:
+            raise UsageError(
+                f"These conditions have several profiles. Name one, as in --set models.{own[0]}.model=NAME."
+            )
+        changes = overlay({own[0]: changes[AGENT]}, {name: changes[name] for name in changes if name != AGENT})
     return tables, overlay_models(models, changes)
 
 

@@ -68,7 +68,7 @@ class ReportedSteps(Record):
             turn.transcript(line)
         for picture in pictures.values():
             turn.keep_picture(picture)
-        log = CallLog(context.workspace, context.event, context.forbidden)
+        log = CallLog(context.workspace, context.event, context.forbidden, turn.keep_step)
         for call in self.calls:
             output = ToolOutput(call.result, [pictures[name] for name in call.pictures])
             log.add(call.name, call.arguments, output, call.is_error, None)
@@ -170,7 +170,7 @@ def _read_trajectory(path: Path) -> _Trajectory:
 
 
 def _counts(report: object) -> dict[str, float]:
-    """The amounts that a report gives, under the keys of `_NAMES`. `input` includes the cache."""
+    """A report's amounts, under the keys of `_NAMES`, and `partial` if it says so. `input` includes the cache."""
     if not isinstance(report, dict):
         return {}
     found: dict[str, float] = {}
@@ -184,6 +184,8 @@ def _counts(report: object) -> dict[str, float]:
             own["input"] += sum(own.get(key, 0) for key, names in _APART.items() if table.keys() & names)
         if "cache_read" in own:
             own["cached"] = own.pop("cache_read")
+        if table.get("partial") is True:
+            own["partial"] = True
         found = own | found
     return found
 
@@ -199,6 +201,7 @@ def _usage(steps: Sequence[_Step], stated: Mapping[str, float]) -> Usage | None:
     if not (counts := summed | dict(stated)):
         return None
     gaps = [key for key in ("input", "output", "cost") if key not in stated and any(key not in own for own in each)]
+    half_counted = ("input" in counts) != ("output" in counts)
     read, written = round(counts.get("cached", 0)), round(counts.get("cache_write", 0))
     return Usage(
         calls=sum(step.model_calls for step in steps),
@@ -207,7 +210,7 @@ def _usage(steps: Sequence[_Step], stated: Mapping[str, float]) -> Usage | None:
         cache_write_tokens=written,
         output_tokens=round(counts.get("output", 0)),
         cost_usd=counts.get("cost"),
-        partial=any(key in counts for key in gaps) or ("input" in counts) != ("output" in counts),
+        partial=any(key in counts for key in gaps) or half_counted or any("partial" in own for own in (stated, *each)),
     )
 
 
@@ -281,7 +284,7 @@ class _StepReader:
         for part in [_Part(type="text", text=content)] if isinstance(content, str) else content or []:
             path = file_in(self._folder, part.source.path) if part.source else None
             data = path.read_bytes() if path and path.stat().st_size <= _MOST_PICTURE_BYTES else b""
-            if pixels_of(data):
+            if pixels_of(data, whole=True):
                 self._pictures[sha256(data)] = base64.b64encode(data).decode()
                 blocks.append({"type": "image", "sha256": sha256(data)})
             elif part.text or part.type != "text":

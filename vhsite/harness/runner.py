@@ -35,7 +35,7 @@ from vhsite.models.meter import NotConfirmed
 from vhsite.models.providers.catalog import url_in_environment
 from vhsite.resources import bundled, cache_dir
 from vhsite.store.base import CellKey, now
-from vhsite.store.experiment import Experiment, RunRecord
+from vhsite.store.experiment import Condition, Experiment, RunRecord
 from vhsite.store.history.spending import LEDGER, LedgerFile
 from vhsite.store.reader import Run
 from vhsite.store.seals import refuse_altered
@@ -248,16 +248,21 @@ def _paid(experiment: Experiment, request: EvaluationRequest, lines: Sequence[Fo
     return paid
 
 
+def _as_run(condition: Condition) -> str:
+    rights = "with your rights" if condition.model else "with your rights and no cap on spending"
+    return f"{'in a sandbox' if condition.confined else rights}: {shlex.join(condition.command)}"
+
+
 def _approve(
     experiment: Experiment, request: EvaluationRequest, lines: Sequence[Forecast], settings: RunSettings
 ) -> list[NamedProfile]:
     """The profiles that will be paid for, provided that the user has agreed and that every cap can be held."""
     paid = _paid(experiment, request, lines)
     busy = {line.name for line in lines if line.cells}
-    programs = [shlex.join(own.command) for own in experiment.conditions if own.command and own.name in busy]
+    programs = [_as_run(own) for own in experiment.conditions if own.command and own.name in busy]
     if programs and not request.simulated and not settings.confirmed:
         also = "call a paid model, and " if paid else ""
-        raise NeedsConfirmation(lines, f"{also}run, with your rights and no cap on spending: {'; '.join(programs)}")
+        raise NeedsConfirmation(lines, f"{also}run, {'; and, '.join(programs)}")
     if paid and not settings.confirmed:
         raise NeedsConfirmation(lines)
     limited = {condition.model for condition in experiment.conditions if condition.limits.cost_usd}

@@ -100,11 +100,14 @@ _fitted: WeakKeyDictionary[Image, dict[ImageLimits, Fitted]] = WeakKeyDictionary
 _tiled: WeakKeyDictionary[Image, dict[ImageLimits, list[Tile]]] = WeakKeyDictionary()
 
 
-def pixels_of(data: bytes) -> tuple[int, int] | None:
-    """The width and height of an encoded image. None if the bytes are not one."""
+def pixels_of(data: bytes, *, whole: bool = False) -> tuple[int, int] | None:
+    """The width and height of an encoded image. None if the bytes do not begin as one, or with `whole`, are not one."""
     try:
-        return PIL.Image.open(io.BytesIO(data)).size
-    except (OSError, ValueError, PIL.Image.DecompressionBombError):
+        image = PIL.Image.open(io.BytesIO(data))
+        if whole:
+            image.load()
+        return image.size
+    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
         return None
 
 

@@ -19,6 +19,7 @@ FORMAT_VERSION = 3
 DEFAULT_MAX_TOKENS = 32_000
 """A profile that keeps this is lowered to its model's own limit."""
 
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
 # The fields of a request that say what is asked, or how much can be billed.
@@ -149,6 +150,7 @@ class Condition(Record):
 
     PUBLIC: ClassVar[frozenset[str]] = frozenset(
         {"id", "name", "description", "role", "controller", "model", "prompts", "tools", "native_tools", "gate"}
+        | {"confined"}
         | {"limits", "replicates", "input", "factors", "ablates", "step", "series", "options", "withheld"}
     )
     """The keys that are known to be harmless. Every other key is stored under `private/`, and never published."""
@@ -173,6 +175,18 @@ class Condition(Record):
     """The hash of each file or folder that `command` named or imported when the run was planned."""
     command_folder: str | None = None
     """Where vhsite was started then."""
+    env: dict[VariableName, str] = {}
+    """Variables for the program."""
+    home_files: dict[str, str] = {}
+    """The text of each file, by its path, that the program finds in a home folder of its own."""
+    stdin: Literal["", "{prompt}", "{briefing}", "{feedback}", "{system}", "{source}"] = ""
+    """The file that is its standard input."""
+    ignore_stdout: bool = False
+    """What it prints is never the artifact."""
+    confined: bool = False
+    """It has no network, and sees only the system, itself and its cell."""
+    readable: list[str] = []
+    """Further files and folders that a confined program may read."""
     gate: bool = False
     limits: Limits = Limits()
     replicates: int = Field(1, gt=0, le=1000)
@@ -202,9 +216,11 @@ class Condition(Record):
         return Condition(**{key: getattr(self, key) for key in self.PUBLIC} | {"withheld": self.private_id})
 
     def secrets(self) -> set[str]:
-        """Its command, in the forms in which a message may repeat it."""
+        """Its command and variables, in the forms in which a message may repeat it."""
         whole = {shlex.join(self.command), " ".join(self.command), str(self.command)} if self.command else set()
-        return whole | strings_withheld([word for word in self.command if "{" not in word], shortest=12)
+        return whole | strings_withheld(
+            [word for word in (*self.command, *self.env.values()) if "{" not in word], shortest=12
+        )
 
 
 class Experiment(Record):

@@ -18,7 +18,7 @@ from vhsite.store.files import inside, read_stored
 from vhsite.tasks.image_to_code.agent.workbench import single_call_prompt
 from vhsite.textio import decode
 from vhsite.training.epochs import FIDELITY, ScoredEpoch, TrainingFilters
-from vhsite.training.transcripts import Chat, read_chats
+from vhsite.training.transcripts import Chat, pictures_of, read_chats
 
 MARGIN_SHARE = 0.05
 """The default margin, as a share of the metric's scale."""
@@ -64,27 +64,19 @@ def message_samples(epochs: Iterable[ScoredEpoch], filters: TrainingFilters, tal
             tally.left_out["a copy of an epoch that another run gave"] += 1
             continue
         seen.add(conversation)
-        chats = [chat for chat in read_chats(transcript, scored.epoch.number, _pictures(scored).get) if chat.answered]
+        pictures = pictures_of(scored.run, scored.cell)
+        chats = [chat for chat in read_chats(transcript, scored.epoch.number, pictures.get) if chat.answered]
         if not chats:
             tally.left_out["no reply from a model"] += 1
         yield from (_conversation(scored, chat) for chat in chats)
 
 
 def _why_no_transcript(scored: ScoredEpoch, transcript: Path) -> str | None:
-    if scored.condition.controller in ("import", "command"):
+    if scored.condition.controller in ("import", "command") and not scored.condition.model:
         return "made outside vhsite, so with no transcript"
     if scored.condition.model is None:
         return "made without a model"
     return None if transcript.is_file() else "its transcript is not in the run"
-
-
-def _pictures(scored: ScoredEpoch) -> dict[str, Path]:
-    """Every picture that the run holds for the cell, by its SHA-256."""
-    run, key = scored.run, scored.cell.key
-    found = {path.stem: path for path in run.shown_pictures(key)}
-    for epoch in scored.cell.epochs:
-        found |= {picture.sha256: inside(run.epoch_dir(key, epoch.number), picture.path) for picture in epoch.pictures}
-    return found | {picture.sha256: inside(run.case_dir(key.case), picture.path) for picture in scored.case.pictures}
 
 
 def _conversation(scored: ScoredEpoch, chat: Chat) -> TrainingSample:

@@ -5,19 +5,22 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from vhsite.store.files import DamagedRun, read_stored
+from vhsite.store.cells import Cell
+from vhsite.store.files import DamagedRun, inside, read_stored
+from vhsite.store.reader import Run
 
 Line = dict[str, Any]
 ChatMessage = dict[str, Any]
 
 LACKS_PICTURES = "pictures that the run did not store"
 LACKS_REASONING = "reasoning that the provider did not show"
-LACKS_HISTORY = "the history as the Agent SDK shortened it"
+LACKS_HISTORY = "the history as the agent shortened it"
 
 _BILLING_BLOCK = "x-anthropic-billing-header:"
 """The Agent SDK's CLI puts this note for the provider among the blocks of the system prompt."""
@@ -40,10 +43,26 @@ class Chat:
 
 def read_chats(path: Path, epoch: int, find_picture: Callable[[str], Path | None]) -> list[Chat]:
     """The epoch's conversations: one, or one for each request of a pipeline. `find_picture` takes a SHA-256."""
+    with reading(path):
+        return [_ChatReader(find_picture).read(lines) for lines in conversations_in(path, epoch)]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Within the block, a line of an unknown shape is reported as damage to this transcript."""
     try:
-        return [_ChatReader(find_picture).read(lines) for lines in _split(_lines(path, epoch))]
+        yield
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedRun(f"{path}: damaged: it cannot be read as a transcript ({type(error).__name__}).") from error
+
+
+def pictures_of(run: Run, cell: Cell) -> dict[str, Path]:
+    """Every picture that the run holds for the cell, by its SHA-256."""
+    key = cell.key
+    found = {path.stem: path for path in run.shown_pictures(key)}
+    for epoch in cell.epochs:
+        found |= {picture.sha256: inside(run.epoch_dir(key, epoch.number), picture.path) for picture in epoch.pictures}
+    return found | {one.sha256: inside(run.case_dir(key.case), one.path) for one in run.cases[key.case].pictures}
 
 
 def _lines(path: Path, epoch: int) -> Iterator[Line]:
@@ -55,14 +74,16 @@ def _lines(path: Path, epoch: int) -> Iterator[Line]:
             yield line
 
 
-def _split(lines: Iterator[Line]) -> list[list[Line]]:
-    """A system prompt opens a conversation, unless it is a reminder that follows the user's turn."""
+def conversations_in(path: Path, epoch: int) -> list[list[Line]]:
+    """A relayed line names its conversation. Otherwise a system prompt opens one, unless it follows the user's turn."""
     conversations: list[list[Line]] = []
-    for line in lines:
-        if line["role"] == "system" and (not conversations or conversations[-1][-1]["role"] == "assistant"):
+    for line in _lines(path, epoch):
+        if line["role"] == "system" and (
+            not conversations or "conversation" in line or conversations[-1][-1]["role"] == "assistant"
+        ):
             conversations.append([])
         if conversations:
-            conversations[-1].append(line)
+            conversations[line.get("conversation", 0) - 1].append(line)
     return conversations
 
 
@@ -75,10 +96,9 @@ class _ChatReader:
 
     def read(self, lines: list[Line]) -> Chat:
         opening, *rest = lines
-        texts = [block["text"] for block in _blocks(opening.get("content"))]
-        if system := "\n\n".join(text for text in texts if not text.startswith(_BILLING_BLOCK)):
+        if system := system_of(opening):
             self._chat.messages.append({"role": "system", "content": [_text(system)]})
-        self._chat.tools = [_tool(tool) for tool in opening.get("tools", [])]
+        self._chat.tools = [tool_of(tool) for tool in opening.get("tools", [])]
         if any(line.get("shortened") for line in rest):
             self._chat.lacks.add(LACKS_HISTORY)
         spoken = (line for line in rest if line["role"] in ("user", "system", "assistant"))
@@ -86,18 +106,16 @@ class _ChatReader:
             if is_reply:
                 self._add_reply(_kept(list(group)))
             else:
-                self._add_turn([block for line in group for block in _blocks(line["content"])])
+                self._add_turn([block for line in group for block in blocks_of(line["content"])])
         return self._chat
 
     def _add_reply(self, line: Line) -> None:
-        calls = [_call(block) for block in line["content"] if block["type"] == "tool_use"]
-        words = _words(line)
+        calls = [call_of(block) for block in line["content"] if block["type"] == "tool_use"]
+        words = words_of(line)
         if not calls and not words.strip():
             return
         message: ChatMessage = {"role": "assistant", "content": [_text(words)]}
-        opaque = [block["block"] for block in line["content"] if block["type"] == "opaque"]
-        thoughts = [block.get(name) for block in opaque if (name := _REASONING_FIELDS.get(block.get("type")))]
-        if any(thoughts):
+        if any(thoughts := thoughts_of(line)):
             message["reasoning_content"] = "\n\n".join(filter(None, thoughts))
         elif thoughts:
             self._chat.lacks.add(LACKS_REASONING)
@@ -113,7 +131,7 @@ class _ChatReader:
             if block["type"] != "tool_result":
                 said.append(block)
             elif (call_id := block.get("id") or block["tool_use_id"]) in self._unanswered:
-                inner = _blocks(block.get("content"))
+                inner = blocks_of(block.get("content"))
                 text = "\n".join(item["text"] for item in inner if item["type"] == "text")
                 result = {"tool_call_id": call_id, "name": self._unanswered.pop(call_id), "content": [_text(text)]}
                 self._chat.messages.append({"role": "tool", **result, "is_error": bool(block.get("is_error"))})
@@ -141,14 +159,25 @@ def _kept(tries: list[Line]) -> Line:
     """Of several replies to one request, the one that counted: the whole one, or else the longest fragment."""
     if tries[-1].get("outcome") in ("ok", "tool_use"):
         return tries[-1]
-    return max(reversed(tries), key=lambda line: len(_words(line)))
+    return max(reversed(tries), key=lambda line: len(words_of(line)))
 
 
-def _words(line: Line) -> str:
+def system_of(line: Line) -> str:
+    texts = [block.get("text", "") for block in blocks_of(line.get("content"))]
+    return "\n\n".join(text for text in texts if not text.startswith(_BILLING_BLOCK))
+
+
+def thoughts_of(line: Line) -> list[str | None]:
+    """A reply's reasoning. A part that the provider did not show is empty."""
+    opaque = [block["block"] for block in line["content"] if block["type"] == "opaque"]
+    return [block.get(name) for block in opaque if (name := _REASONING_FIELDS.get(block.get("type")))]
+
+
+def words_of(line: Line) -> str:
     return "".join(block["text"] for block in line["content"] if block["type"] == "text")
 
 
-def _blocks(content: str | list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+def blocks_of(content: str | list[dict[str, Any]] | None) -> list[dict[str, Any]]:
     return [_text(content)] if isinstance(content, str) else content or []
 
 
@@ -156,12 +185,12 @@ def _text(text: str) -> dict[str, str]:
     return {"type": "text", "text": text}
 
 
-def _tool(spec: dict[str, Any]) -> dict[str, Any]:
+def tool_of(spec: dict[str, Any]) -> dict[str, Any]:
     parameters = spec.get("schema") or spec.get("input_schema") or {"type": "object", "properties": {}}
     function = {"name": spec["name"], "description": spec.get("description", ""), "parameters": parameters}
     return {"type": "function", "function": function}
 
 
-def _call(block: dict[str, Any]) -> dict[str, Any]:
+def call_of(block: dict[str, Any]) -> dict[str, Any]:
     arguments = {"INVALID_JSON": block["malformed"]} if "malformed" in block else block["input"]
     return {"id": block["id"], "type": "function", "function": {"name": block["name"], "arguments": arguments}}

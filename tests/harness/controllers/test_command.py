@@ -14,7 +14,7 @@ from vhsite.store.experiment import ModelProfile
 
 
 def shell(folder, text, *arguments, **settings):
-    return TinyCell(folder, "command", command=["sh", "-c", text, "sh", *arguments], **settings)
+    return TinyCell(folder, "command", command=["sh", "-c", text, "sh", *arguments], model=None, **settings)
 
 
 def test_a_script_beside_the_user_gets_its_inputs_and_prints_the_artifact(tmp_path, monkeypatch):
@@ -26,7 +26,7 @@ def test_a_script_beside_the_user_gets_its_inputs_and_prints_the_artifact(tmp_pa
     )
     monkeypatch.chdir(tmp_path)
     words = ["{python}", "my script.py", "{source}", "{feedback}", "{case}-{epoch}-r{replicate}", "$HOME; {a: 1}"]
-    cell = TinyCell(tmp_path, "command", command=words)
+    cell = TinyCell(tmp_path, "command", command=words, model=None)
     outcome = cell.run(GateReport(accepted=False, feedback="Wider."))
     expected = [len(png()), "Wider.", ["one-2-r2", "$HOME; {a: 1}"], "Epoch 2. Wider.", ["source.png"]]
     assert (json.loads(cell.artifact), outcome.ended, outcome.foreign) == (expected, "natural", True)
@@ -60,7 +60,7 @@ def test_no_child_is_left_however_the_program_ends(tmp_path, rest, ended):
 
 
 def test_a_program_that_prints_without_end_is_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr("vhsite.harness.controllers.command.MAX_PRINTED", 1 << 20)
+    monkeypatch.setattr("vhsite.harness.controllers.program.MAX_PRINTED", 1 << 20)
     cell = shell(tmp_path, "while :; do printf %01000d 0; done")
     outcome = cell.run()
     assert (outcome.ended, outcome.notes, cell.artifact) == ("error", ["The program printed more than 1 MiB."], None)

@@ -83,9 +83,8 @@ class TinyCell:
         self.bench = Bench(self.workspace, image or png())
         (folder / "case" / "source.png").write_bytes(self.bench.image)
         self.meter, self.events, self.transcript, self.pictures = LimitedMeter(), [], [], []
-        self.condition = Condition(
-            id="c", name="c", controller=controller, model="agent", limits=Limits(**limits or {}), **settings
-        )
+        settings = {"model": "agent", **settings}
+        self.condition = Condition(id="c", name="c", controller=controller, limits=Limits(**limits or {}), **settings)
         self.meter.limit = self.condition.limits.cost_usd
         profiles = {"agent": profile or ModelProfile(model="claude-sonnet-5-6")}
         self.models = Models(profiles, self.meter, simulated=simulated)

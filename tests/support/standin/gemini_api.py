@@ -1,6 +1,7 @@
 """Gemini's own API: how a request is read and refused, and how an answer is streamed."""
 
 import base64
+from itertools import groupby
 
 from tests.support.standin.answers import ids, pieces
 from tests.support.standin.reading import Refusal, SeenResult, take_image
@@ -15,9 +16,9 @@ def read(seen):
     seen.schemas = {function["name"]: _either(function, "parametersJsonSchema") for function in declared}
     seen.system = "\n".join(part["text"] for part in body.get("systemInstruction", {}).get("parts", []))
     waiting = []
-    for content in body["contents"]:
-        parts = content["parts"]
-        if content["role"] == "model":
+    for role, contents in groupby(body["contents"], lambda content: content["role"]):
+        parts = [part for content in contents for part in content["parts"]]
+        if role == "model":
             seen.turn += 1
             calls = [part for part in parts if "functionCall" in part]
             if calls and calls[0].get("thoughtSignature") != SIGNATURE:
@@ -32,6 +33,7 @@ def read(seen):
             )
         waiting = []
         for result in results:
+            parts += result.get("parts", [])
             [text] = result["response"].values()
             seen.text += text + "\n"
             seen.results.append(SeenResult(result["name"], text, text.startswith("Error")))

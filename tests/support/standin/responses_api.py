@@ -8,18 +8,22 @@ def read(seen):
     body = seen.body
     for unknown in {"seed", "messages", "max_tokens", "reasoning_effort"} & set(body):
         raise Refusal(f"Unknown parameter: '{unknown}'.", code="unknown_parameter")
-    seen.schemas = {tool["name"]: tool["parameters"] for tool in body.get("tools", [])}
+    for tool in body.get("tools", []):
+        spaced = {f"{tool['name']}.{inner['name']}": inner for inner in tool.get("tools", [])}
+        seen.schemas |= {
+            name: one.get("parameters") for name, one in (spaced or {tool.get("name", tool["type"]): tool}).items()
+        }
     seen.system = body.get("instructions") or ""
     waiting, reasoning, answering = {}, set(), False
-    for item in body["input"]:
+    for item in [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]:
         kind, role = item.get("type", "message"), item.get("role")
-        from_model = kind in ("reasoning", "function_call") or role == "assistant"
+        from_model = kind in ("reasoning", "function_call", "custom_tool_call") or role == "assistant"
         seen.turn += from_model and not answering
         answering = from_model
         if kind == "reasoning":
             _check_reasoning(body, item)
             reasoning.add(item["id"])
-        elif kind == "function_call":
+        elif kind in ("function_call", "custom_tool_call"):
             # The id of a call names the reasoning that led to it.
             needed = item.get("id", "").partition("-after-")[2]
             if needed and needed not in reasoning:
@@ -28,13 +32,13 @@ def read(seen):
                     f"'{needed}'."
                 )
             waiting[item["call_id"]] = item["name"]
-        elif kind == "function_call_output":
+        elif kind in ("function_call_output", "custom_tool_call_output"):
             if item["call_id"] not in waiting:
                 raise Refusal(f"No tool call found for function call output with call_id {item['call_id']}.")
             text = _take(seen, item["output"])
             seen.results.append(SeenResult(waiting.pop(item["call_id"]), text, text.startswith("Error")))
         elif role in ("system", "developer"):
-            seen.system += item["content"]
+            seen.system += item["content"] if isinstance(item["content"], str) else item["content"][0]["text"]
         elif role == "user":
             _take(seen, item["content"])
     for call_id in waiting:
@@ -76,6 +80,8 @@ def _events(seen, answer):
             kind, text, place = "reasoning_summary_text", answer.thinking, place | {"summary_index": 0}
         elif item["type"] == "message":
             kind, text, place = "output_text", answer.text, place | {"content_index": 0, "logprobs": []}
+        elif item["type"] == "custom_tool_call":
+            kind, text = "custom_tool_call_input", item["input"]
         else:
             kind, text = "function_call_arguments", item["arguments"]
         yield from ({"type": f"response.{kind}.delta", **place, "delta": piece} for piece in pieces(text))
@@ -111,5 +117,10 @@ def _items(seen, answer):
         items.append({"type": "message", "id": f"msg_{next(ids):08}", "role": "assistant", "content": content})
     for name, arguments in answer.tools:
         call = {"id": f"fc_{next(ids):08}{after}", "call_id": f"call_{next(ids):08}", "name": name}
-        items.append({"type": "function_call", **call, "arguments": as_json(arguments)})
+        if "." in name:  # A tool in a namespace.
+            call["namespace"], _, call["name"] = name.partition(".")
+        if name in seen.schemas and seen.schemas[name] is None:  # A tool that takes free text.
+            items.append({"type": "custom_tool_call", **call, "input": arguments})
+        else:
+            items.append({"type": "function_call", **call, "arguments": as_json(arguments)})
     return items

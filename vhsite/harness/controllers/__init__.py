@@ -9,6 +9,7 @@ from dataclasses import replace
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.harness.controllers import command, sandbox
 from vhsite.harness.controllers.conversation import Single
+from vhsite.harness.controllers.program import Command
 from vhsite.harness.protocols import CellContext, CellSetup, Controller
 from vhsite.models.providers.catalog import is_claude
 from vhsite.store.experiment import Condition, Experiment
@@ -17,7 +18,11 @@ NAMES = frozenset({"single", "tool_loop", "agent_sdk", "command"})
 NATIVE_TOOLS = ("Bash", "Edit", "Read", "Write")
 """Those of the Agent SDK's own tools that can be held to the workspace."""
 
-_USED_BY = {"tools": ("tool_loop", "agent_sdk"), "native_tools": ("agent_sdk",), "command": ("command",)}
+_USED_BY = {
+    "tools": ("tool_loop", "agent_sdk", "command"),
+    "native_tools": ("agent_sdk",),
+    **dict.fromkeys(("command", *command.KEYS), ("command",)),
+}
 # The mcp package imports itself in a circle: two threads that enter it at different modules deadlock.
 _importing = threading.Lock()
 
@@ -32,7 +37,9 @@ def _create(context: CellContext, setup: CellSetup) -> Controller:
     if name == "single":
         return Single(context, setup)
     if name == "command":
-        return command.Command(context, setup)
+        if not context.models.simulated:
+            sandbox.check_confinement(context.condition)
+        return Command(context, setup)
     if name == "agent_sdk" and not context.models.simulated:
         # On a cluster, this machine is not the one on which the experiment was checked.
         check(context.condition, context.experiment, simulated=False)
@@ -59,6 +66,8 @@ def check(condition: Condition, experiment: Experiment, simulated: bool) -> None
         raise VhsiteError(f"{who} needs Linux or macOS. On Windows, use WSL 2.")
     if name == "command":
         command.check(condition, simulated)
+        if not simulated:
+            sandbox.check_confinement(condition)
         return
     if condition.model is None:
         raise VhsiteError(f"{who} needs `model`, the name of a model profile.")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,14 @@ import anyio
 import claude_agent_sdk as sdk
 
 from vhsite.errors import InfrastructureError
-from vhsite.harness.controllers import sandbox, tool_loop, toolserver
-from vhsite.harness.controllers.conversation import ENDINGS, briefing, why_no_artifact
+from vhsite.harness.controllers import sandbox, toolserver
+from vhsite.harness.controllers.attendance import Attendance
+from vhsite.harness.controllers.conversation import briefing, why_no_artifact
 from vhsite.harness.controllers.relay import Relay
-from vhsite.harness.controllers.toolserver import CallLog, ToolServer
-from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest, ToolOutput
+from vhsite.harness.controllers.toolserver import ToolServer
+from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
 from vhsite.models import images
-from vhsite.models.messages import Image
+from vhsite.models.messages import Image, Request
 from vhsite.models.outgoing import image_parts
 from vhsite.models.providers.claude import wire_part
 from vhsite.redaction import without_paths
@@ -50,27 +51,30 @@ class AgentSdk:
     setup: CellSetup
 
     def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
-        context = self.context
-        offered = [*context.condition.native_tools, *(_PREFIX + tool.name for tool in self.setup.tools)]
-        with sandbox.scratch() as folder, context.models.timed_by(turn.clock):
-            log = CallLog(context.workspace, context.event, [*context.forbidden, folder], turn.keep_step)
-            server = ToolServer(self.setup.tools, log)
-            with Relay(context, turn, offered, server.check) as relay:
-                anyio.run(_Session(context, self.setup, turn, folder, relay, server, log).run)
-            server.close(tool_loop.PATIENCE)
-        if relay.failure:
-            raise relay.failure
-        if relay.outgrown and not relay.ended:
-            return EpochOutcome("turn_limit", relay.turns, log.calls, [tool_loop.OUTGROWN])
-        last = relay.last
-        ended = relay.ended or (ENDINGS.get(last.outcome) if last else None)
-        if ended is None:
+        with sandbox.scratch() as folder, self.context.models.timed_by(turn.clock):
+            attendance = Attendance(self.context, self.setup, turn, folder)
+            relay = attendance.relay(partial(self._check, attendance))
+            relay.keeps_alive = False  # The CLI waits for as long as it takes, and must see the status of a late error.
+            with relay.serving() as url:
+                anyio.run(_Session(self.context, self.setup, turn, folder, relay, url, attendance.server).run)
+            outcome = attendance.finish(relay, failed=True)
+        if outcome.ended == "unknown":
             raise InfrastructureError("The Agent SDK's CLI stopped before the agent had finished.")
-        if self.setup.by_reply and last and last.outcome in ("ok", "cut_off"):
-            self.setup.workbench.take_reply(last.text)
-        reason = why_no_artifact(self.setup, log.calls) if ended == "natural" else None
-        closing = last.text if last and last.outcome == "ok" and not self.setup.by_reply else ""
-        return EpochOutcome(ended, relay.turns, log.calls, unavailable=reason, closing=closing)
+        if self.setup.by_reply and relay.last and relay.last.outcome in ("ok", "cut_off"):
+            self.setup.workbench.take_reply(relay.last.text)
+            outcome = replace(outcome, closing="")
+        reason = why_no_artifact(self.setup, outcome.tool_calls) if outcome.ended == "natural" else None
+        return replace(outcome, unavailable=reason)
+
+    def _check(self, attendance: Attendance, request: Request) -> None:
+        """Raise if the agent would work without its tools or its sandbox."""
+        offered = {*self.context.condition.native_tools, *(_PREFIX + tool.name for tool in self.setup.tools)}
+        if not attendance.log.calls and (missing := offered - {tool.name for tool in request.tools}):
+            raise InfrastructureError(f"The agent started without {', '.join(sorted(missing))}: a tool server is down.")
+        attendance.server.check()
+        for call in attendance.log.calls:
+            if call.is_error and sandbox.FAILED.match(call.result):
+                raise InfrastructureError(call.result[:200])
 
 
 @dataclass
@@ -82,11 +86,11 @@ class _Session:
     turn: EpochRequest
     folder: Path
     relay: Relay
+    url: str
     server: ToolServer
-    log: CallLog
 
     def __post_init__(self) -> None:
-        self.profile = self.context.models.profiles[self.context.condition.model or ""]
+        self.profile = self.relay.profile
         limits = images.limits(self.profile, conversation=True)
         self.opening = [
             wire_part(part)
@@ -95,8 +99,6 @@ class _Session:
         ]
         self.lease = self.folder / "lease"
         self.client = sdk.ClaudeSDKClient(self._options())
-        self.pending: dict[str, sdk.ToolUseBlock] = {}
-        self.last_heard = time.monotonic()
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
@@ -105,7 +107,10 @@ class _Session:
                 await self.client.connect()
                 await self.client.query(self._prompt())
                 async for message in self.client.receive_response():
-                    self._hear(message)
+                    if isinstance(message, sdk.ResultMessage):
+                        self.turn.transcript(
+                            {"role": "cli", "result": message.result, "errors": [*(message.errors or [])]}
+                        )
             except Exception as error:
                 words = without_paths(str(error).partition("\n")[0])[:300]
                 self.relay.stop(InfrastructureError(f"The Agent SDK's CLI failed: {words}"))
@@ -115,8 +120,6 @@ class _Session:
                 self.lease.unlink(missing_ok=True)
                 with anyio.CancelScope(shield=True):
                     await self.client.disconnect()
-        for use in self.pending.values():
-            self.log.add(use.name, use.input, ToolOutput("Interrupted."), True, time.monotonic() - self.last_heard)
 
     async def _watch(self) -> None:
         """Interrupts the agent when it must stop, and has it killed if it does not."""
@@ -146,31 +149,11 @@ class _Session:
     async def _prompt(self) -> AsyncIterator[dict[str, Any]]:
         yield {"type": "user", "message": {"role": "user", "content": self.opening}, "parent_tool_use_id": None}
 
-    def _hear(self, message: object) -> None:
-        """Logs the calls that do not pass through our own server."""
-        if isinstance(message, sdk.ResultMessage):
-            self.turn.transcript({"role": "cli", "result": message.result, "errors": list(message.errors or [])})
-        if not isinstance(message, sdk.AssistantMessage | sdk.UserMessage):
-            return
-        for block in message.content:
-            if isinstance(block, sdk.ToolUseBlock):
-                if not (block.name.startswith(_PREFIX) and block.name.removeprefix(_PREFIX) in self.server.tools):
-                    self.pending[block.id] = block
-            elif isinstance(block, sdk.ToolResultBlock) and (use := self.pending.pop(block.tool_use_id, None)):
-                text = block.content or ""
-                if not isinstance(text, str):
-                    text = "\n".join(part.get("text") or f"[{part.get('type')}]" for part in text)
-                if block.is_error and sandbox.FAILED.match(text):
-                    self.relay.stop(InfrastructureError(without_paths(text)[:200]))
-                seconds = time.monotonic() - self.last_heard
-                self.log.add(use.name, use.input, ToolOutput(text), bool(block.is_error), seconds)
-        self.last_heard = time.monotonic()
-
     def _options(self) -> sdk.ClaudeAgentOptions:
         context, native = self.context, self.context.condition.native_tools
         variables = {
             **_SWITCHES,
-            "ANTHROPIC_BASE_URL": self.relay.url,
+            "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": self.relay.token,
             # Left alone, the CLI picks an effort of its own, and the controllers would differ in more than their loop.
             "CLAUDE_CODE_EFFORT_LEVEL": self.profile.effort or "unset",

@@ -1,4 +1,4 @@
-"""The `command` controller: a user's own program does the work, once per epoch."""
+"""What a `command` condition runs: its placeholders, where its program is, and the files that make its identity."""
 
 from __future__ import annotations
 
@@ -6,73 +6,83 @@ import ast
 import os
 import re
 import shutil
-import subprocess
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import accumulate, islice
 from pathlib import Path
 
-from vhsite.errors import InfrastructureError, VhsiteError, suggestion
-from vhsite.harness.controllers.cleanup import with_cleanup
-from vhsite.harness.controllers.conversation import briefing
-from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
-from vhsite.models.clock import Clock
-from vhsite.models.messages import Message, Request, Text
-from vhsite.scratch import scratch
+from vhsite.errors import VhsiteError, suggestion
 from vhsite.store.base import digest_of
 from vhsite.store.experiment import Condition
+from vhsite.store.files import is_plain as is_plain_path
 from vhsite.store.files import sha256_of_file, walk
-from vhsite.textio import decode
 
-PLACEHOLDERS = (
-    "source",
-    "inputs",
-    "workspace",
-    "briefing",
-    "feedback",
-    "system",
-    "case",
-    "epoch",
-    "replicate",
-    "python",
-)
-MAX_PRINTED = 64 << 20
+KEYS = ("env", "home_files", "stdin", "ignore_stdout", "confined", "readable")
+"""The keys of a condition, beside `command`, that only this controller uses."""
+_OF_ALL = ("source", "inputs", "workspace", "briefing", "feedback", "system", "case", "epoch", "replicate", "python")
+_OF_AGENTS = ("prompt", "picture", "home", "mcp_config", "mcp_command")
+_OF_MODELS = ("model", "base_url", "api_key")
 _SCRIPT = re.compile(r"[^-{][^\n;{]*\.(py|[cm]?js|ts|sh|rb|pl|R|jl)")
 _INTERPRETER = re.compile(
     r"\{python\}|python[\d.]*|uv|poetry|conda|env|node|deno|bun|(ba|z)?sh|ruby|perl|Rscript|julia"
 )
 """The programs whose first argument that looks like a script is one. For others it may name a file to write."""
-_NOT_STARTED = (126, 127)
-"""The statuses with which a shell, and we, say that a program could not be run."""
-_NOT_FOUND = re.compile(
-    r"^(\S*[Pp]ython\S*: (No module named|Error while finding module|can't open file)|Error: Cannot find module)"
-    r"|^ModuleNotFoundError: .*\s*\Z",
-    re.MULTILINE,
-)
-"""How Python and Node say so. Their status is that of any other error."""
 _MODULE = re.compile(r"python[\d.]*\}?(?:\s+-\w+)*\s+-m\s+([\w.]+)")
 _IN_FOLDER = "/*"
 _MOST_LISTED = 10_000
 """Files of a folder that count towards a command's identity."""
-_POLL_SECONDS = 0.1
-_KEPT_LOG = 64 << 10
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
+def is_plain(condition: Condition) -> bool:
+    """Whether the condition only names a program: one that is served nothing, and keeps the user's surroundings."""
+    return not any(getattr(condition, key) for key in ("model", "tools", *KEYS))
+
+
+def placeholders(condition: Condition) -> list[str]:
+    """The names that stand for something. Any other `{name}` within an argument is the program's own text."""
+    return [*_OF_ALL, *(() if is_plain(condition) else _OF_AGENTS), *(_OF_MODELS if condition.model else ())]
+
+
+def filled(text: str, values: Mapping[str, str]) -> str:
+    return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
+
+
 def check(condition: Condition, simulated: bool) -> None:
-    who = f"The condition '{condition.name}'"
+    who, known = f"The condition '{condition.name}'", placeholders(condition)
     if not condition.command or not condition.command[0]:
         raise VhsiteError(f'{who} needs `command`, a list such as ["python", "generate.py", "{{source}}"].')
-    for word in condition.command:
+    for word in (*condition.command, *condition.env.values(), *condition.readable):
         if "\0" in word:
             raise VhsiteError(f"{who} has a NUL character in its command.")
-        if (found := _PLACEHOLDER.fullmatch(word)) and found[1] not in PLACEHOLDERS:
-            raise VhsiteError(f"{who} uses the unknown placeholder {word}. {suggestion(found[1], PLACEHOLDERS)}")
-    if not simulated:
-        # A folder may be where the program keeps its logs, so a change there must not strand a run.
-        _located(condition, [name for name in condition.command_files if not name.endswith(_IN_FOLDER)])
+        if (found := _PLACEHOLDER.fullmatch(word)) and found[1] not in known:
+            if found[1] in (*_OF_AGENTS, *_OF_MODELS):
+                needs = "`model`" if found[1] in _OF_MODELS else "`model` or `tools`"
+                raise VhsiteError(f"{who} uses the placeholder {word}, which needs {needs} to be set.")
+            raise VhsiteError(f"{who} uses the unknown placeholder {word}. {suggestion(found[1], known)}")
+    for name in condition.home_files:
+        if not is_plain_path(name):
+            raise VhsiteError(f"{who}: '{name}' in `home_files` must be a path below the home, such as '.app/config'.")
+    if condition.readable and not condition.confined:
+        raise VhsiteError(f"{who} sets `readable`, which needs confined = true.")
+    if simulated:
+        return
+    # A folder may be where the program keeps its logs, so a change there must not strand a run.
+    located(condition, [name for name in condition.command_files if not name.endswith(_IN_FOLDER)])
+    for path in readable(condition):
+        if not path.exists():
+            raise VhsiteError(f"{who} names '{path}' in `readable`, which is not found.")
+
+
+def readable(condition: Condition) -> list[Path]:
+    return [Path(condition.command_folder or "").absolute() / Path(name).expanduser() for name in condition.readable]
+
+
+def scripts_of(condition: Condition, words: Sequence[str]) -> list[Path]:
+    """The program's scripts and the Python files that they import. `words` is its located command."""
+    names = filter(_SCRIPT.fullmatch, (*words[1:], *condition.command_files))
+    return [path for name in names if (path := _file(name, Path(condition.command_folder or "").absolute(), ""))]
 
 
 def with_files(condition: Condition) -> Condition:
@@ -86,10 +96,14 @@ def with_files(condition: Condition) -> Condition:
     python = [path for path in found.values() if path.suffix == ".py"]
     for path in sorted(_imported(python, _MODULE.findall(line)) - set(python)):
         found[str(path.relative_to(folder) if path.is_relative_to(folder) else path)] = path
-    files = {name: sha256_of_file(path) for name, path in found.items()}
+    # A package's launcher stays the same from one version to the next.
+    if (program := found.get(condition.command[0])) and "node_modules" in program.resolve().parts:
+        manifests = filter(Path.is_file, (parent / "package.json" for parent in program.resolve().parents))
+        found |= {str(path): path for path in islice(manifests, 1)}
+    hashes = {name: sha256_of_file(path) for name, path in found.items()}
     folders = filter(os.path.isdir, filter(os.path.isabs, names))  # Others are in the workspace, where it runs.
-    files |= {name + _IN_FOLDER: _listing(Path(name)) for name in folders}
-    return condition.replace(command_files=files, command_folder=str(folder))
+    hashes |= {name + _IN_FOLDER: _listing(Path(name)) for name in folders}
+    return condition.replace(command_files=hashes, command_folder=str(folder))
 
 
 def _listing(folder: Path) -> str:
@@ -142,7 +156,7 @@ def _file(name: str, folder: Path, program: str) -> Path | None:
     return None
 
 
-def _located(condition: Condition, verified: Collection[str] = ()) -> list[str]:
+def located(condition: Condition, verified: Collection[str] = ()) -> list[str]:
     """The command with the whole path of its program, its script and its first argument, since it runs elsewhere.
 
     Raises VhsiteError if the program or the script is absent, or if either or a `verified` file has changed.
@@ -175,127 +189,3 @@ def _located(condition: Condition, verified: Collection[str] = ()) -> list[str]:
         if is_script:
             break
     return words
-
-
-@dataclass(frozen=True)
-class Command:
-    context: CellContext
-    setup: CellSetup
-
-    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
-        if self.context.models.simulated:
-            return self._simulate(turn)
-        with scratch() as folder:
-            values = self._lay_out(folder, turn)
-            before = _stamps(self.context.workspace)
-            status = self._run(folder, values, turn.clock)
-            stdout, stderr = _tail(folder / "stdout", _KEPT_LOG), _tail(folder / "stderr", _KEPT_LOG)
-            turn.transcript({"role": "program", "status": status, "stdout": stdout, "stderr": stderr})
-            if _flooded(folder):
-                return _error(f"The program printed more than {MAX_PRINTED >> 20} MiB.")
-            if status is None:
-                return EpochOutcome("timeout", foreign=True)
-            if status in _NOT_STARTED or (status and _NOT_FOUND.search(stderr)):
-                raise InfrastructureError(
-                    f"The program, or one that it calls or imports, could not be started (status {status}). "
-                    "Its output is in the private transcript."
-                )
-            if status != 0:
-                # What it printed may hold paths or keys, and notes are published.
-                return _error(f"The program exited with status {status}. Its output is in the private transcript.")
-            if stdout.strip() and not self._wrote_artifact(before):
-                return self._take_printed(folder / "stdout")
-        return EpochOutcome(foreign=True)
-
-    def _simulate(self, turn: EpochRequest) -> EpochOutcome:
-        """The program may spend money of its own, which a dry run must not."""
-        request = Request("agent", [Message("user", briefing(self.setup, turn))], self.context.system)
-        reply = self.setup.workbench.simulate(request)
-        self.setup.workbench.take_reply("".join(block.text for block in reply if isinstance(block, Text)))
-        return EpochOutcome(notes=["The program is not run in a dry run; its result is simulated."], foreign=True)
-
-    def _lay_out(self, folder: Path, turn: EpochRequest) -> dict[str, str]:
-        context, record = self.context, self.context.case.record
-        inputs = folder / "inputs"
-        # `prepared/` is the gate's.
-        shutil.copytree(context.case.folder, inputs, ignore=shutil.ignore_patterns("prepared"))
-        texts = {
-            "briefing": "\n\n".join(block.text for block in briefing(self.setup, turn) if isinstance(block, Text)),
-            "feedback": turn.previous.feedback if turn.previous else "",
-            "system": context.system,
-        }
-        for name, text in texts.items():
-            (folder / f"{name}.md").write_bytes(text.encode(errors="replace"))
-        return {name: str(folder / f"{name}.md") for name in texts} | {
-            "source": str(inputs / (record.text or next((picture.path for picture in record.pictures), ""))),
-            "inputs": str(inputs),
-            "workspace": str(context.workspace),
-            "case": record.id,
-            "epoch": str(turn.epoch),
-            "replicate": str(context.replicate),
-            "python": sys.executable,
-        }
-
-    def _run(self, folder: Path, values: dict[str, str], clock: Clock) -> int | None:
-        """The program's exit status; None if we ended it."""
-        try:
-            words = _located(self.context.condition)
-        except VhsiteError as error:
-            raise InfrastructureError(
-                "The program is gone or has changed. Resume the run to see which file."
-            ) from error
-        program = [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]
-        variables = {f"VHSITE_CELL_{name.upper()}": value for name, value in values.items()}
-        lease = folder / "lease"
-        with (
-            (folder / "stdout").open("wb") as stdout,
-            (folder / "stderr").open("wb") as stderr,
-            subprocess.Popen(
-                with_cleanup(lease, program),
-                cwd=self.context.workspace,
-                env={**os.environ, **variables, "PWD": str(self.context.workspace)},
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-            ) as process,
-        ):
-            clock.start()
-            try:
-                while (left := clock.left()) > 0 and not _flooded(folder):
-                    with suppress(subprocess.TimeoutExpired):
-                        return process.wait(min(left, _POLL_SECONDS))
-                return None
-            finally:
-                lease.unlink(missing_ok=True)
-
-    def _wrote_artifact(self, before: dict[str, tuple[int, int]]) -> bool:
-        changed = {name for name, stamp in _stamps(self.context.workspace).items() if before.get(name) != stamp}
-        snapshot = self.setup.workbench.snapshot() if changed else None
-        return snapshot is not None and snapshot.main in changed
-
-    def _take_printed(self, path: Path) -> EpochOutcome:
-        try:
-            text = decode(path.read_bytes(), "The program's output")
-        except VhsiteError as error:
-            return _error(str(error))
-        self.setup.workbench.take_reply(text)
-        return EpochOutcome(foreign=True)
-
-
-def _error(note: str) -> EpochOutcome:
-    return EpochOutcome("error", notes=[note], foreign=True)
-
-
-def _flooded(folder: Path) -> bool:
-    return any((folder / name).stat().st_size > MAX_PRINTED for name in ("stdout", "stderr"))
-
-
-def _stamps(folder: Path) -> dict[str, tuple[int, int]]:
-    facts = {name: (folder / name).lstat() for name in walk(folder)}
-    return {name: (fact.st_ctime_ns, fact.st_size) for name, fact in facts.items()}
-
-
-def _tail(path: Path, limit: int) -> str:
-    with path.open("rb") as stream:
-        stream.seek(max(0, path.stat().st_size - limit))
-        return stream.read().decode(errors="replace")

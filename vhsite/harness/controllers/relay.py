@@ -1,182 +1,231 @@
-"""A loopback server through which the Agent SDK's CLI reaches its model.
+"""A local server through which another program reaches its model, in that model's own API.
 
-The CLI would otherwise hold the key, and tell us of its spending only afterwards. Through the relay, each of its
-requests asks the meter first, and meets the same retries, concurrency limit and turn limit as our own.
+The program would otherwise hold the key, and tell us of its spending only afterwards, if at all. Through the relay,
+each of its requests asks the meter first, and meets the same retries, concurrency limit and turn limit as our own.
 """
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import io
 import json
 import secrets
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, unquote
 
-import PIL.Image
-
-from vhsite.errors import InfrastructureError
-from vhsite.harness.protocols import CellContext, EpochRequest
+from vhsite.harness.controllers import sockets
+from vhsite.harness.controllers.conversation import ENDINGS
+from vhsite.harness.controllers.recorder import Recorder
+from vhsite.harness.controllers.tool_loop import OUTGROWN
+from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest
+from vhsite.models import images
 from vhsite.models.delivery import Delivered, PreparedCall, deliver
-from vhsite.models.images import patches
-from vhsite.models.messages import Reply
+from vhsite.models.messages import Image, Reply, Request
 from vhsite.models.meter import CostLimitReached
-from vhsite.models.outgoing import ContentSize, byte_length
-from vhsite.models.providers import catalog, claude
-from vhsite.models.providers.claude import ClaudeStream
-from vhsite.models.providers.failures import ProviderError, RequestTooLarge
-from vhsite.models.records import describe_reply
+from vhsite.models.outgoing import ContentSize, byte_length, images_in
+from vhsite.models.providers import catalog
+from vhsite.models.providers.failures import Failure, ProviderError, RequestTooLarge, given_up
+from vhsite.models.providers.stream import RelayedStream
+from vhsite.models.wire import WIRES, wires_of
+from vhsite.models.wire.base import Json, Wire
 from vhsite.store.cells import Ending
 from vhsite.store.files import sha256
 
 MOST_REFUSALS = 8
-"""How many 400s in a row the CLI may answer by changing its request."""
+"""How many 400s in a row a program may answer by changing its request."""
+MOST_REQUEST_BYTES = 128 << 20
+KEEP_ALIVE_SECONDS = 20.0
+_KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """One request of the program's."""
+
+    wire: Wire
+    body: Json
+    headers: Mapping[str, str]
+    request: Request
+    size: ContentSize
+    unmetered: Sequence[str]
+
+
+class _Refused(Exception):
+    """The program is answered with this error."""
+
+    def __init__(self, error: object, status: int = 400) -> None:
+        """A text is given a body that the SDKs of all four APIs read."""
+        fields = {"type": "invalid_request_error", "message": error, "code": status, "status": "INVALID_ARGUMENT"}
+        self.status, self.body = status, {"type": "error", "error": fields} if isinstance(error, str) else error
 
 
 class Relay:
+    """Serves one epoch of one program, a request at a time."""
+
     def __init__(
-        self, context: CellContext, turn: EpochRequest, tools: Collection[str], check: Callable[[], None]
+        self, context: CellContext, turn: EpochRequest, recorder: Recorder, check: Callable[[Request], None]
     ) -> None:
-        """`tools` must all be on offer in the first request. `check` raises when no request should go out."""
+        """`check` raises when a request must not go out."""
         self.token = secrets.token_hex(16)
         self.turns = 0
+        self.asked = False
+        """The program has asked for a reply."""
         self.last: Reply | None = None
-        self.outgrown = False
-        """The latest request was too large. The CLI may yet shorten its history and go on."""
-        self.ended: Ending | None = None
-        self.failure: Exception | None = None
         self.stopped = threading.Event()
-        self._context, self._turn, self._tools, self._check = context, turn, tools, check
+        self.keeps_alive = True
+        """Whether a program that waits long is sent blank lines, lest it give up on a reply that is being paid for."""
+        self._context, self._turn, self._recorder, self._check = context, turn, recorder, check
         self._name = context.condition.model or ""
-        self._profile = context.models.profiles[self._name]
+        self.profile = context.models.profiles[self._name]
+        if self.profile.seed is not None:
+            self.profile = self.profile.replace(seed=self.profile.seed + context.replicate - 1)
+        self._reason: Ending | Exception | None = None
+        self._outgrown = False
+        """The latest request was too large. The program may yet shorten its history and go on."""
         self._refusal: ProviderError | None = None
-        """The provider's latest 400, until the CLI has found a request that it takes."""
+        """The latest 400, until the program has found a request that is taken."""
         self._refusals = 0
-        self._history_length = 0
+        self._longest = 0
+        """The most tokens that a request and its reply have held, which bounds a history that the provider keeps."""
         self._busy = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, self))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
 
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), name="vhsite-relay", daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._refusal:
-            self.stop(self._refusal)
-        self.stopped.set()
-        with self._busy:  # A call under way is settled before the epoch's usage is totalled.
-            self._server.shutdown()
-            self._server.server_close()
+    @contextlib.contextmanager
+    def serving(self, socket: Path | None = None) -> Iterator[str]:
+        """Listen on a loopback port, or on a socket that a sandbox forwards its own port to. Gives the base URL."""
+        with sockets.serving(partial(_Handler, self), socket) as port:
+            try:
+                yield f"http://127.0.0.1:{port}{wires_of(self.profile)[0].root}"
+            finally:
+                self.stopped.set()
+                with self._busy:  # A call under way is settled before the epoch's usage is totalled.
+                    pass
 
     def stop(self, reason: Ending | Exception) -> None:
         """Pass nothing more on. The first reason stands."""
         if not self.stopped.is_set():
-            if isinstance(reason, CostLimitReached):
-                self.ended = "cost_limit"
-            elif isinstance(reason, Exception):
-                self.failure = self._refusal or reason  # A CLI that gives up says less than the provider did.
-            else:
-                self.ended = reason
+            self._reason = "cost_limit" if isinstance(reason, CostLimitReached) else reason
             self.stopped.set()
 
-    def answer(self, body: dict[str, Any], headers: Mapping[str, str]) -> list[dict[str, Any]] | dict[str, Any]:
-        """The events of a whole reply, or else the body of a 400."""
+    def outcome(self, *, failed: bool) -> EpochOutcome:
+        """How the epoch ended, as far as the requests show: `unknown` if the last of them did not end it.
+
+        Raises the failure that stopped it. If the program `failed` after a refusal, the refusal says more than it does.
+        """
+        if isinstance(self._reason, str):
+            return EpochOutcome(self._reason, self.turns)
+        if failure := (self._refusal if failed or self._reason else None) or self._reason:
+            raise failure
+        if self._outgrown:
+            return EpochOutcome("turn_limit", self.turns, notes=[OUTGROWN])
+        last = self.last
+        closing = last.text if last and last.outcome == "ok" else ""
+        return EpochOutcome(ENDINGS.get(last.outcome if last else "", "unknown"), self.turns, closing=closing)
+
+    def read(self, wire: Wire, raw: bytes, headers: Mapping[str, str]) -> _Asked:
+        try:
+            body = json.loads(raw)
+            request, unmetered = wire.read(body), list(wire.unmetered(body))
+            request = replace(request, max_tokens=min(request.max_tokens or 1 << 30, self.profile.max_tokens))
+        except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+            raise _Refused(f"This is not a request of {wire.name} ({type(error).__name__}: {error}).") from error
+        # All but the pictures' bytes counts as text, so that no field is missed.
+        text_bytes, image_tokens = byte_length(json.dumps(body, ensure_ascii=False)), 0
+        limits = images.limits(self.profile)
+        for image in images_in(request.messages):
+            if size := images.pixels_of(image.data):
+                text_bytes, image_tokens = text_bytes - len(image.data) * 4 // 3, image_tokens + limits.tokens(*size)
+        return _Asked(wire, body, headers, request, ContentSize(text_bytes, image_tokens), unmetered)
+
+    def answer(self, asked: _Asked) -> RelayedStream:
+        """A whole reply, so that the agent never acts on half of one that is then retried. Raises _Refused."""
+        self.asked = True
         with self._turn.clock.stopped(), self._busy:
             try:
-                if not self.stopped.is_set() and (events := self._pass_on(body, headers)):
-                    return events
+                if not self.stopped.is_set() and (stream := self._pass_on(asked)):
+                    return stream
             except RequestTooLarge as error:
                 if self.turns:
-                    self.outgrown, self._refusal = True, None
-                    return _error(f"prompt is too long: {error}")
+                    self._outgrown, self._refusal = True, None
+                    words = f"prompt is too long: {error}"  # By these words Claude's CLI knows to shorten its history.
+                    raise _Refused(words if catalog.is_claude(self.profile) else self._stated(error)) from None
                 self.stop(error)
             except ProviderError as error:
-                if stated := self._for_the_cli(error):
-                    self._refusal = error
-                    return stated
-                self._refusal = None
+                # A program may read a 400, drop the feature that was refused, and ask again.
+                self._refusals += 1
+                self._refusal = error if error.status == 400 and self._refusals <= MOST_REFUSALS else None
+                if self._refusal:
+                    raise _Refused(self._stated(error)) from None
                 self.stop(error)
             except Exception as error:
                 self._refusal = None
                 self.stop(error)
-        return _error("The epoch has ended.")
+        raise _Refused("The epoch has ended.")
 
-    def _for_the_cli(self, error: ProviderError) -> dict[str, Any] | None:
-        """A 400 as the provider worded it: the CLI reads it, drops the feature that was refused, and asks again."""
-        self._refusals += 1
-        stated = error.failure.body if error.failure else None
-        if error.status != 400 or not stated or self._refusals > MOST_REFUSALS:
-            return None
-        text = json.dumps(stated if isinstance(stated, dict) else _error(str(stated)))
-        for secret in catalog.endpoint(self._profile).secrets:
+    def _stated(self, error: ProviderError) -> object:
+        """An error as the provider worded it, without the profile's secrets."""
+        text = json.dumps((error.failure and error.failure.body) or str(error))
+        for secret in catalog.endpoint(self.profile).secrets:
             text = text.replace(json.dumps(secret)[1:-1], "[withheld]")
-        return dict(json.loads(text))
+        return json.loads(text)
 
-    def _pass_on(self, body: dict[str, Any], headers: Mapping[str, str]) -> list[dict[str, Any]] | None:
-        if not self.turns and (missing := set(self._tools) - {tool.get("name") for tool in body.get("tools", [])}):
-            raise InfrastructureError(f"The agent started without {', '.join(sorted(missing))}: a tool server is down.")
-        news = _read_request(_unanswered(body["messages"]))
-        if self._refusal is None:  # Otherwise this is the last request again, less a feature.
-            self._transcribe(body, news)
-        self._check()
+    def _pass_on(self, asked: _Asked) -> RelayedStream | None:
+        self._admit(asked)
+        held = any(map(asked.body.get, asked.wire.history_fields))
+        pictures = self._recorder.asked(asked.request, held)
+        self._check(asked.request)
         if self.turns >= self._context.condition.limits.turns:
             self.stop("turn_limit")
             return None
-        done = self._deliver(body, headers, news)
+        done = self._deliver(asked, pictures, self._longest if held else 0)
         self._refusal, self._refusals = None, 0
-        reply = Reply(done.outcome, done.stream.content(), done.stream.model or self._profile.model, done.usage)
-        self._turn.transcript(describe_reply(reply))
+        self._longest = max(self._longest, done.usage.processed_input + done.usage.output_tokens)
+        reply = Reply(done.outcome, done.stream.content(), done.stream.model or self.profile.model, done.usage)
+        self._recorder.replied(reply)
         if reply.outcome == "timeout":
             self.stop("timeout")
             return None
-        self.turns, self.last, self.outgrown = self.turns + 1, reply, False
+        self.turns, self.last, self._outgrown = self.turns + 1, reply, False
         if reply.outcome == "refused":
-            self.stop("refused")  # The CLI would ask again, which no other controller does.
-        return done.stream.events if done.stream.whole else None
+            self.stop("refused")  # The program might ask again, which no other controller does.
+        return done.stream if done.stream.whole else None
 
-    def _transcribe(self, body: dict[str, Any], news: RelayedRequest) -> None:
-        if not self.turns:
-            self._turn.transcript({"role": "system", "content": body.get("system"), "tools": body.get("tools", [])})
-        if len(body["messages"]) < self._history_length:
-            self._turn.transcript({"role": "cli", "shortened": True})
-        self._history_length = len(body["messages"])
-        for message in news.plain:
-            self._turn.transcript(message)
-        for picture in news.pictures:
-            self._turn.keep_picture(picture)
+    def _admit(self, asked: _Asked) -> None:
+        """Raise for a request that the profile's server does not speak, or whose cost the cap could not bound."""
+        spoken = wires_of(self.profile)
+        if asked.wire not in spoken:
+            words = f"the program speaks {asked.wire.name}, but the profile '{self._name}' has {spoken[-1].name}"
+            failure = Failure(words, kind="settings", remedy="Give the condition a `model` of that provider.")
+        elif asked.unmetered:
+            words = f"vhsite does not relay `{asked.unmetered[0]}`, whose cost no cap could hold"
+            failure = Failure(words, status=400, remedy="Turn it off in the program.")
+        else:
+            return
+        raise given_up(self._name, self.profile, catalog.endpoint(self.profile), failure)
 
-    def _deliver(
-        self, body: dict[str, Any], headers: Mapping[str, str], news: RelayedRequest
-    ) -> Delivered[ClaudeStream]:
-        name, profile = self._name, self._profile
-        wanted = ("anthropic-beta", "anthropic-version") if profile.provider == "anthropic" else ("anthropic-beta",)
-        passed = {header: headers[header] for header in wanted if header in headers}
-        ours: dict[str, Any] = {"model": profile.model, claude.HEADERS: passed}
+    def _deliver(self, asked: _Asked, pictures: Sequence[Image], held_tokens: int) -> Delivered[RelayedStream]:
+        name, profile = self._name, self.profile
+        sizes = {sha256(picture.data): images.pixels_of(picture.data) for picture in pictures}
+        shown: list[Any] = [{"sha256": digest, "sent_size": list(size)} for digest, size in sizes.items() if size]
         call = PreparedCall(
-            body=lambda max_tokens: claude.with_settings(profile, body | ours | {"max_tokens": max_tokens}),
-            stream=ClaudeStream,
-            size=_read_request(body).size,
-            max_tokens=min(body["max_tokens"], profile.max_tokens),
-            details={"purpose": "agent", "profile": name, "model": profile.model, "images": news.images},
+            body=lambda max_tokens: asked.wire.outgoing(profile, asked.body, max_tokens, asked.headers),
+            stream=partial(asked.wire.stream, profile),
+            size=replace(asked.size, image_tokens=asked.size.image_tokens + held_tokens),
+            max_tokens=asked.request.max_tokens or profile.max_tokens,
+            details={"purpose": "agent", "profile": name, "model": profile.model, "images": shown},
             abandoned=self.stopped,
             clock=self._turn.clock,
         )
         return deliver(name, profile, self._context.models.meter, call)
 
 
-def _error(message: str) -> dict[str, Any]:
-    return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
-
-
 class _Handler(BaseHTTPRequestHandler):
     def __init__(self, relay: Relay, *arguments: Any) -> None:
-        self.relay = relay
+        self.relay, self._opened = relay, False
         with contextlib.suppress(ConnectionError):
             super().__init__(*arguments)
 
@@ -184,85 +233,59 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        if not secrets.compare_digest(headers.get("x-api-key", "").encode(), self.relay.token.encode()):
-            return self._refuse(401, "This relay serves one agent.")
-        raw = self.rfile.read(int(headers.get("content-length", 0)))
-        if self.path.partition("?")[0] != "/v1/messages":
-            return self._refuse(404, "Only messages are relayed.")
         try:
-            body = json.loads(raw)
-        except ValueError:
-            return self._refuse(400, "The request is not JSON.")
-        if not body.get("stream"):
-            return self._refuse(400, "Only streamed messages are relayed.")
-        # The reply is held back until it is whole, so the agent never acts on half of one that is then retried.
-        events = self.relay.answer(body, headers)
-        if isinstance(events, dict):
-            return self._send(400, "application/json", json.dumps(events))
-        text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-        return self._send(200, "text/event-stream", text)
+            self._send(200, *self._reply())
+        except _Refused as refused:
+            if not self._opened:  # Otherwise the program finds the reply broken off.
+                self._send(refused.status, "application/json", json.dumps(refused.body))
 
-    def _refuse(self, status: int, message: str) -> None:
-        self._send(status, "application/json", json.dumps(_error(message)))
+    def _reply(self) -> tuple[str, str]:
+        """The type and the text of the answer."""
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        path, _, query = unquote(self.path).partition("?")
+        length = headers.get("content-length", "")
+        if not length.isdecimal() or int(length) > MOST_REQUEST_BYTES:
+            raise _Refused(f"A request needs a Content-Length, of at most {MOST_REQUEST_BYTES >> 20} MiB.", 413)
+        raw = self.rfile.read(int(length))
+        keys = [headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS] + parse_qs(query).get("key", [])
+        if not any(secrets.compare_digest(key.encode(), self.relay.token.encode()) for key in keys):
+            raise _Refused("This relay serves one agent, which must give its {api_key}.", 401)
+        wire, found = next(((one, found) for one in WIRES.values() if (found := one.path.search(path))), (None, None))
+        if wire is None or found is None:
+            raise _Refused("Only requests for a model's reply are relayed.", 404)
+        asked = self.relay.read(wire, raw, headers)
+        if found.groupdict().get("count"):
+            return "application/json", json.dumps(wire.counted(asked.size.likely_tokens))
+        streamed = wire.is_streamed(asked.body, path)
+        kind = "text/event-stream" if streamed else "application/json"
+        with self._kept_alive(kind):
+            stream = self.relay.answer(asked)
+        return kind, wire.events(asked.body, stream) if streamed else json.dumps(stream.message())
 
-    def _send(self, status: int, kind: str, text: str) -> None:
-        self.send_response(status)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(text)))
-        self.end_headers()
+    @contextlib.contextmanager
+    def _kept_alive(self, kind: str) -> Iterator[None]:
+        """A blank line means nothing before JSON, and nothing before an event."""
+        over = threading.Event()
+
+        def keep() -> None:
+            with contextlib.suppress(OSError):
+                while not over.wait(KEEP_ALIVE_SECONDS) and self.relay.keeps_alive:
+                    self._send(200, kind, "\n\n", whole=False)
+
+        keeper = threading.Thread(target=keep, daemon=True)
+        keeper.start()
+        try:
+            yield
+        finally:
+            over.set()
+            keeper.join()
+
+    def _send(self, status: int, kind: str, text: str, *, whole: bool = True) -> None:
+        if not self._opened:
+            self._opened = True
+            self.send_response(status)
+            self.send_header("content-type", kind)
+            if whole:
+                self.send_header("content-length", str(len(text)))
+            self.end_headers()
         self.wfile.write(text.encode())
-
-
-@dataclass(frozen=True)
-class RelayedRequest:
-    """A request in Anthropic's wire format that the CLI composed, as it is metered and transcribed."""
-
-    plain: Any
-    """The same JSON with a hash in place of each file's bytes."""
-    size: ContentSize
-    images: list[Any]
-    pictures: Sequence[bytes] = ()
-    """The bytes of each of `images`."""
-
-
-def _unanswered(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The messages that the model has not yet answered."""
-    answered = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
-    return messages[answered[-1] + 1 :] if answered else messages
-
-
-def _read_request(wire: Any) -> RelayedRequest:
-    images: list[dict[str, Any]] = []
-    pictures: list[bytes] = []
-    lengths: list[int] = []
-
-    def plain(node: Any) -> Any:
-        if isinstance(node, list):
-            return [plain(item) for item in node]
-        if not isinstance(node, dict):
-            lengths.append(byte_length(str(node)))
-            return node
-        if node.get("type") == "tool_use":  # The model's own arguments, whatever they look like.
-            lengths.append(byte_length(str(node)))
-            return node
-        if node.get("type") == "base64" and isinstance(node.get("data"), str):
-            data = base64.b64decode(node["data"])
-            if size := _pixels(data):
-                images.append({"sha256": sha256(data), "sent_size": list(size)})
-                pictures.append(data)
-            else:
-                lengths.append(len(data))
-            return {"media_type": node.get("media_type"), "sha256": sha256(data)}
-        return {key: plain(value) for key, value in node.items()}
-
-    result = plain(wire)
-    image_tokens = sum(patches(*image["sent_size"]) for image in images)
-    return RelayedRequest(result, ContentSize(sum(lengths), image_tokens), images, pictures)
-
-
-def _pixels(data: bytes) -> tuple[int, int] | None:
-    try:
-        return PIL.Image.open(io.BytesIO(data)).size
-    except (OSError, PIL.Image.DecompressionBombError):
-        return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,6 +17,8 @@ from vhsite.store.experiment import ModelProfile
 Api = Literal["messages", "chat", "responses", "gemini"]
 
 BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+OPENAI_MODEL = re.compile(r"(?:gpt-|o)\d")
+"""OpenAI's own models refuse `max_tokens`; several other servers ignore its successor."""
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
@@ -32,6 +35,8 @@ class ProviderFacts:
     needs_url: bool = False
     self_hosted: bool = False
     """It asks for no key unless its owner set one, and has no list of prices."""
+    url: str = ""
+    """Its own address, for relayed requests that go through no SDK."""
 
 
 PROVIDERS = {
@@ -42,7 +47,7 @@ PROVIDERS = {
         "messages", ("AWS_BEARER_TOKEN_BEDROCK",), "ANTHROPIC_BEDROCK_BASE_URL", "aws", "bedrock", ("boto3",)
     ),
     "vertex": ProviderFacts("messages", (), "ANTHROPIC_VERTEX_BASE_URL", "google", "vertex", ("google", "google.auth")),
-    "openai": ProviderFacts("responses", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "openai": ProviderFacts("responses", ("OPENAI_API_KEY",), "OPENAI_BASE_URL", url="https://api.openai.com/v1"),
     "azure": ProviderFacts("responses", ("AZURE_OPENAI_API_KEY",), "AZURE_OPENAI_ENDPOINT", "azure", needs_url=True),
     "gemini": ProviderFacts(
         "gemini",
@@ -51,10 +56,17 @@ PROVIDERS = {
         "google",
         "gemini",
         ("pydantic_ai", "google", "google.genai"),
+        url="https://generativelanguage.googleapis.com",
     ),
-    "openrouter": ProviderFacts("chat", ("OPENROUTER_API_KEY",), "OPENROUTER_BASE_URL", "openrouter"),
-    "deepseek": ProviderFacts("chat", ("DEEPSEEK_API_KEY",), "DEEPSEEK_BASE_URL", "deepseek"),
-    "moonshot": ProviderFacts("chat", ("MOONSHOT_API_KEY",), "MOONSHOT_BASE_URL", "moonshotai"),
+    "openrouter": ProviderFacts(
+        "chat", ("OPENROUTER_API_KEY",), "OPENROUTER_BASE_URL", "openrouter", url="https://openrouter.ai/api/v1"
+    ),
+    "deepseek": ProviderFacts(
+        "chat", ("DEEPSEEK_API_KEY",), "DEEPSEEK_BASE_URL", "deepseek", url="https://api.deepseek.com"
+    ),
+    "moonshot": ProviderFacts(
+        "chat", ("MOONSHOT_API_KEY",), "MOONSHOT_BASE_URL", "moonshotai", url="https://api.moonshot.ai/v1"
+    ),
     "vllm": ProviderFacts("chat", ("VLLM_API_KEY",), "VLLM_BASE_URL", needs_url=True, self_hosted=True),
     "ollama": ProviderFacts("chat", ("OLLAMA_API_KEY",), "OLLAMA_BASE_URL", needs_url=True, self_hosted=True),
 }

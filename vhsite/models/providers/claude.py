@@ -12,7 +12,7 @@ from vhsite.models.images import EARLIER_CLAUDE
 from vhsite.models.messages import Block, Opaque, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import Outgoing, Part, byte_length
 from vhsite.models.providers.catalog import Endpoint, extra_fields
-from vhsite.models.providers.stream import CONNECT_SECONDS, ReplyStream, tool_use
+from vhsite.models.providers.stream import CONNECT_SECONDS, RelayedStream, tool_use
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
@@ -116,12 +116,9 @@ def _client(target: Endpoint) -> Any:
     return anthropic.AsyncAnthropic(**common)
 
 
-class ClaudeStream(ReplyStream):
+class ClaudeStream(RelayedStream):
     def __init__(self) -> None:
         super().__init__()
-        self.events: list[dict[str, Any]] = []
-        self.whole = False
-        """The message came to its own end, with its final counts."""
         self._blocks: dict[int, dict[str, Any]] = {}
 
     def client(self, target: Endpoint) -> Any:
@@ -167,6 +164,9 @@ class ClaudeStream(ReplyStream):
                 block, more = self._blocks[event["index"]], event["delta"][field]
                 block[field] = (block.get(field) or "") + more
                 self.received_bytes += 0 if field == "signature" else byte_length(more)
+            case "content_block_delta" if citation := event["delta"].get("citation"):
+                block = self._blocks[event["index"]]
+                block["citations"] = [*(block.get("citations") or []), citation]
             case "message_delta":
                 self.stop = event["delta"].get("stop_reason")
                 self.whole = self.stop is not None
@@ -175,6 +175,16 @@ class ClaudeStream(ReplyStream):
     def _count(self, counts: dict[str, Any] | None) -> None:
         self.facts |= {name: value for name, value in (counts or {}).items() if value is not None}
         self.long_cache_tokens = self.facts.get("cache_creation", {}).get("ephemeral_1h_input_tokens") or 0
+
+    def message(self) -> dict[str, Any]:
+        whole: dict[str, Any] = {}
+        for event in self.events:
+            whole |= event.get("message") or (event["delta"] if event["type"] == "message_delta" else {})
+        blocks = [dict(block) for block in self._blocks.values()]
+        for block in blocks:
+            if written := block.pop("partial_json", None):
+                block["input"] = tool_use("", "", written).arguments
+        return whole | {"content": blocks, "usage": self.facts}
 
     def content(self) -> list[Block]:
         blocks = list(self._blocks.values())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from functools import cache
@@ -27,9 +26,6 @@ from vhsite.models.providers import catalog
 from vhsite.models.providers.catalog import Endpoint
 from vhsite.models.providers.stream import CONNECT_SECONDS
 from vhsite.store.experiment import ModelProfile
-
-# OpenAI's own models refuse `max_tokens`; several other servers ignore its successor.
-_OPENAI_MODEL = re.compile(r"(?:gpt-|o)\d")
 
 _models: dict[tuple[Endpoint, str], Model] = {}
 
@@ -175,5 +171,5 @@ def _traits(profile: ModelProfile) -> OpenAIModelProfile:
         openai_chat_function_tools_require_reasoning_off=False,
     )
     if _imitates_openai(profile):
-        ours["openai_chat_supports_max_completion_tokens"] = bool(_OPENAI_MODEL.match(profile.model))
+        ours["openai_chat_supports_max_completion_tokens"] = bool(catalog.OPENAI_MODEL.match(profile.model))
     return cast(OpenAIModelProfile, merge_profile(_provider_class(profile).model_profile(profile.model), ours))

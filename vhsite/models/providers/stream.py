@@ -128,6 +128,21 @@ class ReplyStream(ABC):
         return (self.stop or "").partition(":")[0].lower()
 
 
+class RelayedStream(ReplyStream):
+    """A reply that can be handed on to the program that asked for it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.events: list[dict[str, Any]] = []
+        """As the provider sent them."""
+        self.whole = False
+        """The reply came to its own end, with its final counts."""
+
+    @abstractmethod
+    def message(self) -> dict[str, Any]:
+        """The reply as the provider would have given it unstreamed."""
+
+
 def _transport_error(chain: list[BaseException]) -> BaseException | None:
     """Among an exception and its causes, the one that tells of the connection to the provider."""
     modules = [type(link).__module__ for link in chain]

@@ -1,0 +1,166 @@
+"""What each API supplies to the relay, and the reading of a reply that comes as server-sent events."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from typing import Any, ClassVar
+
+import httpx2
+
+from vhsite.models.messages import Image, Message, Opaque, Request, Text
+from vhsite.models.providers.catalog import PROVIDERS, Endpoint
+from vhsite.models.providers.stream import CONNECT_SECONDS, RelayedStream
+from vhsite.store.experiment import ModelProfile
+
+Json = dict[str, Any]
+
+_TIERS = ("service_tier", "serviceTier", "speed", "inference_geo", "models", "route", "fallbacks")
+"""The fields that choose another model or price, which only the profile may do."""
+
+
+class Wire(ABC):
+    """One API. A method may raise LookupError, TypeError, AttributeError or ValueError for a body that is not of it."""
+
+    name: ClassVar[str]
+    path: ClassVar[re.Pattern[str]]
+    """Found in the path of each of its requests. Its group `count` marks one that only counts tokens."""
+    root: ClassVar[str] = ""
+    """What the provider's SDK expects at the end of a base URL."""
+    history_fields: ClassVar[tuple[str, ...]] = ()
+    """Those by which a request goes on from messages that the provider holds."""
+
+    @abstractmethod
+    def read(self, body: Json) -> Request:
+        """The request's prompt, tools, messages and `max_tokens`, in the form that no provider owns."""
+
+    @abstractmethod
+    def unmetered(self, body: Json) -> Iterator[str]:
+        """The names of what the request asks for whose cost cannot be known before it is sent."""
+
+    @abstractmethod
+    def outgoing(self, profile: ModelProfile, body: Json, max_tokens: int, headers: Mapping[str, str]) -> Json:
+        """The request as it is passed on: streamed, and with the profile's model and settings."""
+
+    @abstractmethod
+    def stream(self, profile: ModelProfile) -> RelayedStream: ...
+
+    def is_streamed(self, body: Json, path: str) -> bool:
+        return bool(body.get("stream"))
+
+    def events(self, body: Json, stream: RelayedStream) -> str:
+        """A whole reply as server-sent events."""
+        return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in stream.events)
+
+    def counted(self, tokens: int) -> Json:
+        """The answer to a request that only counts tokens."""
+        return {"input_tokens": tokens}
+
+
+def without_tier(body: Json) -> Json:
+    return {key: value for key, value in body.items() if key not in _TIERS}
+
+
+def given(**settings: object) -> Json:
+    """Those of the settings that are not None."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def picture(encoded: str) -> Image | Text:
+    """The picture in a base64 text of either alphabet, or in a data URL. Any other address is kept as text."""
+    if re.match(r"(?!data:)\w+:", encoded):
+        return Text(f"[The picture at {encoded}]")
+    return Image(base64.urlsafe_b64decode(encoded.rpartition(",")[2] + "=="))
+
+
+def whole_replies(messages: Iterable[Message]) -> list[Message]:
+    """The messages, with those of the model that follow each other as one. A history may hold a reply in pieces."""
+    joined: list[Message] = []
+    for role, run in groupby(messages, lambda message: message.role):
+        own = list(run)
+        joined += own if role == "user" else [Message(role, [block for one in own for block in one.content])]
+    return joined
+
+
+def reasoning(text: str) -> Opaque:
+    return Opaque({"type": "reasoning", "text": text})
+
+
+@cache
+def _http() -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(limits=httpx2.Limits(max_connections=None), follow_redirects=True)
+
+
+@dataclass(frozen=True)
+class _Client:
+    http: httpx2.AsyncClient
+    url: str
+    headers: dict[str, str]
+
+
+class EventStream(RelayedStream):
+    """A reply that is fetched with no SDK, so that each event is kept as the provider wrote it."""
+
+    def __init__(self, profile: ModelProfile, path: str) -> None:
+        super().__init__()
+        self.profile, self._path = profile, path
+
+    @abstractmethod
+    def take(self, event: Json) -> None:
+        """Note what one event adds to the reply."""
+
+    def error_in(self, event: Json) -> object:
+        """The error that the event reports, if it does."""
+        return event if event.get("error") or event.get("type") == "error" else None
+
+    def client(self, target: Endpoint) -> _Client:
+        base = (target.base_url or PROVIDERS[target.provider].url).rstrip("/")
+        if target.provider == "azure":
+            base = base.removesuffix("/openai/v1") + "/openai/v1"
+        key = target.key or "none"
+        signed = {"x-goog-api-key": key} if target.provider == "gemini" else {"authorization": f"Bearer {key}"}
+        return _Client(_http(), base + self._path, signed | {name.lower(): value for name, value in target.headers})
+
+    async def receive(self, client: _Client, body: Json, timeout: float) -> None:
+        patience, failure = httpx2.Timeout(timeout, connect=CONNECT_SECONDS), None
+        headers = {"content-type": "application/json", **client.headers}
+        try:
+            async with client.http.stream(
+                "POST", client.url, content=json.dumps(body), headers=headers, timeout=patience
+            ) as response:
+                self.opened = response.is_success
+                if not self.opened:
+                    failure = self.stated_error(response.status_code, _parsed(await response.aread()), response.headers)
+                elif error := await self._read(response):
+                    failure = self.stated_error(None, error)
+        except Exception as error:
+            raise self.broken(error) from None
+        if failure:
+            raise failure
+        self.check_stop()
+
+    async def _read(self, response: httpx2.Response) -> object:
+        """Take each event up to the end, or up to an error, which is returned."""
+        async for sent in httpx2.EventSource(response, max_event_size=None):
+            if sent.data.strip() in ("", "[DONE]"):
+                continue
+            event = json.loads(sent.data)
+            if error := self.error_in(event):
+                return error
+            self.events.append(event)
+            self.take(event)
+        self.whole = self.stop is not None
+        return None
+
+
+def _parsed(data: bytes) -> object:
+    try:
+        return json.loads(data)
+    except ValueError:
+        return data.decode(errors="replace")
