@@ -11,11 +11,22 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from vhsite.analysis.frames import RunFrames
+    from vhsite.score.metrics import Sample, Unavailable, metric
     from vhsite.score.page_score import PageScore
     from vhsite.score.scorer import Scorer
     from vhsite.tasks.image_to_code.environment.episodes import Environment, Episode
 
-__all__ = ["Environment", "Episode", "PageScore", "Scorer", "__version__", "load_run"]
+__all__ = [
+    "Environment",
+    "Episode",
+    "PageScore",
+    "Sample",
+    "Scorer",
+    "Unavailable",
+    "__version__",
+    "load_run",
+    "metric",
+]
 
 
 def load_run(path: str | PathLike[str], evaluation: str | None = None, *, interval: str = "t") -> RunFrames:
@@ -31,6 +42,8 @@ def __getattr__(name: str) -> object:
         return getattr(import_module("vhsite.score.scorer"), name)
     if name in ("Environment", "Episode"):
         return getattr(import_module("vhsite.tasks.image_to_code.environment.episodes"), name)
+    if name in ("metric", "Sample", "Unavailable"):
+        return getattr(import_module("vhsite.score.metrics"), name)
     if name == "rewards":
         return import_module("vhsite.rewards")
     raise AttributeError(f"module 'vhsite' has no attribute {name!r}")

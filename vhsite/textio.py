@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import re
 import tomllib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -16,6 +18,17 @@ MAX_DEPTH = 64
 
 _MISTAKEN_FOR_WESTERN = ["iso-8859-1", "windows-1250"]
 """Western text that is declared or detected as one of these is really Windows-1252."""
+BASE64 = re.compile(r"data:[^,]*,|(?=iVBORw0KGg|[/_]9j[/_]|UklGR|R0lGOD|JVBERi|.{256})", re.DOTALL)
+"""The start of a data address, of an encoded PNG, JPEG, WebP, GIF or PDF, or of text too long for a file's name."""
+
+
+def from_base64(text: str) -> bytes | None:
+    """The file that a data address or base64 holds. None for any other text, such as a path."""
+    letters = "".join(BASE64.sub("", text, count=1).split()).rstrip("=")
+    with suppress(ValueError):
+        if BASE64.match(text):
+            return base64.b64decode(letters + "=" * (-len(letters) % 4), altchars="-_", validate=True)
+    return None
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:

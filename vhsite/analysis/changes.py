@@ -10,6 +10,7 @@ from pathlib import Path
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import TIE, Estimate
 from vhsite.analysis.paired import Comparison, Contrast, Side, compare, scale
+from vhsite.analysis.ranking import family, series
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.prose import counted, listed
 from vhsite.store.base import CellKey
@@ -69,7 +70,8 @@ def between(
     if not across_contracts:
         _check_alike(before, after, differences, same_run)
         _check_cases(before, after, cases)
-    matched = _matched_conditions(before, after)
+        _check_added(before, after, metric)
+    matched = matched_conditions(before, after)
     old, new = before.grid(metric), after.grid(metric)
     old_rows, new_rows = (_rows(frames, cases) for frames in (before, after))
     names = [_evaluation(frames).id if same_run else frames.run.id for frames in (before, after)]
@@ -167,6 +169,17 @@ def _check_alike(before: RunFrames, after: RunFrames, differences: list[str], sa
     raise NotComparable(f"{message}Score them alike with:\n  " + "\n  ".join(fixes))
 
 
+def _check_added(before: RunFrames, after: RunFrames, metric: str) -> None:
+    """An added metric is no part of the contract, so its own version has to agree."""
+    old, new = ({own.id: own.version for own in _evaluation(side).record.metrics} for side in (before, after))
+    if metric in old and metric in new and old[metric] != new[metric]:
+        fix = command(before, "reevaluate", "--run", before.run.id, "--like", _name(after), "--promote")
+        raise NotComparable(
+            f"'{metric}' had version {old[metric]} in {_name(before)} and {new[metric]} in {_name(after)}. "
+            f"Measure them alike with:\n  {fix}"
+        )
+
+
 def _again(before: RunFrames, after: RunFrames) -> str:
     record = after.run.record
     start = ("import", "DIR") if record.origin == "import" else ("run", record.experiment.name)
@@ -191,9 +204,11 @@ def _check_cases(before: RunFrames, after: RunFrames, cases: list[str]) -> None:
     raise NotComparable(f"{message}Compare the rest with:\n  {rest}")
 
 
-def _matched_conditions(before: RunFrames, after: RunFrames) -> list[tuple[Condition, Condition]]:
+def matched_conditions(before: RunFrames, after: RunFrames) -> list[tuple[Condition, Condition]]:
+    """Each later condition with the earlier one of its name or, for a new checkpoint, the last one before it."""
     old = {condition.name: condition for condition in before.conditions}
-    if matched := [(old[condition.name], condition) for condition in after.conditions if condition.name in old]:
+    partners = ((old.get(new.name) or _step_before(new, before, after), new) for new in after.conditions)
+    if matched := [(partner, new) for partner, new in partners if partner]:
         return matched
     if len(before.conditions) == len(after.conditions) == 1:
         return [(before.conditions[0], after.conditions[0])]
@@ -201,6 +216,15 @@ def _matched_conditions(before: RunFrames, after: RunFrames) -> list[tuple[Condi
         f"'{before.run.id}' and '{after.run.id}' have no condition of the same name. "
         f"Compare the conditions within one run with:\n  {command(after, 'compare', '--run', after.run.id)}"
     )
+
+
+def _step_before(new: Condition, before: RunFrames, after: RunFrames) -> Condition | None:
+    if new.step is None:
+        return None
+    earlier, later = series(before.conditions), series(after.conditions)
+    alone = len(earlier) == len(later) == 1
+    own = [old for steps in earlier.values() for old in steps if alone or family(old) == family(new)]
+    return next((old for old in reversed(own) if (old.step or 0) <= new.step), None)
 
 
 def _moves(

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
-from vhsite.analysis import comparisons, conditions, designs
+from vhsite.analysis import checkpoints, comparisons, conditions, designs
 from vhsite.analysis.cautions import lacking_scores
 from vhsite.analysis.changes import Changes, between
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import figure
 from vhsite.analysis.paired import Comparison, method_text
+from vhsite.analysis.regressions import Regression
 from vhsite.analysis.tables import (
     TOPICS,
     Line,
+    added_tables,
+    brief_comparison,
+    checkpoint_tables,
     comparison_line,
     condition_tables,
     design_tables,
@@ -28,7 +32,6 @@ from vhsite.store.base import Table
 
 Block = str | Table
 _MORE = "For every pair and the cases that differ most, add --pairs. For every table, add --full."
-_BRIEF_COLUMNS = ("Difference", "Corrected p", "Finding", "Cases needed")
 _FURTHER_TOPICS = ("trajectories", "resources", "tools", "tags", "axes")
 
 
@@ -79,6 +82,11 @@ def within(frames: RunFrames, metric: str, top: int, *, full: bool = False, pair
         "comparisons": [asdict(pair) for pair in comparisons.pairs(frames, metric)],
         "effects": [asdict(effect) for effect in designs.effects(frames, metric)],
         "ablations": [asdict(ablation) for ablation in designs.ablations(frames, metric)],
+        "checkpoints": [
+            {"series": curve.name, **asdict(point), "condition": point.condition.name}
+            for curve in checkpoints.curves(frames, metric)
+            for point in curve.points
+        ],
         "widest_gaps": [asdict(gap) for gap in gaps],
     }
     if full:
@@ -102,7 +110,9 @@ def _one_screen(frames: RunFrames, metrics: Sequence[str], top: int) -> list[Blo
     cut = f"The first {top} of {len(summaries)}. " if len(summaries) > top else ""
     asked = designs.contrasts(frames, metric)
     title = "Effects" if asked else "Each against the next"
-    steps = (asked or comparisons.neighbours(frames, metric))[: max(0, top - 1)]
+    curves = checkpoint_tables(frames, metric) if checkpoints.changes(frames, metric) else []
+    steps = (asked or ([] if curves else comparisons.neighbours(frames, metric)))[: max(0, top - 1)]
+    briefs = ({"Comparison": step.label, **brief_comparison(step, frames.digits_of(metric))} for step in steps)
     about = f"{frames.metrics[metric]}. Only p is corrected for the other comparisons."
     tables = [
         *table(
@@ -111,15 +121,12 @@ def _one_screen(frames: RunFrames, metrics: Sequence[str], top: int) -> list[Blo
             f"{cut}In brackets: the ranks left open, and each mean's interval if it has one.",
             lines,
         ),
-        *table(frames, title, about, (_brief(step, frames.digits_of(metric)) for step in steps)),
+        *added_tables(frames, metric),
+        *curves,
+        *table(frames, title, about, briefs),
     ]
     factors = [f"{name}: {meaning}" for name, meaning in designs.factor_meanings(frames).items() if asked]
     return [*(made.replace(terms={}) for made in tables), "\n".join([*factors, method(frames, metric), _MORE])]
-
-
-def _brief(result: Comparison, digits: int) -> Line:
-    line = comparison_line(result, digits)
-    return {"Comparison": result.label, **{name: line[name] for name in _BRIEF_COLUMNS}}
 
 
 def _every_pair(frames: RunFrames, metric: str, gaps: Iterable[comparisons.CaseGap], full: bool) -> list[Block]:
@@ -136,6 +143,8 @@ def _every_pair(frames: RunFrames, metric: str, gaps: Iterable[comparisons.CaseG
     asked = designs.contrasts(frames, metric)
     return [
         *(condition_tables if full else ranking_tables)(frames, metric),
+        *([] if full else added_tables(frames, metric)),
+        *checkpoint_tables(frames, metric),
         *pair_tables(frames, metric),
         *design_tables(frames, metric),
         "\n".join(result.sentence for result in asked),
@@ -157,6 +166,7 @@ def two_sides(
     blocks: list[Block] = ["\n".join([*sides, *changes.contract_changes, *changes.notes]), *answers.values()]
     for name, found in by_metric.items():
         blocks += _changes_table(after, found, name)
+    blocks += _added_changes(before, after, metric, across_contracts, skip_cases)
     blocks += _moves_table(after, changes, metric, top) if changes.moved else ["No cell moved."]
     data: dict[str, object] = {
         "before": _about(before, metric),
@@ -176,6 +186,55 @@ def two_sides(
     )
 
 
+def _added_changes(
+    before: RunFrames, after: RunFrames, shown: str, across_contracts: bool, skip_cases: Collection[str]
+) -> list[Block]:
+    """The other added metrics that both sides have, in one table."""
+    lines: list[Line] = []
+    for name in after.added:
+        own, digits = after.described[name], after.digits_of(name)
+        if (
+            name == shown
+            or not own.maximum
+            or name not in before.added
+            or before.described[name].version != own.version
+        ):
+            continue
+        changes = between(before, after, name, across_contracts=across_contracts, skip_cases=skip_cases)
+        lines += [
+            {"Metric": own.label, **_means_line(changes, result, digits), **brief_comparison(result, digits)}
+            for result in changes.comparisons
+        ]
+    about = "After minus before, paired by case. Each metric is corrected by itself."
+    return [made.replace(terms={}) for made in table(after, "Added metrics", about, lines)]
+
+
+def _means_line(changes: Changes, result: Comparison, digits: int) -> Line:
+    before, after = changes.means[result.label]
+    return {"Condition": result.label, "Before": mean_text(before, digits), "After": mean_text(after, digits)}
+
+
+def with_regression(
+    output: CompareOutput, frames: RunFrames, metric: str, found: Regression, top: int
+) -> CompareOutput:
+    """The output with the cases that fell most, and what the check could not tell."""
+    digits = frames.digits_of(metric)
+    lines: list[Line] = [
+        {
+            "Case": fall.case,
+            "Condition": fall.condition,
+            "Fall": f"{figure(fall.before, digits)} to {figure(fall.after, digits)}",
+            "New losses": "\n".join(fall.new_losses) or "No loss is new.",
+        }
+        for fall in found.fell[:top]
+    ]
+    about = f"{frames.metrics[metric]}: {len(lines)} of the {len(found.fell)} that fell."
+    verdict = [] if found.failed else ["\n".join(["No regression is shown.", *found.untested])]
+    blocks = [*output.blocks, *table(frames, "Cases that fell most", about, lines), *verdict]
+    data = asdict(replace(found, fell=found.fell[:top])) | {"metric": metric, "failed": found.failed}
+    return CompareOutput(blocks, output.data | {"regression": data})
+
+
 def _what_changed(frames: RunFrames, changes: Changes, metric: str) -> str:
     label, results = frames.metrics[metric], changes.comparisons
     if len(results) == 1:
@@ -193,15 +252,7 @@ def _what_changed(frames: RunFrames, changes: Changes, metric: str) -> str:
 
 def _changes_table(frames: RunFrames, changes: Changes, metric: str) -> list[Table]:
     digits = frames.digits_of(metric)
-    lines = (
-        {
-            "Condition": result.label,
-            "Before": mean_text(changes.means[result.label][0], digits),
-            "After": mean_text(changes.means[result.label][1], digits),
-            **comparison_line(result, digits),
-        }
-        for result in changes.comparisons
-    )
+    lines = ({**_means_line(changes, r, digits), **comparison_line(r, digits)} for r in changes.comparisons)
     about = f"{frames.metrics[metric]}, after minus before, paired by case."
     return [made.replace(terms={}) for made in table(frames, "Changes by condition", about, lines)]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from vhsite.analysis import comparisons, conditions, designs, resources
+from vhsite.analysis import checkpoints, comparisons, conditions, designs, resources
 from vhsite.analysis.conditions import ConditionSummary
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import Estimate, figure, share
@@ -66,6 +66,7 @@ def _markdown(frames: RunFrames, metric: str) -> str:
     blocks += ["**Simulated.** No figure here measures a model."] if frames.simulated else []
     blocks += [markdown(provenance(frames)), f"**Result:** {markdown(comparisons.headline(frames, metric))}"]
     said = {
+        "checkpoints": checkpoints.changes(frames, metric),
         "comparisons": comparisons.neighbours(frames, metric),
         "designs": designs.contrasts(frames, metric),
     }
@@ -115,7 +116,7 @@ def latex_table(frames: RunFrames, metric: str, columns: Sequence[str] = (), cap
     for name in columns:
         if name not in offered:
             raise UsageError(f"There is no column '{name}'. {suggestion(name, offered)}")
-    chosen = [offered[name] for name in columns or (metric, *frames.beside(metric)[:1], *_COUNTS)]
+    chosen = [offered[name] for name in columns or (metric, *frames.beside(metric)[:1], *frames.added, *_COUNTS)]
     about = f"Means over cases; counts are of cells. {method(frames, metric)} {provenance(frames)}"
     marker = "Simulated: no figure here measures a model. " if frames.simulated else ""
     rows = [["Condition", *(latex(column.heading) for column in chosen)]]
@@ -165,6 +166,7 @@ def _offered(frames: RunFrames, metric: str) -> dict[str, LatexColumn]:
     return {
         **{name: mean_of(name) for name in frames.metrics},
         **{name: amount_of(name) for name in resources.LABELS},
+        "step": LatexColumn("Step", lambda s: None if s.condition.step is None else str(s.condition.step)),
         "rank": LatexColumn("Rank", lambda s: s.rank_text and s.rank_text.replace(" to ", "--")),
         "standard_error": LatexColumn("SE", lambda s: error_text(s.estimate(metric), frames.digits_of(metric))),
         "cases": LatexColumn("Cases", lambda s: str(s.estimate(metric).cases)),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -52,12 +54,23 @@ def by_role(conditions: Sequence[Condition], means: Floats) -> list[Condition]:
 
 
 def series(conditions: Sequence[Condition]) -> dict[str, list[Condition]]:
-    """The conditions that have a step, by the name of their series and in order of step."""
+    """The conditions that have a step, by the name of their series and in order of step.
+
+    Those that name no series are one, unless a step comes twice or their names, without the step, form several groups.
+    """
+    stepped = [condition for condition in conditions if condition.step is not None]
+    unnamed = [condition for condition in stepped if not condition.series]
+    groups = sum(count > 1 for count in Counter(map(family, unnamed)).values())
+    apart = groups > 1 or len({condition.step for condition in unnamed}) < len(unnamed)
     found: dict[str, list[Condition]] = {}
-    for condition in conditions:
-        if condition.step is not None:
-            found.setdefault(condition.series, []).append(condition)
+    for condition in stepped:
+        found.setdefault(family(condition) if apart else condition.series, []).append(condition)
     return {name: sorted(own, key=lambda checkpoint: checkpoint.step or 0) for name, own in found.items()}
+
+
+def family(checkpoint: Condition) -> str:
+    """Its series, or else its name without the step: `sft/checkpoint` for `sft/checkpoint-500`."""
+    return checkpoint.series or re.sub(rf"[-_@ ]?(?<!\d)0*{checkpoint.step}(?!\d)(?=\D*$)", "", checkpoint.name)
 
 
 def in_order(conditions: Sequence[Condition], values: Mapping[CellKey, float]) -> list[Condition]:

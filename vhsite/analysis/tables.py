@@ -111,7 +111,9 @@ def provenance(frames: RunFrames) -> str:
     judge = f", judge {contract.judge}" if contract.judge else ""
     scored = f"evaluation {frames.evaluation.id}, contract {contract.id} (truth {contract.truth}{judge})"
     signature = frames.evaluation.record.signature
-    return f"Run {frames.run.id}, {scored}." + (f" Signature: {signature}." if signature else "")
+    versions = listed((f"{name} {frames.described[name].version}" for name in frames.added), len(frames.added))
+    quoted = {"Signature": signature, "Versions of the added metrics": versions}
+    return " ".join([f"Run {frames.run.id}, {scored}.", *(f"{name}: {text}." for name, text in quoted.items() if text)])
 
 
 def ranking_tables(frames: RunFrames, metric: str) -> list[Table]:
@@ -201,7 +203,7 @@ def added_tables(frames: RunFrames, metric: str) -> list[Table]:
 def checkpoint_tables(frames: RunFrames, metric: str) -> list[Table]:
     """For each series, its steps in order, each against the one before."""
     digits, found = frames.digits_of(metric), []
-    for curve in checkpoints.curves(frames, metric):
+    for curve in (curve for curve in checkpoints.curves(frames, metric) if curve.points[1:]):
         lines: list[Line] = [
             {
                 "Condition": point.condition.name,

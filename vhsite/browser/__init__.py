@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from vhsite.browser.drawing import draw, evaluate, gather, picture
+from vhsite.browser.drawing import draw, evaluate, gather, picture, restyled
 from vhsite.browser.fonts import missing_fonts
 from vhsite.browser.renderer import environment
 
-__all__ = ["draw", "environment", "evaluate", "gather", "missing_fonts", "picture"]
+__all__ = ["draw", "environment", "evaluate", "gather", "missing_fonts", "picture", "restyled"]

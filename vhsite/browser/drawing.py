@@ -69,6 +69,26 @@ def evaluate(page: Page, viewport: Viewport, outside: Outside, function: str, *a
         return None
 
 
+def restyled(
+    page: Page, viewport: Viewport, outside: Outside, function: str, *arguments: object
+) -> list[tuple[Any, bytes]]:
+    """Calls a JavaScript function of ours with 0, 1, 2, ... on the page at rest, until it returns null.
+
+    Gives each answer with a PNG of the page as the call left it, or nothing if the page has a fault.
+    """
+
+    async def work(tab: Tab) -> list[tuple[Any, bytes]]:
+        steps: list[tuple[Any, bytes]] = []
+        while (answer := await tab.call(f"({function})", len(steps), *arguments)) is not None:
+            steps.append((answer, (await _render(tab, quick=True)).png or b""))
+        return steps
+
+    try:
+        return _open(page, viewport, outside, None, work)
+    except PageFault:
+        return []
+
+
 def gather(page: Page, folder: Path, viewport: Viewport, outside: Outside = OFFLINE) -> Page:
     """A saved page with the files of its folder that it asks for as it loads, and what it fetches, frozen."""
 

@@ -46,7 +46,7 @@ devset = click.option(
     type=click.Path(path_type=Path),
     envvar="VHSITE_DEVSET",
     show_envvar=True,
-    help="The folder of cases.  [default: ./devset, else the bundled cases]",
+    help="The folder or the table of cases.  [default: ./devset, else the bundled cases]",
 )
 run = click.option("--run", "run_id", required=True, multiple=True, callback=_one, metavar="ID", help="The run's id.")
 interval = click.option(
@@ -127,8 +127,17 @@ assignments = click.option(
 )
 model = setting("models.agent.model", "--model", metavar="MODEL", help="The model of the 'agent' profile.")
 judge = setting("models.judge.model", "--judge", metavar="MODEL", help="The model of the 'judge' profile.")
+METRICS_HELP = "Also measure design2code, or the metrics of your own Python file or module. May be repeated."
+metrics = setting("evaluation.metrics", "--metrics", multiple=True, metavar="NAME", help=METRICS_HELP)
 truth = setting(
     "evaluation.truth", "--truth", metavar="SOURCE", help="The source of text truth: auto, pdf, dom, ocr or model."
+)
+devset_column = setting(
+    "options.columns",
+    "--devset-column",
+    multiple=True,
+    metavar="ROLE=COLUMN",
+    help="Which column of a table of cases holds the id, image or html.  [default: by its name]",
 )
 drawing = together(
     setting(

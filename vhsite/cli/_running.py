@@ -84,6 +84,7 @@ def print_summary(run: Run, evaluation: Evaluation | None) -> None:
     from vhsite.analysis.cautions import cautions
     from vhsite.analysis.conditions import summaries
     from vhsite.analysis.frames import RunFrames
+    from vhsite.analysis.tables import added_tables, checkpoint_tables
 
     simulated = "SIMULATED: " if run.record.simulated else ""
     under = f", {evaluation.id}, contract {evaluation.record.contract.id}" if evaluation else ", not evaluated"
@@ -96,6 +97,9 @@ def print_summary(run: Run, evaluation: Evaluation | None) -> None:
     print_table(f"{simulated}Run {run.id}{under}", [*columns, *["Gate accepted"] * gated, "Not clean"], rows, left=3)
     if evaluation and evaluation.record.signature:
         click.echo(f"Signature: {evaluation.record.signature}")
+    for made in [*added_tables(frames, frames.headline), *checkpoint_tables(frames, frames.headline)]:
+        print_table(made.title, made.columns, made.rows)
+        click.echo(made.description)
     if evaluation and (summary := evaluation.record.summary).checks:
         checks = [(check.label, check.state, check.value, check.threshold) for check in summary.checks]
         print_table(f"{simulated}Checks", ["Check", "State", "Value", "Threshold"], checks, left=2)

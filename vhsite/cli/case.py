@@ -25,14 +25,18 @@ def command() -> None:
 
 @command.command("list")
 @_options.devset
+@_options.devset_column
 def list_(devset: Path | None) -> None:
     """List the cases, with what each one holds."""
     from vhsite.source import listing, loading
 
     rows = []
-    for name, files in listing.list_cases(loading.devset_folder(devset)).items():
+    columns = _options.drawing_given().get("columns", ())
+    for name, files in listing.list_cases(loading.devset_folder(devset), columns).items():
         settings = loading.settings_of(files)
         held = [files.source.name, *(path.name for path in (files.pdf, files.reference, files.start) if path)]
+        if files.table:
+            held = [files.row, *["image"] * (not files.undrawn), *["html"] * bool(files.reference)]
         rows.append(
             (name, settings.title, " ".join(f"{key}={value}" for key, value in settings.tags.items()), ", ".join(held))
         )
@@ -109,6 +113,7 @@ def _note(sentence: str) -> None:
 @command.command("show")
 @click.argument("case")
 @_options.devset
+@_options.devset_column
 @_options.one_source
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="The PNG to write.  [default: CASE.boxes.png]"
@@ -139,7 +144,7 @@ def show(
     from vhsite.tasks.image_to_code.options import task_options
 
     options = task_options({**_options.drawing_given(), "page": page})
-    new = named_case(case, devset, options, Outside.of(options))
+    new = named_case(case, devset, options, Outside.of(options), options.columns)
     out = out or Path(f"{new.record.id}{BOXES_SUFFIX}")
     if out.resolve() == Path(case).resolve():
         raise VhsiteError(f"{out}: that is the source itself. Choose another --out.")

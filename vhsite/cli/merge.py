@@ -23,6 +23,7 @@ from vhsite.cli import _options
 )
 @click.option("--like", metavar="RUN[:EVALUATION]", help="Score as this evaluation did.  [default: the first run]")
 @_options.truth
+@_options.metrics
 @_options.judge
 @_options.assignments
 @click.option("--estimate-only", is_flag=True, help="Print what would be adopted and paid for, and do nothing.")

@@ -21,6 +21,7 @@ from vhsite.cli import _options
 @click.option("--new-banks", is_flag=True, help="Draw the banks again instead of reusing the frozen ones.")
 @click.option("--like", metavar="RUN[:EVALUATION]", help="Start from that evaluation's settings and models instead.")
 @_options.truth
+@_options.metrics
 @_options.setting("evaluation.visual", "--visual", metavar="KIND", help="The kind of visual bank: probes or model.")
 @_options.judge
 @_options.assignments

@@ -31,6 +31,7 @@ DEFAULT_EXPERIMENT = "demo"
 @_options.model
 @_options.judge
 @_options.truth
+@_options.metrics
 @_options.drawing
 @_options.assignments
 @click.option(
@@ -41,6 +42,7 @@ DEFAULT_EXPERIMENT = "demo"
 @click.option("--estimate-only", is_flag=True, help="Print calls, tokens and cost, and do nothing.")
 @_options.work
 @_options.devset
+@_options.devset_column
 @click.option(
     "--corpus", type=click.Path(path_type=Path), help="For the reflow task: a folder made by 'vhsite corpus'."
 )
@@ -95,7 +97,9 @@ def command(
         return write_run(run.path, work, partial(runner.resume, run))
     written = read_experiment_file(*find_experiment(experiment or DEFAULT_EXPERIMENT, DEFAULT_TASK))
     earlier = [open_run(runs_dir, name) for name in dict.fromkeys(reuse)]
-    plan = make_plan(written, corpus or _devset_for(written.task, devset), reuse=earlier, **chosen)
+    plan = make_plan(
+        written, corpus or _devset_for(written.task, devset), reuse=earlier, workers=work["workers"], **chosen
+    )
     if estimate_only:
         plan = plan.with_cases(load().record for load in plan.loaders.values())
         return print_estimate(runner.forecast_plan(plan, click.echo))

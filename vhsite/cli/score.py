@@ -28,6 +28,7 @@ SHOWN = 10
 )
 @_options.one_source
 @click.option("--reference", type=click.Path(path_type=Path), help="The source's own HTML, for dom truth.")
+@click.option("--metrics", multiple=True, metavar="NAME", help=_options.METRICS_HELP)
 @click.option(
     "--editability-weight",
     type=click.FloatRange(0, 1),
@@ -85,6 +86,7 @@ def print_overview(candidates: Sequence[Path], results: Sequence[PageScore]) -> 
     names = {"fidelity": "Fidelity", "editability": "Editability", "trusted_score": TRUSTED_NAME}
     if any(each.score != each.trusted_score for each in results):
         names["score"] = GATE_SCORE
+    names |= {metric.id: metric.label for metric in (results[0].basis.added if results[0].basis else ())}
     rows = [
         (path, each.status, each.verdict, *(getattr(each, name) for name in names), _outcome(each))
         for path, each in zip(candidates, results, strict=True)
@@ -108,6 +110,8 @@ def print_details(result: PageScore, shown: int) -> None:
     click.echo(
         f"{TRUSTED_NAME} {grade.trusted_score:.2f} of 5{before}: {_outcome(result)}, {grade.verdict or grade.fault}."
     )
+    if added := [(own.label, grade.measures[own.id].value, grade.measures[own.id].reason or "") for own in basis.added]:
+        print_table("", ["Added metric", "Value", f"Verdict: {grade.verdict or grade.fault}"], added, left=3)
     _print_basis(basis)
     for headline in basis.headlines:
         if losses := [(f"{loss.amount:.3f}", loss.message) for loss in grade.losses if loss.metric == headline.id]:

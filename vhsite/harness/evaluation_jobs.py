@@ -222,7 +222,8 @@ def metrics_for(evaluator: Evaluator, run: Run) -> list[Metric]:
 
 def pending_name(request: EvaluationRequest, method: Method, environment: Mapping[str, str]) -> str:
     """`<what was asked>-<how it is scored>`. Work that was done under another method or browser is never continued."""
-    return f"{request_name(request)}-{digest_of([method.id, {**environment}])[:8]}"
+    versions = [metric.version for metric in request.evaluator().metrics() if metric.version]
+    return f"{request_name(request)}-{digest_of([method.id, {**environment}, *versions])[:8]}"
 
 
 def request_name(request: EvaluationRequest) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness.adoption import Adoption, StoredCase, StoredCell, check_adoptable, quoted
+from vhsite.harness.checkpoints import Checkpoint, names_of
 from vhsite.harness.evaluation import headline_for
 from vhsite.harness.evaluation_jobs import changed_request
 from vhsite.harness.experiment_file import Tables
@@ -32,6 +33,8 @@ class MergedRun:
         self.cases = {case.id: case.name for case in run.cases.values()}
         self.conditions = {c.id: c.name for c in run.record.experiment.conditions if c.id in self.identities}
         """The names, by id, of the cases and conditions that it gives."""
+        self.series: dict[str, str] = {}
+        """By id, for the checkpoints that the merge makes into a series."""
 
     @property
     def keys(self) -> list[CellKey]:
@@ -60,10 +63,24 @@ def edited(
         renamed += [(names, found, new.strip()) for names, found in _named(conditions, old, "--rename")]
     for names, found, new in renamed:
         names[found] = new
+    _name_checkpoints(parts)
     for part in parts:
         if len(set(part.conditions.values())) < len(part.conditions):
             raise UsageError(f"--rename gives two conditions of '{part.run.id}' one name.")
     return parts
+
+
+def _name_checkpoints(parts: Sequence[MergedRun]) -> None:
+    """Conditions of one name at different steps stay apart, as a series."""
+    checkpoints = {
+        (part, key): Checkpoint.of(part.run.record.experiment.condition(key), name)
+        for part in parts
+        for key, name in part.conditions.items()
+    }
+    names = names_of(checkpoints.values())
+    for (part, key), checkpoint in checkpoints.items():
+        if names[checkpoint][1]:
+            part.conditions[key], part.series[key] = names[checkpoint]
 
 
 def _named(tables: Mapping[str, dict[str, str]], word: str, flag: str) -> list[tuple[dict[str, str], str]]:
@@ -268,6 +285,7 @@ def _condition(
         prompts=modules,
         replicates=max(key.replicate for key in matrix.adoption.cells if key.condition == condition_id),
         ablates=_renamed(part, old.ablates),
+        series=old.series or part.series.get(old_id, ""),
     )
 
 

@@ -83,6 +83,7 @@ def make_plan(
     changes: Tables | None = None,
     reuse: Sequence[Run] = (),
     simulated: bool = False,
+    workers: int | None = None,
 ) -> Plan:
     """The plan of an experiment on the cases in the folder `source`, as the options of `vhsite run` narrow it."""
     check_adoptable(reuse, written.task, simulated=simulated)
@@ -90,12 +91,14 @@ def make_plan(
     experiment = resolve_experiment(written, conditions=conditions, replicates=replicates, changes=changes)
     experiment = experiment.replace(conditions=[with_files(condition) for condition in experiment.conditions])
     experiment = experiment.replace(models=with_servers(experiment.models))
-    available = task.cases(CaseSource(source, experiment.options))
+    given = CaseSource(source, experiment.options)
+    available = task.cases(given)
     names = cases or written.cases
     if not names and written.default_cases and set(written.default_cases) <= set(available):
         names = written.default_cases
     prompts = load_prompts(task, experiment, written.prompt_files)
-    return Plan(experiment, prompts, pick_cases(available, names), source, simulated=simulated, reuse=reuse)
+    loaders = task.usable(given, pick_cases(available, names), workers)
+    return Plan(experiment, prompts, loaders, source, simulated=simulated, reuse=reuse)
 
 
 def pick_cases(available: CaseLoaders, names: Sequence[str]) -> CaseLoaders:

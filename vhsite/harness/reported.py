@@ -39,6 +39,7 @@ _NAMES = {
     "cost": ("cost_usd", "total_cost_usd", "cost", "total_cost"),
     **_APART,
 }
+COUNT_NAMES = {name for names in _NAMES.values() for name in names}
 
 
 class ReportedCall(Record):
@@ -188,6 +189,11 @@ def _counts(report: object) -> dict[str, float]:
             own["partial"] = True
         found = own | found
     return found
+
+
+def usage_in(report: Mapping[str, object]) -> Usage | None:
+    """What a record of one reply says that it spent, under any of the usual names."""
+    return _usage((), _counts(report))
 
 
 def _is_amount(value: object) -> bool:

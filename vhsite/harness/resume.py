@@ -79,6 +79,8 @@ def check_repeated(run: Run, plan: Plan, changed_cells: Callable[[Run, Plan], It
         raise VhsiteError(f"{run.path} exists, and nothing overwrites a run. Choose another --run-id.")
     _refuse_altered(run)
     found = _changed_settings(run, plan.experiment, plan.prompts)
+    if [own.step for own in plan.experiment.conditions] != [own.step for own in run.record.experiment.conditions]:
+        found.append("it has other steps")
     if plan.experiment.title != run.record.experiment.title:
         found.append("it has another title")
     if set(plan.cells) != set(run.record.cells):

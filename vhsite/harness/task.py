@@ -36,6 +36,10 @@ class Task(ABC):
     @abstractmethod
     def cases(self, source: CaseSource) -> CaseLoaders: ...
 
+    def usable(self, source: CaseSource, chosen: CaseLoaders, workers: int | None) -> CaseLoaders:
+        """Make the chosen cases ready to be read, with so many local workers. Returns those that can be."""
+        return chosen
+
     @abstractmethod
     def open(self, context: CellContext) -> CellSetup: ...
 

@@ -46,6 +46,7 @@ SCRIPTS = (".js", ".mjs", *COMPILED)
 _TEXT = (".css", *SCRIPTS)
 MAX_ADDRESS = 1000
 
+_ASSET = re.compile(r"\.(?:png|jpe?g|gif|webp|avif|svg|bmp|ico|css|m?js|woff2?|[ot]tf)$", re.IGNORECASE)
 _SOURCES = frozenset({"src", "href", "xlink:href", "poster", "data", "background"})
 _MAY_LINK = re.compile(r"url\(|@import|image-set\(", re.IGNORECASE)
 _NOT_LOCAL = re.compile(r"[a-z][a-z0-9+.-]*:|//|#|$", re.IGNORECASE)
@@ -105,6 +106,14 @@ def read_page(path: Path, assets_from: Path | None = None) -> Page:
     return _gather(folder / path.name, page, frozen_names(read_plain(folder, INDEX)))
 
 
+def page_beside(text: str, folder: Path) -> Page:
+    """The page of a table's cell, with the pictures, fonts, styles and scripts of the table's folder that it names.
+
+    That folder may be a whole project, so a page gets no other kind of file from it. Raises PageTooLarge.
+    """
+    return _gather(folder / MAIN, page_in(_declaring_utf8(re.sub(r"\r\n?", "\n", text))), only=_ASSET)
+
+
 def app_file(folder: Path) -> Path | None:
     """The file to read for the page of a workspace or of an app's folder. A build comes before its sources."""
     names = (MAIN, *_BUILT, *APP_FILES, *(f"src/{name}" for name in APP_FILES))
@@ -158,11 +167,14 @@ def _within_limit(path: Path, limit: int) -> bytes:
 
 def _read_markup(path: Path) -> str:
     """A page's text, which declares the UTF-8 that it will be stored in."""
-    text = decode(_within_limit(path, MAX_PAGE_BYTES), path)
+    return _declaring_utf8(decode(_within_limit(path, MAX_PAGE_BYTES), path))
+
+
+def _declaring_utf8(text: str) -> str:
     return _CHARSET.sub(lambda meta: meta[0] if meta[2].lower() == "utf-8" else f"{meta[1]}utf-8", text, count=1)
 
 
-def _gather(page: Path, known: Page, used: Iterable[str] = ()) -> Page:
+def _gather(page: Path, known: Page, used: Iterable[str] = (), only: re.Pattern[str] | None = None) -> Page:
     files = dict(known.files)
     written = (name for name in files if name == MAIN or name.endswith(COMPILED))
     waiting = [*(link for name in written for link in local_links(files[name].decode(), name)), *used]
@@ -170,7 +182,7 @@ def _gather(page: Path, known: Page, used: Iterable[str] = ()) -> Page:
     room = MAX_ASSET_BYTES - sum(len(data) for name, data in files.items() if name != MAIN)
     while waiting:
         name = waiting.pop()
-        if name in seen:
+        if name in seen or (only and not only.search(name)):
             continue
         seen.add(name)
         if (path := plain_file(page.parent, name)) is None:

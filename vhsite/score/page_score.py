@@ -42,6 +42,10 @@ class Basis:
         return [metric for metric in self.metrics if metric.kind == "headline"]
 
     @property
+    def added(self) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.kind == "added"]
+
+    @property
     def diagnostics(self) -> list[Metric]:
         return [metric for metric in self.metrics if metric.kind in ("diagnostic", "secondary") and not metric.part_of]
 
@@ -110,7 +114,7 @@ def reward_of(
 def page_score(basis: Basis, grade: Grade, evidence: Evidence, render: bytes | None, reward: float | None) -> PageScore:
     contract, case = basis.contract, basis.case
     values = {name: measure.value for name, measure in grade.measures.items()}
-    parts = [*contract.weights, *(metric.id for metric in basis.metrics if metric.part_of)]
+    parts = [*contract.weights, *(metric.id for metric in basis.metrics if metric.part_of or metric.kind == "added")]
     others = {
         **{name: values.get(name) for name in parts},
         contract.pass_field: grade.reaches_mark,
@@ -165,6 +169,7 @@ class ScorerSettings(Record):
     workers: int | None = Field(ge=0, le=256)
     cached_sources: int = Field(ge=1)
     imported: bool
+    metrics: list[str] = []
 
 
 class PreparedSource(NamedTuple):
@@ -193,9 +198,11 @@ def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSetti
     """Read a source and score its starting page once, so that no worker does it a second time."""
     from vhsite.browser import environment, missing_fonts
     from vhsite.score import grading
+    from vhsite.score.metrics import AddedMetrics
     from vhsite.score.reading import read_source
-    from vhsite.source.source import MAPPED, PICTURE, START, Original, Source
+    from vhsite.source.source import MAPPED, PICTURE, REFERENCE, START, Original, Source
 
+    added = AddedMetrics(settings.metrics, [*grading.METRICS, *repair.METRICS]).metrics
     original = Original(case.record, case.files)
     bank = read_source(original, settings.truth).bank
     text = "".join(line.text for line in bank.text.lines if line.required and line.legible)
@@ -204,10 +211,11 @@ def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSetti
     machine = environment()
     contract = Contract.of(grading.method(settings.truth).on(machine), [grading.provenance(bank)])
     signed = signature(contract, machine, options.model_dump(exclude_defaults=True) | settings.model_dump())
-    kept = {name: data for name, data in original.files.items() if name == PICTURE or name.startswith((MAPPED, START))}
+    folders = (MAPPED, START, REFERENCE) if added else (MAPPED, START)
+    kept = {name: data for name, data in original.files.items() if name == PICTURE or name.startswith(folders)}
     source = Source(Original(original.record, kept), bank)
     start = grading.start_score(source, original.start) if original.start else None
-    metrics = [*grading.METRICS, *(repair.METRICS if start else ())]
+    metrics = [*grading.METRICS, *(repair.METRICS if start else ()), *added]
     return PreparedSource(pickle.dumps(source), Basis(original.record, contract, metrics, signed), start)
 
 
@@ -246,6 +254,7 @@ def score_page(
     from vhsite.browser.limits import time_limit
     from vhsite.page.outside import fetcher_for
     from vhsite.score.grading import compare_page, grade, not_drawn
+    from vhsite.score.metrics import AddedMetrics
 
     page = load_page(prepared, given, timeout)
     with time_limit(timeout):
@@ -261,6 +270,10 @@ def score_page(
     graded = grade(comparison)
     if prepared.start:
         graded = replace(graded, grade=repair.with_repair(graded.grade, prepared.start))
+    if settings.metrics and not reward_only:
+        original = comparison.source.original
+        outside = original.outside(fetcher_for(options))
+        graded = AddedMetrics(settings.metrics).add_to(graded, page, render.png, original, outside)
     reward = reward_of(graded.grade.measures, settings.editability_weight, prepared.start)
     return page_score(prepared.basis, graded.grade, graded.evidence, render.png, reward)
 

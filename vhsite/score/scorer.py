@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import logging
 import os
-import re
 import threading
 import warnings
 import weakref
@@ -41,6 +39,7 @@ from vhsite.store.base import digest_of
 from vhsite.store.experiment import NewCase
 from vhsite.store.files import sha256, walk
 from vhsite.store.pictures import encoded
+from vhsite.textio import BASE64, from_base64
 from vhsite.validation import validate
 
 T = TypeVar("T")
@@ -52,14 +51,12 @@ Reference = str | os.PathLike[str] | None
 
 _PNG_MODES = ("1", "L", "LA", "P", "I;16", "RGB", "RGBA")
 _LONGEST_PATH = 1024
-_BASE64 = re.compile(r"data:[^,]*,|(?=iVBORw0KGg|[/_]9j[/_]|UklGR|R0lGOD|JVBERi|.{256})", re.DOTALL)
-"""The start of a data address, of an encoded PNG, JPEG, WebP, GIF or PDF, or of text too long for a file's name."""
 _decoding = threading.Lock()
 """Pillow decodes an image when it is first read, which two threads must not do at once."""
 
 GRACE_SECONDS = 60
 """What a worker has, besides the page's own time, for fetching and grading before it is taken to be stuck."""
-SOURCE_SECONDS = 900
+SOURCE_SECONDS = METRIC_SECONDS = 900
 PATIENCE_SECONDS = 3
 """After this long, a page no longer keeps others waiting for its core."""
 
@@ -83,6 +80,7 @@ class Scorer:
         scheduler: str | None = None,
         cached_sources: int = 64,
         imported: bool = False,
+        metrics: Sequence[str] = (),
         truth: Literal["auto", "pdf", "dom", "ocr"] = "auto",
         viewport: str | None = None,
         scale: float | None = None,
@@ -100,10 +98,11 @@ class Scorer:
         page may spend in the browser. `workers` is this process's share of the cores unless given; 0 works in this
         process. `scheduler` is the address of a Dask cluster to work on instead. With `imported`, a page that needs
         a script or a stylesheet that vhsite lacks has no score; leave it off in training, where that would pay.
+        `metrics` are those of `--metrics`. Each becomes a field of the results, and none enters the reward.
         """
         own = {"truth": truth, "editability_weight": editability_weight, "timeout": timeout, "workers": workers}
         self.settings = validate(
-            ScorerSettings, own | {"cached_sources": cached_sources, "imported": imported}, "Scorer"
+            ScorerSettings, own | {"cached_sources": cached_sources, "imported": imported, "metrics": metrics}, "Scorer"
         )
         drawing: dict[str, object] = {"viewport": viewport or {}, "scale": scale}
         drawing |= {"color_scheme": color_scheme, "device": device, "crop": crop}
@@ -266,7 +265,7 @@ class Scorer:
         return self._executor.submit(
             score_page,
             *(source, given, self.options, seconds, self.settings, bare),
-            limit=seconds and drawings * (seconds + GRACE_SECONDS),
+            limit=seconds and drawings * (seconds + GRACE_SECONDS) + METRIC_SECONDS * len(self.settings.metrics),
             patience=PATIENCE_SECONDS,
             tries=TRIES,
             near=id(source),
@@ -345,8 +344,10 @@ class GivenSource:
     @classmethod
     def of(cls, source: SourceLike, reference: Reference = None, start: PageLike | None = None) -> GivenSource:
         beside = Path(reference).absolute() if reference else None, None if start is None else given_page(start)
-        if isinstance(source, str) and not os.path.exists(source) and _BASE64.match(source):  # noqa: PTH110
-            source = _decoded(source)
+        if isinstance(source, str) and not os.path.exists(source) and BASE64.match(source):  # noqa: PTH110
+            if (decoded := from_base64(source)) is None:
+                raise VhsiteError(f"The source {source[:60]!r}... names no file, and is not base64.")
+            source = decoded
         if isinstance(source, str | os.PathLike):
             return cls(Path(source).absolute(), *beside)
         if isinstance(source, bytes):
@@ -377,22 +378,11 @@ class GivenSource:
         return encoded(self.source.copy(), kind, compress_level=1, **_kept_info(self.source))
 
 
-def _decoded(text: str) -> bytes:
-    letters = "".join(_BASE64.sub("", text, count=1).split()).rstrip("=")
-    try:
-        return base64.b64decode(letters + "=" * (-len(letters) % 4), altchars="-_", validate=True)
-    except ValueError:
-        raise VhsiteError(f"The source {text[:60]!r}... names no file, and is not base64.") from None
-
-
 def is_source(value: object) -> bool:
     """Whether a dataset's value can be a source, and is not a mere name such as that of the dataset."""
     if not isinstance(value, str):
         return value is not None
-    try:
-        return os.path.exists(value) or bool(_BASE64.match(value) and _decoded(value))  # noqa: PTH110
-    except VhsiteError:
-        return False
+    return os.path.exists(value) or bool(from_base64(value))  # noqa: PTH110
 
 
 def _kept_info(image: Image.Image) -> dict[str, object]:

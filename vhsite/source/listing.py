@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from vhsite import textio
 from vhsite.errors import VhsiteError
-from vhsite.page.page import local_links
-from vhsite.source import images
+from vhsite.page.page import Page, local_links, page_beside, read_page
+from vhsite.source import images, table_cases
+from vhsite.tabular import is_table
 
 BOXES_SUFFIX = ".boxes.png"
 """Of the pictures that `vhsite case show` draws, which are never cases."""
@@ -34,10 +37,25 @@ class CaseFiles:
     """The source itself, when it came as bytes. `source` is then only its name in messages."""
     start: Path | None = None
     """The page that is to be mended."""
+    table: Path | None = None
+    row: str = ""
+    """The table and the row that the case was unpacked from, for messages."""
+
+    @property
+    def undrawn(self) -> bool:
+        """It is a row of HTML alone, whose picture is still to be drawn."""
+        return self.table is not None and self.source == self.reference
+
+    def read_reference(self) -> Page | None:
+        if self.reference and self.table:
+            return page_beside(textio.read_text(self.reference), self.table.parent)
+        return read_page(self.reference) if self.reference else None
 
 
-def list_cases(devset: Path) -> dict[str, CaseFiles]:
-    """The cases of a folder in either layout, of one case's folder, or of one file."""
+def list_cases(devset: Path, columns: Sequence[str] = ()) -> dict[str, CaseFiles]:
+    """The cases of a folder in either layout, of one case's folder, of one file, or of a table with these `columns`."""
+    if devset.is_file() and is_table(devset):
+        return _rows([devset], columns)
     if devset.is_file():
         entries = _entries(devset.parent)
         beside = [path for path in entries if path.stem == devset.stem]
@@ -52,9 +70,33 @@ def list_cases(devset: Path) -> dict[str, CaseFiles]:
     found = {clean_name(path.name): files for path in entries if path.is_dir() and (files := case_folder(path))}
     for name, files in _flat_cases([path for path in entries if not path.is_dir()]).items():
         found[clean_name(files.source.name) if name in found else name] = files
+    if not found and (shards := table_cases.shards_in(devset)):
+        return _rows(shards, columns)
     if not found:
         raise VhsiteError(f"{devset}: no cases. Expected images or PDFs, or folders that hold a page_snapshot.png.")
     return {name: found[name] for name in sorted(found, key=natural_key)}
+
+
+def _rows(tables: Sequence[Path], columns: Sequence[str]) -> dict[str, CaseFiles]:
+    home, unpacked = table_cases.unpack(tables, columns)
+    for warning in unpacked.warnings:
+        tell(f"Warning: {warning}")
+    found = {}
+    for number, row in enumerate(unpacked.rows):
+        folder, table = home / str(number), Path(row.table)
+        own = {name: folder / name for name in row.files}
+        reference = own.get(table_cases.REFERENCE)
+        source = table.parent / row.image if row.image else own.get(table_cases.PICTURE) or own[table_cases.REFERENCE]
+        found[row.name] = CaseFiles(
+            source, None, reference, own[table_cases.SETTINGS], table=table, row=f"{table}, {row.place}"
+        )
+    return {name: found[name] for name in sorted(found, key=natural_key)}
+
+
+@cache
+def tell(sentence: str) -> None:
+    """Log a sentence once, however often a devset is listed. Python prints it on standard error by default."""
+    logging.getLogger("vhsite").warning(sentence)
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,8 +13,9 @@ from pydantic import JsonValue, StringConstraints
 
 from vhsite import browser, resources, textio
 from vhsite.errors import UsageError, VhsiteError, suggestion
-from vhsite.page.outside import FOLDER, Outside
+from vhsite.page.outside import FOLDER, OFFLINE, Outside
 from vhsite.page.page import page_in, read_page
+from vhsite.source.drawn import with_picture
 from vhsite.source.listing import CaseFiles, case_folder, clean_name, list_cases
 from vhsite.source.options import SourceOptions
 from vhsite.source.reading import CaseReading
@@ -25,6 +26,7 @@ from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import version_of
 from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.slugs import slug, slugs
+from vhsite.tabular import is_table
 from vhsite.validation import validate
 
 # A stray space would split one group of the analysis in two.
@@ -43,18 +45,23 @@ class CaseSettings(SourceOptions):
 
 
 def find_cases(
-    devset: Path | None, options: SourceOptions | None = None, outside: Outside | None = None
+    devset: Path | None,
+    options: SourceOptions | None = None,
+    outside: Outside | None = None,
+    columns: Sequence[str] = (),
 ) -> dict[str, Callable[[], Original]]:
     """Each case by name, in natural order. Nothing is decoded until a case is loaded."""
-    found = list_cases(devset_folder(devset))
+    found = list_cases(devset_folder(devset), columns)
     defaults = options or SourceOptions()
     ids = slugs(found)
     return {name: partial(read_case, files, name, ids[name], defaults, outside) for name, files in found.items()}
 
 
-def named_case(name: str, devset: Path | None, options: SourceOptions, outside: Outside | None = None) -> Original:
+def named_case(
+    name: str, devset: Path | None, options: SourceOptions, outside: Outside | None = None, columns: Sequence[str] = ()
+) -> Original:
     """The devset's case of this name, or else the file or case folder at this path."""
-    loaders = {} if Path(name).is_file() else find_cases(devset, options, outside)
+    loaders = {} if Path(name).is_file() else find_cases(devset, options, outside, columns)
     if name in loaders:
         return loaders[name]()
     if not Path(name).exists():
@@ -105,6 +112,8 @@ def settings_of(found: CaseFiles) -> CaseSettings:
 
 def private_cases(devset: Path) -> set[str]:
     """The names of the cases that are marked private. Git is told to leave out the folder of each."""
+    if devset.is_file() and is_table(devset):
+        return {name for name, files in list_cases(devset).items() if settings_of(files).private}
     found = (files for path in devset.glob("*/") if (files := case_folder(path)) and _kept_out_of_git(files).private)
     return {clean_name(files.source.parent.name) for files in found}
 
@@ -122,7 +131,10 @@ def read_case(
     found: CaseFiles, name: str, case_id: str, defaults: SourceOptions, outside: Outside | None = None
 ) -> Original:
     """A case's own settings win over `defaults`. Without `outside`, the window is decided from the picture alone."""
-    return _read(found, name, case_id, _kept_out_of_git(found).over(defaults), defaults, outside, for_site=True)
+    given = _kept_out_of_git(found).over(defaults)
+    if found.undrawn:
+        found, given = with_picture(found, given, outside or OFFLINE)
+    return _read(found, name, case_id, given, defaults, outside, for_site=True)
 
 
 def _read(

@@ -12,7 +12,7 @@ from PIL import Image
 from vhsite import browser
 from vhsite.cache import cached, made_by
 from vhsite.page.outside import FOLDER, Outside
-from vhsite.page.page import Page, read_page
+from vhsite.page.page import Page
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.viewport import Viewport
 from vhsite.source import images
@@ -45,7 +45,7 @@ class CaseReading:
         self.given = given
         self.data = images.read_source(found.source) if found.content is None else found.content
         self.sheet: images.PdfPage | None = None
-        self.reference = read_page(found.reference).files if found.reference else {}
+        self.reference = reference.files if (reference := found.read_reference()) else {}
         self._files = {"source": self.data} | ({"pdf": images.read_source(found.pdf)} if found.pdf else {})
         self._screenshot: images.Screenshot | None = None
         self._density: int | None = None

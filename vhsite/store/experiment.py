@@ -16,6 +16,7 @@ from vhsite.store.base import CellKey, Files, Picture, Record, digest_of
 from vhsite.store.cells import Artifact
 
 FORMAT_VERSION = 3
+MAX_REPLICATES = 1000
 DEFAULT_MAX_TOKENS = 32_000
 """A profile that keeps this is lowered to its model's own limit."""
 
@@ -189,7 +190,7 @@ class Condition(Record):
     """Further files and folders that a confined program may read."""
     gate: bool = False
     limits: Limits = Limits()
-    replicates: int = Field(1, gt=0, le=1000)
+    replicates: int = Field(1, gt=0, le=MAX_REPLICATES)
     input: str = "image"
     """What the condition is given, in words for readers."""
     factors: dict[str, int] = {}

@@ -22,6 +22,14 @@ Value = str | int | float | bool | None
 Row = dict[str, Value]
 
 _USAGE = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens", "cost_usd")
+FIELDS = {
+    *("run", "case", "condition", "replicate", "role", "step", "status", "simulated", "score", "trusted_score"),
+    *("passed", "partial", "verdict", "hack_findings", "reason", "ended", "fault", "accepted", "epochs", "turns"),
+    *("seconds", "gate_seconds", *_USAGE, "usage_partial", "evaluation", "contract", "signature", "scorer", "truth"),
+    *("judge", "viewport", "scale", "color_scheme", "device", "source_doubts", "blocked_files", "missing_files"),
+    *("failed_files", "remedy", "adopted_from", "case_id", "condition_id", "link"),
+}
+"""The names in a cell's row that no metric may take."""
 
 
 def cell_status(cell: Cell, score: Score | None) -> str:

@@ -10,22 +10,17 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
-from vhsite import browser
 from vhsite.errors import UsageError, VhsiteError
 from vhsite.page.outside import Outside
 from vhsite.page.page import MAIN, Page, read_page
-from vhsite.source import images, loading, screens
+from vhsite.source import drawn, images, loading
 from vhsite.source.listing import HTML_SUFFIXES, START
-from vhsite.source.options import NO_CROP, ViewportSetting
 from vhsite.source.source import Original, Source
-from vhsite.source.window import VIEWPORT_HEIGHT, Window
 from vhsite.store.base import Box, Files
 from vhsite.store.files import TEMPORARY, move_into_place, write_files
 from vhsite.store.pictures import png_bytes
 
 SNAPSHOT = "page_snapshot.png"
-PAGE_WIDTH = 1280
-"""Of the window in which an HTML file is drawn, unless another is given."""
 COLOURS = {"required": "#e6194b", "exempt": "#f5a300", "picture": "#0072ff"}
 Note = Callable[[str], None]
 
@@ -146,25 +141,14 @@ def _folder_of(addition: Addition, settings: loading.CaseSettings, outside: Outs
 
 def _drawn_folder(path: Path, settings: loading.CaseSettings, outside: Outside, note: Note) -> Files:
     """A case whose source is this machine's picture of a page, and whose reference is the page."""
-    height = settings.viewport.height or VIEWPORT_HEIGHT
-    if height == "source" or settings.scale or settings.crop:
-        raise UsageError(f"{path}: a page is drawn whole and at scale 1. Give no --scale, --crop or --viewport source.")
-    width = settings.viewport.width or PAGE_WIDTH
-    device = settings.device or ("phone" if screens.is_phone(width, height) else "desktop")
-    window = Window(width=width, height=height, color_scheme=settings.color_scheme or "light", device=device)
-    page = read_page(path)
+    window, page = drawn.window_for(settings, path), read_page(path)
     if page.is_empty:
         raise VhsiteError(f"{path}: the file holds no HTML.")
-    page = browser.gather(page, path.parent, window.viewport, outside)
-    render = browser.picture(page, window.viewport, Outside(outside.url_map))
-    if render.png is None:
-        raise VhsiteError(f"{path}: the page could not be drawn. {' '.join(render.notes)}")
-    images.decode_image(render.png, path)  # Refuses what is past the limits of a source.
-    for sentence in render.notes:
+    page, png, notes = drawn.draw_source(page, path, window, outside)
+    for sentence in notes:
         note(f"{path.name}: {sentence}")
-    viewport = ViewportSetting(width=window.width, height=window.height)
-    stored = settings.replace(viewport=viewport, scale=1, crop=NO_CROP, color_scheme=window.color_scheme, device=device)
-    return _case_files(page.files, stored) | {SNAPSHOT: render.png}
+    stored = settings.replace(**drawn.settings_for(window).model_dump(exclude={"page"}))
+    return _case_files(page.files, stored) | {SNAPSHOT: png}
 
 
 def _case_files(reference: Files, settings: loading.CaseSettings) -> Files:

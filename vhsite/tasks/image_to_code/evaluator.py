@@ -21,6 +21,7 @@ from vhsite.primitives.captures import Capture, Render
 from vhsite.score import grading, repair
 from vhsite.score.comparison import compare
 from vhsite.score.judging import Judge, screened
+from vhsite.score.metrics import AddedMetrics
 from vhsite.score.reading import read_source
 from vhsite.source import grounding
 from vhsite.source.banks import Bank, TruthSetting
@@ -48,6 +49,8 @@ class EvaluationSettings(Record):
     """`generate`, or the file that holds them."""
     url_map: dict[str, str] = {}
     """Local files that stand in for URLs, besides those that the run stored with its cases."""
+    metrics: list[str] = []
+    """Those of `--metrics`."""
 
 
 class GateScore(Evaluator):
@@ -57,6 +60,8 @@ class GateScore(Evaluator):
         if self.settings.truth == "model" and not models.has("grounding"):
             raise VhsiteError("evaluation: truth = 'model' needs a model profile: add [models.grounding].")
         self.judge = self._judge()
+        self.own_metrics = [*grading.METRICS, *repair.METRICS, *(self.judge.metrics() if self.judge else ())]
+        self.added = AddedMetrics(self.settings.metrics, self.own_metrics)
 
     def _judge(self) -> Judge | None:
         settings = self.settings
@@ -100,7 +105,7 @@ class GateScore(Evaluator):
         return grading.provenance(read_record(Bank, bank / BANK)) | judges
 
     def metrics(self) -> Sequence[Metric]:
-        return [*grading.METRICS, *repair.METRICS, *(self.judge.metrics() if self.judge else ())]
+        return [*self.own_metrics, *self.added.metrics]
 
     def measures(self, metric: Metric, case: CaseRecord) -> bool:
         return case.start is not None or metric not in repair.METRICS
@@ -116,7 +121,7 @@ class GateScore(Evaluator):
         banks, work = read_files(subject.bank), subject.work
         original = Original.stored(subject.case.record, subject.case.folder).with_url_map(url_map_in(banks))
         source = Source(original, read_record(Bank, subject.bank / BANK))
-        capture = _NO_PAGE
+        capture, page = _NO_PAGE, None
         if work:
             page = Page(read_files(work.folder))
             page = original.over_start(page) if subject.condition.controller == "import" else page
@@ -131,6 +136,7 @@ class GateScore(Evaluator):
             start = read_record(repair.StartScore, subject.bank / START_SCORE)
             graded = replace(graded, grade=repair.with_repair(graded.grade, start))
         png = capture.render.png
+        graded = self.added.add_to(graded, page, png, original, original.outside())
         if work is None or png is None or sha256(png) in {picture.sha256 for picture in work.artifact.pictures}:
             return graded
         picture, files = store_picture("render.png", png, "As the evaluator drew it")

@@ -31,6 +31,8 @@ class ImageToCodeOptions(ConditionOptions, DrawingOptions):
 
     framework: Literal["html", "react", "vue"] = "html"
     """What the agents are asked to write."""
+    columns: list[str] = []
+    """`ROLE=COLUMN`, for a table of cases whose columns' names do not tell."""
 
 
 def task_options(options: Mapping[str, JsonValue]) -> ImageToCodeOptions:

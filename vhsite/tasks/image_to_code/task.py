@@ -43,7 +43,15 @@ class ImageToCode(Task):
         def load(read: Callable[[], Original]) -> Original:
             return read().with_url_map(outside.url_map)
 
-        return {name: partial(load, read) for name, read in find_cases(source.folder, options, outside).items()}
+        found = find_cases(source.folder, options, outside, options.columns)
+        return {name: partial(load, read) for name, read in found.items()}
+
+    def usable(self, source: CaseSource, chosen: CaseLoaders, workers: int | None) -> CaseLoaders:
+        from vhsite.source.drawn import unusable_rows
+
+        options = task_options(source.options)
+        lost = unusable_rows(source.folder, chosen, options, options.columns, workers) if source.folder else ()
+        return {name: load for name, load in chosen.items() if name not in lost}
 
     def open(self, context: CellContext) -> CellSetup:
         from vhsite.source.source import PICTURE, Original

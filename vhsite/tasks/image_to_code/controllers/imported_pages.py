@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 
 from vhsite.errors import VhsiteError
 from vhsite.page.components import COMPONENTS
-from vhsite.page.page import MAIN, app_file, read_page
+from vhsite.page.page import MAIN, Page, app_file, read_page
 from vhsite.source.listing import clean_name, natural_key
 from vhsite.store.base import Usage
 from vhsite.store.cells import Ending, GateIssue, GateReport
@@ -26,7 +26,8 @@ _NOT_KEPT = "The harness that made this result kept no snapshot of the epoch."
 
 @dataclass(frozen=True)
 class ForeignEpoch:
-    page: Path | None
+    page: Path | Callable[[], Page] | None
+    """A file, or a function that reads a table's page."""
     unavailable: str | None = None
     gate: GateReport | None = None
     """What that harness's own gate said."""
@@ -44,12 +45,12 @@ class ForeignCell:
     target: Path | None = None
     folder: Path | None = None
     """A result's own folder, which may hold its agent's trajectory."""
+    place: str = ""
+    """Its table and row, if it has one."""
 
 
 def find_conditions(folder: Path) -> dict[str, dict[str, ForeignCell]]:
-    """By condition, then by case. A folder that itself holds results is one condition."""
-    if not folder.is_dir():
-        raise VhsiteError(f"{folder}: there is no such folder.")
+    """By condition, then by case. A folder that itself holds results is one condition. Empty if it has none."""
     found = {
         clean_name(child.name): cells
         for child in _entries(folder)
@@ -57,20 +58,19 @@ def find_conditions(folder: Path) -> dict[str, dict[str, ForeignCell]]:
     }
     if any(map(_is_result, _entries(folder))) or not found:
         found = {clean_name(folder.resolve().name): _cells(folder)}
-    if not any(found.values()):
-        raise VhsiteError(f"{folder}: no pages. Expected <condition>/<case>.html, or <case>/code.html with target.png.")
-    return found
+    return found if any(found.values()) else {}
 
 
 def match_names(pages: Collection[str], cases: Collection[str]) -> dict[str, str]:
     """The case that each of one condition's pages is for, leaving out any page or case that has two readings.
 
     Capitals, kinds of space and separators are ignored. So is a word such as `pred` before or after the name, and any
-    word that begins or ends the names of all the pages.
+    word that begins or ends the names of all the pages; so are a path's folders, and how a number is written.
     """
-    by_words = defaultdict(list)
+    by_words, by_key = defaultdict(list), defaultdict(list)
     for case in cases:
         by_words[_words(case)].append(case)
+        by_key[_loose(case)].append(case)
     strays = {page: words for page in pages if page not in cases and (words := _words(page))}
     spare = set(_LABELS)
     for end in (0, -1):
@@ -81,6 +81,7 @@ def match_names(pages: Collection[str], cases: Collection[str]) -> dict[str, str
         starts = range(len(list(takewhile(spare.__contains__, words))) + 1)
         ends = range(len(words) - len(list(takewhile(spare.__contains__, reversed(words)))), len(words) + 1)
         named = by_words.get(words) or [case for i in starts for j in ends for case in by_words.get(words[i:j], ())]
+        named = named or by_key.get(_loose(page), [])
         if len(named) == 1 and named[0] not in pages:
             claims[named[0]].append(page)
     exact = {page: page for page in pages if page in cases}
@@ -89,6 +90,13 @@ def match_names(pages: Collection[str], cases: Collection[str]) -> dict[str, str
 
 def _words(name: str) -> tuple[str, ...]:
     return tuple(filter(None, re.split(r"[\s_.-]+", unicodedata.normalize("NFKC", name).casefold())))
+
+
+def _loose(name: str) -> str:
+    """`7` for each of `007`, `7.0` and `images/7.png`, and `1500` for `1,500`."""
+    bare = re.sub(r"^.*[/\\](?=[^/\\]+\.\w+$)|\.(png|jpe?g|webp|html?)$", "", name, flags=re.IGNORECASE)
+    number = re.fullmatch(r"'?0*([0-9]+)([.,]0{1,2})?", re.sub(r"(?<=[0-9])[, ](?=[0-9]{3}\b)", "", bare))
+    return number[1] if number else bare
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from vhsite import browser
 from vhsite.errors import UsageError, VhsiteError, suggestion
+from vhsite.harness.checkpoints import Checkpoint, names_of
+from vhsite.harness.evaluation_jobs import first_request
 from vhsite.harness.experiment_file import Tables
 from vhsite.harness.plan import Plan
 from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, EpochOutcome, EpochRequest, NewCase
@@ -19,24 +21,28 @@ from vhsite.page.outside import Outside
 from vhsite.page.page import MAIN, TOO_LARGE, Page, PageTooLarge, read_page
 from vhsite.primitives.viewport import Viewport
 from vhsite.resources import DEFAULT_TASK
+from vhsite.scratch import scratch
 from vhsite.source.listing import CaseFiles, natural_key
 from vhsite.source.loading import read_case, source_options
 from vhsite.source.source import Original
 from vhsite.store.base import CellKey, Files, Record
 from vhsite.store.cells import Ending, GateReport
-from vhsite.store.experiment import Condition, Experiment
+from vhsite.store.experiment import MAX_REPLICATES, Condition, Experiment
 from vhsite.store.reader import Run
 from vhsite.store.slugs import slugs
 from vhsite.store.writer import CellWriter
+from vhsite.tabular import is_table
 from vhsite.tasks.image_to_code.controllers.imported_pages import (
     ForeignCell,
     ForeignEpoch,
     find_conditions,
     match_names,
 )
+from vhsite.tasks.image_to_code.controllers.imported_rows import Predictions, read_predictions
 from vhsite.tasks.image_to_code.options import task_options
 from vhsite.validation import validate
 
+_MOST_NAMED = 20
 _STEPS = "steps.json"
 _NO_PAGE = ForeignCell([ForeignEpoch(None, "No page was supplied for this case.")])
 
@@ -54,42 +60,75 @@ class _Steps(Record):
     steps: list[_Step]
 
 
-def plan_import(folder: Path, devset: Path | None, title: str, changes: Tables, warn: Callable[[str], None]) -> Plan:
-    """Each folder of pages becomes a condition. `changes` are the experiment's tables, as `--set` names them."""
+def plan_import(
+    path: Path,
+    devset: Path | None,
+    title: str,
+    changes: Tables,
+    warn: Callable[[str], None],
+    *,
+    columns: Sequence[str] = (),
+    step: int | None = None,
+    workers: int | None = None,
+) -> Plan:
+    """Each folder of pages, or each model of a table, becomes a condition.
+
+    `changes` are the experiment's tables, as `--set` names them. `step` is for the pages that state none.
+    """
     if "limits" in changes:
         raise UsageError("--set limits: an import runs no agent, so it has no limits.")
     fields = {"name": "import", "task": DEFAULT_TASK, "title": title, "conditions": [], **changes}
     experiment = validate(Experiment, fields, "--set")
+    first_request(experiment, simulated=False).evaluator()  # Wrong settings are refused before a large table is read.
     source = CaseSource(devset, experiment.options)
-    found = find_conditions(folder)
+    found = _predictions(path, columns, step, warn)
     cases = _cases(found, source, experiment.task)
-    found = {condition: _by_case(condition, cells, cases, warn) for condition, cells in found.items()}
-    strays = [(c, name) for c, cells in found.items() for name in cells if name not in cases]
-    covered = {name for cells in found.values() for name in cells}
-    if not covered & set(cases):
-        raise VhsiteError(
-            f"{folder}: no page is named after a case; '{strays[0][1]}' is not one. "
-            f"{suggestion(strays[0][1], cases)} Name the folder of sources with --devset."
+    found = _by_case(found, cases, path, warn)
+    covered = {name: load for name, load in cases.items() if any(name in cells for cells in found.values())}
+    usable = load_task(experiment.task).usable(source, covered, workers)
+    names, case_ids = names_of(found), slugs(cases)
+    condition_ids = slugs(name for name, _ in names.values())
+    conditions = {
+        own: Condition(
+            id=condition_ids[name],
+            name=name,
+            controller="import",
+            input="not known (imported)",
+            replicates=max(map(len, found[own].values())),
+            step=own.step,
+            series=series,
         )
-    for condition, name in strays[:20]:
-        warn(f"'{name}' in '{condition}' is left out: no case has that name. {suggestion(name, cases)}")
-    found = {condition: cells for condition, cells in found.items() if set(cells) & set(cases)}
-    case_ids, condition_ids = slugs(cases), slugs(found)
-    reader = _PageReader(Outside.of(task_options(experiment.options)), warn)
-    cases = {name: partial(reader.case, load, case_ids[name]) for name, load in cases.items() if name in covered}
-    conditions = [
-        Condition(id=condition_ids[name], name=name, controller="import", input="not known (imported)")
-        for name in found
-    ]
-    seeds = {
-        CellKey(case_ids[case], condition_ids[condition], 1): partial(
-            reader.seed, case_ids[case], cells.get(case, _NO_PAGE)
-        )
-        for case in cases
-        for condition, cells in found.items()
+        for own, (name, series) in names.items()
     }
-    experiment = experiment.replace(conditions=conditions, models=with_servers(experiment.models))
-    return Plan(experiment, {}, cases, devset, "import", cells=list(seeds), seeds=seeds)
+    reader = _PageReader(Outside.of(task_options(experiment.options)), warn)
+    seeds = {
+        CellKey(case_ids[case], condition.id, replicate): partial(reader.seed, case_ids[case], cell)
+        for case in usable
+        for own, condition in conditions.items()
+        for replicate, cell in enumerate(found[own].get(case, [_NO_PAGE]), 1)
+    }
+    loaders = {name: partial(reader.case, load, case_ids[name]) for name, load in usable.items()}
+    experiment = experiment.replace(conditions=list(conditions.values()), models=with_servers(experiment.models))
+    return Plan(experiment, {}, loaders, devset, "import", cells=list(seeds), seeds=seeds)
+
+
+def _predictions(path: Path, columns: Sequence[str], step: int | None, warn: Callable[[str], None]) -> Predictions:
+    """Those of a table, of a folder of pages, or else of a folder of tables."""
+    if not path.exists():
+        raise VhsiteError(f"{path}: there is no such folder or table.")
+    pages = find_conditions(path) if path.is_dir() else {}
+    tables = sorted(filter(is_table, path.glob("[!.~]*") if path.is_dir() else [path]), key=lambda own: own.name)
+    if not (pages or tables):
+        raise VhsiteError(
+            f"{path}: no pages. Expected <condition>/<case>.html, or <case>/code.html with target.png, "
+            "or a table in a .jsonl, .csv or .parquet file."
+        )
+    given = {Checkpoint(name, None): {case: [cell] for case, cell in cells.items()} for name, cells in pages.items()}
+    found: Predictions = {}
+    for own, cells in (given or read_predictions(tables, columns, warn)).items():
+        if found.setdefault(own.with_step(step), cells) is not cells:
+            raise VhsiteError(f"{path}: some rows of '{own.model}' have a step and some have none. Give each its step.")
+    return found
 
 
 def changed_pages(run: Run, plan: Plan) -> Iterator[str]:
@@ -111,22 +150,36 @@ def _stored_pages(run: Run, key: CellKey) -> Sequence[bytes]:
     return [*((run.epoch_dir(key, number) / MAIN).read_bytes() for number in replayed), *waiting]
 
 
-def _by_case(
-    condition: str, cells: dict[str, ForeignCell], cases: CaseLoaders, warn: Callable[[str], None]
-) -> dict[str, ForeignCell]:
-    """One condition's pages, each under its case's name where it has one."""
-    names = match_names(cells, cases)
-    if renamed := [(page, case) for page, case in names.items() if page != case]:
-        others = f", and {len(renamed) - 1} more likewise" if renamed[1:] else ""
-        warn(f"In '{condition}', '{renamed[0][0]}' is taken as the page of '{renamed[0][1]}'{others}.")
-    return {names.get(page, page): cell for page, cell in cells.items()}
+def _by_case(found: Predictions, cases: CaseLoaders, path: Path, warn: Callable[[str], None]) -> Predictions:
+    """The pages under their cases' names. Those of no case are named and left out."""
+    matched: Predictions = {}
+    strays = []
+    for own, cells in found.items():
+        names = match_names(cells, cases)
+        if renamed := [(page, case) for page, case in names.items() if page != case]:
+            others = f", and {len(renamed) - 1} more likewise" if renamed[1:] else ""
+            warn(f"In '{own.model}', '{renamed[0][0]}' is taken as the page of '{renamed[0][1]}'{others}.")
+        strays += [(page, cells[page][0].place or f"'{own.model}'") for page in cells if page not in names]
+        if crowded := [page for page in names if len(cells[page]) > MAX_REPLICATES]:
+            raise VhsiteError(f"{path}: '{own.model}' has more than {MAX_REPLICATES:,} rows for case '{crowded[0]}'.")
+        matched |= {own: {case: cells[page] for page, case in names.items()}} if names else {}
+    if not matched:
+        raise VhsiteError(
+            f"{path}: no page is named after a case; '{strays[0][0]}' is not one. "
+            f"{suggestion(strays[0][0], cases)} Name the folder of sources with --devset."
+        )
+    for page, place in strays[:_MOST_NAMED]:
+        warn(f"'{page}' in {place} is left out: no case has that name. {suggestion(page, cases)}")
+    if strays[_MOST_NAMED:]:
+        warn(f"{len(strays) - _MOST_NAMED:,} more pages are left out likewise.")
+    return matched
 
 
-def _cases(found: dict[str, dict[str, ForeignCell]], source: CaseSource, task: str) -> CaseLoaders:
+def _cases(found: Predictions, source: CaseSource, task: str) -> CaseLoaders:
     """A result's own `target.png` is its source, unless the user named a devset that has the case."""
     targets: dict[str, list[Path]] = {}
     for cells in found.values():
-        for name, cell in cells.items():
+        for name, (cell, *_) in cells.items():
             if cell.target:
                 targets.setdefault(name, []).append(cell.target)
     needs_devset = source.folder or any(name not in targets for cells in found.values() for name in cells)
@@ -178,7 +231,8 @@ class _PageReader:
                 self._warn(f"{error} It scores 0.")
                 page = TOO_LARGE
             if page and page.is_empty:
-                page, step = None, step.replace(ended="empty", unavailable="The file that was supplied holds no HTML.")
+                ended: Ending = "cut_off" if epoch.ended == "cut_off" else "empty"
+                page, step = None, step.replace(ended=ended, unavailable="What was supplied holds no HTML.")
             files |= {f"{number}/{name}": data for name, data in page.files.items()} if page else {}
             steps.append(step)
         return {**files, _STEPS: _Steps(steps=steps).to_bytes()}
@@ -186,6 +240,9 @@ class _PageReader:
     def _page(self, epoch: ForeignEpoch, viewport: Viewport) -> Page | None:
         if epoch.page is None:
             return None
+        if not isinstance(epoch.page, Path):
+            with scratch() as nothing:
+                return browser.gather(epoch.page(), nothing, viewport, self._outside)
         page = read_page(epoch.page)
         if epoch.assets_from:
             page = Page(read_page(epoch.page, epoch.assets_from).files | page.files)
