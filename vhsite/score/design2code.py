@@ -169,7 +169,7 @@ def _inks(plain: Pixels, own: Pixels, shifted: Pixels) -> Iterator[tuple[int, Bo
     height, width = plain.shape[:2]
     rows, columns = np.nonzero(cv2.cvtColor(cv2.absdiff(own, shifted), cv2.COLOR_RGB2GRAY))
     colours = own[rows, columns].astype(np.int16)
-    moved = np.abs((colours + PALETTE["shift"]) % 256 - shifted[rows, columns]) < SHIFT_TOLERANCE
+    moved = np.abs((colours + PALETTE["shift"]) % 256 - shifted[rows, columns]) <= SHIFT_TOLERANCE
     digits = np.rint((PALETTE["first"] - colours) / PALETTE["apart"]).clip(0, PALETTE["levels"] - 1).astype(np.int16)
     exact = np.abs(PALETTE["first"] - PALETTE["apart"] * digits - colours) <= COLOUR_TOLERANCE
     text = (moved & exact).all(axis=1)
