@@ -8,6 +8,7 @@ from vhsite.primitives.viewport import Viewport
 from vhsite.score.matching.faults import Fault
 from vhsite.score.matching.match import match_page
 from vhsite.score.matching.target import prepare
+from vhsite.source.banks import Line, TextBank
 from vhsite.source.elements import Element
 from vhsite.source.grounding import ground_image
 from vhsite.store.base import Box
@@ -43,3 +44,16 @@ def test_a_move_that_a_wider_label_beside_it_explains_is_not_asked_for(look):
     label = Box(160, 17, 60, 15)
     assert not look.confirms(moved("text", label, 13))
     assert look.confirms(moved("text", label, 40))
+
+
+@pytest.mark.parametrize(("size", "is_confirmed"), [(20, False), (11, True)])
+def test_a_word_is_not_too_small_because_ocr_boxed_it_with_an_icon(size, is_confirmed):
+    html = """<body style="margin: 20px; font: {}px/40px sans-serif"><svg width="34" height="34"
+    style="vertical-align: middle"><circle cx="17" cy="17" r="13" fill="none" stroke="#000"
+    stroke-width="5"/></svg> main"""
+    source, page = (browser.draw(page_of(html.format(each)), Viewport(200, 100)) for each in (20, size))
+    box = Box.around([Box(21, 24, 32, 32), source.words[0].ink])
+    bank = TextBank(truth="ocr", width=200, height=100, lines=[Line(id="t1", text="main", box=box)])
+    match = match_page(prepare(bank, source.pixels), page)
+    fault = match.pairs[0].charge("text size", 0.3, "is 44% too small", "small", (-58,))
+    assert SecondLook(match, 6).confirms(fault) == is_confirmed

@@ -12,6 +12,7 @@ from PIL import Image
 
 from vhsite.page.kit import installed_kit
 from vhsite.primitives.pixels import show
+from vhsite.primitives.text import folded
 from vhsite.score.losses import Cause, loss_of
 from vhsite.score.matching.faults import PART_OF, Fault, Pair
 from vhsite.score.matching.match import Match
@@ -32,6 +33,8 @@ _FONT_LETTERS = 6
 """Fewer letters do not tell a font."""
 _NEARER = 0.3
 """So much more likeness makes a font plainly nearer."""
+_LINE_PX = 24
+"""A lower thing that the capture's last row cuts through cannot be judged."""
 _PHRASE = 8
 """Type is measured well in a text that is so many times as wide as it is high."""
 _LOOKED_AT = 30
@@ -116,7 +119,8 @@ def _root(fault: Fault) -> Fault:
 def _is_edge(box: Box, match: Match) -> bool:
     height, width = match.target.pixels.shape[:2]
     across = box.right <= _EDGE_PX or width - _EDGE_PX <= box.x < width
-    return across or box.bottom <= _EDGE_PX or height - _EDGE_PX <= box.y < height
+    is_cut_line = box.height < _LINE_PX and box.y < height < box.bottom
+    return across or is_cut_line or box.bottom <= _EDGE_PX or height - _EDGE_PX <= box.y < height
 
 
 def _added_up(pair: Pair, plain: Collection[Fault], pixels: float) -> Fault | None:
@@ -172,7 +176,8 @@ class _FontAdvice:
         pair, page = self.pairs.get(cause.faults[0].subject), self.match.capture.pixels
         if not (pair and pair.source and pair.page and pair.span and len(pair.span.rows) == 1) or page is None:
             return False
-        if len(pair.source.text) < _FONT_LETTERS or (fit := self.nearest(cause)) is None:
+        is_same = folded(pair.source.text) == folded(pair.span.text)
+        if not is_same or len(pair.source.text) < _FONT_LETTERS or (fit := self.nearest(cause)) is None:
             return False
         drawn = Image.fromarray((255 * ink_shape(page, pair.page.box)).astype(np.uint8))
         return fit.likeness - likeness(drawn, ink_shape(self.match.target.pixels, pair.source.box)) > _NEARER

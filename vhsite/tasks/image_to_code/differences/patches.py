@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from vhsite.primitives.captures import Colour, Pixels
-from vhsite.primitives.pixels import common_colour, distance
+from vhsite.primitives.pixels import common_colour, distance, window
 from vhsite.score.losses import Cause
 from vhsite.score.matching.faults import Fault
 from vhsite.score.matching.match import Match
@@ -58,7 +58,7 @@ def _row(number: int, fault: Fault, ours: Box, theirs: Box, match: Match) -> Ima
     is_stacked = beside < min(1.2, under)
     zoom = under if is_stacked else beside
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
-    source, page = area_of(match.target.pixels, views[0]), area_of(match.capture.pixels, views[1])
+    source, page = _shown(match.target.pixels, views[0]), _shown(match.capture.pixels, views[1])
     is_text = fault.subject is not None and fault.subject.kind == "text"
     ground = common_colour(area_of(match.target.pixels, ours.rounded()) if is_text and ours.area > 4 else source)
     step = size[1] + _LABEL_PX
@@ -87,6 +87,13 @@ def _views(ours: Box, theirs: Box, *, is_move: bool) -> list[Box]:
         Box(round(box.x + (box.width - width) / 2), round(box.y + (box.height - height) / 2), width, height)
         for box in (ours, theirs)
     ]
+
+
+def _shown(pixels: Pixels, view: Box) -> Pixels:
+    """A part of a picture, on the sheet's backdrop where it passes the edge."""
+    area = Image.new("RGB", (int(view.width), int(view.height)), _BACKDROP)
+    area.paste(Image.fromarray(pixels[window(view)]), (max(0, -int(view.x)), max(0, -int(view.y))))
+    return np.asarray(area)
 
 
 def _overlay(source: Pixels, page: Pixels, ground: Colour) -> Pixels:

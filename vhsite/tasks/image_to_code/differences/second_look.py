@@ -12,10 +12,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import are_level
 from vhsite.primitives.pixels import Mask, covered
 from vhsite.score.matching.faults import PART_OF, Fault
 from vhsite.score.matching.match import Match
+from vhsite.source.elements import Element
 from vhsite.store.base import Box
 
 T = TypeVar("T", bound=np.generic)
@@ -31,6 +33,9 @@ _LEVELS = (4, 20)
 _EDGE_LEVELS = 8
 """The same for a border or a shadow."""
 _LEAST_PIXELS = 12
+_GROSS_SIZE = 30
+"""Type that is so much larger or smaller, as 100 times the logarithm, cannot be laid over the source's."""
+_SAME_PATCH = 0.75
 
 
 class SecondLook:
@@ -41,6 +46,8 @@ class SecondLook:
 
     def confirms(self, fault: Fault) -> bool:
         subject = fault.subject
+        if subject in self._misboxed and (PART_OF[fault.kind] != "content" or _is_gross(fault)):
+            return False
         if subject is None or PART_OF[fault.kind] == "colour":
             return True
         if fault.way in _ACROSS and PART_OF[fault.kind] == "layout" and self._follows_from_fonts(fault):
@@ -108,6 +115,20 @@ class SecondLook:
         return int(changed.sum()) >= _LEAST_PIXELS
 
     @cached_property
+    def _misboxed(self) -> set[Element]:
+        """The lines that are said to look quite different, although one side's patch is found as it is in the other.
+
+        OCR's box then holds more than the words, such as an icon, and nothing that was measured on it is sure.
+        """
+        source, found = self.match.target.pixels, set()
+        for pair in self.match.pairs:
+            if pair.source and pair.page and pair.span and any(_is_gross(fault) for fault, _ in pair.charges):
+                ours, theirs = (source, pair.source.box), (self.page, pair.page.box)
+                if max(_found_in(*ours, *theirs), _found_in(*theirs, *ours)) >= _SAME_PATCH:
+                    found.add(pair.source)
+        return found
+
+    @cached_property
     def _written(self) -> tuple[Mask, Mask]:
         """Where the source and the page have the text that was paired."""
         both = [
@@ -116,6 +137,24 @@ class SecondLook:
         return covered(self.match.target.pixels, (ours for ours, _ in both), 2), covered(
             self.page, (theirs for _, theirs in both), 2
         )
+
+
+def _is_gross(fault: Fault) -> bool:
+    is_resized = fault.kind == "text size" and abs(fault.value[0]) >= _GROSS_SIZE
+    return is_resized or fault.kind == "illegible text" or fault.way == "shapes"
+
+
+def _found_in(pixels: Pixels, box: Box, other: Pixels, near: Box) -> float:
+    """The best correlation of a patch with any place in or around a box of another picture. 0 if it is much fainter."""
+    across, down = max(0, box.width - near.width) + _MARGIN_PX, max(0, box.height - near.height) + _MARGIN_PX
+    around = Box(near.x - across, near.y - down, near.width + 2 * across, near.height + 2 * down)
+    patch, field = (
+        cv2.GaussianBlur(cv2.cvtColor(area_of(picture, view.rounded()), cv2.COLOR_RGB2GRAY), (0, 0), 1)
+        for picture, view in ((pixels, box), (other, around))
+    )
+    if min(np.ptp(patch), np.ptp(field)) <= max(np.ptp(patch), np.ptp(field)) / 2:
+        return 0.0
+    return float(cv2.matchTemplate(field, patch, cv2.TM_CCOEFF_NORMED).max())
 
 
 def area_of(pixels: NDArray[T], view: Box) -> NDArray[T]:
