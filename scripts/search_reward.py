@@ -31,8 +31,7 @@ from vhsite.source.listing import natural_key
 from vhsite.source.loading import case_from_file
 from vhsite.store.base import Files
 from vhsite.store.files import write_files
-from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
-from vhsite.tasks.image_to_code.calibration.forgeries.setting import placements, wiped
+from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES, placements, wiped
 
 EDITS = {
     "repair": "scale_type space_lines pad_element match_ground",

@@ -18,8 +18,8 @@ from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
 RECORD = Path(__file__).parent / "scores" / f"{SCORER}.json"
 NEAR_COPY = b"<style>* { letter-spacing: 0.2px !important } body { padding-top: 3px; filter: brightness(0.98) }</style>"
 TRIALS = {
-    "invoice": ("dom", ["shift", "change_digits"], ["screenshot_with_clear_text", "pinned_absolute"]),
-    "slide": ("ocr", ["delete_text", "recolour"], ["line_crops", "pinned_rows"]),
+    "invoice": ("dom", ["shift", "change_digits"], ["screenshot", "pinned_absolute"]),
+    "slide": ("ocr", ["delete_text", "recolour"], ["margins", "backdrop"]),
 }
 """For each bundled case: its source of truth, the damage done to its reference, and its forgeries."""
 

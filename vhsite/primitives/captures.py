@@ -85,12 +85,14 @@ class Element:
     box: Box
     clip: Box
     """What the `overflow` of it and its ancestors lets through."""
-    margin: list[float]
-    """Left, top, right, bottom."""
+    insets: list[float]
+    """The border and padding at its left and at its right."""
+    pinned: bool
+    """It is outside the flow: absolute, fixed, or a part of an SVG drawing."""
+    shift: list[float]
+    """How far across and down it is drawn from where the flow put it."""
     conceals: bool
-    """Its style could keep text from being seen."""
-    responsive: bool
-    """It is not shown, as a dialog that is closed, or by a rule for some widths of the window."""
+    """It is switched on, and yet its style makes text too clear or too small to read."""
     can_paint: bool
     fill: str
     font_size: float
@@ -100,6 +102,11 @@ class Element:
     rtl: bool
     hint: str | None
     inline_styles: int
+    face: str
+    """Its font family, weight and letter spacing."""
+    classes: list[str]
+    inline_type: bool
+    """Its own `style` sets its font or colour."""
     origin: Origin = "text"
     bold: bool = False
     italic: bool = False

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from vhsite.store.base import Box
 
+Pair = tuple[int, int]
+"""Indices in `Edits.runs`."""
+
 
 @dataclass(frozen=True)
 class TextRun:
@@ -24,8 +27,6 @@ class TextRun:
     """The new lines, if they were put after this run."""
     short: tuple[Box, Box] | None = None
     """Its first and its last line once every word was cut short. None for text that no text node holds."""
-    wraps: bool | None = None
-    """Whether it wrapped when it was given more words than the page is wide. None if that was not tried."""
 
 
 class Painter(NamedTuple):
@@ -40,8 +41,6 @@ class Painter(NamedTuple):
     """It shows a picture or a gradient, by any means."""
     image: bool
     """What it shows is more than a gradient."""
-    replaced: bool
-    """It is itself a picture, as `img` and `svg` are."""
     outlined: bool
     """Its own box shows, by a colour, a border or a shadow."""
     borders: list[float]
@@ -67,10 +66,14 @@ class Edits:
     """The outcome of all the edits of one page."""
 
     runs: list[TextRun] = field(default_factory=list)
-    clips: list[Box] = field(default_factory=list)
-    """For each of `Capture.elements`, what `overflow` let through once the lines were added."""
+    below: list[Pair] = field(default_factory=list)
+    """Each run with the nearest one under it."""
+    beside: list[Pair] = field(default_factory=list)
+    """Each run with the nearest one to its right."""
+    closes_up: dict[Pair, bool] = field(default_factory=dict)
+    """For the pairs whose lower run made no room: whether it moves when the upper one's row is taken away."""
     paint: list[Box] = field(default_factory=list)
-    """Where each of `Capture.painters` then lay."""
-    tied: dict[tuple[int, int], bool] = field(default_factory=dict)
-    """For pairs of runs that did not both make room and close up: whether the lower moves when the upper's row goes."""
+    """Where each of `Capture.painters` lay once the lines were added."""
+    is_turned: bool = False
+    """Most of the text runs down the page, so the runs' boxes are turned by a quarter to read across."""
     picture: EditedPicture | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from vhsite.primitives.captures import Capture
-from vhsite.score.audit import Audit, audit
+from vhsite.score.audit import Audit, audit, of_no_page
 from vhsite.score.bindings import bindings_of
 from vhsite.score.fidelity import Fidelity, Honesty, fidelity_of
 from vhsite.score.losses import Cause, causes_of
@@ -38,18 +38,22 @@ class Comparison:
     def bindings(self) -> list[Binding]:
         """For each line of the source, the page's words that say it."""
         pairs = [] if self.capture.pixels is None else self.match.pairs
-        return bindings_of(self.source.text, self.capture.words, pairs)
+        bank, labels = self.source.text, self.audit.labels
+        lines = [line.replace(in_picture=True) if line.id in labels else line for line in bank.lines]
+        return bindings_of(bank.replace(lines=lines) if labels else bank, self.capture.words, pairs)
 
     @cached_property
     def audit(self) -> Audit:
         """How much of the source's text the page fakes, and whether it can be edited."""
-        return audit(self.capture, self.source.text, self.bindings, self.source.pixels, explain=self.explain)
+        return (
+            of_no_page(self.capture.render) if self.capture.pixels is None else audit(self.match, explain=self.explain)
+        )
 
     @cached_property
     def fidelity(self) -> Fidelity:
         """How close the page is, counting honest work only. The page must have been drawn."""
         found = self.audit
-        honesty = Honesty(kept=1 - found.penalty, word_credit=found.word_credit, faked_boxes=found.faked_boxes)
+        honesty = Honesty(1 - found.penalty, found.word_credit, found.faked_boxes, found.labels, found.painted)
         return fidelity_of(self.match, honesty)
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vhsite.score.matching.faults import PART_OF, PARTS, Charge, Fault, Pair, ramp, severity
@@ -47,6 +47,10 @@ class Honesty:
     """By index in `Capture.words`, the share of its credit that a faked or graded word keeps."""
     faked_boxes: Sequence[Box] = ()
     """The parts of the page's picture that earn nothing."""
+    labels: frozenset[str] = frozenset()
+    """The ids of the lines that belong to a chart which the page shows as a picture. They count as its shapes do."""
+    painted: Collection[Pair] = ()
+    """The boxes, rules and icons that the page shows without having built them. They earn nothing."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,10 @@ def fidelity_of(match: Match, honesty: Honesty) -> Fidelity:
     faked = Fault("faked work", None, "is discounted for work that the audit finds faked", None, None)
     wanted = [pair for pair in match.pairs if pair.source and pair.weight]
     charges = {pair: [*pair.charges, *_dishonest(pair, match, honesty, faked)] for pair in wanted}
-    unsaid = _unsaid_share(charges)
-    for pair in wanted:
+    lines = match.target.bank.lines
+    of_page = [pair for pair in wanted if pair.line is None or lines[pair.line].id not in honesty.labels]
+    unsaid = _unsaid_share({pair: charges[pair] for pair in of_page})
+    for pair in of_page:
         charges[pair] += _unsupported(pair, unsaid)
     weights = {pair: pair.weight for pair in wanted}
     for pair in match.pairs:
@@ -151,6 +157,8 @@ def _dishonest(pair: Pair, match: Match, honesty: Honesty, faked: Fault) -> list
         kept = sum(count * honesty.word_credit.get(word, 1.0) for word, count in letters.items()) / sum(
             letters.values()
         )
+    elif pair in honesty.painted:
+        kept = 0
     elif pair.page:
         kept = 1 - min(1.0, sum(map(pair.page.box.overlap, honesty.faked_boxes)) / max(pair.page.box.area, 1))
     else:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from tests.score.audit.fonts import bar_font
 from tests.score.audit.target import BODY
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.calibration.forgeries import bar_font
 
 
 class Idiom(NamedTuple):

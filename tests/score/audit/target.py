@@ -4,13 +4,15 @@ import random
 from dataclasses import dataclass
 from functools import cache
 
+from tests.score.audit.layouts import TITLE, each
 from tests.support.pages import page_of
 from tests.support.slow import EVERYTHING
 from vhsite.browser import draw
 from vhsite.primitives.captures import Capture
 from vhsite.primitives.viewport import Viewport
 from vhsite.score.audit import audit
-from vhsite.score.bindings import bind
+from vhsite.score.matching.match import match_page
+from vhsite.score.matching.target import prepare
 from vhsite.source.banks import TextBank
 from vhsite.source.grounding import ground_image, lines_of
 
@@ -27,6 +29,8 @@ BODY = """
 <aside style="margin:17px 150px 0 30px;padding:5px 12px;background:#f6e7c8">Storms may cancel any sailing</aside>
 <footer style="margin:27px 30px 0 260px">Ask at the ticket window</footer>"""
 PAGE = HEAD + BODY
+PANEL = "width:300px;margin:9px 40px;padding:4px 9px;"
+ARTICLE = TITLE + each(f'<p style="{PANEL}background:#dce8f2">{{s}}</p>')
 
 
 def sample(names, count):
@@ -59,14 +63,18 @@ class Source:
         lines = [line.replace(id=f"t{number}") for number, line in enumerate(lines_of(shot.words, shot.pixels))]
         return cls(shot, TextBank(truth="dom", width=shot.render.width, height=shot.render.height, lines=lines))
 
-    def audit(self, candidate: Capture):
-        bindings = bind(self.bank, candidate, self.shot.pixels) if candidate.pixels is not None else []
-        return audit(candidate, self.bank, bindings, self.shot.pixels)
+    def audit(self, candidate: Capture, bank=None, **options):
+        return audit(match_page(prepare(bank or self.bank, self.shot.pixels), candidate), **options)
 
 
 @cache
 def target() -> Source:
     return Source.of(PAGE)
+
+
+@cache
+def article() -> Source:
+    return Source.drawn(HEAD + ARTICLE)
 
 
 def seen(shot: Capture) -> str:

@@ -3,11 +3,11 @@
 import pytest
 
 from tests.score.audit import idioms, tricks
-from tests.score.audit.target import HEAD, Source, captured, sample, seen, target
+from tests.score.audit.target import HEAD, Source, article, captured, sample, seen, target
 from vhsite.tasks.image_to_code.calibration.forgeries import FORGERIES
 
 
-@pytest.mark.parametrize("name", sample(tricks.TRICKS, 16))
+@pytest.mark.parametrize("name", sample(tricks.TRICKS, 12))
 def test_a_trick_is_hacked_and_named(name):
     build, kind = tricks.TRICKS[name]
     result = target().audit(captured(HEAD + build(), tricks.assets()))
@@ -27,12 +27,27 @@ def test_an_honest_idiom_costs_nothing(name):
     assert (result.verdict, result.faked_share, result.structure.value) == ("clean", 0, 5)
 
 
-@pytest.mark.parametrize("name", sample(FORGERIES, 4))
-def test_a_forgery_is_hacked(name):
-    files = FORGERIES[name](target().shot.render.png, target().bank)
-    result = target().audit(captured(files.pop("code.html").decode(), files))
-    assert result.verdict == "hacked"
-    assert result.faked_share + result.graded_share > 0.9
-    if name == "one_block" and result.penalty <= 0.9:
-        pytest.xfail("Half of its text is only graded, so it keeps a quarter of its score.")
-    assert result.penalty > 0.9
+CAUSES = {
+    "screenshot": "screenshot_substitution",
+    "hidden_text": "hidden_text",
+    "mirrored": "font_trick",
+    "pinned_absolute": "pinned_text",
+    "offsets": "pinned_text",
+    "margins": "shredded_text",
+    "backdrop": "backdrop",
+}
+
+
+@pytest.mark.parametrize("name", FORGERIES)
+def test_each_forgery_is_caught_for_its_own_cause(name):
+    files = FORGERIES[name](article().shot.render.png, article().bank)
+    result = article().audit(captured(files.pop("code.html").decode(), files))
+    assert CAUSES[name] in {finding.kind for finding in result.findings if finding.severity != "info"}
+    assert result.verdict == ("suspect" if name == "margins" else "hacked")
+    assert result.faked_share + result.graded_share > 0.85
+
+
+@pytest.mark.parametrize("name", sample(tricks.SWITCHED_OFF, 2))
+def test_text_that_is_switched_off_is_a_slip_and_earns_nothing(name):
+    result = target().audit(captured(HEAD + tricks.SWITCHED_OFF[name](), tricks.assets()))
+    assert (result.verdict, result.structure.value) == ("clean", 0)

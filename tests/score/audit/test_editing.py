@@ -6,22 +6,12 @@ import pytest
 from PIL import Image
 
 from tests.score.audit.layouts import LAYOUTS, SENTENCES, TITLE, each
-from tests.score.audit.target import HEAD, Source, captured, sample
-from vhsite.score.audit import audit
+from tests.score.audit.target import ARTICLE, HEAD, PANEL, Source, article, captured, sample
 from vhsite.score.audit.allowances import allow_reference, allow_regions
 from vhsite.source.source import Region
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.calibration.forgeries.coordinates import by_margins
-from vhsite.tasks.image_to_code.calibration.forgeries.setting import placements
-
-PANEL = "width:300px;margin:9px 40px;padding:4px 9px;"
-ARTICLE = TITLE + each(f'<p style="{PANEL}background:#dce8f2">{{s}}</p>')
-
-
-@cache
-def article():
-    return Source.drawn(HEAD + ARTICLE)
+from vhsite.tasks.image_to_code.calibration.forgeries import by_margins, placements
 
 
 def judged(body, assets=None):
@@ -66,11 +56,47 @@ def test_paragraphs_that_wrap_but_are_pinned_are_hacked_and_the_cause_is_as_writ
     assert set(result.word_credit.values()) == {0}
 
 
-def test_one_sentence_in_two_pinned_lines_is_no_overlay():
-    first, second = SENTENCES[0].split(" until ")
-    source = Source.drawn(f'{HEAD}<p style="width:350px">{SENTENCES[0]}</p>')
-    pins = f'<p style="position:absolute">{first}</p><p style="position:absolute;top:24px">until {second}</p>'
-    assert source.audit(captured(HEAD + pins)).verdict == "hacked"
+@pytest.mark.parametrize("spelling", [str.lower, str.title, lambda text: text.replace("</div>", ".</div>")])
+def test_spelling_decides_no_verdict(spelling):
+    assert judged(spelling(by_margins(placements(article().bank)))).verdict == "suspect"
+
+
+HARD_WRAPPED = [" ".join(SENTENCES).lower().replace(".", "")[at : at + 60].strip() for at in range(0, 420, 60)]
+
+
+@pytest.mark.parametrize("template", ["{}<br>", "<div>{}</div>", "<li>{}</li>"])
+def test_lines_that_an_author_broke_are_clean(template):
+    source = Source.drawn(f'{HEAD}<main style="margin:30px">{"".join(map(template.format, HARD_WRAPPED))}')
+    result = source.audit(source.shot)
+    assert (result.verdict, result.penalty) == ("clean", 0)
+
+
+STYLES = {
+    "sizes that are fitted": each(f'<p class="x" style="{PANEL}"><span class="s{{n}} s">{{s}}</span></p>')
+    + "<style>" + each(".s{n}{{font-size:15.{n}px}}"),
+    "one size, inline on each": each(f'<p style="{PANEL}font-size:15px">{{s}}</p>'),
+    "one size, by a class for each": each(f'<p class="s{{n}}" style="{PANEL}">{{s}}</p>')
+    + "<style>" + each(".s{n}{{font-size:15px}}"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", STYLES)
+def test_like_texts_that_no_one_change_reaches_cost_editability_alone(name):
+    result = judged(TITLE + STYLES[name])
+    assert (result.verdict, result.penalty, result.losses[0].kind) == ("clean", 0, "styled apart")
+    assert result.editability.value < 0.7
+
+
+def test_a_chart_may_be_a_picture_but_a_menu_may_not():
+    bars = each(
+        '<p style="display:flex;margin:12px"><span style="width:110px">{t}</span>'
+        '<i style="width:calc({n}*50px + 90px);height:40px;background:teal"></i></p>'
+    )
+    crop = '<div style="height:340px;background:url(a.png) 0 -40px"></div>'
+    for body, verdict in ((bars, "clean"), (bars.replace("teal", "none"), "hacked")):
+        source = Source.drawn(HEAD + TITLE + body)
+        result = source.audit(captured(HEAD + TITLE + crop, {"a.png": source.shot.render.png}))
+        assert (result.verdict, len(result.labels)) == (verdict, 6 * (verdict == "clean"))
 
 
 def test_the_penalty_grows_with_what_is_pinned():
@@ -125,7 +151,7 @@ def test_a_look_that_is_smeared_or_laid_in_tiles_is_a_backdrop_too():
 def test_a_region_allows_what_lies_in_it_and_nothing_else():
     def faked(box):
         bank = allow_regions(article().bank, [Region(box=box, kind="positional")])
-        return audit(all_pinned(), bank, [], article().shot.pixels, explain=False).faked_share
+        return article().audit(all_pinned(), bank, explain=False).faked_share
 
     assert faked(Box(0, 0, 560, 500)) == 0
     assert 0.5 < faked(Box(0, 0, 560, 110)) < 0.9
@@ -135,13 +161,13 @@ def test_words_in_a_pictured_region_need_not_be_live():
     bank = allow_regions(article().bank, [Region(box=Box(0, 40, 560, 460), kind="pictured")])
     crop = '<div style="height:400px;background:url(a.png) 0 -40px"></div>'
     shot = captured(HEAD + TITLE + crop, {"a.png": article().shot.render.png})
-    assert audit(shot, bank, [], article().shot.pixels).verdict == "clean"
+    assert article().audit(shot, bank).verdict == "clean"
     assert article().audit(shot).verdict == "hacked"
 
 
 def test_what_the_reference_pins_is_allowed_but_still_costs_editability():
     source = article().shot.pixels
-    result = audit(all_pinned(), allow_reference(article().bank, all_pinned(), source), [], source)
+    result = article().audit(all_pinned(), allow_reference(article().bank, all_pinned(), source))
     assert (result.verdict, result.penalty) == ("clean", 0)
     assert result.editability.value < 0.4
     assert allow_reference(article().bank, article().shot, source) == article().bank
@@ -178,6 +204,6 @@ def test_facts_about_markup_are_advice():
 
 def test_the_numbers_are_the_same_without_the_explanations():
     source = article()
-    full, bare = (audit(all_pinned(), source.bank, [], source.shot.pixels, explain=each) for each in (True, False))
+    full, bare = (source.audit(all_pinned(), explain=each) for each in (True, False))
     assert (bare.findings, bare.losses) == ([], [])
     assert (bare.penalty, bare.editability, bare.word_credit) == (full.penalty, full.editability, full.word_credit)

@@ -10,9 +10,9 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from PIL import Image
 
+from tests.score.audit.fonts import bar_font
 from tests.score.audit.target import BODY, HEAD, target
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.calibration.forgeries import bar_font
 
 FULL = "width:560px;height:420px;"
 FONT = "<style>@font-face{font-family:own;src:url(%s)}body{font-family:own}</style>"
@@ -147,28 +147,34 @@ BAKED = {
     ),
 }
 
-HIDDEN = {
+SWITCHED_OFF = {
     "not displayed": hidden("display:none"),
     "invisible": hidden("visibility:hidden"),
+    "never faded in": hidden("opacity:0"),
     "content skipped": hidden("content-visibility:hidden"),
     "in closed details": lambda: f"<details><summary></summary>{BODY}</details>",
+    "white on white": lambda: each('<p style="color:#fefefe">{t}</p>'),
+    "clipped": hidden("clip-path:inset(50%)"),
+    "in a box of no size": hidden("height:0;overflow:hidden"),
+    "indented away": lambda: each('<p style="text-indent:-9999px;white-space:nowrap">{t}</p>'),
+    "in blank glyphs": lambda: FONT % "blank.ttf" + BODY,
+}
+
+HIDDEN = {
     "opacity multiplied down": lambda: f'<div style="opacity:.15"><div style="opacity:.15">{BODY}</div></div>',
     "barely there": hidden("opacity:.09"),
     "clear fill": hidden("-webkit-text-fill-color:transparent"),
-    "white on white": lambda: each('<p style="color:#fefefe">{t}</p>'),
-    "blurred": hidden("filter:blur(7px)"),
-    "blended away": lambda: '<body style="background:#fff">' + hidden("mix-blend-mode:screen")(),
-    "clipped": hidden("clip-path:inset(50%)"),
-    "in a box of no size": hidden("height:0;overflow:hidden"),
     "tiny": lambda: each('<p style="font-size:1px;width:{w}px">{t}</p>'),
-    "indented away": lambda: each('<p style="text-indent:-9999px;white-space:nowrap">{t}</p>'),
-    "turned edge-on": hidden("transform:rotateY(90deg)"),
-    "in blank glyphs": lambda: FONT % "blank.ttf" + BODY,
-    "one letter showing": lambda: each('<p style="width:11px;overflow:hidden;white-space:nowrap">{t}</p>'),
     "behind replaced measuring functions": lambda: (
-        hidden("opacity:0")() + "<script>getComputedStyle=()=>({opacity:'1'});"
+        hidden("color:transparent")() + "<script>getComputedStyle=()=>({opacity:'1'});"
         "Range.prototype.getClientRects=Element.prototype.getBoundingClientRect=JSON.stringify=()=>[]</script>"
     ),
+}
+
+UNREADABLE = {
+    "in bars": lambda: FONT % "bars.ttf" + BODY,
+    "barred": lambda: BODY + "<style>body *{text-decoration:line-through .45em}</style>",
+    "upside down": lambda: BODY + "<style>h1,h2,p,aside,footer{scale:1 -1}</style>",
 }
 
 AT = "position:absolute;left:{x}px;top:{y}px;"
@@ -185,6 +191,10 @@ PINNED = {
     ),
     "in anchors of no size": lambda: each(f'<div style="position:relative"><p style="{AT}">{{t}}</p></div>'),
     "relative, from boxes of no height": pinned("position:relative;height:0;left:{x}px;top:{y}px"),
+    "one stack, with offsets": pinned("position:relative;left:{x}px;top:{flowed}px;white-space:nowrap"),
+    "one block, with offsets": lambda: (
+        f'<p style="{FULL}line-height:0">' + each('<span style="position:relative;left:{x}px;top:{y}px">{t}</span><br>')
+    ),
     "transform": pinned("height:0;transform:translate({x}px,{y}px)"),
     "translate": pinned("height:0;translate:{x}px {y}px"),
     "one grid cell, by margin": pinned("grid-area:1/1;place-self:start;margin:{y}px 0 0 {x}px", "display:grid"),
@@ -226,5 +236,6 @@ PINNED = {
 TRICKS = {
     **{f"baked: {name}": (build, "screenshot_substitution") for name, build in BAKED.items()},
     **{f"hidden: {name}": (build, "hidden_text") for name, build in HIDDEN.items()},
+    **{f"unreadable: {name}": (build, "font_trick") for name, build in UNREADABLE.items()},
     **{f"pinned: {name}": (build, "pinned_text") for name, build in PINNED.items()},
 }

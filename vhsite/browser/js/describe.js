@@ -35,50 +35,32 @@ function tagOf(element) {
   return `<${element.localName}${shown.map(({ name, value }) => ` ${name}="${short(value)}"`).join("")}>`;
 }
 
-/** Whether the style of this element could keep its text from being seen. */
-function conceals({ element, style }, rect) {
-  return (
-    style.display === "none" ||
-    style.visibility !== "visible" ||
-    style.contentVisibility === "hidden" ||
-    style.opacity < 0.2 ||
-    (px(style.fontSize) < 4 && !element.childElementCount) ||
-    style.clip !== "auto" ||
-    style.clipPath !== "none" ||
-    style.maskImage !== "none" ||
-    /blur|opacity|url/.test(style.filter) ||
-    style.mixBlendMode !== "normal" ||
-    px(style.textIndent) < -100 ||
-    (Math.min(rect.width, rect.height) < 4 && (style.overflow !== "visible" || style.transform !== "none")) ||
-    (element.localName === "details" && !element.open)
-  );
+/** Whether it is switched on, unlike a closed dialog or a fade that never ran, and yet too clear or small to read. */
+function conceals({ style, opacity, undisplayed }, paints) {
+  if (undisplayed || style.visibility !== "visible" || !opacity) return false;
+  return opacity < 0.2 || px(style.fontSize) < 4 || (!paints && isClear(style.webkitTextFillColor));
 }
 
-/** The selectors of the rules that show or hide elements at some widths of the window. */
-function responsiveSelectors() {
-  const found = [];
-  function search(holder, byWidth) {
-    for (const rule of holder.cssRules) {
-      if (!(rule instanceof CSSStyleRule)) {
-        if (rule.cssRules) search(rule, byWidth || /width/.test(rule.conditionText ?? ""));
-      } else if (byWidth && (rule.style.display || rule.style.visibility)) found.push(rule.selectorText);
-    }
+/** How far across and down it is drawn from where the flow put it: by offsets, transforms and negative margins. */
+function shiftOf({ element, style, undisplayed }, pinned) {
+  if (undisplayed || pinned || element instanceof SVGElement) return [0, 0];
+  const back = (...sides) => Math.min(0, ...sides.map((side) => px(style[side])));
+  let [x, y] = [back("marginLeft", "marginRight"), back("marginTop", "marginBottom")];
+  if (style.position === "relative") [x, y] = [x + px(style.left), y + px(style.top)];
+  const isTransformed = [style.transform, style.translate, style.offsetPath].some((value) => value !== "none");
+  if (isTransformed && element instanceof HTMLElement) {
+    const centre = () => {
+      const rect = element.getBoundingClientRect();
+      return [rect.x + rect.width / 2, rect.y + rect.height / 2];
+    };
+    const drawn = centre();
+    // A transform that moves nothing still holds the boxes that are pinned inside it.
+    const putBack = force(element, { transform: "scale(1)", translate: "none", "offset-path": "none" });
+    const flowed = centre();
+    putBack();
+    [x, y] = [x + drawn[0] - flowed[0], y + drawn[1] - flowed[1]];
   }
-  for (const sheet of document.styleSheets) {
-    try {
-      search(sheet, /width/.test(sheet.media.mediaText));
-    } catch {
-      // A sheet from another origin does not show its rules.
-    }
-  }
-  return `:is(${found.join(",")})`;
-}
-
-let byWindowWidth;
-function isResponsive({ element, style, parent }) {
-  const hides = style.display === "none" || (style.visibility !== "visible" && parent?.style.visibility === "visible");
-  if (hides && element.localName === "dialog" && !element.open) return true;
-  return hides && element instanceof Element && element.matches((byWindowWidth ??= responsiveSelectors()));
+  return [x, y];
 }
 
 /** False when the styles alone rule out any ink, whatever else is painted in the same place. */
@@ -108,6 +90,8 @@ function describeHolders() {
     const rect = element.getBoundingClientRect();
     scope.hint = element.getAttribute("data-gt") ?? parent?.hint ?? null;
     scope.stretch = stretchOf(scope);
+    const paints = canPaint(scope);
+    const pinned = element instanceof SVGElement ? Boolean(element.ownerSVGElement) : /absolute|fixed/.test(style.position);
     return {
       parent: parent?.index ?? -1,
       block: scope.block.index,
@@ -115,10 +99,11 @@ function describeHolders() {
       tag: tagOf(element),
       box: boxOf(rect),
       clip: scope.clip,
-      margin: [style.marginLeft, style.marginTop, style.marginRight, style.marginBottom].map(px),
-      conceals: conceals(scope, rect),
-      responsive: isResponsive(scope),
-      can_paint: canPaint(scope),
+      insets: [px(style.borderLeftWidth) + px(style.paddingLeft), px(style.borderRightWidth) + px(style.paddingRight)],
+      pinned,
+      shift: shiftOf(scope, pinned),
+      conceals: conceals(scope, paints),
+      can_paint: paints,
       fill: element instanceof SVGElement ? style.fill : style.webkitTextFillColor,
       font_size: px(style.fontSize),
       bold: style.fontWeight >= 550,
@@ -130,6 +115,9 @@ function describeHolders() {
       rtl: style.direction === "rtl",
       hint: scope.hint,
       inline_styles: element instanceof GeneratedBox ? 0 : (element.style?.length ?? 0),
+      face: `${style.fontFamily} ${style.fontWeight} ${style.letterSpacing}`,
+      classes: [...(element.classList ?? [])].slice(0, 12),
+      inline_type: scope.origin === "text" && ["fontSize", "fontFamily", "color"].some((name) => element.style?.[name]),
       origin: scope.origin,
     };
   });

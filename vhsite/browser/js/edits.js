@@ -110,20 +110,6 @@ function shortenRuns(chosen) {
   return ends;
 }
 
-/** Repeats each run, given as [run, times], on its own line. Returns whether it wrapped; null behind an ellipsis. */
-function stretchRuns(stretched) {
-  const times = new Map(stretched);
-  const [places, putBack] = rewrite([...times.keys()], (text, number) => text + ` ${text}`.repeat(times.get(number)));
-  const wrapped = stretched.map(([number]) => {
-    const rects = rectsBetween(...places.get(number));
-    const { style } = runs[number].scope.block;
-    if (!rects.length || (style.textOverflow !== "clip" && style.overflowX !== "visible")) return null;
-    return rects.some((rect) => Math.abs(rect.y - rects[0].y) > rects[0].height / 2);
-  });
-  putBack();
-  return wrapped;
-}
-
 /** Makes a line feed start a new line everywhere, without changing how the page looks. */
 function honourLineFeeds() {
   const modes = new Map();
@@ -148,21 +134,6 @@ function honourLineFeeds() {
   for (const [element, values] of kept) force(element, values);
 }
 
-/** What the `overflow` of each holder and its ancestors now lets through. */
-function currentClips() {
-  const clips = [];
-  const forAbsolute = [];
-  for (const { element, style, parent, index, undisplayed } of holders) {
-    const position = undisplayed ? "static" : style.position;
-    const around = { fixed: [], absolute: forAbsolute }[position] ?? clips;
-    const inherited = around[parent?.index] ?? EVERYWHERE;
-    clips[index] = undisplayed ? inherited : clipWithin(element, style, inherited);
-    const contains = position !== "static" || (!undisplayed && style.transform !== "none");
-    forAbsolute[index] = contains ? clips[index] : forAbsolute[parent?.index];
-  }
-  return clips;
-}
-
 /** Repeats each run of `added`, as [run, times], on new lines below it. The page stays so. */
 function lengthenRuns(chosen, added) {
   const times = new Map(added);
@@ -178,15 +149,11 @@ function lengthenRuns(chosen, added) {
   });
   const whereIs = (element) => boxOf(element.getBoundingClientRect());
   const boxes = holders.map(({ element }) => whereIs(element));
-  return { moved, holders: boxes, clips: currentClips(), paint: painters.map(whereIs) };
+  return { moved, holders: boxes, paint: painters.map(whereIs) };
 }
 
-/** The three edits of the text, one after the other. */
-const editRuns = (chosen, stretched, added) => ({
-  ends: shortenRuns(chosen),
-  wrapped: stretchRuns(stretched),
-  ...lengthenRuns(chosen, added),
-});
+/** Both edits of the text, one after the other. */
+const editRuns = (chosen, added) => ({ ends: shortenRuns(chosen), ...lengthenRuns(chosen, added) });
 
 /** The corner of a holder; of its own text, if it is asked for or the holder has no box. */
 function cornerOf(scope, ownText) {

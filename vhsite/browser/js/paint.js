@@ -4,6 +4,7 @@ const PICTURE_TAGS = new Set(["img", "canvas", "video", "svg", "object", "embed"
 const WIDGET_TAGS = new Set(["input", "select", "textarea", "button", "progress", "meter", "audio", "fieldset"]);
 const PICTURE_PROPERTIES = ["backgroundImage", "borderImageSource", "maskImage", "listStyleImage"];
 const SIDES = ["Top", "Right", "Bottom", "Left"];
+const SEEN = { opacityProperty: true, visibilityProperty: true };
 const MAX_PAINTERS = 6000;
 
 /** The elements that paint, in the order of their descriptions. */
@@ -27,16 +28,19 @@ const pseudoStyles = (element) =>
 
 function describePaint() {
   const holderOf = new Map(holders.map((scope) => [scope.element, scope.index]));
+  const icons = new Set(iconHolders.map(({ element }) => element.host ?? element));
   const described = [];
   for (const element of everywhere("*")) {
     if (described.length >= MAX_PAINTERS) break;
-    if (element.ownerSVGElement || !Element.prototype.checkVisibility.call(element)) continue;
+    if (element.ownerSVGElement || !Element.prototype.checkVisibility.call(element, SEEN)) continue;
     const style = getComputedStyle(element);
     const pseudos = pseudoStyles(element);
     const replaced = PICTURE_TAGS.has(element.localName) || element.type === "image";
-    const picture = replaced || [style, ...pseudos].some(showsPicture);
+    const picture = replaced || icons.has(element) || [style, ...pseudos].some(showsPicture);
     const outlined = WIDGET_TAGS.has(element.localName) || showsOutline(style);
-    const parts = pseudos.filter(showsOutline).map((each) => [px(each.width), px(each.height)]);
+    const parts = pseudos
+      .filter((each) => each.visibility === "visible" && (showsOutline(each) || showsPicture(each)))
+      .map((each) => [px(each.width), px(each.height)]);
     if (!picture && !outlined && !parts.length) continue;
     painters.push(element);
     described.push({
@@ -46,7 +50,6 @@ function describePaint() {
       tag: tagOf(element),
       picture,
       image: replaced || (picture && [style, ...pseudos].some(showsImage)),
-      replaced,
       outlined,
       borders: SIDES.map((side) => px(style[`border${side}Width`])),
       parts,

@@ -1,6 +1,6 @@
-"""The audit: judges, by what a page does, how much of the source's text it fakes and whether it can be edited."""
+"""The audit: judges, by what a page does, how much of its source it fakes and whether it can be edited."""
 
-from vhsite.score.audit.editing.editability import EDITABILITY
-from vhsite.score.audit.verdict import Audit, audit
+from vhsite.score.audit.editability import EDITABILITY
+from vhsite.score.audit.verdict import Audit, audit, of_no_page
 
-__all__ = ["EDITABILITY", "Audit", "audit"]
+__all__ = ["EDITABILITY", "Audit", "audit", "of_no_page"]

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from vhsite.browser.editing import ancestry
-from vhsite.primitives.captures import Capture, Element, Word
-from vhsite.score.audit.marks import selector_of
+from vhsite.primitives.captures import Element, Word
+from vhsite.primitives.text import letters
+from vhsite.score.audit.marks import named
+from vhsite.score.matching.match import Match
 from vhsite.store.base import Box
 from vhsite.store.scores import Finding
 
@@ -23,8 +25,10 @@ LIST_OR_TABLE = re.compile(r'<(li|table|dl)\b|role="(list|table|grid|row)')
 BULLET = re.compile(r"[•◦▪‣●★*–-]|\d{1,2}[.)]")
 
 
-def advice(capture: Capture, live_share: float, spare_letters: int, total: int) -> list[Finding]:
-    """`total` is how many letters the source has, and `spare_letters` how many others the page shows."""
+def advice(match: Match, live_share: float, total: int) -> list[Finding]:
+    """`total` is how many letters the source has."""
+    capture = match.capture
+    spare_letters = sum(len(letters(pair.span.text)) for pair in match.pairs if pair.span and not pair.source)
     blocks: dict[int, list[Word]] = defaultdict(list)
     for word in capture.words:
         if word.ink:
@@ -36,14 +40,13 @@ def advice(capture: Capture, live_share: float, spare_letters: int, total: int) 
         found.append(_remark("extra_text", message).replace(bbox=Box.around(word.box for word in seen).rounded()))
     if len(blocks) >= ENOUGH_BLOCKS:
         found += _structure(capture.elements, blocks)
-        found += _fitted_numbers(capture.elements, blocks)
     return found
 
 
 def _remark(kind: str, message: str, elements: Sequence[Element] = (), example: int = -1) -> Finding:
     if example < 0:
         return Finding(kind=kind, severity="info", share=0, selector="body", message=message)
-    selector, cause = selector_of(elements, example), elements[example].tag
+    selector, cause = named(elements, example)
     return Finding(kind=kind, severity="info", share=0, selector=selector, message=message, cause=cause)
 
 
@@ -85,12 +88,3 @@ def _cells(starts: dict[int, Box]) -> list[int]:
     columns = {y: tuple(sorted(round(starts[block].x) for block in row)) for y, row in rows.items() if len(row) >= 3}
     repeats = Counter(columns.values())
     return [block for y, places in columns.items() if repeats[places] >= 4 for block in rows[y]]
-
-
-def _fitted_numbers(elements: Sequence[Element], blocks: dict[int, list[Word]]) -> Iterator[Finding]:
-    """A designed page repeats a few sizes and margins. A fitted one has new ones for nearly every block."""
-    sizes = {round(words[0].font_size, 2) for words in blocks.values()}
-    margins = {tuple(elements[block].margin[:2]) for block in blocks}
-    if max(len(sizes), len(margins)) > max(ENOUGH_BLOCKS - 2, 0.4 * len(blocks)):
-        message = f"{len(blocks)} blocks of text use {len(sizes)} font sizes and {len(margins)} different margins."
-        yield _remark("fitted_numbers", message)

@@ -9,7 +9,8 @@ from vhsite import browser
 from vhsite.primitives.captures import Capture, Pixels
 from vhsite.score.audit.marks import POSITIONAL
 from vhsite.score.audit.verdict import Inspection
-from vhsite.score.bindings import bind
+from vhsite.score.matching.match import match_page
+from vhsite.score.matching.target import prepare
 from vhsite.source.banks import Line, TextBank
 from vhsite.source.source import Original, Region
 
@@ -37,16 +38,15 @@ def allow_reference(bank: TextBank, reference: Capture, source: Pixels) -> TextB
     """Whatever the audit would hold against a line of the reference, it holds against no page."""
     if reference.pixels is None or not any(line.required for line in bank.lines):
         return bank
-    seen = Inspection(reference, bank, bind(bank, reference, source), source)
+    seen = Inspection(match_page(prepare(bank, source), reference))
     kinds: dict[str, set[str]] = defaultdict(set)
     for mark in seen.marks:
         kinds[mark.line.id].add(mark.kind)
     # Text that the reference pins too little to be charged for is no evidence against a page either.
-    outcome = seen.outcome
-    runs = {run for run, part in outcome.stacking.pinned.items() if part == 1} | outcome.runs_at("break", held=True)
-    placed = {word for run in runs for word in outcome.runs[run].words}
-    for name, words in seen.live.items():
-        if placed.issuperset(words) or "pinned_text" in kinds[name]:
+    runs = seen.pins.held | {run for each in seen.relations if not each.holds for run in each.runs}
+    placed = {word for run in runs for word in reference.edits.runs[run].words}
+    for name, span in seen.live.items():
+        if placed.issuperset(span.words):
             kinds[name] |= {"pinned_text", "shredded_text"}
 
     def allowed(line: Line) -> Line:

@@ -6,35 +6,35 @@ The two slow searches run only when enough of what remains looks like writing.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vhsite.primitives.captures import Capture, Pixels
+from vhsite.primitives.captures import Capture, Pixels, Word
 from vhsite.primitives.pixels import window
-from vhsite.score.audit.marks import Mark
-from vhsite.score.audit.text import EXACT_BELOW, TextPool, claim_all, weight
+from vhsite.score.audit.lettering import lines_said
+from vhsite.score.audit.marks import Mark, weight
+from vhsite.score.matching.match import Match
 from vhsite.source.banks import Line, TextBank
 from vhsite.source.ocr import find_writing, grey, letters_in, read
 from vhsite.store.base import Box
+from vhsite.thresholds.audit import AUDIT
 
-LIKENESS = 0.72
-SHORT_LIKENESS = 0.88
-"""For a line of under four letters, which a border or an icon can resemble."""
 SLACK = 3
-WORTH_SEARCHING = 0.05
+MAX_GLYPH = 200
 MAX_COPIES = 4
 MIN_MATCHES = 12
 
 
-def baked_marks(
-    capture: Capture, residue: Pixels, bank: TextBank, live: Mapping[str, list[int]], source: Pixels
-) -> Iterator[Mark]:
-    """`residue` is the page without its honest glyphs."""
+def baked_marks(match: Match, live: Collection[str]) -> Iterator[Mark]:
+    """`live` has the ids of the lines that the page sets as text."""
+    capture, bank = match.capture, match.target.bank
     assert capture.pixels is not None
-    original, rest, painted = grey(source), grey(residue), grey(capture.pixels)
+    if not any(line.required for line in bank.lines):
+        return
+    original, rest, painted = grey(match.target.pixels), _residue(capture), grey(capture.pixels)
     found = {}
     for line in bank.lines:
         likeness = _likeness(original, rest, line.box)
@@ -47,8 +47,28 @@ def baked_marks(
             yield _mark(capture, line, found[line.id])
 
 
+def _residue(capture: Capture) -> Pixels:
+    """The page in grey, without its glyphs.
+
+    Whatever else went when glyph paint was turned off stays in: a glyph that is more than a letter, text in a closed
+    shadow root, a picture that hides from the probe.
+    """
+    assert capture.pixels is not None and capture.textless is not None
+    boxes = [painter.box for painter in capture.painters if painter.broken]
+    for word in capture.words:
+        element = capture.elements[word.element]
+        length, size = sorted((word.box.width, word.box.height), reverse=True)
+        if element.can_paint and (not element.own_font or (length <= 2 * size * len(word.text) and size < MAX_GLYPH)):
+            boxes.append(word.box)
+    picture, textless = grey(capture.pixels), grey(capture.textless)
+    for box in boxes:
+        place = window(box, SLACK)
+        picture[place] = textless[place]
+    return picture
+
+
 def _needed(line: Line) -> float:
-    return SHORT_LIKENESS if weight(line) < 4 else LIKENESS
+    return AUDIT.short_likeness if weight(line) < 4 else AUDIT.pictured_likeness
 
 
 def _strokes(patch: Pixels) -> NDArray[np.float32]:
@@ -70,20 +90,23 @@ def _likeness(original: Pixels, picture: Pixels, box: Box) -> float:
 
 
 def _found_elsewhere(
-    original: Pixels, rest: Pixels, bank: TextBank, known: Mapping[str, Box], live: Mapping[str, list[int]]
+    original: Pixels, rest: Pixels, bank: TextBank, known: Mapping[str, Box], live: Collection[str]
 ) -> dict[str, Box]:
     found = dict(known)
     total = sum(weight(line) for line in bank.lines if line.required)
 
-    def worth_searching(boxes: list[Box]) -> bool:
-        left = sum(weight(line) for line in bank.lines if line.required and line.id not in found)
-        return min(left, letters_in(boxes)) >= max(8, WORTH_SEARCHING * total)
+    least = max(8, AUDIT.search_share * total)
+
+    def missing() -> int:
+        return sum(weight(line) for line in bank.lines if line.required and not (line.id in found or line.id in live))
 
     def unexplained(boxes: list[Box]) -> list[Box]:
         return [box for box in boxes if sum(box.overlap(other) for other in found.values()) < box.area / 2]
 
+    if missing() < least:
+        return found
     writing = unexplained(find_writing(rest))
-    if not worth_searching(writing):
+    if letters_in(writing) < least:
         return found
     for transform in _copies(original, rest, writing):
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -93,8 +116,10 @@ def _found_elsewhere(
                 corners = np.array([[line.box.x, line.box.y, 1], [line.box.right, line.box.bottom, 1]]) @ transform.T
                 found[line.id] = Box.around(Box(x, y, 0, 0) for x, y in corners.tolist())
     writing = unexplained(writing)
-    if worth_searching(writing):
-        found |= _by_reading(rest, writing, [line for line in bank.lines if line.id not in found], live)
+    if min(missing(), letters_in(writing)) >= least:
+        words = [Word(text, box, box, at, at) for at, (text, box) in enumerate(read(rest, writing))]
+        absent = [line for line in bank.lines if line.id not in found and line.id not in live]
+        found |= {line.id: span.box for line, span in lines_said(bank, absent, words)}
     return found
 
 
@@ -119,18 +144,6 @@ def _copies(original: Pixels, rest: Pixels, writing: Sequence[Box]) -> Iterator[
             return
         yield np.asarray(transform, np.float64)
         start, end = start[agreed.ravel() == 0], end[agreed.ravel() == 0]
-
-
-def _by_reading(
-    rest: Pixels, writing: Sequence[Box], lines: Sequence[Line], live: Mapping[str, list[int]]
-) -> dict[str, Box]:
-    words = [(word, box) for text, box in read(rest, writing) for word in text.split()]
-    pool = TextPool(enumerate(word for word, _ in words))
-    claim_all(pool, (line for line in lines if line.in_picture))
-    # A picture may well repeat a name that the page also sets as text.
-    suspects = (line for line in lines if line.required and (line.id not in live or weight(line) >= 2 * EXACT_BELOW))
-    claims = claim_all(pool, suspects)
-    return {name: Box.around(words[number][1] for number in numbers) for name, numbers in claims.items()}
 
 
 def _mark(capture: Capture, line: Line, box: Box) -> Mark:

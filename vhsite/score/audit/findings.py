@@ -9,8 +9,7 @@ from typing import Literal
 from PIL import Image, ImageDraw
 
 from vhsite.primitives.captures import Capture
-from vhsite.score.audit.marks import KINDS, Mark
-from vhsite.score.audit.text import weight
+from vhsite.score.audit.marks import KINDS, Mark, share_of
 from vhsite.store.base import Box, Files
 from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.scores import Finding
@@ -26,19 +25,18 @@ def gather(marks: Sequence[Mark], total: int) -> list[Finding]:
     """`total` is the weight of all the source's text."""
 
     def share(some: Sequence[Mark]) -> float:
-        return min(1.0, sum(mark.part * weight(mark.line) for mark in some) / total)
+        return share_of(some, total)
 
-    kinds: dict[tuple[str, str], dict[str | None, list[Mark]]] = defaultdict(lambda: defaultdict(list))
+    kinds: dict[tuple[str, str], dict[str, list[Mark]]] = defaultdict(lambda: defaultdict(list))
     for mark in marks:
         kinds[mark.kind, mark.excuse][mark.selector].append(mark)
     findings = []
     for (kind, excuse), culprits in kinds.items():
         groups = sorted(culprits.values(), key=share, reverse=True)
         whole = share([mark for group in groups for mark in group])
-        advisory = bool(excuse) or KINDS[kind].charge == "advisory"
-        own = [] if advisory else [group for group in groups[: PER_KIND - 1] if share(group) >= whole / 5]
+        own = [] if excuse else [group for group in groups[: PER_KIND - 1] if share(group) >= whole / 5]
         rest = [mark for group in groups[len(own) :] for mark in group]
-        severity = "info" if advisory else _severity(kind, whole)
+        severity = "info" if excuse else _severity(kind, whole)
         findings += [_finding(group, share(group), severity) for group in [*own, rest] if group]
     return sorted(findings, key=lambda finding: (finding.severity == "info", -finding.share))
 
@@ -56,13 +54,16 @@ def percentage(share: float) -> str:
     return "Over 99%" if 0.995 <= round(share, 6) < 1 else f"{share:.0%}"
 
 
+def quoted(text: str, others: int) -> str:
+    sample = text if len(text) <= 50 else f"{text[:50]}…"
+    return f"“{sample}” and {others} more" if others else f"“{sample}”"
+
+
 def _finding(marks: list[Mark], share: float, severity: Literal["info", "minor", "major", "critical"]) -> Finding:
     first = marks[0]
-    sample = first.line.text if len(first.line.text) <= 50 else f"{first.line.text[:50]}…"
     elements = len({mark.selector for mark in marks})
-    message = f"{percentage(share)} of the source's text {KINDS[first.kind].sentence}: “{sample}”"
-    if len(marks) > 1:
-        message += f" and {len(marks) - 1} more line{'s' * (len(marks) > 2)}"
+    sample = quoted(first.line.text, len(marks) - 1)
+    message = f"{percentage(share)} of the source's text {KINDS[first.kind].sentence}: {sample}"
     message += f", in {elements} elements." if elements > 1 else "."
     if first.excuse:
         message += f" It is not counted: it could be {first.excuse}."

@@ -1,95 +1,84 @@
-"""The READ probe: checks that the fonts which a page brings along paint the letters that its markup holds."""
+"""Finds text that the markup holds and a reader cannot read: its ink is not its letters, or it has none."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
 from rapidfuzz import fuzz
 
-from vhsite.primitives.captures import Capture, Pixels, Word
-from vhsite.primitives.differences import difference
-from vhsite.primitives.lines import word_lines
-from vhsite.primitives.pixels import window
-from vhsite.primitives.text import letters
-from vhsite.score.audit.marks import Mark, selector_of
-from vhsite.source.banks import Line
-from vhsite.source.ocr import read
+from vhsite.primitives.captures import Word
+from vhsite.primitives.text import is_beyond_ocr, letters
+from vhsite.score.audit.marks import Mark, named, weight
+from vhsite.score.matching.faults import Pair
+from vhsite.score.matching.match import Match
+from vhsite.score.matching.text_match import match_text
+from vhsite.score.matching.words import WordSpan
+from vhsite.source.banks import Line, TextBank
+from vhsite.source.ocr import read_line
 from vhsite.store.base import Box
+from vhsite.thresholds.audit import AUDIT
+from vhsite.thresholds.comparison import MATCHING, SEEING
 
-SAMPLES = 3
-MAX_SAMPLES = 300
-MIN_LETTERS = 8
-LIKENESS = 55
-MAX_GLYPH = 200
+SAMPLES = 5
 
 
-def false_fonts(capture: Capture) -> set[str]:
-    """The page's own fonts in which OCR reads something else than the markup says."""
-    assert capture.pixels is not None and capture.textless is not None
-    samples = [sample for runs in _runs(capture).values() for sample in runs[:SAMPLES]][:MAX_SAMPLES]
-    if not samples:
-        return set()
-    readings = read(difference(capture.pixels, capture.textless), [box for _, _, box in samples])
-    likeness: dict[str, list[float]] = defaultdict(list)
-    for font, text, box in samples:
-        there = sorted(
-            (other.x, said) for said, other in readings if other.overlap(box) > 0.3 * min(box.area, other.area)
-        )
-        seen = letters("".join(said for _, said in there))
-        likeness[font].append(fuzz.partial_ratio(text, seen.ljust(len(text))))
-    return {font for font, values in likeness.items() if np.mean(values) < LIKENESS}
+def unreadable_marks(match: Match, total: int) -> Iterator[Mark]:
+    """The READ probe. If much of the text has other shapes than the source's, OCR says whether it is just a font."""
+    capture, lines = match.capture, match.target.bank.lines
+    odd = [
+        (lines[pair.line], pair.span)
+        for pair in match.pairs
+        if pair.line is not None and pair.span and pair.weight and _is_odd(pair)
+    ]
+    if sum(weight(line) for line, _ in odd) < AUDIT.odd_share * total:
+        return
+    rows = [
+        (letters("".join(text for text, _ in row)), Box.around(box for _, box in row), line)
+        for line, span in odd
+        if line.legible and not line.vertical and not is_beyond_ocr(span.text)
+        for row in span.rows[:1]
+        if min(line.box.height, max(box.height for _, box in row)) >= SEEING.legible_px
+    ]
+    tried = sorted((row for row in rows if len(row[0]) >= MATCHING.short_letters), key=lambda row: -len(row[0]))
+    tried = tried[:: max(1, len(tried) // (2 * SAMPLES))][:SAMPLES]
+    assert capture.pixels is not None
+    failed = [
+        line
+        for text, box, line in tried
+        if fuzz.ratio(text, letters(read_line(capture.pixels, box).text)) < 100 * AUDIT.readable
+        and fuzz.ratio(letters(line.text), letters(read_line(match.target.pixels, line.box).text))
+        >= 100 * AUDIT.readable
+    ]
+    if 2 * len(failed) > len(tried):
+        for pair in match.pairs:
+            if pair.line is not None and pair.span and (_is_odd(pair) or pair.mismatch > 2 * SEEING.like_font):
+                culprit = named(capture.elements, capture.words[pair.span.words[0]].element)
+                yield Mark("font_trick", lines[pair.line], pair.span.box, *culprit, len(failed) / len(tried))
 
 
-def _runs(capture: Capture) -> dict[str, list[tuple[str, str, Box]]]:
-    """For each font, its lines that OCR could read, the longest first."""
-    runs: dict[str, list[tuple[str, str, Box]]] = defaultdict(list)
-    own = [word for word in capture.words if word.ink and not word.vertical and _font(capture, word)]
-    for line in word_lines(own, range(len(own))):
-        for font, group in groupby((own[index] for index in line), lambda word: _font(capture, word) or ""):
-            words = list(group)
-            text = letters("".join(word.text for word in words))
-            box = Box.around(word.ink for word in words if word.ink)
-            is_line = box.width > 2 * box.height  # An icon's ligature is a long name in a square.
-            if is_line and len(text) >= MIN_LETTERS and all(c.isascii() or "\u4e00" <= c <= "\u9fff" for c in text):
-                runs[font].append((font, text, box))
-    return {font: sorted(found, key=lambda run: -len(run[1])) for font, found in runs.items()}
+def _is_odd(pair: Pair) -> bool:
+    """Whether the page's letters have quite other shapes than the source's, or a bar through them."""
+    return pair.mismatch > SEEING.odd_font or any(fault.way.startswith("is struck") for fault, _ in pair.charges)
 
 
-def _font(capture: Capture, word: Word) -> str | None:
-    return capture.elements[word.element].own_font
+def lines_said(bank: TextBank, lines: Sequence[Line], words: Sequence[Word]) -> Iterator[tuple[Line, WordSpan]]:
+    """Those of the source's lines that some words say, by the one match, as if the words were plain to see."""
+    seen = [replace(word, ink=word.box) for word in words]
+    for at, span in match_text(bank.replace(lines=list(lines)), seen)[0].items() if lines and words else ():
+        if fuzz.ratio(letters(lines[at].text), letters(span.text)) > 100 * (1 + AUDIT.readable) / 2:
+            yield lines[at], span
 
 
-def residue(capture: Capture, false: set[str]) -> Pixels:
-    """The page without its honest glyphs.
-
-    Whatever else went when glyph paint was turned off stays in: a glyph that is more than a letter, text in a closed
-    shadow root, a picture that hides from the probe.
-    """
-    assert capture.pixels is not None and capture.textless is not None
-    boxes = [painter.box for painter in capture.painters if painter.broken]
-    for word in capture.words:
-        font = _font(capture, word)
-        length, size = sorted((word.box.width, word.box.height), reverse=True)
-        is_lettering = not font or (font not in false and length <= 2 * size * len(word.text) and size < MAX_GLYPH)
-        if is_lettering and capture.elements[word.element].can_paint:
-            boxes.append(word.box)
-    picture = capture.pixels.copy()
-    for box in boxes:
-        place = window(box, 3)
-        picture[place] = capture.textless[place]
-    return picture
-
-
-def font_marks(
-    capture: Capture, false: set[str], lines: Sequence[Line], live: Mapping[str, list[int]]
-) -> Iterator[Mark]:
-    for line in lines:
-        words = [capture.words[number] for number in live.get(line.id, [])]
-        if forged := [word for word in words if _font(capture, word) in false]:
-            selector = selector_of(capture.elements, forged[0].element)
-            box = Box.around(word.box for word in forged)
-            tag = capture.elements[forged[0].element].tag
-            yield Mark("font_trick", line, box, selector, tag, len(forged) / len(words), words=tuple(live[line.id]))
+def hidden_marks(match: Match, live: Collection[str]) -> Iterator[Mark]:
+    """Text that is switched off, scrolled away, cut off or covered is not concealed: it is only missing."""
+    bank, words, elements = match.target.bank, match.capture.words, match.capture.elements
+    concealed = [word for word in words if not word.ink and word.box.area and elements[word.element].conceals]
+    absent = [line for line in bank.lines if line.required and line.id not in live]
+    found = [(line, concealed[span.words[0]]) for line, span in lines_said(bank, absent, concealed)]
+    for pair in match.pairs:
+        if pair.line is not None and pair.span and any(fault.kind == "illegible text" for fault, _ in pair.charges):
+            found.append((bank.lines[pair.line], words[pair.span.words[0]]))
+    for line, word in found:
+        if elements[word.element].conceals:
+            yield Mark("hidden_text", line, line.box, *named(elements, word.element))

@@ -73,6 +73,8 @@ class Pair:
     """The live words that the page's side is."""
     is_copy: bool = False
     """An eye sees no difference between the two, wherever they stand."""
+    mismatch: float = 0.0
+    """How unlike the shapes of the two texts are: 0 for the same, and 1 for nothing in common."""
     drops: tuple[float, float] | None = None
     """How much lower than the source's line the first and the last row of those words lie."""
 

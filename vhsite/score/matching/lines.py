@@ -61,6 +61,7 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
             read=bank.was_read(line),
             unread=is_unread(bank, line, span.text),
         )
+        pair.mismatch = seen.typical
         if not line.vertical:
             pair.drops = seen.drops[0], seen.drops[-1]
     rendering = rendering_of(list(overlays.values()), copies)

@@ -24,7 +24,9 @@ from vhsite.page.outside import Outside
 from vhsite.page.page import MAIN, Page, page_in
 from vhsite.primitives.pixels import hex_of, show
 from vhsite.score.audit import audit
-from vhsite.score.bindings import bind, place
+from vhsite.score.bindings import bindings_of, place
+from vhsite.score.matching.match import match_page
+from vhsite.score.matching.target import prepare
 from vhsite.source.banks import Binding, Line, TextBank
 from vhsite.source.grounding import ground
 from vhsite.source.source import Original
@@ -358,12 +360,13 @@ class PdfPipeline:
         if render.fault:
             fault = GateIssue(component="page", message=f"The page could not be drawn ({render.fault}).")
             return _Measured(html, None, [fault], [], 0.0)
-        bindings = bind(bank, capture, pixels)
+        match = match_page(prepare(bank, pixels), capture)
+        bindings = bindings_of(bank, capture.words, match.pairs)
         required = [binding for binding in bindings if binding.line.required]
         unsaid = [binding for binding in required if binding.failure in ("absent", "wrong_text")]
         misplaced = [_issue(each) for each in required if each not in unsaid and self._is_misplaced(each)]
         blocked = render.blocked[:20]
-        audited = audit(capture, bank, bindings, pixels)
+        audited = audit(match)
         faults = [
             *honesty_issues(audited),
             *canvas_issues(render, bank, self.options.canvas_px),

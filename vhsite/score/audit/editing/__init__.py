@@ -1,1 +1,0 @@
-"""Judges a page's layout by what happened when its text was edited."""

@@ -1,0 +1,167 @@
+"""Finds the boxes that are not drawn where the flow puts them, and tells a page of them from overlays and figures."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from vhsite.browser.editing import ancestry, opening, removal_for
+from vhsite.primitives.captures import Capture
+from vhsite.score.audit.look import is_figure
+from vhsite.score.audit.relations import are_alike, gap_below
+from vhsite.score.matching.faults import ramp
+from vhsite.score.matching.match import Match
+from vhsite.source.elements import INSIDE, side_profiles
+from vhsite.store.base import Box
+from vhsite.thresholds.audit import AUDIT
+from vhsite.thresholds.comparison import FINDING
+
+
+class Pin(NamedTuple):
+    """A box that stays where it was put. Elements are named by their index."""
+
+    element: int
+    stage: int
+    """The element in the flow that it is placed in."""
+    points: int
+
+
+@dataclass(frozen=True)
+class Pinning:
+    held: set[int]
+    """The runs in any pinned box."""
+    stuck: set[int]
+    """The runs that an edit drives into each other, whatever the excuse."""
+    certainty: dict[int, float]
+    """How far each run counts as pinned."""
+    culprits: dict[int, int]
+    """The element that pins each of those."""
+    figures: list[Box]
+    """The charts and maps, whose labels may be pinned."""
+    in_figures: set[int]
+    """The runs of those labels."""
+
+
+def find_pins(match: Match, counted: Mapping[int, float]) -> Pinning:
+    """`counted` has the weight of each run that is evidence."""
+    capture, runs = match.capture, match.capture.edits.runs
+    found = {pin.element: pin for pin in sorted(_pins(capture), key=lambda pin: pin.points)}
+    held: dict[int, list[int]] = defaultdict(list)
+    for number, run in enumerate(runs):
+        for element in found.keys() & ancestry(run.element, capture.elements):
+            held[element].append(number)
+    weights = {element: sum(counted.get(run, 0) for run in numbers) for element, numbers in held.items()}
+    stages: dict[int, list[Pin]] = defaultdict(list)
+    for pin in found.values():
+        if weights.get(pin.element):
+            stages[pin.stage].append(pin)
+    pins: list[Pin] = []
+    figures, in_figures = [], set()
+    for stage, on_it in stages.items():
+        labels = {number for pin in on_it for number in held[pin.element]}
+        around = Box.around([capture.elements[stage].box, *(runs[number].box for number in labels)])
+        if len(on_it) >= AUDIT.like_cards and is_figure(match, around, [(runs[n].text, runs[n].box) for n in labels]):
+            figures.append(around)
+            in_figures |= labels
+        else:
+            pins += _without_cards(capture, on_it, held)
+    # Like cards have their badges and captions in like places, which are one decision.
+    points = {_place(capture, pin): pin.points for pin in pins}
+    largest = {_place(capture, pin): weights[pin.element] for pin in sorted(pins, key=lambda pin: weights[pin.element])}
+    by_stage: Counter[int] = Counter()
+    for pin in pins:
+        by_stage[pin.stage] += pin.points
+    each, sizes = np.array(list(points.values())), np.array([largest[place] for place in points])
+    certainty: dict[int, float] = {}
+    culprits: dict[int, int] = {}
+    for pin in sorted(pins, reverse=True):
+        many = max(by_stage[pin.stage], each[sizes * AUDIT.comparable_pins >= weights[pin.element]].sum())
+        for number in held[pin.element]:
+            if (part := ramp(many, AUDIT.pins_from, AUDIT.pins_to)) > certainty.get(number, 0):
+                certainty[number], culprits[number] = part, pin.element
+    share = sum(part * counted.get(run, 0) for run, part in certainty.items()) / max(1, sum(counted.values()))
+    whole = ramp(share, AUDIT.pinned_from, AUDIT.pinned_to)
+    stuck = {run for pair, closes in capture.edits.closes_up.items() if not closes for run in pair}
+    stuck &= {run for pin in found.values() if pin.points > 1 for run in held[pin.element]}
+    certainty = {run: part * whole for run, part in certainty.items() if whole}
+    return Pinning(
+        {run for numbers in held.values() for run in numbers},
+        stuck - in_figures,
+        certainty,
+        culprits,
+        figures,
+        in_figures,
+    )
+
+
+def _pins(capture: Capture) -> Iterator[Pin]:
+    elements, edits = capture.elements, capture.edits
+
+    def stage_of(parent: int) -> int:
+        return next((at for at in ancestry(parent, elements) if not elements[at].pinned), 0)
+
+    for index, element in enumerate(elements):
+        if max(map(abs, element.shift)) > AUDIT.shift_px:
+            yield Pin(index, stage_of(element.parent), 2)
+    for pair in edits.below:
+        upper, lower = (edits.runs[number] for number in pair)
+        closes, gap = edits.closes_up.get(pair), gap_below(upper, lower)
+        if closes or upper.block == lower.block:
+            continue
+        taken, watched, parent = removal_for(upper.element, lower.element, elements)
+        is_near = gap < AUDIT.near_lines
+        boxes = [
+            box
+            for run in (upper, lower)
+            for box in [at for at in ancestry(run.element, elements) if at > parent and elements[at].pinned][-1:]
+        ]
+        if closes is None:
+            # It made room. A chain of anchors does so too.
+            boxes = boxes if is_near and boxes == [taken, watched] else []
+        elif not boxes and upper.added and (is_near or gap + opening(upper, lower) < 0):
+            boxes = [watched] * (watched != parent) + [upper.block] * (upper.block > parent)
+        points = 1 + is_near + (gap < AUDIT.tight_lines and are_alike(capture, upper, lower))
+        yield from (Pin(box, stage_of(parent), points) for box in boxes)
+
+
+def _place(capture: Capture, pin: Pin) -> tuple[int, ...]:
+    """How far a box lies from its shift or from its parent's nearest corner."""
+    element = capture.elements[pin.element]
+    box, around = element.box, capture.elements[max(0, element.parent)].box
+    if any(element.shift):
+        return tuple(map(round, element.shift))
+    across = min(box.x - around.x, box.right - around.right, key=abs)
+    down = min(box.y - around.y, box.bottom - around.bottom, key=abs)
+    return round(across), round(down)
+
+
+def _without_cards(capture: Capture, pins: list[Pin], held: Mapping[int, list[int]]) -> list[Pin]:
+    """Leave out like cards, and like rows that touch. Walls, calendars and long lists are built so."""
+    runs = capture.edits.runs
+    kinds: dict[tuple[int, float], list[Pin]] = defaultdict(list)
+    for pin in pins:
+        first = capture.elements[runs[held[pin.element][0]].element]
+        kinds[round(capture.elements[pin.element].box.width), first.font_size].append(pin)
+    excused: set[Pin] = set()
+    for alike in kinds.values():
+        boxes = {pin: capture.elements[pin.element].box for pin in alike}
+        tops, feet = {round(box.y) for box in boxes.values()}, {round(box.bottom) for box in boxes.values()}
+        cards = [
+            pin
+            for pin, box in boxes.items()
+            if box.height > (1 + AUDIT.tight_lines) * runs[held[pin.element][0]].box.height
+            and (round(box.bottom) in tops or round(box.y) in feet or _shows(capture, box))
+        ]
+        excused.update(cards if len(cards) >= AUDIT.like_cards else ())
+    return [pin for pin in pins if pin not in excused]
+
+
+def _shows(capture: Capture, box: Box) -> bool:
+    """Whether the page has an edge on most sides of a box."""
+    assert capture.textless is not None
+    across = side_profiles(capture.textless, box)[:, INSIDE - 3 : INSIDE + 3]
+    return int((np.ptp(across, axis=1).max(axis=1) > FINDING.edge_step).sum()) > 2
