@@ -1,4 +1,7 @@
-"""Measures the site against Allure 3: build time, rebuild time, growth, memory and the weight of the first view."""
+"""Measures the site against Allure 3: build time, rebuild time, growth, memory and the weight of the first view.
+
+`python -m bench.site RUNS` instead weighs the sites of your own runs.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,9 @@ from playwright.sync_api import Browser, sync_playwright
 
 from bench._site_runs import write_allure_results, write_run
 from vhsite.browser.chromium import launch_options
-from vhsite.report.site import size_of
+from vhsite.report.build import build_site
+from vhsite.report.site import SiteOptions, size_of
+from vhsite.store.reader import run_folders
 
 TOOLS = Path(__file__).resolve().parents[1] / ".bench"
 REPEATS = 3
@@ -89,7 +94,7 @@ def responses(browser: Browser, index: Path) -> dict[str, float]:
     page, start = browser.new_page(viewport={"width": 1440, "height": 900}), time.perf_counter()
     page.goto(index.as_uri() + "#matrix", timeout=0)
     found = {"open": time.perf_counter() - start}
-    for name, value in (("metric", "visual"), ("sort", "-mean"), ("show", "suspect"), ("q", "case-12")):
+    for name, value in (("metric", "trusted_score"), ("sort", "-mean"), ("show", "suspect"), ("q", "case-12")):
         found["search" if name == "q" else name] = page.evaluate(CHANGE, [name, value])
     return found
 
@@ -99,7 +104,22 @@ def line(label: str, cost: Cost, against: Cost | None = None, target: str = "") 
     print(f"{label:<34}{cost.seconds:6.2f} s ({cost.cpu:.2f} s CPU, {cost.memory / 1e6:.0f} MB){ratio}", flush=True)
 
 
+def weigh(runs: Path) -> None:
+    """Print the first view of each run in a folder, and what its site takes for each cell, `static/` aside."""
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(**launch_options())
+        for folder in run_folders(runs):
+            out = Path(scratch) / folder.name
+            built = build_site(runs, out, SiteOptions(runs=(folder.name,)))
+            opening, _ = first_view(browser, out / "runs" / folder.name / "index.html")
+            cell = (built.size - size_of(out / "static")[1]) / built.runs[0].cells
+            print(f"{folder.name}: first view {opening / 1e3:.0f} kB, {cell / 1e3:.0f} kB a cell (targets: 250, 130)")
+
+
 def main() -> None:
+    if sys.argv[1:]:
+        weigh(Path(sys.argv[1]))
+        return
     program = allure()
     with tempfile.TemporaryDirectory() as scratch:
         small, medium, large = (Path(scratch) / str(cells) for cells in (70, 700, 7000))

@@ -12,7 +12,7 @@
   const MOST_SHOWN = 200_000;
   let path;
   let seen = false;
-  let allowed = !("wait" in preview.dataset);
+  let allowed = preview && !("wait" in preview.dataset);
 
   /** Appends `text` to `parent`, handing each match of `pattern` to `paint`. */
   function scan(parent, text, pattern, paint) {
@@ -38,7 +38,7 @@
   }
 
   function fit() {
-    const frame = preview.querySelector("iframe");
+    const frame = preview?.querySelector("iframe");
     if (!frame) return;
     const scale = Math.min(1, preview.clientWidth / frame.width);
     frame.style.scale = scale;
@@ -67,7 +67,7 @@
       preview.replaceChildren(frame);
       fit();
     } catch (error) {
-      preview.textContent = `The preview is unavailable. ${error.message ?? "Its data could not be loaded."}`;
+      (preview ?? code).textContent = `The preview is unavailable. ${error.message ?? "Its data could not be loaded."}`;
     }
   }
 
@@ -76,7 +76,7 @@
     show();
   });
   // A page that hung or crashed the scorer's browser could do the same here, so it waits to be asked for.
-  preview.querySelector("button").addEventListener("click", () => {
+  preview?.querySelector("button").addEventListener("click", () => {
     allowed = seen = true;
     show();
   });

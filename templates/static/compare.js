@@ -8,18 +8,18 @@
   const template = document.querySelector("template").content.firstElementChild;
   const root = document.body.dataset.root;
   const AT_A_TIME = 10;
-  let waiting = [];
 
   const nameOf = (condition) => [...form.elements.first.options].find((option) => option.value === condition).text;
   const count = (amount, noun) => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 
-  /** A condition's mean on a case, and its median replicate, so that the picture is not a lucky one. */
+  /** A condition's mean on a case, and the replicate nearest to it. Of two that are as near, the first. */
   function sideOf(entry, condition, index) {
     const scored = entry.cells.filter((cell) => cell.condition === condition && cell.values[index] !== null);
     if (!scored.length) return null;
-    scored.sort((a, b) => a.values[index] - b.values[index]);
     const mean = scored.reduce((sum, cell) => sum + cell.values[index], 0) / scored.length;
-    return { ...scored[Math.floor((scored.length - 1) / 2)], mean, replicates: scored.length, name: nameOf(condition) };
+    const away = (cell) => Math.round(1e6 * Math.abs(cell.values[index] - mean));
+    const [shown] = scored.toSorted((a, b) => away(a) - away(b) || a.replicate - b.replicate);
+    return { ...shown, own: shown.values[index], mean, replicates: scored.length, name: nameOf(condition) };
   }
 
   function fill(figure, href, picture, name, blank) {
@@ -46,18 +46,13 @@
     row.style.setProperty("--extent", Math.max(1, ...[entry.source, ...sides.map((side) => side.picture)].map((picture) => picture?.width ?? 0)));
     fill(source, `cases/${entry.id}/index.html`, entry.source, "The source", "No picture");
     sides.forEach((side, index) => {
-      const remark = side.replicates > 1 ? `mean of ${side.replicates}; the picture is r${side.replicate}` : side.label;
+      const remark = side.replicates > 1 ? `mean of ${side.replicates}; the picture is r${side.replicate}, with ${side.own.toFixed(digits)}` : side.label;
       const parts = [["span", side.name], ["b", side.mean.toFixed(digits)], ["small", remark]];
       const caption = parts.map(([tag, textContent]) => Object.assign(document.createElement(tag), { textContent }));
       figures[index].querySelector("figcaption").append(...caption);
       fill(figures[index], page(side), side.picture, side.name, side.label || "No picture");
     });
     return row;
-  }
-
-  function showMore() {
-    list.append(...waiting.splice(0, AT_A_TIME).map(duel));
-    more.hidden = !waiting.length;
   }
 
   function tally(duels, { first, second, metric }) {
@@ -69,7 +64,7 @@
     return tested ?? counted;
   }
 
-  vhsite.bind(form, (state) => {
+  const set = vhsite.bind(form, (state) => {
     const index = form.elements.metric.selectedIndex;
     const duels = cases
       .map((entry) => ({ entry, sides: [state.first, state.second].map((condition) => sideOf(entry, condition, index)) }))
@@ -77,9 +72,9 @@
       .map((found) => ({ ...found, gap: found.sides[0].mean - found.sides[1].mean, digits: metrics[state.metric].digits }));
     const lead = { first: (gap) => gap, second: (gap) => -gap }[state.order] ?? Math.abs;
     verdict.textContent = tally(duels, state);
-    waiting = duels.sort((a, b) => lead(b.gap) - lead(a.gap));
-    list.replaceChildren();
-    showMore();
+    const shown = Math.max(AT_A_TIME, Number(state.shown) || 0);
+    list.replaceChildren(...duels.sort((a, b) => lead(b.gap) - lead(a.gap)).slice(0, shown).map(duel));
+    more.hidden = duels.length <= shown;
   });
-  more.addEventListener("click", showMore);
+  more.addEventListener("click", () => set({ shown: list.children.length + AT_A_TIME }));
 })();

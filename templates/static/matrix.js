@@ -11,6 +11,7 @@
     id: head.dataset.condition,
     control: head.dataset.role === "control",
     across: Number(head.style.getPropertyValue("--across")),
+    name: head.querySelector(".name").textContent,
     words: head.textContent.toLowerCase(),
   }));
   const rows = [...table.tBodies[0].rows].map((element) => {
@@ -20,9 +21,10 @@
       tiles: [...cell.querySelectorAll(".tile")].map((tile) => ({ element: tile, values: tile.dataset.values.split(" ") })),
     }));
     const name = element.querySelector(".name").textContent;
-    return { element, name, tags, cells, words: `${element.cells[0].textContent} ${tags.join(" ")}`.toLowerCase() };
+    return { element, name, tags, cells, words: `${[...element.querySelectorAll("th span")].map((part) => part.textContent).join(" ")} ${tags.join(" ")}`.toLowerCase() };
   });
   const tiles = rows.flatMap((row) => row.cells.flatMap((cell) => cell.tiles));
+  let ordered = rows;
 
   /** The class of a value's colour: the fifth of the range that it lies in. One below the range has none. */
   function heat(value, { low, high }) {
@@ -32,62 +34,73 @@
   }
 
   function showMetric(index) {
-    const { options } = form.elements.metric;
-    const range = options[index].dataset;
-    // The small figure is the second of the leading metrics, or the first while another is the large one.
-    const second = index === 0 ? 1 : 0;
+    const { text, dataset: range } = form.elements.metric.options[index];
     for (const { element, values } of tiles) {
-      const [figure, small] = ["b", "small"].map((part) => element.querySelector(part));
-      figure.firstChild.data = values[index] || "–";
+      const figure = element.querySelector("b");
+      figure.firstChild.data = values[index].replace("-", "−") || "–";
       figure.className = heat(values[index], range);
-      if (small) small.textContent = values[second];
     }
-    const words = {
-      "metric-name": options[index].text,
-      "second-name": options[second]?.text.toLowerCase(),
-      "metric-maximum": range.maximum,
-      "ramp-low": range.low,
-      "ramp-high": range.high,
-    };
-    for (const [name, text] of Object.entries(words)) document.querySelector(`[data-${name}]`)?.replaceChildren(text);
+    const words = { "metric-name": text, "metric-maximum": range.maximum, "ramp-low": range.low, "ramp-high": range.high };
+    for (const [name, word] of Object.entries(words)) document.querySelector(`[data-${name}]`).replaceChildren(word ?? "");
     document.querySelector("[data-ramp]").hidden = !range.high;
   }
 
+  const isShown = ({ element }) => !element.classList.contains("out");
+
+  /** Orders the rows by the tiles that are shown. Controls count only when no other column is. */
   function sort(order, metric) {
     const descending = order.startsWith("-");
     const by = order.replace(/^-/, "");
-    const chosen = (column) => (by.startsWith("by:") ? column.id === by.slice(3) : !column.control);
+    const rivals = columns.some((column) => !column.control && !column.head.hidden);
+    const chosen = (column) => (by.startsWith("by:") ? column.id === by.slice(3) : !(rivals && column.control));
     const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
     const keyOf = (row) => {
       const means = row.cells
         .filter((_, index) => chosen(columns[index]))
-        .map((cell) => mean(cell.tiles.map((tile) => tile.values[metric]).filter(Boolean).map(Number)))
+        .map((cell) => mean(cell.tiles.filter(isShown).map((tile) => tile.values[metric]).filter(Boolean).map(Number)))
         .filter(Number.isFinite);
       return by === "spread" ? Math.max(...means) - Math.min(...means) : mean(means);
     };
     let sorted = rows;
     if (by === "name") {
       const { compare } = new Intl.Collator("en", { numeric: true });
-      sorted = [...rows].sort((a, b) => compare(a.name, b.name));
+      sorted = [...rows].sort((a, b) => compare(a.name, b.name) * (descending ? -1 : 1));
     } else if (by) {
       // A row with no value comes last, whichever way the rest run.
       const keys = new Map(rows.map((row) => [row, keyOf(row) * (descending ? -1 : 1)]));
       const known = (row) => Number.isFinite(keys.get(row));
       sorted = [...rows.filter(known).sort((a, b) => keys.get(a) - keys.get(b)), ...rows.filter((row) => !known(row))];
     }
+    ordered = sorted;
     table.tBodies[0].replaceChildren(...sorted.map((row) => row.element));
     for (const { head, id } of columns) head.ariaSort = by === `by:${id}` ? (descending ? "descending" : "ascending") : null;
   }
 
+  /** How well a term fits a row or a column: as its whole name, as a word, as a part of one, or not at all. */
+  function fitOf(term, { name, words }) {
+    if (name.toLowerCase() === term) return 3;
+    return words.match(/\p{N}+(?:\.\p{N}+)*|\p{L}+/gu)?.includes(term) ? 2 : Number(words.includes(term));
+  }
+
+  /** A term picks either cases or conditions, whichever it fits better. A number picks only its best fits. */
+  function searchFor(term) {
+    const best = (all) => all.reduce((most, each) => Math.max(most, fitOf(term, each)), 0);
+    const [ofRows, ofColumns] = [best(rows), best(columns)];
+    const least = /^\d+$/.test(term) ? Math.max(ofRows, ofColumns, 1) : 1;
+    if (!ofRows && !ofColumns) return () => term === "case" || term === "condition";
+    const picked = new Set((ofRows >= ofColumns ? rows : columns).filter((each) => fitOf(term, each) >= least));
+    return (row, column) => picked.has(row) || picked.has(column);
+  }
+
   function filter({ show, tag, q }) {
-    const terms = q.toLowerCase().split(/\s+/).filter(Boolean);
+    const searches = q.toLowerCase().split(/\s+/).filter(Boolean).map(searchFor);
     const wanted = ({ classList }) => !show || (show === "not-passed" ? !classList.contains("passed") : classList.contains(show));
     const used = new Set();
     let count = 0;
     for (const row of rows) {
       const before = count;
       row.cells.forEach((cell, index) => {
-        const found = (!tag || row.tags.includes(tag)) && terms.every((term) => row.words.includes(term) || columns[index].words.includes(term));
+        const found = (!tag || row.tags.includes(tag)) && searches.every((picks) => picks(row, columns[index]));
         for (const { element } of cell.tiles) {
           if (!element.classList.toggle("out", !(found && wanted(element)))) {
             used.add(index);
@@ -111,12 +124,26 @@
     const metric = form.elements.metric.selectedIndex;
     const changed = (...names) => names.some((name) => (state[name] ?? "") !== (shown[name] ?? ""));
     if (changed("metric")) showMetric(metric);
-    if (changed("sort") || (state.sort && changed("metric"))) sort(state.sort, metric);
     if (changed("show", "tag", "q")) filter(state);
+    if (changed("sort") || (state.sort && changed("metric", "show", "tag", "q"))) sort(state.sort, metric);
     table.classList.toggle("compact", Boolean(state.compact));
     shown = state;
-    vhsite.session.set(`matrix ${new URL("index.html", location).pathname}`, location.search);
   });
+
+  /** Leaves the view, and the cells that it shows in their order, for `steps.js` on the next page. */
+  function keepView() {
+    const changed = shown.sort || shown.show || shown.tag || shown.q;
+    const lines = (changed ? ordered : []).filter((row) => !row.element.hidden).map((row) => ({
+      name: row.name,
+      href: row.element.querySelector("a").getAttribute("href"),
+      cells: row.cells.flatMap(({ tiles: own }, index) => own.filter(isShown).map(({ element }) => {
+        const href = element.getAttribute("href");
+        return { href, name: columns[index].name + (own.length > 1 ? ` · ${href.split("/")[3]}` : "") };
+      })),
+    }));
+    vhsite.session.set(`matrix ${new URL("index.html", location).pathname}`, JSON.stringify({ search: location.search, lines }));
+  }
+  addEventListener("pagehide", keepView);
 
   for (const { head, id } of columns) {
     const name = head.querySelector(".name");

@@ -50,7 +50,7 @@
   let state = restore();
   let turns = schedule(state.seed);
   let current;
-  const picturesOf = (turn) => [turn.entry.source, ...turn.pages.map((page) => page.picture)];
+  const picturesOf = (turn) => [turn.pages[0].picture, turn.entry.source, turn.pages[1].picture];
   const votes = () => state.answers.filter((answer) => answer[3] !== "tie");
 
   function show() {
@@ -66,11 +66,23 @@
     if (!turn) return;
     const pictures = picturesOf(turn);
     frame.style.setProperty("--extent", Math.max(...pictures.map((picture) => picture.width)));
+    frame.classList.toggle("tall", turn.entry.source.height > turn.entry.source.width);
     pictures.forEach(({ src, width, height }, index) => {
       Object.assign(images[index], { src: root + src, width, height }).style.setProperty("--width", width);
+      images[index].parentElement.href = root + src;
     });
+    showLoading();
     frame.scrollTo(0, 0);
     for (const { src } of next ? picturesOf(next) : []) new Image().src = root + src;
+  }
+
+  const loaded = () => images.every((image) => image.complete && image.naturalWidth);
+
+  /** Until a picture has come, the last pair's is still on the screen, so nothing is shown and no side can be chosen. */
+  function showLoading() {
+    frame.classList.toggle("loading", !images.every((image) => image.complete));
+    find("[data-unloaded]").hidden = !images.some((image) => image.complete && !image.naturalWidth);
+    for (const button of ballot.querySelectorAll("[data-vote=left], [data-vote=right]")) button.ariaDisabled = !loaded();
   }
 
   function keep() {
@@ -83,9 +95,8 @@
     show();
   }
 
-  /** A vote waits for its pictures: until they have come, the last pair's are still on the screen. */
   function vote(side) {
-    if (!current || !images.every((image) => image.complete)) return;
+    if (!current || (side !== "tie" && !loaded())) return;
     change(() => state.answers.push([current.entry.id, ...current.pages.map(nameOf), side]));
   }
 
@@ -99,7 +110,9 @@
     const origin = `Blind votes on the site${name ? `, by ${name}` : ""}`;
     const rows = votes().map(([id, left, right, side]) => [id, ...(side === "left" ? [left, right] : [right, left]), origin]);
     const lines = ["case,better,worse,origin", ...rows.map((row) => row.map(field).join(","))];
-    vhsite.download(`${ballot.dataset.run}-votes.csv`, `${lines.join("\r\n")}\r\n`, "text/csv");
+    // The seed is this browser's own, so two people's files never have one name.
+    const parts = [ballot.dataset.run, "votes", ...(name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []), state.seed.toString(36)];
+    vhsite.download(`${parts.join("-")}.csv`, `${lines.join("\r\n")}\r\n`, "text/csv");
   }
 
   function startAgain() {
@@ -110,6 +123,7 @@
     });
   }
 
+  for (const name of ["load", "error"]) frame.addEventListener(name, showLoading, true);
   ballot.addEventListener("click", (event) => {
     const side = event.target.closest("[data-vote]")?.dataset.vote;
     if (side && event.detail < 2) vote(side);

@@ -24,7 +24,15 @@ const vhsite = (() => {
     },
   });
   const [kept, session] = [shelf("localStorage"), shelf("sessionStorage")];
-  if (kept.get("theme")) page.dataset.theme = kept.get("theme");
+  const keptTheme = () => kept.get("theme") && (page.dataset.theme = kept.get("theme"));
+  keptTheme();
+  addEventListener("pageshow", keptTheme);
+
+  function make(tag, properties, ...children) {
+    const element = Object.assign(document.createElement(tag), properties);
+    element.append(...children);
+    return element;
+  }
 
   function switchTheme() {
     const dark = page.dataset.theme ? page.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -48,9 +56,27 @@ const vhsite = (() => {
     if (url.href !== location.href) history.replaceState(null, "", url);
   }
 
-  /** Fills a form from the URL, keeps the URL in step with it, and calls `apply` now and after each change. */
+  /** Keeps a menu's groups behind its last entry. Returns what brings them back, if one of them has a value. */
+  function foldMenu(select) {
+    const groups = [...select.querySelectorAll("optgroup")];
+    const more = new Option("More…", "more");
+    if (groups.length) select.append(more);
+    for (const group of groups) group.remove();
+    const unfold = (value) => groups.some((group) => [...group.children].some((option) => option.value === value)) && more.replaceWith(...groups);
+    select.addEventListener("input", () => {
+      if (!more.selected) return;
+      const { value } = groups[0].firstElementChild;
+      unfold(value);
+      select.value = value;
+      if (navigator.userActivation?.isActive) select.showPicker?.();
+    });
+    return unfold;
+  }
+
+  /** Keeps a form and the address in step, both ways, and calls `apply` now and after each change. */
   function bind(form, apply) {
     const fields = [...form.elements].filter((field) => field.name);
+    const unfolders = fields.filter((field) => "more" in field.dataset).map(foldMenu);
     const read = () => {
       const state = {};
       for (const field of fields) {
@@ -60,6 +86,7 @@ const vhsite = (() => {
       return state;
     };
     const write = (values) => {
+      for (const unfold of unfolders) unfold(values.metric);
       for (const field of fields) {
         const value = values[field.name];
         if (value === undefined || field.matches(":disabled")) continue;
@@ -72,15 +99,20 @@ const vhsite = (() => {
     form.reset();
     const defaults = read();
     const changed = () => {
-      const state = read();
-      const departures = Object.entries(state).map(([name, value]) => [name, value === defaults[name] ? "" : value]);
-      remember(Object.fromEntries(departures));
-      apply(state);
+      apply(read());
+      const isUsual = (name, value) => value === defaults[name] && !form.elements[name].matches?.("[data-always]");
+      remember(Object.fromEntries(Object.entries(read()).map(([name, value]) => [name, isUsual(name, value) ? "" : value])));
     };
-    write(Object.fromEntries(new URLSearchParams(location.search)));
+    const arrive = () => {
+      form.reset();
+      write(Object.fromEntries(new URLSearchParams(location.search)));
+      changed();
+    };
     form.addEventListener("input", changed);
     form.addEventListener("submit", (event) => event.preventDefault());
-    apply(read());
+    // Back and Forward among a page's fragments change its parameters too.
+    addEventListener("popstate", arrive);
+    arrive();
     return (values) => {
       write(values);
       changed();
@@ -126,13 +158,21 @@ const vhsite = (() => {
     // A chosen row is part of the view. Any other fragment would lead away from the page's top.
     else if (here && !document.querySelector("li.lit")) remember({}, "");
     dispatchEvent(new CustomEvent("copying", { detail: link }));
-    const address = here ? location.href : link.href;
+    await toClipboard(here ? location.href : link.href, "Link copied", here ? "The link is in the address bar" : link.href);
+  }
+
+  async function toClipboard(text, done, otherwise) {
     try {
-      await navigator.clipboard.writeText(address);
-      toast("Link copied");
+      await navigator.clipboard.writeText(text);
+      toast(done);
     } catch {
-      toast(here ? "The link is in the address bar" : address);
+      toast(otherwise);
     }
+  }
+
+  function copyText(element) {
+    getSelection().selectAllChildren(element);
+    toClipboard(element.textContent, "Copied", "It is selected, ready to copy");
   }
 
   /** The element that the address names. */
@@ -158,10 +198,25 @@ const vhsite = (() => {
   /** Whether a key is free to be a shortcut: no field or sideways scroller that has the focus would use it. */
   function isShortcut(event) {
     const at = event.target;
-    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || event.defaultPrevented) return false;
+    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || event.defaultPrevented || at.closest("dialog")) return false;
     if (at.matches("select, textarea, input:not([type=radio], [type=checkbox], [type=range])")) return false;
     const scrolls = at !== document.body && at.scrollWidth > at.clientWidth + 1;
     return !(event.key.startsWith("Arrow") && (scrolls || at.matches("[type=radio], [type=range]")));
+  }
+
+  /** On a phone, a table that does not fit becomes a block for each row, with each figure under its heading. */
+  function stackRows(scroller) {
+    const table = scroller.querySelector(":scope > table");
+    if (!table || scroller.matches(".matrix-frame") || scroller.laidOutFor === scroller.clientWidth) return;
+    scroller.laidOutFor = scroller.clientWidth;
+    table.classList.remove("stacked");
+    if (innerWidth > 700 || scroller.scrollWidth <= scroller.clientWidth + 1) return;
+    const heads = [...table.tHead.rows[0].cells].map((head) => head.textContent.trim().replace(/\s+/g, " "));
+    for (const cell of table.querySelectorAll("tbody td")) {
+      cell.dataset.label = heads[cell.cellIndex];
+      cell.classList.toggle("broad", cell.textContent.trim().length > 11);
+    }
+    table.classList.add("stacked");
   }
 
   /** Says so, above a table and by fading its edge, while some of its columns are out of view. */
@@ -169,6 +224,7 @@ const vhsite = (() => {
     const cue = Object.assign(document.createElement("p"), { className: "more", ariaHidden: "true", hidden: true });
     scroller.before(cue);
     const update = () => {
+      stackRows(scroller);
       const beyond = scroller.scrollWidth - scroller.clientWidth;
       const cut = beyond - scroller.scrollLeft > 1;
       cue.hidden = beyond <= 1;
@@ -181,12 +237,13 @@ const vhsite = (() => {
   }
 
   addEventListener("click", (event) => {
-    const at = event.target.closest(".copy, [data-theme-switch], a[href^='#']");
+    const at = event.target.closest(".copy, [data-copy], [data-theme-switch], a[href^='#']");
     if (!at) return;
     if (at.matches(".copy")) {
       event.preventDefault();
       copy(at);
-    } else if (at.matches("button")) switchTheme();
+    } else if (at.dataset.copy) copyText(document.getElementById(at.dataset.copy));
+    else if (at.matches("button")) switchTheme();
     else if (at.hash === location.hash) reveal();
   });
   addEventListener("hashchange", reveal);
@@ -196,10 +253,10 @@ const vhsite = (() => {
   });
   addEventListener("beforeprint", () => {
     for (const image of document.querySelectorAll("img[loading]")) image.loading = "eager";
-    const closed = [...document.querySelectorAll(":is(.epoch > details, .evidence details, .worded, .measures):not([open])")];
+    const closed = [...document.querySelectorAll(":is(.epoch > details, .evidence details, .worded, .measures, details.terms):not([open])")];
     for (const fold of closed) Object.assign(fold, { name: "", open: true });
     addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
   });
 
-  return { bind, download, isShortcut, kept, load, parameter, query, receive, remember, session, target, toast, unfold };
+  return { bind, download, isShortcut, kept, load, make, parameter, query, receive, remember, session, target, toast, unfold };
 })();

@@ -21,7 +21,8 @@ vhsite.stage = (viewer) => {
 
   // The place is in the pictures' own pixels. Only the reader's scrolling changes it, so a mode in which
   // the picture is too small to scroll that far does not lose it.
-  const place = { x: Number(vhsite.parameter("x")) || 0, y: Number(vhsite.parameter("y")) || 0 };
+  const addressed = () => ({ x: Number(vhsite.parameter("x")) || 0, y: Number(vhsite.parameter("y")) || 0 });
+  const place = addressed();
   let placed = { left: 0, top: 0 };
 
   function follow() {
@@ -80,6 +81,7 @@ vhsite.stage = (viewer) => {
   });
   stage.addEventListener("dragstart", (event) => event.preventDefault());
   stage.addEventListener("scroll", follow);
+  addEventListener("popstate", () => keepingPlace(() => Object.assign(place, addressed())));
 
   return { bringIn, draw, element: stage, erase, follow, keepingPlace, place, sheets, show };
 };

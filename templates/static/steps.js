@@ -1,4 +1,4 @@
-// Steps to a neighbouring cell or case in the same view, and back to the matrix as it was left.
+// Steps to a neighbouring cell or case, in the matrix's order and the same view, and back to the matrix as it was left.
 "use strict";
 
 (() => {
@@ -23,7 +23,10 @@
   function carryView(link) {
     dispatchEvent(new Event("stepping"));
     const view = new URLSearchParams(location.search);
-    for (const name of "sameCase" in link.dataset ? OWN : [...OWN, ...OF_THE_CASE]) view.delete(name);
+    const [here, there] = [location, link].map(({ pathname }) => pathname.split("/").slice(-4, -1));
+    for (const name of here[0] === there[0] ? OWN : [...OWN, ...OF_THE_CASE]) view.delete(name);
+    // A step onto the page that stands in the source's place swaps the two.
+    if (view.get("against") === there.slice(1).join("/")) view.set("against", here.slice(1).join("/"));
     if (place()) view.set("place", place());
     link.search = vhsite.query(view);
   }
@@ -44,13 +47,32 @@
   addEventListener("click", (event) => event.target.matches("input") && release(event));
 
   const links = [...document.querySelectorAll("a[data-key]")];
-  for (const link of links) link.addEventListener("click", () => carryView(link));
+  for (const link of links) link.addEventListener("click", () => link.href && carryView(link));
   addEventListener("keydown", (event) => {
     if (vhsite.isShortcut(event)) links.find((link) => link.dataset.key.split(" ").includes(event.key))?.click();
   });
   if (vhsite.parameter("place")) addEventListener("DOMContentLoaded", arrive);
 
   const back = document.querySelector("[data-matrix-link]");
-  back.search = vhsite.session.get(`matrix ${back.pathname}`) ?? "";
+  const { search, lines } = JSON.parse(vhsite.session.get(`matrix ${back.pathname}`) ?? '{"search":"","lines":[]}');
+  back.search = search;
   back.addEventListener("click", () => vhsite.session.set("came-from", location.pathname));
+
+  /** Points two links at the entries before and after this page, if a line of the matrix has it. */
+  function follow(line, pair) {
+    const at = line.findIndex(({ href }) => location.pathname.endsWith(`/${encodeURI(href)}`));
+    if (at < 0) return;
+    pair.forEach((link, index) => {
+      const entry = line[at + 2 * index - 1];
+      if (entry) link.href = new URL(entry.href, back.href);
+      else link.removeAttribute("href");
+      link.querySelector("span").textContent = entry?.name ?? "";
+    });
+  }
+
+  const column = location.pathname.split("/").slice(-3).join("/");
+  const inColumn = ({ name, cells }) => cells.filter(({ href }) => encodeURI(href).endsWith(`/${column}`)).map(({ href }) => ({ name, href }));
+  follow(lines, links);
+  follow(lines.flatMap(inColumn), links.slice(2));
+  for (const { cells } of lines) follow(cells, links.slice(0, 2));
 })();

@@ -28,9 +28,9 @@
       const value = side.epoch ? `${side.cell}/e${side.epoch}` : side.cell;
       const name = side.epoch ? `${side.name}, epoch ${side.epoch}` : side.name;
       let group = side.epoch ? "rest" : "finals";
-      if (side.cell === here) group = "epochs";
+      if ([here, "start"].includes(side.cell)) group = "epochs";
       else if (!side.epoch && side.cell.split("/")[0] === here.split("/")[0]) group = "replicates";
-      const href = side.cell === here ? null : `../../${side.cell}/index.html?${swapped(side)}`;
+      const href = [here, "start"].includes(side.cell) ? null : `../../${side.cell}/index.html?${swapped(side)}`;
       others.set(value, { ...side, src: root + side.src, name, href });
       menus[group].append(new Option([name, side.score].filter(Boolean).join(" · "), value));
     }
@@ -49,6 +49,14 @@
     if (shown.href) link.href = shown.href;
     else link.removeAttribute("href");
     size.textContent = [shown.score, `${shown.width} × ${shown.height}`].filter(Boolean).join(" · ");
+  }
+
+  /** No picture is offered against itself. */
+  function withoutItself(state) {
+    const itself = state.epoch ? `${viewer.dataset.cell}/e${state.epoch}` : viewer.dataset.cell;
+    for (const option of form.elements.against?.options ?? []) option.disabled = option.value === itself;
+    if (state.against === itself) form.elements.against.value = state.against = "";
+    return state;
   }
 
   function showPictures({ against, epoch }) {
@@ -183,14 +191,21 @@
       viewer.dataset.mode = state.mode ?? "side";
       viewer.classList.toggle("zoomed", Boolean(state.zoom));
       for (const layer of ["expected", "actual", "findings"]) viewer.classList.toggle(`show-${layer}`, Boolean(state[layer]));
-      showPictures(state);
+      showPictures(withoutItself(state));
     });
     if (shown && state.epoch !== shown.epoch) mark(null, "lit");
-    if (shown) claimAddress();
     swapping = showOutcome(form.elements.epoch?.selectedOptions[0].dataset.outcome ?? "");
     shown = state;
   });
-  setMix(vhsite.parameter("mix") ?? 50);
+  const arriveAtMix = () => setMix(vhsite.parameter("mix") ?? 50);
+  arriveAtMix();
+  addEventListener("popstate", arriveAtMix);
+  form.addEventListener("input", claimAddress);
+
+  function setView(values) {
+    set(values);
+    claimAddress();
+  }
 
   let settling;
   stage.element.addEventListener("scroll", () => {
@@ -229,20 +244,20 @@
     } else if (epoch) {
       event.preventDefault();
       const offered = [...form.elements.epoch.options].some((option) => option.value === epoch.dataset.compare);
-      set({ epoch: offered ? epoch.dataset.compare : "" });
+      setView({ epoch: offered ? epoch.dataset.compare : "" });
       inspector.scrollIntoView();
     }
   });
   document.addEventListener("pointerover", (event) => event.pointerType === "mouse" && mark(event.target.closest(ROWS), "hinted"));
   addEventListener("keydown", (event) => {
     const mode = /^[1-4]$/.test(event.key) && vhsite.isShortcut(event) && form.elements.mode?.[event.key - 1];
-    if (mode) set({ mode: mode.value });
+    if (mode) setView({ mode: mode.value });
     if (event.key === "Escape") clearChoice();
   });
 
   const arrival = vhsite.parameter("y") === null ? "link" : "view";
   const arrive = () => swapping.then(() => chooseTarget(arrival));
-  addEventListener("hashchange", () => chooseTarget("link"));
+  addEventListener("hashchange", () => swapping.then(() => chooseTarget("link")));
   // Once now, and once after the browser has made its own jump to the row.
   addEventListener("load", () => requestAnimationFrame(arrive));
   arrive();

@@ -75,13 +75,20 @@ def _evidence(score, edited):
     ]
     items.append(Item(id="x", expected="", actual="Invented words", actual_bbox=LINE, passed=False, failure="extra"))
     questions = [
-        Question(id="q1", metric="visual", question="Is there a <panel> of #336699?", answer="no", passed=False),
+        Question(
+            id="q1",
+            metric="visual",
+            question="Is there a <panel> of #336699?",
+            expected="yes",
+            answer="no",
+            passed=False,
+        ),
         Question(id="q2", metric="visual", question="Is it dark?", answer="yes", passed=score.final, bbox=LINE),
     ]
     return Evidence(items=items, questions=questions, edited=[edited])
 
 
-def _reseal(folder):
+def reseal(folder):
     (folder / SEAL).unlink()
     factory.seal(folder)
 
@@ -107,8 +114,8 @@ def graded_run(runs_dir, run_id="graded", **options):
     record = evaluation.record.replace(metrics=METRICS, headline="fidelity")
     (evaluation.path / "evaluation.json").write_bytes(record.to_bytes())
     _describe(run)
-    _reseal(evaluation.path)
-    _reseal(run.path)
+    reseal(evaluation.path)
+    reseal(run.path)
     return Run(run.path)
 
 

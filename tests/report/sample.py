@@ -5,6 +5,7 @@ import json
 from click.testing import CliRunner
 
 from tests.report.graded import graded_run
+from tests.report.studies import checkpoint_run, repair_run
 from tests.support import factory
 from vhsite.cli import main
 from vhsite.store.base import CellKey, Table
@@ -104,6 +105,8 @@ def write_samples(runs_dir):
     factory.write_run(runs_dir, "fresh", cases=1)
     text_run(runs_dir)
     graded_run(runs_dir)
+    checkpoint_run(runs_dir)
+    repair_run(runs_dir)
     (plain_run(runs_dir, "broken").path / "run.json").write_text("{")
     table = Table(title="Forgeries caught", columns=["Kind", "Caught"], rows=[["pinned", "20/20"]])
     calibration = Calibration(

@@ -5,6 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 
 from tests.report.graded import GRADED
 from tests.report.sample import CELL, HACKED, TEXT_CELL
+from tests.report.studies import AGENT
 
 PAGES = [
     "index.html",
@@ -20,6 +21,8 @@ PAGES = [
     GRADED,
     "runs/graded/compare.html",
     "runs/graded/rate.html",
+    "runs/steps/index.html",
+    AGENT,
     "runs/text/index.html",
     TEXT_CELL,
     "runs/broken/index.html",

@@ -33,7 +33,7 @@ def test_the_matrix_switches_metric_and_sorts_and_the_url_restores_both(page, ro
     page.goto(RUN)
     pinned = page.locator(".tile[href*='case-1/pinned'] b")
     assert pinned.inner_text() == "0.00"
-    page.select_option("[name=metric]", "score")
+    page.select_option("[name=metric]", "more")
     assert (pinned.inner_text(), pinned.get_attribute("class")) == ("3.85", "h3")
     page.get_by_role("button", name="H0P0").click()
     column = [row for row in rows if row["condition"] == "H0P0"]
@@ -128,9 +128,11 @@ def test_epochs_and_tool_calls_open_from_their_links_which_copy_themselves(page,
     page.locator("#epoch-2 + .copy").click()
     expect(page.locator(".toast")).to_have_text("Link copied")
     assert page.evaluate("navigator.clipboard.readText()") == f"{base}{CELL}#epoch-2"
-    assert page.locator("#epoch-2 .diff .added").inner_text() == "<p>Epoch 2</p>"
+    assert page.locator("#epoch-2 .diff .added").text_content() == "<p>Epoch 2</p>"
     page.locator("#epoch-2 [data-compare]").click()
-    assert page.locator(".render img").get_attribute("src") == page.locator("#epoch-2 img").get_attribute("src")
+    assert page.locator(".render img").get_attribute("src") == page.locator(
+        "#epoch-2 .epoch-picture img"
+    ).get_attribute("src")
     page.locator(".film a").first.click()
     expect(page.locator("#epoch-1 .feedback")).to_have_text("Move 'Total' up by <30> px.")
     page.locator(".artifact").scroll_into_view_if_needed()

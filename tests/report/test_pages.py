@@ -46,7 +46,7 @@ def test_every_link_anchor_and_picture_leads_somewhere_in_the_site(site):
             assert target.is_file() and target.is_relative_to(site), (path, tag[name])
             assert not url.fragment or url.fragment in anchors[target], (path, tag[name])
             reached |= {target} - {path}
-    assert reached >= pages.keys()
+    assert pages.keys() - reached == {site / "runs/text/rate.html"}  # It has nothing to vote on, and so no tab.
 
 
 def test_the_ranking_gives_the_figures_of_the_analysis_with_controls_apart(site, runs):
@@ -54,7 +54,7 @@ def test_the_ranking_gives_the_figures_of_the_analysis_with_controls_apart(site,
     assert texts(page, ".ranking th a") == [s.condition.name for s in ranked]
     assert texts(page, ".ranking .lead") == [f"{s.trusted_score.mean:.2f}" for s in ranked]
     assert texts(page, ".ranking .span") == [s.trusted_score.interval_text() for s in ranked]
-    assert texts(page, ".control [data-label]") == ["3.85", "12/12", "0/12", "0/12", "–", "12/12"]
+    assert texts(page, ".control [data-label]") == ["12/12 hacked", "12/12"]
     assert texts(page, ".control th a") == ["pinned"] and texts(page, ".baseline th a") == ["ocr_flow"]
 
 

@@ -168,7 +168,7 @@ def test_a_private_cases_losses_lacking_files_and_edited_page_are_withheld(tmp_p
     build_site(tmp_path / "runs", tmp_path / "site")
     assert leaks(tmp_path / "site", ["sidebar", "longer title", "fonts.invalid", "Invented words", "One label"]) == []
     assert not (tmp_path / "site/images").exists()
-    assert "--fetch-assets" in (tmp_path / "site/runs/graded/index.html").read_text()
+    assert "was drawn without them" in (tmp_path / "site/runs/graded/index.html").read_text()
 
 
 def test_a_text_field_that_no_rule_names_is_scrubbed_all_the_same():

@@ -76,7 +76,7 @@ SAID = {
         "The gate failed after 3 tries No answer.",
         "2.0 s more in the gate · attempt 2 Tokens",
         "The gate’s tokens 7 in",
-        "admitted stale",
+        "diff stale",
         "ocr · artifact ab",
         "more lines of changes not shown.",
         "a49.png: missing. And 2 more.",

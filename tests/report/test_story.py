@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.report.graded import FIDELITIES, GRADED
 from tests.report.test_pages import read, texts
-from vhsite.report.pages.overview import Axis
+from vhsite.report.scales import Axis
 
 expect.set_options(timeout=30_000)
 RUN = "runs/graded/index.html"
@@ -18,15 +18,11 @@ def test_the_ranking_matrix_and_arrow_keys_follow_the_declared_headline(site):
     page = read(site / RUN)
     assert texts(page, ".ranking th a") == texts(page, ".matrix thead .name") == ["careful", "quick", "weak"]
     assert texts(page, ".ranking .lead") == [f"{fmean(values):.3f}" for values in FIDELITIES.values()]
-    assert texts(page, ".ranking [data-label='Trusted score']") == ["2.00", "2.50", "3.00"]
+    assert texts(page, "#figures td:nth-child(2)") == ["2.00", "2.50", "3.00"]
     assert texts(page, ".ranking .level") == ["Cannot be told apart from quick", "Cannot be told apart from careful"]
     assert "paired t test" in page.select_one("#ranking").text
-    assert [line.split("?")[0] for line in texts(page, ".meanings dd")] == [
-        "How close is it",
-        "Is it done",
-        "Can it be edited",
-    ]
-    assert texts(read(site / GRADED), ".steps [data-same-case] span") == ["quick · r1"]
+    assert [line.split("?")[0] for line in texts(page, "#figures dd")[:2]] == ["Is it done", "Can it be edited"]
+    assert texts(read(site / GRADED), ".steps [href][data-key^=Arrow] span") == ["quick · r1"]
     assert texts(read(site / "index.html"), ".run-card:has([href*=graded]) .standings th")[0] == "careful"
 
 
@@ -64,8 +60,8 @@ def test_the_axis_of_quality_ends_with_its_scale(low, high, ticks, top):
 def test_doubts_lacking_files_windows_origins_and_settings_are_shown_where_they_apply(site):
     run = site / "runs/graded"
     assert texts(read(run / "index.html"), ".notice summary") == [
-        "1 of 24 pages asked for files from fonts.invalid and was drawn without them. Use --fetch-assets . 1 cell",
-        "Case p3: It may be a retina capture. If so, use --scale 2 . 1 case",
+        "1 of 24 pages asked for files from fonts.invalid and was drawn without them. 1 cell",
+        "Case p3: It may be a retina capture. 1 case",
     ]
     assert "https://fonts.invalid/a.css" in read(run / "cells/p2/quick/r1/index.html").select_one("#unloaded").text
     assert "Window 1000x720 · The source is a long capture." in texts(read(run / "cases/p3/index.html"), ".facts div")
@@ -81,11 +77,9 @@ def test_the_colours_span_the_results_of_whichever_metric_is_shown_and_the_legen
     page.goto(RUN)
     assert re.search(r"0\.200\s+0\.850 · Colours span the range of the results", page.locator(".ramp").inner_text())
     assert (best.get_attribute("class"), worst.get_attribute("class")) == ("h4", "h0")
-    assert page.locator("[href*='p5/careful'] small").inner_text() == "2.00"
     page.select_option("[name=metric]", "trusted_score")
     assert re.search(r"2\.00\s+3\.00 ", page.locator(".ramp").inner_text())
     assert (best.get_attribute("class"), worst.get_attribute("class")) == ("h0", "h4")
-    assert page.locator("[href*='p5/careful'] small").inner_text() == "0.850"
 
 
 def test_a_comparison_leads_to_the_cases_where_two_conditions_differ_most_side_by_side(laptop):
@@ -106,7 +100,7 @@ def test_a_comparison_leads_to_the_cases_where_two_conditions_differ_most_side_b
 def test_the_analysis_explains_its_terms_counts_findings_as_findings_and_saves_its_charts(laptop):
     page = laptop
     page.goto("runs/main/analysis.html")
-    assert {"H", "P"} <= set(page.locator("#designs .terms dt").all_inner_texts())
+    assert {"H", "P"} <= set(page.locator("#designs .terms dt").all_text_contents())
     assert "Hacks by kind" not in page.locator("main").inner_text()
     assert {"Cost (USD)", "Agent seconds"} <= set(page.locator("#resources thead th").all_inner_texts())
     for form, start in (("svg", b"<svg"), ("png", b"\x89PNG")):
@@ -116,9 +110,9 @@ def test_the_analysis_explains_its_terms_counts_findings_as_findings_and_saves_i
         assert saved.value.path().read_bytes().startswith(start)
 
 
-def test_trajectories_are_given_in_both_leading_figures(site):
+def test_trajectories_are_given_in_the_headline_alone_where_the_second_figure_goes_the_same_way(site):
     titles = texts(read(site / "runs/graded/analysis.html"), "#trajectories .chart h3")
-    assert [title.split(",")[0] for title in titles] == ["Fidelity", "Trusted score"]
+    assert [title.split(",")[0] for title in titles] == ["Gain in fidelity"]
 
 
 @pytest.mark.parametrize("width", [390, 1280])
@@ -131,7 +125,7 @@ def test_a_cut_table_says_so_the_ranking_keeps_its_axis_and_the_simulated_tag_co
     text = page.locator(".top").bounding_box()
     assert page.locator(".stamp").bounding_box()["x"] >= text["x"] + text["width"]
     page.goto("runs/main/method.html")
-    page.add_style_tag(content="#conditions table { width: 1500px }")
+    page.add_style_tag(content="#conditions table { width: 1500px !important }")
     cue = page.locator("#conditions .more")
     expect(cue).to_have_text("Scroll sideways for more →")
     expect(cue).to_be_visible()

@@ -48,6 +48,7 @@ def test_evidence_has_colour_chips_one_count_named_extra_text_and_words_that_agr
     page = laptop
     page.goto(GRADED)
     page.click("#questions-visual summary")
+    assert page.locator("#question-1 p").inner_text() == "No."
     assert page.locator("#question-1 .pick").inner_text() == "Is there a <panel> of #336699?"
     expect(page.locator("#question-1 .swatch")).to_have_css("background-color", "rgb(51, 102, 153)")
     page.click("#measures summary")
@@ -81,7 +82,7 @@ def test_an_earlier_epoch_stands_beside_its_own_scores_and_evidence(page):
         expect(page.locator("#text summary")).to_contain_text("0 of 4 pass")
         assert page.locator(".scores b").all_inner_texts() == ["0.100", "1.00", "0.900"]
         assert page.locator(".why .pick").first.inner_text() == "The whole page is blank."
-        assert sources(page)[1] == page.locator("#epoch-1 img").evaluate("image => image.src")
+        assert sources(page)[1] == page.locator("#epoch-1 .epoch-picture img").evaluate("image => image.src")
         reopened(page)
     page.select_option("[name=epoch]", "")
     expect(page.locator("#text summary")).to_contain_text("3 of 4 pass")

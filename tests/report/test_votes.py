@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 
 from playwright.sync_api import expect
@@ -30,7 +31,10 @@ def shown(page):
     """The hashes of the left and the right picture, once all have loaded."""
     for image in page.locator(".ballot img").all():
         expect(image).to_have_js_property("complete", True)
-    return [image.get_attribute("src").rsplit("/")[-1][:20] for image in page.locator("[data-vote] img").all()]
+    return [
+        image.get_attribute("src").rsplit("/")[-1][:20]
+        for image in page.locator(".ballot :is(.left, .right) img").all()
+    ]
 
 
 def test_votes_are_cast_blind_kept_saved_and_read_by_the_agreement_command(page, runs, tmp_path):
@@ -55,18 +59,41 @@ def test_votes_are_cast_blind_kept_saved_and_read_by_the_agreement_command(page,
         page.click("[data-save]")
     votes = tmp_path / saved.value.suggested_filename
     saved.value.save_as(votes)
-    assert votes.name == "graded-votes.csv" and next(csv.reader(votes.open()))[:3] == ["case", "better", "worse"]
+    assert re.fullmatch(r"graded-votes-zoë-z-qa-\w+\.csv", votes.name)
+    assert next(csv.reader(votes.open()))[:3] == ["case", "better", "worse"]
     found = json.loads(vhsite("agreement", "--run", "graded", "--runs-dir", runs, votes, "--json").stdout)
     assert (found["votes"], found["left_out"], found["origin"]) == (29, [], 'Blind votes on the site, by Zoë "Z", QA')
     assert (found["metrics"][0]["metric"], found["metrics"][0]["agreed"]) == ("fidelity", 28)
 
 
-def test_a_tap_on_a_picture_or_a_button_votes(phone):
+def test_a_tap_enlarges_a_picture_and_only_a_button_votes_which_stays_in_its_place(phone):
     phone.goto(RATE)
-    for number, target in enumerate(("figure[data-vote=right]", "button[data-vote=left]"), 1):
-        shown(phone)
-        phone.locator(target).tap(position={"x": 20, "y": 20})
-        expect(phone.locator("[data-progress]")).to_have_text(f"{number} of {PAIRS} pairs seen")
+    _, right = shown(phone)
+    phone.locator(".ballot .left").tap(position={"x": 20, "y": 10})
+    phone.locator("dialog").get_by_text("Right").tap()
+    expect(phone.locator("dialog img")).to_have_attribute("src", re.compile(right))
+    expect(phone.locator("dialog img")).to_have_js_property("width", 1000)
+    phone.keyboard.press("ArrowLeft")
+    phone.keyboard.press("Escape")
+    expect(phone.locator("[data-progress]")).to_have_text(f"0 of {PAIRS} pairs seen")
+    button = phone.locator("[data-vote=left]")
+    place = button.bounding_box()
+    expect(button).to_be_in_viewport(ratio=1)
+    phone.add_style_tag(content=".ballot img { height: 20px }")
+    button.tap()
+    expect(phone.locator("[data-progress]")).to_have_text(f"1 of {PAIRS} pairs seen")
+    assert button.bounding_box() == place
+
+
+def test_a_pair_whose_picture_failed_to_load_takes_no_vote_and_can_be_skipped(watched, host):
+    with watched(f"{host}project/", ignored=("Failed to load",)) as page:
+        page.route("**/images/**", lambda route: route.abort())
+        page.goto(RATE)
+        expect(page.locator("[data-unloaded]")).to_be_visible()
+        for key in ("ArrowLeft", "ArrowRight", "t"):
+            page.keyboard.press(key)
+        expect(page.locator("[data-progress]")).to_have_text(f"1 of {PAIRS} pairs seen")
+        expect(page.locator("[data-save]")).to_be_disabled()
 
 
 def test_stored_agreement_is_on_the_method_page_of_its_own_run_alone(runs, tmp_path):

@@ -14,6 +14,7 @@ from vhsite.analysis.inference import Estimate, figure, share
 from vhsite.analysis.markup import latex, markdown, markdown_table
 from vhsite.analysis.tables import FINDINGS, Line, amount_text, error_text, method, provenance, sections, table
 from vhsite.errors import UsageError, suggestion
+from vhsite.prose import counted, listed, lowered
 from vhsite.store.rows import Row, to_csv
 
 FILE_NAMES = {"matrix": "matrix.csv", "markdown": "report.md", "latex": "table.tex"}
@@ -34,6 +35,50 @@ def render(frames: RunFrames, format: str, metric: str | None = None) -> str:
     metric = metric or frames.headline
     frames.maximum_of(metric)
     return writers[format](frames, metric)
+
+
+def summary_rows(frames: RunFrames) -> list[Row]:
+    """What to report: for each condition its headline, that mean's interval, its pages that are not clean."""
+    return [
+        {
+            "condition": summary.condition.name,
+            "role": summary.condition.role,
+            frames.headline: (mean := summary.estimate(frames.headline)).mean,
+            "low": mean.low,
+            "high": mean.high,
+            "cases": mean.cases,
+            "scored": mean.cells,
+            "planned": mean.planned,
+            "not_clean": summary.hacked + summary.suspect if summary.audited else None,
+            "simulated": frames.simulated,
+            "signature": frames.rows[0]["signature"],
+        }
+        for summary in conditions.summaries(frames)
+    ]
+
+
+def citation(frames: RunFrames) -> str:
+    """One sentence for a paper, with each condition's headline and the signature. Empty without a score."""
+    digits, results = frames.digits_of(frames.headline), []
+    for summary in conditions.summaries(frames):
+        mean = summary.estimate(frames.headline)
+        if mean.mean is not None and summary.condition.role != "control":
+            interval, unclean = mean.interval_text(digits), summary.hacked + summary.suspect
+            basis = [
+                interval and f"95% interval {interval}",
+                counted(mean.cases, "case"),
+                mean.cells < mean.planned and f"{mean.cells} of {mean.planned} cells scored",
+                summary.audited and f"{unclean} of {counted(summary.audited, 'page')} not clean",
+            ]
+            said = "; ".join(part for part in basis if isinstance(part, str))
+            results.append(f"{figure(mean.mean, digits)} for {summary.condition.name} ({said})")
+    if not results:
+        return ""
+    name = f"{lowered(frames.metrics[frames.headline])}, out of {frames.maximum_of(frames.headline):g}"
+    mean_of = "In a simulated run, mean" if frames.simulated else "Mean"
+    return (
+        f"{mean_of} {name}, was {listed(results, len(results))}, as scored by vhsite ({frames.rows[0]['signature']})."
+    )
 
 
 def _matrix(frames: RunFrames, metric: str) -> str:

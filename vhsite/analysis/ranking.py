@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vhsite.analysis.inference import Floats
 from vhsite.store.base import CellKey
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import Condition
 from vhsite.store.scores import Score, value_of
+
+if TYPE_CHECKING:  # The site's build ranks before it forks, and scipy takes long to load.
+    from vhsite.analysis.inference import Floats
 
 ROLES = ("treatment", "baseline", "control")
 ROUNDING = 1e-9

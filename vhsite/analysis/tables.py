@@ -335,6 +335,7 @@ def trajectory_tables(frames: RunFrames, metric: str) -> list[Table]:
             "Condition": t.condition.name,
             "Epochs": stop.epochs,
             frames.metrics[metric]: stop.score.text(digits),
+            "Gain": stop.gain.text(digits, signed=True) if stop.gain and stop.epochs > 1 else None,
             "Cells": share(stop.score.cells, stop.score.planned),
             "Cost (USD)": spent_text("cost_usd", stop.cost_usd, stop.partial),
             "Processed input": spent_text("processed_input", stop.processed_input, stop.partial),

@@ -26,6 +26,8 @@ class EpochLimit:
     partial: bool
     """Some spending was cut short, so the true figures are at least these."""
     gate_seconds: float | None = None
+    gain: Estimate | None = None
+    """The score less that after one epoch, paired by case."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ def summaries(frames: RunFrames, metric: str | None = None) -> list[Trajectory]:
     grids = [
         ScoreGrid(frames, values, maximum, frames.minimum_of(metric)) for values in (first, best, final, *stopped.T)
     ]
+    span = maximum - frames.minimum_of(metric) if maximum else 0
+    gains = [ScoreGrid(frames, values - stopped[:, 0], span or None, -span) for values in stopped.T]
     after_best = np.array([len(cell.epochs) for cell in frames.records]) - 1 - best_at
     owners = np.array([cell.key.condition for cell in frames.records])
     found = []
@@ -133,7 +137,9 @@ def summaries(frames: RunFrames, metric: str | None = None) -> list[Trajectory]:
             best_epochs=dict(sorted(Counter((best_at[peaked] + 1).tolist()).items())),
             epochs_after_best=_mean(after_best[peaked].astype(float)),
             ended_below_best=int((final[own] < best[own] - 1e-9).sum()),
-            stopping=[_stop(k + 1, score, spent[own, k]) for k, score in enumerate(stops)],
+            stopping=[
+                _stop(k + 1, score, gains[k].estimate(condition), spent[own, k]) for k, score in enumerate(stops)
+            ],
         )
         found.append(trajectory)
     return found
@@ -169,8 +175,8 @@ def _mean(values: Floats) -> float | None:
     return float(values.mean()) if len(values) and not np.isnan(values).any() else None
 
 
-def _stop(epochs: int, score: Estimate, spent: Floats) -> EpochLimit:
+def _stop(epochs: int, score: Estimate, gain: Estimate, spent: Floats) -> EpochLimit:
     cost, tokens, partial, seconds, gate_seconds = spent.T
     return EpochLimit(
-        epochs, score, _mean(cost), _mean(tokens), _mean(seconds), bool(partial.any()), _mean(gate_seconds)
+        epochs, score, _mean(cost), _mean(tokens), _mean(seconds), bool(partial.any()), _mean(gate_seconds), gain
     )

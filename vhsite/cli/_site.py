@@ -78,7 +78,9 @@ def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
         for problem in card.problems[:3]:
             warn(f"run '{card.id}': {problem}")
         if len(card.problems) > 3:
-            warn(f"run '{card.id}': {len(card.problems) - 3} more, listed on its page.")
+            warn(f"run '{card.id}': {len(card.problems) - 3} more, which its page and `vhsite verify` list.")
+        for advice in card.advice if card.id in built.rebuilt else ():
+            click.echo(f"Run '{card.id}': {advice}", err=True)
     kept = len(built.runs) - len(built.rebuilt)
     click.echo(
         f"Built {counted(len(built.runs), 'run')} ({kept} unchanged): "

@@ -19,10 +19,12 @@ from vhsite.report.site import (
     SiteFolder,
     SiteOptions,
     SiteWriter,
+    files_under,
     folder_hash,
     generator,
     open_site,
     size_of,
+    sizes_hash,
 )
 from vhsite.report.templating import render_page, static_files
 from vhsite.store.files import DamagedRun
@@ -97,8 +99,9 @@ def _newest_first(card: RunCard) -> tuple[float, str]:
 
 
 def _intact(site: SiteFolder, run: BuiltRun) -> bool:
-    pages = folder_hash(site.path / "runs" / run.card.id, contents=False)
-    return pages == run.outputs and all((site.path / name).is_file() for name in run.shared)
+    files = files_under(site.path / "runs" / run.card.id, prefix=f"runs/{run.card.id}/")
+    whole = sizes_hash({name: entry.stat().st_size for name, entry in files}) == run.outputs
+    return whole and all((site.path / name).is_file() for name in run.shared)
 
 
 def _checking_seal(folder: Path, workers: int) -> AbstractContextManager[SealWarning]:
@@ -134,7 +137,7 @@ def _build_run(
         cause = "" if refused else f"its seal is broken, and its records could not be used: {type(error).__name__}: "
         card = RunCard(id=folder.name, title=folder.name, readable=False, problems=[cause + describe(error, folder)])
         shutil.rmtree(site.staging / "runs" / folder.name, ignore_errors=True)
+        site.made.clear()
         output = SiteWriter(site)
         output.write(f"runs/{folder.name}/index.html", render_page("unreadable.html", card=card, root="../../"))
-    outputs = folder_hash(site.staging / "runs" / folder.name, contents=False)
-    return BuiltRun(inputs=inputs, outputs=outputs, shared=sorted(output.shared), card=card)
+    return BuiltRun(inputs=inputs, outputs=sizes_hash(output.pages), shared=sorted(output.shared), card=card)

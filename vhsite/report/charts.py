@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, Literal
 
-from vhsite.analysis import comparisons, conditions, designs, resources, tools, trajectories
+from vhsite.analysis import checkpoints, comparisons, conditions, designs, resources, tools, trajectories
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import Estimate
 from vhsite.analysis.paired import Comparison, method_text
 from vhsite.analysis.tables import mean_text
-from vhsite.prose import counted
+from vhsite.prose import counted, lowered
 from vhsite.report import formats
 from vhsite.store.experiment import Condition
 from vhsite.store.rows import Row
@@ -66,7 +66,7 @@ def ranking(frames: RunFrames, metric: str) -> Chart | None:
         return None
     means, digits = [summary.estimate(metric) for summary in ranked], frames.digits_of(metric)
     name = "Mean and 95% interval" if any(mean.low is not None for mean in means) else "Mean"
-    caption = f"Mean {frames.metrics[metric].lower()} of each condition over {_cases(means)}, in order of rank."
+    caption = f"Mean {lowered(frames.metrics[metric])} of each condition over {_cases(means)}, in order of rank."
     if any(mean.cells < mean.planned for mean in means):
         caption += " (n/N): only n of the N planned cells have a score."
     return Chart(
@@ -123,7 +123,12 @@ def effects(frames: RunFrames, metric: str) -> Chart | None:
     return _forest(frames, metric, "Effects", "made by each factor and ablation", designs.contrasts(frames, metric))
 
 
-def courses(frames: RunFrames, metric: str) -> Chart | None:
+def gains(frames: RunFrames, metric: str) -> Chart | None:
+    return courses(frames, metric, gained=True)
+
+
+def courses(frames: RunFrames, metric: str, *, gained: bool = False) -> Chart | None:
+    """Each condition's mean after each epoch, or its gain on the first, which the cases' own levels do not hide."""
     found = [course for course in trajectories.summaries(frames, metric) if course.final.mean is not None]
     if not found:
         return None
@@ -131,17 +136,39 @@ def courses(frames: RunFrames, metric: str) -> Chart | None:
     for index, course in enumerate(found):
         # Side by side, so that intervals do not hide each other.
         shift = 0.3 * (index - (len(found) - 1) / 2) / len(found)
-        epochs, means = [stop.epochs + shift for stop in course.stopping], [stop.score for stop in course.stopping]
+        epochs = [stop.epochs + shift for stop in course.stopping]
+        means = [stop.gain if gained and stop.gain else stop.score for stop in course.stopping]
         data.append(_series(frames, metric, course.condition, epochs, means))
     name, finals = frames.metrics[metric], [course.final for course in found]
-    caption = f"Mean {name.lower()} had every cell stopped after so many epochs, over {_cases(finals)}."
+    said = f"gain in {lowered(name)} on the first epoch," if gained else lowered(name)
+    name = f"Gain in {lowered(name)}" if gained else name
+    caption = f"Mean {said} had every cell stopped after so many epochs, over {_cases(finals)}."
     return Chart(
         title=f"{name}, had every cell stopped after k epochs",
         caption=f"{caption} {method_text(frames.inference, finals)}",
         data=data,
         across=_axis("Epochs allowed", dtick=1, showgrid=False),
-        up=_axis(name, zeroline=False),
+        up=_axis(name, zeroline=gained),
     )
+
+
+def curve(frames: RunFrames, metric: str) -> Chart | None:
+    """Each series of checkpoints, step by step."""
+    data, means = [], list[Estimate]()
+    for tone, (series, points) in enumerate((one.name, one.points) for one in checkpoints.curves(frames, metric)):
+        if known := [point for point in points if point.mean.mean is not None]:
+            own = [point.mean for point in known]
+            trace = _series(frames, metric, known[0].condition, [point.step for point in known], own)
+            hover = [f"{plotly_text(p.condition.name)}: {p.mean.text(frames.digits_of(metric))}" for p in known]
+            name = plotly_text(series or "Checkpoints", 60)
+            data.append(trace | {"name": name, "hovertext": hover, "meta": {"tone": tone, "shaped": True}})
+            means += own
+    if not data:
+        return None
+    name = frames.metrics[metric]
+    caption = f"Mean {lowered(name)} at each step of training, over {_cases(means)}."
+    caption += f" {method_text(frames.inference, means)}"
+    return Chart(f"{name} by step", caption, data, _axis("Step", showgrid=False), _axis(name, zeroline=False))
 
 
 def cost(frames: RunFrames, metric: str) -> Chart | None:
@@ -155,7 +182,8 @@ def cost(frames: RunFrames, metric: str) -> Chart | None:
             _series(frames, metric, point.condition, [point.spent], [mean], " (at least)" * point.amount.partial)
             for point, mean in zip(points, means, strict=True)
         ]
-        caption = f"Mean {name.lower()} of each condition against what it spent. {method_text(frames.inference, means)}"
+        caption = f"Mean {lowered(name)} of each condition against what it spent. "
+        caption += method_text(frames.inference, means)
         if unknown:
             caption += f" Left out, as their spending is not known: {', '.join(unknown)}."
         return Chart("Quality against cost", caption, data, _axis(f"Mean {title}", rangemode="tozero"), _axis(name))
@@ -216,7 +244,7 @@ def _forest(frames: RunFrames, metric: str, title: str, between: str, results: S
     known = [result for result in results if result.difference.mean is not None]
     if not known:
         return None
-    name, digits = frames.metrics[metric].lower(), frames.digits_of(metric)
+    name, digits = lowered(frames.metrics[metric]), frames.digits_of(metric)
     means = [result.difference for result in known]
     shown = {row: result.difference for row, result in enumerate(known) if result.told_apart}
     unshown = {row: mean for row, mean in enumerate(means) if row not in shown}
@@ -300,6 +328,6 @@ def _axis(title: str, **settings: object) -> Json:
 def _scale(frames: RunFrames, metric: str) -> Json:
     """An axis that spans a metric's whole scale, if it has one."""
     name, top = frames.metrics[metric], frames.maximum_of(metric)
-    if top is None:
+    if top is None or frames.minimum_of(metric) < 0:
         return _axis(name)
     return _axis(f"{name}, 0 to {top:g}", range=[-0.03 * top, 1.03 * top], dtick=top / 5, zeroline=False)

@@ -23,7 +23,7 @@ from vhsite.analysis.tables import method
 from vhsite.prose import counted
 from vhsite.report import formats
 from vhsite.report.privacy import PublicRun
-from vhsite.report.scales import Scale, Scales, is_audited
+from vhsite.report.scales import Scale, Scales
 from vhsite.report.slides import ALARM, BLUE, CAUTION, INK, PALE_BLUE, PAPER, SOFT, VIOLET, WASH, Slide, Words, fitted
 from vhsite.store.base import Box
 from vhsite.store.cells import Cell
@@ -94,7 +94,7 @@ class _Deck:
     def __init__(self, run: PublicRun, evaluation: Evaluation) -> None:
         self.run, self.evaluation, self.contract = run, evaluation, evaluation.record.contract
         self.frames = RunFrames(run, evaluation)
-        self.scales = Scales(evaluation.record, audited=is_audited(evaluation.final_scores.values()))
+        self.scales = Scales(evaluation.record, evaluation.final_scores.values())
         self.scale = self.scales.headline
         self.summaries = summaries(self.frames, self.scale.id)
         self.title = run.record.experiment.title or run.id
@@ -200,7 +200,7 @@ class _Deck:
             if (cells := self.cells.get((case.id, summary.condition.id)))
         ]
         pictured = bool(case.pictures and entries) and not withheld
-        note = ", then ".join(f"{one.label.lower()} out of {one.maximum:g}" for one in self.scales.leading[:2])
+        note = ", then ".join(f"{one.in_sentence} out of {one.maximum:g}" for one in self.scales.leading[:2])
         note = f"{note.capitalize()}."
         if any(len(entry.results) > 1 for entry in entries):
             note += " Each is the mean of its replicates" + ("; the picture is the median one." if pictured else ".")

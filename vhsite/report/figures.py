@@ -20,6 +20,7 @@ from vhsite.analysis.inference import figure
 from vhsite.analysis.markup import latex
 from vhsite.analysis.ranking import median_replicate
 from vhsite.errors import UsageError, suggestion
+from vhsite.prose import lowered
 from vhsite.report import charts
 from vhsite.report.charts import Chart, Json
 from vhsite.report.templating import plotly_script
@@ -45,6 +46,7 @@ _CHARTS = {
     "differences": (charts.few_pairs, "no two conditions share a case"),
     "effects": (charts.effects, "the experiment has no factors or ablations"),
     "trajectories": (charts.courses, "no condition has scores for more than one epoch"),
+    "checkpoints": (charts.curve, "no condition has a step"),
     "cost": (charts.cost, "no cell recorded a cost or any tokens"),
 }
 """By file name: the chart, and why a run may lack it."""
@@ -260,7 +262,9 @@ def _grid(frames: RunFrames, choices: FigureChoices, cases: list[CaseRecord]) ->
 
 
 def _caption(frames: RunFrames, choices: FigureChoices) -> str:
-    caption = f"The top of each source and of each condition's page, with its {frames.metrics[choices.metric].lower()}."
+    caption = (
+        f"The top of each source and of each condition's page, with its {lowered(frames.metrics[choices.metric])}."
+    )
     if not choices.cases:
         caption += " The cases are those at the quartiles of the mean over conditions."
     if any(cell.key.replicate > 1 for cell in frames.records):

@@ -13,7 +13,11 @@ from vhsite.store.cells import Observation
 from vhsite.store.experiment import CaseRecord
 
 DASH = "–"
-_OPTION = re.compile(r"--[a-z][\w-]*(?: (?!--|and\b|or\b|to\b)[^\s`]*[^\s`.,])?|\boptions\.\w+")
+_ADVICE = re.compile(
+    r" ?\(run: vhsite setup\)|(?:^|(?<=[.?]) )(?=Use |Run |Set |With |To |Check |If so|`vhsite )"
+    r"(?=(?:(?!\. ).)*(?:(?<= )--[a-z]|vhsite [a-z]|options\.|`page`)).*?(?:\.(?= )|$)"
+)
+"""A sentence that tells the run's operator which option or command to use."""
 _WORDY = 12
 """A column with a longer entry keeps its width in a crowded table, where it would break at every word."""
 _WINDOW = {"viewport": "Window", "color_scheme": "Colour scheme"}
@@ -92,9 +96,9 @@ def plain(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else str(value)
 
 
-def measured(value: float, maximum: float | None) -> str:
+def measured(value: float, maximum: float | None, digits: int | None = None) -> str:
     """A measure with no upper end, if it is whole, is a count."""
-    return whole(value) if maximum is None and value == int(value) else number(value, digits_for(maximum))
+    return whole(value) if maximum is None and value == int(value) else number(value, digits or digits_for(maximum))
 
 
 def heat(value: float | None, maximum: float | None, minimum: float = 0) -> int | None:
@@ -130,6 +134,11 @@ def answerer(seen: Observation) -> str:
     """Who answered a tool's call, and the start of the hash of all that it was shown."""
     inputs = (f"{name} {digest[:10]}" for name, digest in seen.inputs.items())
     return joined(seen.answered_by, *inputs, seen.artifact_version and f"artifact {seen.artifact_version[:10]}")
+
+
+def brief(arguments: Mapping[str, object]) -> str:
+    """A tool's arguments on one short line."""
+    return " ".join(", ".join(f"{name}: {plain(value)}" for name, value in arguments.items()).split())[:120]
 
 
 def severity(name: str) -> str:
@@ -168,6 +177,8 @@ def tokens(usage: Usage | None) -> str:
         return "not recorded"
     if usage.only_cost:
         return joined("tokens not recorded", cost(usage))
+    if usage.only_cost:
+        return joined("not recorded", cost(usage))
     if not (usage.calls or usage.processed_input or usage.partial):
         return "none: no model was called"
     least = "at least " if usage.partial else ""
@@ -177,9 +188,9 @@ def tokens(usage: Usage | None) -> str:
     return joined(read, f"{least}{usage.output_tokens:,} out", cost(usage))
 
 
-def options_marked(remedy: str) -> str:
-    """A remedy, with each option that it names between backticks."""
-    return _OPTION.sub(r"`\g<0>`", remedy)
+def fact(text: str | None) -> str:
+    """A stored reason or note without its advice, which a reader of the site could not follow."""
+    return _ADVICE.sub("", text).strip() if text else ""
 
 
 def column_styles(table: Table) -> list[str]:

@@ -13,7 +13,7 @@ _MARGIN = 4
 """Room around the box for its outline and its surroundings, in the same unit."""
 _LEAST_SPAN = 130
 """The pair's width spans at least this many pixels of a picture, which limits the enlargement."""
-_OF_PLACE = ("misplaced", "page size")
+_OF_PLACE = ("misplaced", "displaced", "page size")
 """Losses of these kinds show only when both patches frame the same place."""
 
 
@@ -33,6 +33,12 @@ class Patches(NamedTuple):
     page: Patch
     stacked: bool
     """One stands above the other, as suits a wide thing."""
+
+    def later(self, page: PublishedImage, source: PublishedImage) -> Patch:
+        """The place of the source's patch, on a later picture of the page."""
+        x, y, width, _ = self.source.picture
+        scale = width / source.width
+        return Patch(page.url, Box(x, y, page.width * scale, page.height * scale), self.source.outline, "later")
 
 
 class Sides(NamedTuple):

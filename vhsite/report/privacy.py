@@ -29,6 +29,7 @@ MAX_FILE_BYTES = 20 << 20
 _ENCODED = re.compile(r"(;base64,)[A-Za-z0-9+/=]{200,}")
 _FRAGILE = re.compile(r"[\r\0]")
 """What an HTML parser would change in a text that a page prints."""
+_PAGES, _COMPONENTS = (".html", ".htm"), (".jsx", ".tsx", ".vue", ".js", ".ts")
 _FETCHED = "vhsite-fetched/"
 """The folder of frozen outside files, which a preview leaves out."""
 # What a preview can use. Scripts are absent: they never run there.
@@ -218,7 +219,12 @@ class PublishedFile:
     text: str
     """Whole, but for embedded files, which are folded."""
     data: str | None = None
-    """The address of the data file, when the text is a page that can be previewed."""
+    """The address of the data file, when the text is a page or a component."""
+
+    @property
+    def is_component(self) -> bool:
+        """It draws itself by script, and so has no preview."""
+        return self.name.lower().endswith(_COMPONENTS)
 
     @property
     def shown(self) -> str:
@@ -250,10 +256,10 @@ def publish_artifact(
 ) -> PublishedFile | None:
     """Publish a page's data. With `printed`, the cell's page holds its text, so a short one is not stored twice."""
     main = read_text(folder, artifact.main, scrub)
-    if main is None or not artifact.main.lower().endswith((".html", ".htm")):
+    if main is None or not artifact.main.lower().endswith(_PAGES + _COMPONENTS):
         return main
     assets = {}
-    for name in artifact.files:
+    for name in () if main.is_component else artifact.files:
         kind = _TYPES.get(PurePosixPath(name).suffix.lower())
         if kind and not name.startswith(_FETCHED) and (data := _read(folder, name)) is not None:
             if kind in ("text/css", "image/svg+xml"):

@@ -19,8 +19,8 @@ from vhsite.scratch import scratch
 CELLS_PER_WORKER = 150
 """With fewer, starting a process costs more than it saves."""
 
-Done = tuple[set[str], list[str]]
-"""The shared files that some pages use, and the damage that was found on the way."""
+Done = tuple[dict[str, int], set[str], list[str]]
+"""The sizes of some pages, the shared files that they use, and the damage that was found on the way."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,18 @@ def write_run(
 
         statistics = Statistics(context)
         statistics.write_details()
+        card = statistics.write_overview(list(dict.fromkeys(run.problems)))
         done = _write_cases(context, _reported(numbers, run.id, cases, progress))
         for result in others:
             done |= result()
     problems = list(run.problems)
-    for _, (shared, found) in sorted(done.items()):
+    for _, (pages, shared, found) in sorted(done.items()):
+        output.pages |= pages
         output.shared |= shared
         problems += found
-    return statistics.write_overview(list(dict.fromkeys(problems)))
+    # The front page was written early, while the other processes were busy. It must name any damage that they met.
+    problems = list(dict.fromkeys(problems))
+    return card if problems == card.problems else statistics.write_overview(problems)
 
 
 def _reported(
@@ -85,4 +89,4 @@ def _write_case(context: RunContext, case: str) -> Done:
     write_case(context, case)
     for key in context.run.of_case[case]:
         write_cell(context, key)
-    return context.output.shared, context.problems
+    return context.output.pages, context.output.shared, context.problems

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from vhsite.analysis.markup import digits_for
+from vhsite.prose import lowered
 from vhsite.report import formats
 from vhsite.store.base import Box
-from vhsite.store.scores import TRUSTED, EvaluationRecord, Grade, Loss, Metric, Score, value_of
+from vhsite.store.scores import GATE_SCORE, RAW, TRUSTED, EvaluationRecord, Grade, Loss, Score, metrics_of, value_of
 
-RAW, FIDELITY, EDITABILITY = "score", "fidelity", "editability"
-_GATE_SCORER, _GATE_SCORE = "gate-score", "Gate Score"
+FIDELITY, EDITABILITY, REPAIR = "fidelity", "editability", "repair"
 FAKED = "faked"
 """The part of a loss that the audit took from the score."""
+_LEADING = {FIDELITY: 0, TRUSTED: 1, EDITABILITY: 3}
+"""The order of the figures after the headline. Any other comes third."""
+_TICKS = 4
+"""About so many steps span an axis."""
 
 
 class Scale(NamedTuple):
@@ -22,26 +27,18 @@ class Scale(NamedTuple):
     id: str
     label: str
     maximum: float | None
-    description: str = ""
-
-    @property
-    def digits(self) -> int:
-        return digits_for(self.maximum)
-
-    @property
-    def brief(self) -> str:
-        """Its name where there is room for one word."""
-        return self.label.lower().removesuffix(" score")
+    description: str
+    digits: int
 
     @property
     def in_sentence(self) -> str:
-        return f"the {self.label}" if self.label == _GATE_SCORE else self.label.lower()
+        return lowered(self.label)
 
     def of(self, grade: Grade | None) -> float | None:
         return value_of(grade, self.id)
 
     def text(self, value: float | None) -> str:
-        return formats.DASH if value is None else formats.measured(value, self.maximum)
+        return formats.DASH if value is None else formats.measured(value, self.maximum, self.digits)
 
     def shown(self, grade: Grade | None) -> str:
         return self.text(self.of(grade))
@@ -70,64 +67,71 @@ class HeatRange(NamedTuple):
         return f"h{formats.heat(shown, self.high, self.low)}"
 
 
+class Axis(NamedTuple):
+    low: float
+    high: float
+    step: float
+
+    @staticmethod
+    def around(low: float, high: float, most: float = math.inf) -> Axis:
+        """The axis with round ticks that holds both values, and goes no higher than `most`."""
+        rough = ((high - low) or abs(high) or 1) / _TICKS
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        last = max(math.ceil(high / step - 1e-9), 1 if low >= 0 else 0)
+        first = min(math.floor(low / step + 1e-9), last - 1)
+        return Axis(step * first, min(step * last, most), step)
+
+    def place(self, value: float, *, down: bool = False) -> str:
+        """As a CSS percentage from the low end, or with `down` from the high one."""
+        return formats.along(self.high - value if down else value - self.low, self.high - self.low)
+
+    def ticks(self, prefix: str = "") -> list[tuple[str, str]]:
+        """The place and the label of each."""
+        digits = max(0, -math.floor(math.log10(self.step) + 1e-9))
+        values = [self.low + self.step * count for count in range(int((self.high - self.low) / self.step + 1e-9) + 1)]
+        return [(self.place(value), prefix + formats.number(value, digits)) for value in values]
+
+
 class Scales:
     """`leading` are the figures that answer a question of their own, starting with the one that ranks."""
 
-    def __init__(self, record: EvaluationRecord | None, *, audited: bool) -> None:
-        self._metrics = record.metrics if record else []
-        maximum = record.contract.maximum if record else 1.0
-        gate_scored = record is not None and record.contract.scorer.startswith(_GATE_SCORER)
-        self.raw = Scale(RAW, _GATE_SCORE if gate_scored else "Score", maximum)
-        self.trusted = Scale(TRUSTED, "Score", maximum)
-        if audited:
-            self.trusted = Scale(TRUSTED, "Trusted score", maximum, "Is it done? The Gate Score, less what is faked.")
-        own = [_scale(metric) for metric in self._metrics if metric.kind == "headline"]
+    def __init__(self, record: EvaluationRecord | None, grades: Collection[Grade]) -> None:
+        metrics = metrics_of(record, grades).values()
+        self.by_id = {m.id: Scale(m.id, m.label, m.maximum, m.description, digits_for(m.maximum)) for m in metrics}
+        self.raw, self.trusted = self.by_id[RAW], self.by_id[TRUSTED]
+        self.audited = any(grade.verdict or grade.findings for grade in grades)
+        """Where the task looks for no hacks, nothing is said of verdicts."""
+        self.of_pages = self.raw.label == GATE_SCORE
+
+        def of_kind(*kinds: str) -> list[Scale]:
+            return [self.by_id[m.id] for m in metrics if m.kind in kinds and not m.part_of and m.id != RAW]
+
         ranks_by = record.headline if record else TRUSTED
-        self.leading = sorted([self.trusted, *own], key=lambda scale: (scale.id != ranks_by, scale.id == EDITABILITY))
+        self.leading = sorted(of_kind("headline"), key=lambda scale: (scale.id != ranks_by, _LEADING.get(scale.id, 2)))
         self.headline = self.leading[0]
-        self.second = self.leading[1] if len(self.leading) > 1 else None
-        self.parts = [_scale(metric) for metric in self._metrics if metric.kind == "part" and not metric.part_of]
-        """The parts of the score."""
-        self.diagnostics = [
-            _scale(metric)
-            for metric in self._metrics
-            if metric.kind in ("diagnostic", "secondary") and not metric.part_of
-        ]
-        self._parts = {one.id: [_scale(m) for m in self._metrics if m.part_of == one.id] for one in own}
-        self._parts |= {TRUSTED: self.parts, RAW: self.parts}
-        wholes = (self.raw if scale.id == TRUSTED else scale for scale in self.leading)
-        self.groups = {f"Parts of {whole.in_sentence}": self.parts_of(whole) for whole in wholes}
-        """The parts of each leading metric, by title."""
-        rest = [_scale(metric) for metric in self._metrics if metric.kind != "headline"]
-        self.every = [*self.leading, *([self.raw] if audited else []), *rest]
-        self.by_id = {scale.id: scale for scale in self.every}
+        self.parts, self.added = of_kind("part"), of_kind("added")
+        self._parts = {one.id: [self.by_id[m.id] for m in metrics if m.part_of == one.id] for one in self.leading}
+        self._parts[TRUSTED] = self.parts
+        wholes = {TRUSTED: f"the {self.raw.in_sentence}"}
+        groups = {f"Parts of {wholes.get(one.id, one.in_sentence)}": self.parts_of(one) for one in self.leading}
+        groups |= {"Added metrics": self.added, "Diagnostics": of_kind("diagnostic", "secondary")}
+        self.groups = {title: scales for title, scales in groups.items() if scales}
+        """All but the leading figures, by title."""
+        before = {"Before the audit": [self.raw]} if self.audited else {}
+        self.menu = {"": self.leading} | before | self.groups
+        self.every = [scale for scales in self.menu.values() for scale in scales]
         self._mark = record.contract.pass_mark if record else None
         own_marks = record is not None and any(name.endswith("_to_pass") for name in record.contract.tolerances)
         self.mark_name = "mark" if own_marks else "pass"
         """A scorer whose tolerances say what it takes to pass only draws the contract's mark."""
-        self.lacks_fidelity = gate_scored and FIDELITY not in self.by_id
-        """It was made before fidelity was measured."""
 
     def mark_on(self, scale: Scale) -> float | None:
         """The contract's mark, if it lies on this scale."""
         return self._mark if scale.id in (TRUSTED, RAW) else None
 
-    def full_label(self, scale: Scale) -> str:
-        """A metric's name in a list of them all, where a part needs the name of its whole."""
-        whole = next((metric.part_of for metric in self._metrics if metric.id == scale.id), None)
-        return f"{self.by_id[whole].label}: {scale.label.lower()}" if whole in self.by_id else scale.label
-
     def parts_of(self, scale: Scale) -> list[Scale]:
         return self._parts.get(scale.id, [])
-
-
-def is_audited(scores: Iterable[Grade]) -> bool:
-    """Whether the task looks for hacks. Where it does not, nothing is said of trust and verdicts."""
-    return any(score.verdict or score.findings for score in scores)
-
-
-def _scale(metric: Metric) -> Scale:
-    return Scale(metric.id, metric.label, metric.maximum, metric.description)
 
 
 def explaining(score: Score, scales: Scales) -> tuple[Scale, list[Loss]]:
@@ -148,7 +152,7 @@ def _score_losses(score: Score, scales: Scales) -> list[Loss]:
         value, weight = part.of(score), score.weights.get(part.id)
         if value is not None and weight and part.maximum and value < part.maximum:
             message = f"{part.label} earns {part.text(value)} of {part.maximum:g}."
-            kind, amount = f"low {part.label.lower()}", weight * (part.maximum - value)
+            kind, amount = f"low {part.in_sentence}", weight * (part.maximum - value)
             losses.append(Loss(metric=TRUSTED, part=part.id, kind=kind, message=message, amount=amount))
     if score.score and score.trusted_score is not None and score.trusted_score < score.score:
         amount = score.score - score.trusted_score

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -85,6 +85,8 @@ class RunCard(Record):
     standings: list[Standing] = []
     thumbnails: list[str] = []
     problems: list[str] = []
+    advice: list[str] = []
+    """What its operator could do about it. The terminal prints this, and no page does."""
     seal: str | None = None
     """The warning, if its seal is broken."""
     readable: bool = True
@@ -127,14 +129,14 @@ def files_under(folder: Path | str, skip: str = "", prefix: str = "") -> Iterato
             yield from files_under(entry.path, skip, f"{prefix}{entry.name}/")
 
 
-def folder_hash(folder: Path, salt: str = "", *, contents: bool = True, skip: str = "") -> str:
+def folder_hash(folder: Path, salt: str = "", *, skip: str = "") -> str:
     """A hash of a folder that ignores its place and its dates. An image counts by its size: records hold its hash."""
     digest = hashlib.sha256(salt.encode())
     for name, entry in files_under(folder, skip):
         if "__pycache__" in name:
             continue
         try:
-            if contents and not name.endswith(_IMAGES):
+            if not name.endswith(_IMAGES):
                 with open(entry.path, "rb", buffering=0) as stream:
                     data = stream.read()
                 digest.update(os.fsencode(f"{name}\0{len(data)}\0") + data)
@@ -143,6 +145,11 @@ def folder_hash(folder: Path, salt: str = "", *, contents: bool = True, skip: st
         except OSError:
             digest.update(b"unreadable")
     return digest.hexdigest()[:24]
+
+
+def sizes_hash(sizes: Mapping[str, int]) -> str:
+    """A hash of some files' names and sizes."""
+    return sha256(os.fsencode("".join(f"{name}\0{size}\0" for name, size in sorted(sizes.items()))))[:24]
 
 
 @cache
@@ -168,6 +175,8 @@ class SiteFolder:
         self.path = path
         self.staging = path / WORK / "new"
         self._aside = path / WORK / "old"
+        self.made: set[str] = set()
+        """The folders in `staging` that are known to be there."""
 
     def previous(self) -> Manifest:
         try:
@@ -302,10 +311,11 @@ def stored_file(folder: Path, relative: str) -> Path | None:
 
 
 class SiteWriter:
-    """`shared` collects the names of the files outside a run's folder that its pages use."""
+    """`pages` collects the size of each file of a run's folder, and `shared` the names of the others that it uses."""
 
     def __init__(self, site: SiteFolder) -> None:
         self.site = site
+        self.pages: dict[str, int] = {}
         self.shared: set[str] = set()
         self._staging, self._published = f"{site.staging}/", f"{site.path}/"
 
@@ -313,6 +323,8 @@ class SiteWriter:
         """Stage a file. One that is as it was keeps its date, so that mirrors and caches can pass over it."""
         data = content.encode(errors="replace") if isinstance(content, str) else content
         target, old = self._staged(name), self._published + name
+        if name.startswith("runs/"):
+            self.pages[name] = len(data)
         with open(target, "wb") as stream:
             stream.write(data)
         with suppress(OSError):
@@ -373,8 +385,9 @@ class SiteWriter:
     def _staged(self, name: str) -> str:
         """Where a file is staged. Its folder is made."""
         target = self._staging + name
-        if not os.path.isdir(folder := os.path.dirname(target)):
+        if (folder := os.path.dirname(target)) not in self.site.made:
             os.makedirs(folder, exist_ok=True)
+            self.site.made.add(folder)
         return target
 
 

@@ -149,7 +149,9 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
 
 
 def to_json(rows: Sequence[Mapping[str, Value]]) -> str:
-    return json.dumps(rows, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    """An array with a row on each line."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    return "[" + ",".join(f"\n {encode(row)}" for row in rows) + "\n]\n"
 
 
 def to_csv(rows: Sequence[Mapping[str, Value]]) -> str:

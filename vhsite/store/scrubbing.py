@@ -50,10 +50,11 @@ _OF_A_PRIVATE_CASE = ("id", "name", "sha256", "size", "tags", "private", "choice
 """The fields of its record that are published."""
 _RULES: dict[type[Record], dict[str, Rule]] = {
     Artifact: {"main": "stored", "files": "stored", "version": "stored"},
-    CaseRecord: {"text": "stored"},
+    CaseRecord: {"title": "quoting", "text": "stored"},
     Claim: {"text": "quoting"},
     Condition: {"name": "name", "model": "name"},
     Contract: {"judge": "name"},
+    Experiment: {"title": "quoting"},
     Finding: {"message": "quoting", "cause": "content", "selector": "content"},
     GateIssue: {"message": "quoting"},
     GateReport: {"feedback": "quoting"},

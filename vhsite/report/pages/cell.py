@@ -47,6 +47,7 @@ def write_case(context: RunContext, case_id: str) -> None:
         galleries=galleries(sources, []) if len(sources) > 1 and unlike(sources, every) else [],
         extent=max((image.width for image in sources or every), default=1),
         text=context.source_text(case_id),
+        start=context.start(case_id).images,
         renders=renders,
         written={
             cell.key: read_text(stored.epoch_dir(cell.key, final.number), final.artifact.main, stored.scrub)
@@ -102,7 +103,8 @@ def _others(context: RunContext, case_id: str) -> str:
     """Publish, once for all the cells of a case, the list of its pictures."""
     if case_id not in context.case_data:
         sides = [side for key in context.run.of_case[case_id] for side in _sides(context, key)]
-        context.case_data[case_id] = context.output.data(sides)
+        start = [{"cell": "start", "name": "The start", **image.sized} for image in context.start(case_id).images]
+        context.case_data[case_id] = context.output.data(start + sides)
     return context.case_data[case_id]
 
 
@@ -117,7 +119,7 @@ def _sides(context: RunContext, key: CellKey) -> list[dict[str, object]]:
                 "cell": f"{key.condition}/r{key.replicate}",
                 "epoch": None if epoch is cell.final else epoch.number,
                 "name": context.run.name(key),
-                "score": "" if value is None else f"{scale.brief} {scale.text(value)}",
+                "score": "" if value is None else f"{scale.in_sentence} {scale.text(value)}",
                 **image.sized,
             }
             sides.append(side)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from pathlib import Path
+from typing import NamedTuple
 
 from vhsite.report.pages.shown import ShownRun
 from vhsite.report.privacy import PublicRun, PublishedFile, describe, read_text
@@ -13,6 +14,13 @@ from vhsite.store.base import CellKey, Picture
 from vhsite.store.cells import Cell, Epoch
 from vhsite.store.reader import PENDING
 from vhsite.store.scores import Score
+
+
+class Start(NamedTuple):
+    """The page that a repair case starts from. Any other case has neither pictures nor text."""
+
+    images: list[PublishedImage]
+    text: PublishedFile | None
 
 
 class RunContext:
@@ -66,6 +74,12 @@ class RunContext:
         if case not in self._sources:
             self._sources[case] = self.images(self.stored.case_dir(case), self.run.cases[case].pictures)
         return self._sources[case]
+
+    def start(self, case: str) -> Start:
+        if (start := self.run.cases[case].start) is None:
+            return Start([], None)
+        folder = self.stored.case_dir(case)
+        return Start(self.images(folder, start.pictures), read_text(folder, start.main, self.stored.scrub))
 
     def renders(self, cell: Cell, epoch: Epoch | None) -> list[PublishedImage]:
         if epoch is None or epoch.artifact is None or cell.key.case in self.run.withheld:

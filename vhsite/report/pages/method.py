@@ -28,8 +28,8 @@ _WORDED = {"provider", "model", "max_tokens", "temperature", "top_p", "seed", "h
 """The keys of a profile that have words of their own below."""
 
 
-def write_method(context: RunContext, axes: list[Table], statistics: str) -> None:
-    """`statistics` names the method of the intervals and tests."""
+def write_method(context: RunContext, axes: list[Table], statistics: str, citation: str) -> None:
+    """`statistics` names the method of the intervals and tests, and `citation` is the passage for a paper."""
     run, damage = context.run, ""
     try:
         stored = context.stored.calibrations()
@@ -43,6 +43,7 @@ def write_method(context: RunContext, axes: list[Table], statistics: str) -> Non
         explanation=_explanation(run, run.contract) if run.contract else "",
         measures=_measures(run, run.contract) if run.contract else [],
         statistics=statistics,
+        citation=citation,
         axes=axes,
         models=_profiles(run),
         prompts=prompts,
@@ -71,8 +72,7 @@ def _explanation(run: ShownRun, contract: Contract) -> str:
 
 
 def _measures(run: ShownRun, contract: Contract) -> list[Table]:
-    groups = run.scales.groups | {"Diagnostics, which decide nothing": run.scales.diagnostics}
-    return [_measure_table(title, scales, contract) for title, scales in groups.items() if scales]
+    return [_measure_table(title, scales, contract) for title, scales in run.scales.groups.items()]
 
 
 def _measure_table(title: str, scales: list[Scale], contract: Contract) -> Table:
@@ -163,4 +163,4 @@ def _seal(context: RunContext) -> str:
         return "Broken: some of its files changed after they were stored."
     if not context.stored.complete:
         return "Not sealed as complete."
-    return "Sealed, and whole when this site was built. Whoever has the run’s folder can check it with vhsite verify."
+    return "Sealed, and whole when this site was built."

@@ -79,12 +79,11 @@ class Outcome:
             *(notice.text for notice in self.notices),
             *(d.sentence for d in run.cases[result.cell.key.case].doubts),
         ]
-        notes = dict.fromkeys(score.notes if score else ())
-        self.remarks = [note for note in notes if not any(note in text for text in said)]
+        notes = dict.fromkeys(map(formats.fact, score.notes if score else ()))
+        self.remarks = [note for note in notes if note and not any(note in text for text in said)]
         """The notes that no notice already gives."""
         measured = score.measures if score and score.score is not None else {}
-        groups = run.scales.groups | {"Diagnostics": run.scales.diagnostics}
-        titled = {title: [one for one in scales if one.id in measured] for title, scales in groups.items()}
+        titled = {title: [one for one in scales if one.id in measured] for title, scales in run.scales.groups.items()}
         self.measures = {title: scales for title, scales in titled.items() if scales}
         public = score if result.cell.key.case not in run.withheld else None
         self.lost, losses = run.scales.trusted, list[Loss]()
@@ -110,9 +109,9 @@ class Outcome:
         """What a leading figure answers, or why it is missing. `raw` is the score before the audit."""
         if scale.of(self.score) is None:
             measure = self.score.measures.get(scale.id) if self.score else None
-            return measure.reason if measure and measure.reason else "Unavailable."
+            return formats.fact(measure.reason if measure else None) or "Unavailable."
         if scale.id == TRUSTED and scale.shown(self.score) != raw.shown(self.score):
-            return f"Is it done? A Gate Score of {raw.shown(self.score)}, less what is faked."
+            return f"Is it done? A {raw.in_sentence} of {raw.shown(self.score)}, less what is faked."
         return scale.description
 
     def note_on(self, scale: Scale) -> str:
@@ -126,7 +125,7 @@ class Outcome:
             passed, total = sum(bool(check.passed) for check in checks), len(checks)
         tally = f"{passed} of {total} pass" if total and passed is not None else ""
         reason = None if measure.reason in self.score.notes else measure.reason  # one for the whole page is given once
-        return formats.joined(weight and f"weight {formats.percent(weight)}", reason or tally)
+        return formats.joined(weight and f"weight {formats.percent(weight)}", formats.fact(reason) or tally)
 
 
 def read_evidence(context: RunContext, score: Score | None) -> tuple[Evidence, str | None]:
@@ -164,8 +163,8 @@ def _flags(run: ShownRun, result: CellResult, past: PastEpoch | None) -> list[Fl
 def why_lost(result: CellResult) -> str:
     """Why a cell failed or has no score."""
     score = result.score
-    reasons = list(filter(None, [result.reason, score.unavailable if score else None]))
-    return " ".join(dict.fromkeys(reasons or (score.notes if score and score.fault else [])))
+    reasons = list(filter(None, [result.reason, formats.fact(score.unavailable if score else None)]))
+    return " ".join(dict.fromkeys(reasons or map(formats.fact, score.notes if score and score.fault else []))).strip()
 
 
 def _notices(run: ShownRun, result: CellResult, damage: str | None) -> list[Notice]:
@@ -177,7 +176,9 @@ def _notices(run: ShownRun, result: CellResult, damage: str | None) -> list[Noti
         notices.append(Notice("", result.reason))
     if score and score.partial:
         lacking = [(part, score.measures.get(part.id)) for part in run.scales.parts]
-        why = [f"{part.label}: {found.reason}" for part, found in lacking if found and found.value is None]
+        why = [
+            f"{part.label}: {formats.fact(found.reason)}" for part, found in lacking if found and found.value is None
+        ]
         text = " ".join(["We could not measure every part, so it cannot pass.", *why])
         notices.append(Notice("This score is partial.", text, "caution"))
     notices += [Notice("", note, "caution") for note in (score.notes if score else ()) if note.startswith(NOT_PASSED)]
@@ -273,10 +274,11 @@ def _questions(run: ShownRun, score: Score, questions: list[Question]) -> list[E
 
 
 def _question(number: int, question: Question) -> CheckRow:
-    answer = "Unavailable" if question.answer is None else f"Answer: {question.answer}"
-    if question.expected and not question.passed:
-        answer += f", not {question.expected}"
-    detail = formats.joined(answer, question.origin and f"from {question.origin}", question.reason)
+    said = question.answer or "not answered"
+    answer = f"{said[0].upper()}{said[1:].rstrip('.')}."
+    if question.expected and question.passed is False and question.expected not in ("yes", "no"):
+        answer += f" In the source: {question.expected}."
+    detail = formats.joined(f"{answer} {question.reason}".strip(), question.origin and f"from {question.origin}")
     title, box = question.question, formats.box(question.bbox)
     return CheckRow(f"question-{number}", formats.state(question.passed), title, detail, box, region=True)
 

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vhsite.analysis import comparisons, conditions, exports
-from vhsite.analysis.cautions import cautions
+from vhsite.analysis import checkpoints, comparisons, conditions, exports
+from vhsite.analysis.cautions import cautions, lacking_scores
+from vhsite.analysis.checkpoints import Curve
 from vhsite.analysis.conditions import ConditionSummary
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.paired import Comparison
 from vhsite.analysis.resources import Priced, priced
-from vhsite.analysis.tables import FINDINGS
+from vhsite.analysis.tables import FINDINGS, added_tables
 from vhsite.report import formats
 from vhsite.report.pages.context import RunContext
 from vhsite.report.pages.findings import anchor_of
@@ -24,7 +25,7 @@ from vhsite.report.pages.outcome import loss_rows, read_evidence, why_lost
 from vhsite.report.pages.shown import CellResult, ShownRun
 from vhsite.report.patches import Patches, Sides
 from vhsite.report.privacy import read_text
-from vhsite.report.scales import HeatRange, Scale, explaining
+from vhsite.report.scales import REPAIR, Axis, HeatRange, Scale, explaining
 from vhsite.report.site import RunCard, Standing
 from vhsite.store.base import CellKey
 from vhsite.store.experiment import Condition
@@ -36,7 +37,7 @@ THUMBNAILS_ON_CARD = 4
 MOST_ACROSS = 3
 """Replicates in one line of a slot."""
 _INERT = (".csv", ".json", ".md", ".tex", ".txt")
-_FORMATS = {"matrix": "The matrix", "markdown": "A report in Markdown", "latex": "The ranking in LaTeX"}
+_FORMATS = {"latex": "The ranking in LaTeX", "matrix": "The headline of every cell", "markdown": "A report in Markdown"}
 PAIRS_SHOWN = 5
 _NOTABLE = 0.01
 """A gap in a part is named only from this share of its scale."""
@@ -45,8 +46,6 @@ LARGEST = 3
 """Of the kinds of loss in a cell, only so many count as its faults."""
 LEAST_SHARE = 0.02
 """A kind of loss that costs less of the scale than this is no fault."""
-_TICKS = 4
-"""About so many steps span an axis."""
 
 
 class Tile(NamedTuple):
@@ -94,17 +93,18 @@ def run_card(context: RunContext, frames: RunFrames, matrix: Matrix, problems: l
     run, scale = context.run, context.run.scales.headline
     standings = [
         Standing(
-            name=summary.condition.name,
-            role=summary.condition.role,
+            name=condition.name,
+            role=condition.role,
             mean=found.mean,
             low=found.low,
             high=found.high,
             scored=found.cells,
             cells=found.planned,
         )
-        for summary in conditions.summaries(frames, scale.id)
-        if (found := summary.estimate(scale.id)).mean is not None and summary.condition.role != "control"
+        for condition in comparisons.contenders(frames, scale.id)
+        if (found := frames.grid(scale.id).estimate(condition)).mean is not None
     ]
+    advice = [caution.sentence for caution in cautions(context.stored, context.evaluation)]
     return RunCard(
         id=run.id,
         title=run.title,
@@ -124,15 +124,15 @@ def run_card(context: RunContext, frames: RunFrames, matrix: Matrix, problems: l
         standings=standings,
         thumbnails=[source.thumbnail for source in matrix.sources.values() if source][:THUMBNAILS_ON_CARD],
         problems=problems,
+        advice=advice + lacking_scores(context.stored, context.evaluation, frames.records),
         seal=run.seal,
     )
 
 
 def write_front(context: RunContext, frames: RunFrames, card: RunCard, **values: object) -> None:
     run, summaries = context.run, conditions.summaries(frames)
-    beside = run.scales.leading[1:]
-    if run.audited and any(summary.score.mean != summary.trusted_score.mean for summary in summaries):
-        beside = sorted([*beside, run.scales.raw], key=lambda other: other.maximum != run.scales.raw.maximum)
+    ends = [end for one in summaries if (mean := one.estimate(frames.headline)) for end in (mean.mean, mean.low) if end]
+    reversal = _reversal(run, frames)
     context.write(
         "run.html",
         "index.html",
@@ -141,8 +141,13 @@ def write_front(context: RunContext, frames: RunFrames, card: RunCard, **values:
         origins=[result.cell.origin.run for result in run.results.values() if result.cell.origin],
         cautions=cautions(context.stored, context.evaluation),
         roles=[(role, list(members)) for role, members in groupby(summaries, key=lambda one: one.condition.role)],
-        beside=beside,
+        axis=Axis(math.floor(10 * min([0, *ends])) / 10, card.maximum, 1),
+        beside=[one for one in run.scales.leading[1:] if one.id == REPAIR or (reversal and one is reversal[0])],
+        reversal=reversal,
+        others=[run.scales.by_id[name] for name in frames.beside(frames.headline)],
         gated=any(summary.gated for summary in summaries),
+        added=added_tables(frames, frames.headline),
+        steps=step_chart(frames),
         pairs=leading_pairs(run, frames),
         findings=FINDINGS | {"inconclusive": "cannot be told apart"},
         parts_heat=parts_heat(run, summaries),
@@ -153,15 +158,27 @@ def write_front(context: RunContext, frames: RunFrames, card: RunCard, **values:
     )
 
 
+def _reversal(run: ShownRun, frames: RunFrames) -> tuple[Scale, Comparison] | None:
+    """The second leading figure, and two conditions that it puts the other way round, beyond its interval."""
+    place = {condition.name: at for at, condition in enumerate(comparisons.contenders(frames, frames.headline))}
+    for scale in run.scales.leading[1:2]:
+        for pair in comparisons.pairs(frames, scale.id):
+            if place[pair.first] > place[pair.second] and (pair.difference.low or 0) > 0:
+                return scale, pair
+    return None
+
+
 def write_downloads(context: RunContext, frames: RunFrames) -> list[tuple[str, str, int]]:
     """Write the files that readers can take away. Returns the name, the description and the size of each."""
-    files = {
-        "final-scores.csv": ("One row for each cell", to_csv(frames.rows)),
-        "final-scores.json": ("The same rows in JSON", to_json(frames.rows)),
-    }
+    files = {}
     if context.evaluation:
-        for form, about in _FORMATS.items():
-            files[exports.FILE_NAMES[form]] = (about, exports.render(frames, form))
+        files["summary.csv"] = "What to report, for each condition", to_csv(exports.summary_rows(frames))
+        files |= {exports.FILE_NAMES[form]: (about, exports.render(frames, form)) for form, about in _FORMATS.items()}
+    files["final-scores.csv"] = "Every figure of every cell", to_csv(frames.rows)
+    files["final-scores.json"] = "The same rows in JSON", to_json(frames.rows)
+    if any(len(cell.epochs) > 1 for cell in frames.records):
+        epochs = frames.epochs.to_json(orient="records")
+        files["epochs.csv"] = "Scores and spending of every epoch", to_csv(json.loads(epochs))
     for name, content in _task_reports(context).items():
         files[f"task-{name}" if name in files else name] = ("From the task", content)
     downloads = []
@@ -211,29 +228,10 @@ class CommonFault(NamedTuple):
     patches: Patches | None
 
 
-class Axis(NamedTuple):
-    low: float
-    high: float
-    step: float
-
-    @staticmethod
-    def around(low: float, high: float, most: float = math.inf) -> Axis:
-        """The axis with round ticks that holds both values, and goes no higher than `most`."""
-        rough = ((high - low) or high or 1) / _TICKS
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-        last = max(math.ceil(high / step - 1e-9), 1)
-        first = min(math.floor(low / step + 1e-9), last - 1)
-        return Axis(step * first, min(step * last, most), step)
-
-    def place(self, value: float) -> str:
-        return formats.along(value - self.low, self.high - self.low)
-
-    def ticks(self, prefix: str = "") -> list[tuple[str, str]]:
-        """The place and the label of each."""
-        digits = max(0, -math.floor(math.log10(self.step) + 1e-9))
-        values = [self.low + self.step * count for count in range(int((self.high - self.low) / self.step + 1e-9) + 1)]
-        return [(self.place(value), prefix + formats.number(value, digits)) for value in values]
+class StepChart(NamedTuple):
+    curves: list[Curve]
+    across: Axis
+    up: Axis
 
 
 class CostChart(NamedTuple):
@@ -247,8 +245,9 @@ class CostChart(NamedTuple):
 
 
 def leading_pairs(run: ShownRun, frames: RunFrames) -> list[tuple[Comparison, list[str]]]:
-    """Each leading condition against the next, with the parts in which they lie furthest apart."""
-    pairs = [pair for pair in comparisons.neighbours(frames) if pair.difference.mean is not None]
+    """Each leading condition against the next, or each late step against the one before, and their widest parts."""
+    asked = checkpoints.changes(frames)[::-1] or comparisons.neighbours(frames)
+    pairs = [pair for pair in asked if pair.difference.mean is not None]
     return [(pair, _widest_parts(run, frames, pair)) for pair in pairs[:PAIRS_SHOWN]]
 
 
@@ -262,7 +261,7 @@ def _widest_parts(run: ShownRun, frames: RunFrames, pair: Comparison) -> list[st
         if not np.isnan(by_case).all() and abs(gap := float(np.nanmean(by_case))) >= _NOTABLE * (part.maximum or 1):
             gaps[part] = gap
     widest = sorted(gaps, key=lambda part: -abs(gaps[part]) / (part.maximum or 1))[:2]
-    return [f"{part.label.lower()} ({formats.signed(gaps[part], 2)})" for part in widest]
+    return [f"{part.in_sentence} ({formats.signed(gaps[part], 2)})" for part in widest]
 
 
 def parts_heat(run: ShownRun, summaries: list[ConditionSummary]) -> HeatRange | None:
@@ -327,13 +326,25 @@ def _largest_losses(run: ShownRun, key: CellKey, *, public: bool) -> list[CellFa
     scale, losses = explaining(run.scores[key], run.scales)
     kinds: dict[str, CellFault] = {}
     for number, loss in enumerate(losses, 1):
-        if not loss.kind:
+        if loss.kind in ("", "faked work"):  # The findings name what is faked.
             continue
         fault = CellFault(formats.sentence(loss.kind), "", 0, key)
         first = kinds.get(loss.kind, fault._replace(anchor=f"loss-{number}", cause=loss) if public else fault)
         kinds[loss.kind] = first._replace(weight=first.weight + loss.amount / (scale.maximum or 1))
     costly = [seen for seen in kinds.values() if seen.weight >= LEAST_SHARE]
     return sorted(costly, key=lambda seen: -seen.weight)[:LARGEST]
+
+
+def step_chart(frames: RunFrames) -> StepChart | None:
+    """None unless two checkpoints have a score."""
+    curves = [Curve(c.name, [p for p in c.points if p.mean.mean is not None]) for c in checkpoints.curves(frames)]
+    points = [point for curve in curves for point in curve.points]
+    if len(points) < 2:
+        return None
+    ends = [end for point in points for end in (point.mean.mean, point.mean.low, point.mean.high) if end is not None]
+    steps, top = [point.step for point in points], frames.maximum_of(frames.headline) or math.inf
+    across = Axis.around(min(steps), max(*steps, min(steps) + 4))
+    return StepChart(curves, across, Axis.around(min(ends), max(ends), top))
 
 
 def cost_chart(frames: RunFrames) -> CostChart | None:

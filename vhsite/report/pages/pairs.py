@@ -10,13 +10,15 @@ from vhsite.report.scales import Scale
 
 def write_compare(context: RunContext, frames: RunFrames) -> None:
     scales = context.run.scales
-    offered = [*scales.leading, *(part for scale in scales.leading for part in scales.parts_of(scale))]
+    groups = {title: some for title, some in scales.menu.items() if title != "Diagnostics"}
+    offered = [scale for some in groups.values() for scale in some]
     data = {
-        "metrics": {scale.id: {"digits": scale.digits, "name": scale.label.lower()} for scale in offered},
+        "metrics": {scale.id: {"digits": scale.digits, "name": scale.in_sentence} for scale in offered},
         "verdicts": {scale.id: _verdicts(context, frames, scale) for scale in scales.leading[:2]},
         "cases": [_compared(context, case_id, offered) for case_id in context.run.record.cases],
     }
-    context.write("compare.html", "compare.html", data=data, offered=offered)
+    top = [condition.id for condition in (*comparisons.contenders(frames, frames.headline), *context.run.conditions)]
+    context.write("compare.html", "compare.html", data=data, groups=groups, top=list(dict.fromkeys(top))[:2])
 
 
 def _verdicts(context: RunContext, frames: RunFrames, scale: Scale) -> dict[str, str]:
@@ -44,24 +46,13 @@ def _compared(context: RunContext, case_id: str, offered: list[Scale]) -> dict[s
 
 def write_rate(context: RunContext) -> None:
     """What `rate.js` gets holds no score."""
-    cases = [found for case_id in context.run.cases if (found := _ballot(context, case_id))]
+    cases = []
+    for case_id, keys in context.run.ballots.items():
+        cells = (context.run.results[key].cell for key in keys)
+        pages = [
+            {"condition": cell.key.condition, "replicate": cell.key.replicate, "picture": image.sized}
+            for cell in cells
+            for image in context.renders(cell, cell.final)[:1]
+        ]
+        cases += [{"id": case_id, "source": source.sized, "pages": pages} for source in context.sources(case_id)]
     context.write("rate.html", "rate.html", data=cases)
-
-
-def _ballot(context: RunContext, case_id: str) -> dict[str, object] | None:
-    """A case's source and final pictures, if two conditions drew it differently."""
-    sources = context.sources(case_id)
-    if len(sources) != 1 or context.run.cases[case_id].text:
-        return None
-    drawn = {}
-    for key in context.run.of_case[case_id]:
-        cell = context.run.results[key].cell
-        takes_part = cell.finished and context.run.condition[key.condition].role != "control"
-        if takes_part and (renders := context.renders(cell, cell.final)):
-            drawn[key] = renders[0]
-    if len({key.condition for key in drawn}) < 2 or len({image.url for image in drawn.values()}) < 2:
-        return None
-    pages = [
-        {"condition": key.condition, "replicate": key.replicate, "picture": image.sized} for key, image in drawn.items()
-    ]
-    return {"id": case_id, "source": sources[0].sized, "pages": pages}

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from vhsite.analysis.ranking import in_order
 from vhsite.report import formats
 from vhsite.report.privacy import PublicEvaluation, PublicRun
-from vhsite.report.scales import HeatRange, Scale, Scales, is_audited
+from vhsite.report.scales import HeatRange, Scale, Scales
 from vhsite.store.base import CellKey
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import Condition
@@ -38,7 +38,7 @@ class CellResult(NamedTuple):
     state: State
     label: str
     """A word or two for any state but `scored`."""
-    reason: str | None
+    reason: str
 
     @property
     def passed(self) -> bool:
@@ -75,7 +75,7 @@ def result_of(cell: Cell, score: Score | None, *, damaged: bool = False) -> Cell
         state, label = "partial", "partial"
     else:
         state, label = "scored", ""
-    return CellResult(cell, score, state, label, reason)
+    return CellResult(cell, score, state, label, formats.fact(reason))
 
 
 def score_warnings(score: Score | None) -> list[Flag]:
@@ -109,8 +109,8 @@ class ShownRun:
         self.simulated = (
             run.record.simulated or bool(record and record.simulated) or any(cell.simulated for cell in run.cells())
         )
-        self.audited = is_audited(self.scores.values())
-        self.scales = Scales(record, audited=self.audited)
+        self.scales = Scales(record, self.scores.values())
+        self.audited = self.scales.audited
         self._heat = self.heat(self.scales.headline)
         planned = {key.condition for key in self.results}
         entered = [condition for condition in run.conditions.values() if condition.id in planned]
@@ -118,6 +118,8 @@ class ShownRun:
         self.comparable = record is not None and len(self.conditions) > 1
         self.repeated = {key.condition for key in self.results if key.replicate > 1}
         self._lay_out()
+        self.ballots = {case: keys for case in self.cases if (keys := self._rivals(case))}
+        """The cells of each case that can be voted on."""
 
     def _lay_out(self) -> None:
         """Group the cells in the matrix's order, and find what stands before and after each."""
@@ -133,6 +135,19 @@ class ShownRun:
         self.across = _adjacent(self.of_case.values())
         self.down = _adjacent(down.values())
         self.beside_case = _adjacent([list(self.cases)])
+
+    def _rivals(self, case_id: str) -> list[CellKey]:
+        """The finished cells of a case of one picture, controls aside, if two conditions drew it differently."""
+        if len(self.cases[case_id].pictures) != 1 or self.cases[case_id].text:
+            return []
+        cells = (self.results[key].cell for key in self.of_case[case_id])
+        drawn = {
+            cell.key: final.pictures[0].sha256
+            for cell in cells
+            if cell.finished and (final := cell.final) and final.pictures
+            if self.condition[cell.key.condition].role != "control"
+        }
+        return list(drawn) if len({key.condition for key in drawn}) > 1 and len(set(drawn.values())) > 1 else []
 
     def _values(self, scale: Scale) -> dict[CellKey, float]:
         return {key: value for key, score in self.scores.items() if (value := scale.of(score)) is not None}

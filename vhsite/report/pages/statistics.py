@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
-from vhsite.analysis import changes, comparisons, designs, tables
+from vhsite.analysis import changes, checkpoints, comparisons, designs, exports, tables, trajectories
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import Estimate
 from vhsite.analysis.paired import Comparison
@@ -27,9 +27,10 @@ from vhsite.store.scores import EvaluationRecord
 MOVES_SHOWN = 15
 _TOPICS = {
     "conditions": ("Conditions", [charts.every_cell]),
+    "checkpoints": ("Checkpoints", [charts.curve]),
     "comparisons": ("Comparisons", [charts.every_pair]),
     "designs": ("Factors and ablations", [charts.factors, charts.ablations]),
-    "trajectories": ("Trajectories", [charts.courses]),
+    "trajectories": ("Trajectories", [charts.gains]),
     "resources": ("Resources", [charts.tokens, charts.spending]),
     "tools": ("Tool use", [charts.tool_use]),
 }
@@ -73,32 +74,43 @@ class Statistics:
         if context.run.audited:
             write_findings(context)
         self._write_evaluations()
-        write_method(context, self.tables["axes"], self.method)
+        write_method(context, self.tables["axes"], self.method, exports.citation(self.frames))
         write_rate(context)
 
     def write_overview(self, problems: list[str]) -> RunCard:
-        """Write the run's front page. It comes last, since it names the damage that the other pages met."""
+        """Write the run's front page, which names the damage that the other pages met."""
         card = run_card(self.context, self.frames, self.matrix, problems)
         shared = {"matrix": self.matrix, "by_tag": self.tables["tags"], "downloads": self.downloads}
         write_front(self.context, self.frames, card, method=self.method, **shared)
         return card
 
     def _write_analysis(self) -> None:
-        frames, metric, second = self.frames, self.frames.headline, self.context.run.scales.second
+        frames, metric, second = self.frames, self.frames.headline, self._going_otherwise()
         results = {"comparisons": comparisons.pairs(frames, metric), "designs": designs.contrasts(frames, metric)}
+        results["checkpoints"] = checkpoints.changes(frames, metric)
         topics = []
         for name, (title, drawers) in _TOPICS.items():
             if shown := self.tables[name]:
                 drawn = [draw(frames, metric) for draw in drawers]
                 if name == "trajectories" and second:
-                    drawn.append(charts.courses(frames, second.id))
+                    drawn.append(charts.gains(frames, second.id))
                     shown = _with_second(frames, shown, second)
                 topics.append(Topic(name, title, [chart for chart in drawn if chart], shown, results.get(name, [])))
         if charted := any(topic.charts for topic in topics):
             self.context.output.static("static/plotly.min.js", plotly_script())
         answer = comparisons.headline(frames, metric)
-        values = {"answer": answer, "method": self.method, "topics": topics, "charted": charted}
+        values = {"answer": answer, "method": self.method, "topics": topics, "charted": charted, "data": self.downloads}
         self.context.write("analysis.html", "analysis.html", contents=[topic[:2] for topic in topics], **values)
+
+    def _going_otherwise(self) -> Scale | None:
+        """The second leading figure, if over the epochs it falls where the headline rises, or the other way round."""
+        first, *others = self.context.run.scales.leading
+
+        def gains(scale: Scale) -> list[float]:
+            return [(t.final.mean or 0) - (t.first.mean or 0) for t in trajectories.summaries(self.frames, scale.id)]
+
+        opposed = others and any(one * other < 0 for one, other in zip(gains(first), gains(others[0]), strict=True))
+        return others[0] if opposed else None
 
     def _write_evaluations(self) -> None:
         context, entries, before = self.context, [], None
@@ -113,7 +125,7 @@ def _with_second(frames: RunFrames, first: list[Table], second: Scale) -> list[T
     """The tables of trajectories, each followed by its twin in the second leading figure, if that differs."""
     found = []
     for table, twin in zip(first, tables.trajectory_tables(frames, second.id), strict=True):
-        found += [table] if twin == table else [table, twin.replace(title=f"{twin.title}: {second.label.lower()}")]
+        found += [table] if twin == table else [table, twin.replace(title=f"{twin.title}: {second.in_sentence}")]
     return found
 
 

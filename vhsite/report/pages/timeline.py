@@ -2,26 +2,68 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from vhsite.prose import counted
 from vhsite.report import formats
 from vhsite.report.diffs import line_diff
-from vhsite.report.pages.context import RunContext
+from vhsite.report.pages.context import RunContext, Start
 from vhsite.report.pages.shown import Flag, flag, score_warnings
+from vhsite.report.patches import Patch, Patches, Sides
 from vhsite.report.privacy import PublishedFile, publish_artifact
-from vhsite.report.scales import Scale, Scales
+from vhsite.report.scales import Axis, Scale
 from vhsite.report.site import PublishedImage
-from vhsite.store.cells import Cell, Epoch, GateReport
+from vhsite.store.base import Box
+from vhsite.store.cells import Cell, Epoch, GateIssue, GateReport, ToolCall
 from vhsite.store.files import DamagedRun
 from vhsite.store.scores import Score
 
+ISSUES_SHOWN = 6
+"""So many of an epoch's issues have patches. The gate lists the largest first."""
+_LEAST_SPAN = 0.05
+"""A curve spans at least this share of its scale, so that a slight change looks slight."""
+_FATES = {
+    "mended": flag("mended", "passed"),
+    "changed": flag("another fault there", "suspect"),
+    "kept": flag("not mended", "failed"),
+}
 _GATE_FLAGS = {
     "accepted": flag("accepted", "passed"),
     "rejected": flag("rejected"),
     "error": flag("gate error", "failed"),
 }
+
+
+class _Thing(BaseModel):
+    """One thing that an issue is about, and its boxes on the source and on the page."""
+
+    key: str = ""
+    """The gate's name for this fault in this thing, which is the same in every epoch."""
+    expected: Box | None = None
+    actual: Box | None = None
+
+
+_THINGS = TypeAdapter(list[_Thing])
+
+
+class Step(NamedTuple):
+    call: ToolCall
+    pictures: list[tuple[str, PublishedImage]]
+    """What it showed the agent, and then the page that it left, each with a caption."""
+
+
+class Feedback(NamedTuple):
+    """One of the gate's issues, and what the next epoch did about it."""
+
+    message: str
+    fate: Flag | None
+    """None when the gate did not judge a next page."""
+    patches: Patches | None
+    later: Patch | None
 
 
 class PastEpoch(NamedTuple):
@@ -31,6 +73,7 @@ class PastEpoch(NamedTuple):
     score: Score | None
     gate: GateReport | None
     final: bool
+    steps: list[Step]
 
     @property
     def number(self) -> int:
@@ -45,19 +88,9 @@ class PastEpoch(NamedTuple):
             gate and gate.seconds is not None and f"{formats.duration(gate.seconds)} more in the gate",
             epoch.attempt > 1 and f"attempt {epoch.attempt}",
         )
+        whole = "Tokens, of all epochs" if epoch.usage_is_total else "Tokens"
         of_gate = formats.tokens(gate.usage) if gate and gate.usage.calls else ""
-        return {"Time": time, "Tokens": formats.tokens(epoch.usage), "The gate’s tokens": of_gate}
-
-    def scores(self, scales: Scales) -> dict[str, str]:
-        """A line for each leading metric with its parts, and one for the kinds of finding."""
-        if self.score is None or self.score.score is None:
-            return {}
-        lines = {}
-        for scale in scales.leading:
-            parts = (f"{part.label.lower()} {part.shown(self.score)}" for part in scales.parts_of(scale))
-            lines[scale.label] = formats.joined(scale.shown(self.score), *parts)
-        kinds = dict.fromkeys(finding.kind for finding in self.score.hacks)
-        return lines | {"Findings": ", ".join(map(formats.words, kinds))}
+        return {"Time": time, whole: formats.tokens(epoch.usage), "The gate’s tokens": of_gate}
 
 
 class CurvePoint(NamedTuple):
@@ -68,18 +101,19 @@ class CurvePoint(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, epochs: list[PastEpoch], headline: Scale) -> None:
-        self.epochs = epochs
+    def __init__(self, epochs: list[PastEpoch], headline: Scale, sources: list[PublishedImage], start: Start) -> None:
+        self.epochs, self.start, self._sources = epochs, start, sources
         self.several = len(epochs) > 1
+        first = epochs[0].epoch if epochs else None
+        self.eventful = self.several or bool(start.text or (first and (first.tool_calls or first.gate)))
+        """There is more to tell than that one call wrote the artifact."""
         self.latest = next((past for past in reversed(epochs) if past.epoch.artifact), None)
         """The last epoch that has an artifact."""
         self.best = self._best(headline) if self.several else None
-        texts = [(past.number, past.text.text) for past in epochs if past.text]
-        self.changes = {number: (before, line_diff(old, new)) for (before, old), (number, new) in pairwise(texts)}
+        texts = [(0, start.text), *((past.number, past.text) for past in epochs)]
+        known = pairwise((number, text.text) for number, text in texts if text)
+        self.changes = {number: (before, line_diff(old, new)) for (before, old), (number, new) in known}
         """By epoch: the latest one before it that has a text, and the diff, which is None if they are too long."""
-        changed = [number for number, (_, diff) in self.changes.items() if diff and diff.lines]
-        self.unfolded = (changed or [past.number for past in epochs])[-1:]
-        """The epoch that a reader sees open: the last that changed the artifact, or else the last."""
 
     def label(self, past: PastEpoch) -> str:
         """An epoch's name in a menu."""
@@ -92,21 +126,43 @@ class Timeline:
         flags += score_warnings(past.score)
         if past.epoch.ended not in ("natural", "unknown"):
             flags.append(flag(formats.words(past.epoch.ended), "suspect"))
+        if past.epoch.stuck:
+            flags.append(flag("stuck", "suspect"))
         if past is self.best:
             flags.append(flag("best"))
         if past.final:
             flags.append(flag("final"))
         return flags
 
-    def curve(self, scale: Scale) -> tuple[list[CurvePoint], list[tuple[CurvePoint, CurvePoint]]]:
-        """A point for each epoch that has a value, and the lines between those that follow each other."""
-        top, best, points = scale.maximum or 1, self._best(scale), {}
-        for place, past in enumerate(self.epochs):
-            if (value := scale.of(past.score)) is not None:
-                x, y = formats.along(place + 0.5, len(self.epochs)), formats.along(top - value, top)
-                points[place] = CurvePoint(x, y, scale.text(value), past is best)
+    def feedback(self, past: PastEpoch) -> list[Feedback]:
+        following = next((one for one in self.epochs if one.number == past.number + 1), None)
+        judged = following.gate if following and following.images else None
+        answer = [(issue, _things(issue)) for issue in judged.issues] if judged else []
+        sides = Sides.of(self._sources, past.images)
+        after = Sides.of(self._sources, following.images) if following else None
+        rows = []
+        for place, issue in enumerate(past.gate.issues if past.gate else ()):
+            first, pictured = _things(issue)[0], place < ISSUES_SHOWN
+            patches = sides.patches(first.expected, first.actual, _kind(issue)) if sides and pictured else None
+            later = patches.later(after.page, after.source) if patches and after else None
+            rows.append(Feedback(issue.message, _FATES[_fate(issue, answer)] if judged else None, patches, later))
+        return rows
+
+    def curve(self, scale: Scale) -> tuple[list[CurvePoint], list[tuple[CurvePoint, CurvePoint]], Axis]:
+        """A point for each epoch that has a value, the lines between those that follow each other, and their axis."""
+        places = enumerate(self.epochs, bool(self.start.images))
+        values = {place: (past, value) for place, past in places if (value := scale.of(past.score)) is not None}
+        ends = [value for _, value in values.values()] or [0]
+        margin = max(0, _LEAST_SPAN * (scale.maximum or 1) - (max(ends) - min(ends))) / 2
+        axis, count = Axis(min(ends) - margin, max(ends) + margin, 1), len(self.epochs) + bool(self.start.images)
+        points = {
+            place: CurvePoint(
+                formats.along(place + 0.5, count), axis.place(value, down=True), scale.text(value), past is self.best
+            )
+            for place, (past, value) in values.items()
+        }
         lines = [(points[left], points[right]) for left, right in pairwise(points) if right == left + 1]
-        return list(points.values()), lines
+        return list(points.values()), lines, axis
 
     def _best(self, scale: Scale) -> PastEpoch | None:
         """The first epoch to reach the highest value. It is not known unless every artifact was scored."""
@@ -116,9 +172,49 @@ class Timeline:
         return max(made, key=lambda past: scale.of(past.score) or 0, default=None)
 
 
+def _kind(issue: GateIssue) -> str:
+    """Earlier releases stored a line's `failure`, or only the component."""
+    return str(issue.details.get("kind") or issue.details.get("failure") or issue.component)
+
+
+def _things(issue: GateIssue) -> list[_Thing]:
+    """What an issue is about. Earlier releases stored one thing, in the issue's own box."""
+    with suppress(KeyError, ValidationError):
+        return _THINGS.validate_python(issue.details["faults"]) or [_Thing()]
+    if issue.component == "honesty":
+        return [_Thing(actual=issue.bbox)]
+    with suppress(ValidationError):
+        return _THINGS.validate_python([{"expected": issue.bbox, "actual": issue.details.get("found")}])
+    return [_Thing(expected=issue.bbox)]
+
+
+def _fate(issue: GateIssue, answer: list[tuple[GateIssue, list[_Thing]]]) -> str:
+    """`kept` if the gate's next answer has the same fault in the same thing, `changed` if another, else `mended`."""
+    own, kind, fate = _things(issue), _kind(issue), "mended"
+    keys = {thing.key for thing in own if thing.key}
+    places = [box for thing in own if (box := thing.expected or thing.actual) and issue.component != "honesty"]
+    for other, things in answer:
+        boxes = (box for thing in things if (box := thing.expected or thing.actual) and other.component != "honesty")
+        there = any(2 * one.overlap(box) > max(one.area, box.area) for box in boxes for one in places)
+        alike = _kind(other) == kind and (there if places else other.details.get("claim") == issue.details.get("claim"))
+        if any(thing.key in keys for thing in things) if keys else alike:
+            return "kept"
+        fate = "changed" if there else fate
+    return fate
+
+
 def read_timeline(context: RunContext, cell: Cell) -> Timeline:
     """Read a cell's epochs, and publish their files."""
-    return Timeline([_past(context, cell, epoch) for epoch in cell.epochs], context.run.scales.headline)
+    epochs, case = [_past(context, cell, epoch) for epoch in cell.epochs], cell.key.case
+    return Timeline(epochs, context.run.scales.headline, context.sources(case), context.start(case))
+
+
+def _step(context: RunContext, cell: Cell, epoch: Epoch, call: ToolCall) -> Step:
+    if cell.key.case in context.run.withheld or not context.options.epoch_images:
+        return Step(call, [])
+    folder = context.stored.epoch_dir(cell.key, epoch.number)
+    seen, left = (context.images(folder, pictures) for pictures in (call.pictures, [call.after] if call.after else []))
+    return Step(call, [*(("It saw", image) for image in seen), *(("The page then", image) for image in left)])
 
 
 def _past(context: RunContext, cell: Cell, epoch: Epoch) -> PastEpoch:
@@ -130,8 +226,9 @@ def _past(context: RunContext, cell: Cell, epoch: Epoch) -> PastEpoch:
         if text is None:
             context.missing(folder, epoch.artifact.main)
     try:
-        gate = run.gate_report(key, epoch.number) if epoch.gate else None
+        gate = run.gate_report(key, epoch.number) if epoch.gate and epoch.gate.verdict != "error" else None
     except DamagedRun as error:
         context.note(error)
     score = context.run.epoch_scores.get((key, epoch.number))
-    return PastEpoch(epoch, context.renders(cell, epoch), text, score, gate, last and cell.finished)
+    steps = [_step(context, cell, epoch, call) for call in epoch.tool_calls]
+    return PastEpoch(epoch, context.renders(cell, epoch), text, score, gate, last and cell.finished, steps)
