@@ -55,11 +55,11 @@ def cautions(run: Run, evaluation: Evaluation | None) -> list[Caution]:
 def lacking_scores(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell]) -> list[str]:
     """For each kind of score that a run lacks, a sentence with the command that makes it."""
     again = f"vhsite reevaluate --run {shlex.quote(run.id)}"
-    if not run.complete:
-        return [f"It is unfinished. To finish it, use: vhsite run --run-id {shlex.quote(run.id)} --resume"]
+    resume = f"It is unfinished. To finish it, use: vhsite run --run-id {shlex.quote(run.id)} --resume"
+    found = [] if run.complete else [resume]
     if evaluation is None:
-        return [f"It has no scores. To make them, use: {again} --promote"]
-    record, found = evaluation.record, []
+        return found or [f"It has no scores. To make them, use: {again} --promote"]
+    record = evaluation.record
     if record.unmeasured:
         found.append(f"Its scorer did not measure {listed(record.unmeasured)}. To gain that, use: {again} --promote")
     if record.epochs == "final" and any(len(cell.epochs) > 1 for cell in cells):

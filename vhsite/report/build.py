@@ -80,7 +80,7 @@ def build_site(
         for name, data in own.items():
             output.write(name, data)
         site.commit(Manifest(runs=runs), own)
-    return Built(site.path / "index.html", cards, rebuilt, *size_of(site.path))
+    return Built(site.path / "index.html", cards, rebuilt, *size_of(site.path, runs.values()))
 
 
 @contextmanager
@@ -140,4 +140,7 @@ def _build_run(
         site.made.clear()
         output = SiteWriter(site)
         output.write(f"runs/{folder.name}/index.html", render_page("unreadable.html", card=card, root="../../"))
-    return BuiltRun(inputs=inputs, outputs=sizes_hash(output.pages), shared=sorted(output.shared), card=card)
+    pages, shared = output.pages, sorted(output.shared)
+    return BuiltRun(
+        inputs=inputs, outputs=sizes_hash(pages), files=len(pages), size=sum(pages.values()), shared=shared, card=card
+    )

@@ -106,6 +106,9 @@ class BuiltRun(Record):
     """The hash of everything that its pages were made from."""
     outputs: str
     """The hash of the pages, which tells when one was deleted or edited."""
+    files: int
+    size: int
+    """Of the pages."""
     shared: list[str]
     """The files outside its own folder that it uses."""
     card: RunCard
@@ -162,10 +165,12 @@ def is_site(folder: Path) -> bool:
     return (folder / MARKER).is_file()
 
 
-def size_of(folder: Path) -> tuple[int, int]:
-    """How many files the site has, and their bytes."""
-    sizes = [entry.stat().st_size for name, entry in files_under(folder) if not name.startswith(".git")]
-    return len(sizes), sum(sizes)
+def size_of(folder: Path, runs: Collection[BuiltRun] = ()) -> tuple[int, int]:
+    """How many files the site has, and their bytes. Given its `runs`, their many folders are not read again."""
+    tops = [top for top in folder.glob("*") if not top.name.startswith(".git") and not (runs and top.name == "runs")]
+    sizes = [entry.stat().st_size for top in tops for _, entry in files_under(top)]
+    sizes += [top.stat().st_size for top in tops if top.is_file()]
+    return len(sizes) + sum(run.files for run in runs), sum(sizes) + sum(run.size for run in runs)
 
 
 class SiteFolder:
