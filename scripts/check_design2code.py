@@ -4,6 +4,9 @@
 
 FOLDER holds cases/<case>.html, predictions/<condition>/<case>.html and design2code.csv. Each page's values are added
 to RESULTS.jsonl, so the same command carries on where it stopped.
+
+The paper's code gives difflib the candidate first. The study's values turn out to have the reference first, which
+changes the similarity of long texts. So each page is also matched that way round, from the same blocks.
 """
 
 from __future__ import annotations
@@ -52,18 +55,24 @@ def main() -> None:
             actual, expected = design2code.draw_both(page, reference, OFFLINE)
             values = design2code.block_metrics(actual.blocks, expected.blocks)
             row = {"case": case, "condition": condition, **values, "seconds": processor_seconds() - start}
+            row |= {
+                f"{name}_swapped": value
+                for name, value in design2code.block_metrics(expected.blocks, actual.blocks).items()
+            }
             with given.results.open("a") as stream:
                 stream.write(json.dumps(row) + "\n")
-    report(theirs.merge(pd.read_json(given.results, lines=True, dtype={"case": str})), len(theirs))
+    both = theirs.merge(pd.read_json(given.results, lines=True, dtype={"case": str}))
+    print(f"{len(both)} of {len(theirs)} pages, {both['seconds'].mean():.2f} s of processor time each.")
+    report(both, "", "As vhsite gives them")
+    report(both, "_swapped", "With the reference first")
 
 
-def report(both: pd.DataFrame, planned: int) -> None:
-    gaps = pd.DataFrame({name: both[ours] - both[name] for name, ours in METRICS.items()})
-    print(f"{len(both)} of {planned} pages, {both['seconds'].mean():.2f} s of processor time each.")
-    print("\nOur mean less the study's:", gaps.groupby(both["condition"]).mean().round(4), sep="\n")
+def report(both: pd.DataFrame, suffix: str, title: str) -> None:
+    gaps = pd.DataFrame({name: both[ours + suffix] - both[name] for name, ours in METRICS.items()})
+    print(f"\n{title}. Our mean less the study's:", gaps.groupby(both["condition"]).mean().round(4), sep="\n")
     sizes = gaps.abs()
     summary = {"median": sizes.median(), "90th": sizes.quantile(0.9), "largest": sizes.max()}
-    print("\nPage by page:", pd.DataFrame(summary | {"within 0.02": (sizes <= 0.02).mean()}).round(4), sep="\n")
+    print("Page by page:", pd.DataFrame(summary | {"within 0.02": (sizes <= 0.02).mean()}).round(4), sep="\n")
 
 
 if __name__ == "__main__":

@@ -112,6 +112,7 @@ def test_ambiguous_columns_are_named_and_one_can_be_chosen(tmp_path):
     ("name", "content", "said"),
     [
         ("a.csv", "id,page\n1,<p>x\n", "no column holds the response. Its columns are 'id' and 'page'"),
+        ("a.csv", "id,text,mine\n1,<p>x</p>,<p>y</p>\n", "the response could be in 'mine' and 'text'"),
         ("a.jsonl", "", "It has no rows"),
         ("a.jsonl", json.dumps(ROWS[0], indent=1), "line 1: not valid JSON"),
         ("a.parquet", "version https://git-lfs.github.com/spec/v1", "a.parquet: cannot be read"),

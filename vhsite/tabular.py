@@ -101,12 +101,12 @@ class TableFile:
         self.number = 0
         """Of the row that is being read, from 0."""
         self._guessed = False
-        self._given: dict[str, str] = {}
+        self.given: dict[str, str] = {}
         for word in self.named:
             role, _, column = word.partition("=")
             if role not in self.roles or "=" not in word:
                 raise UsageError(f"{self.option} {word}: write it as ROLE=COLUMN. {suggestion(role, self.roles)}")
-            self._given[role] = column
+            self.given[role] = column
         with self._errors():
             self._names = self._column_names()
         self.columns = {role: found for role in self.roles if (found := self._column(role))}
@@ -118,6 +118,11 @@ class TableFile:
     def lacks(self, role: str) -> VhsiteError:
         there = f"Its columns are {listed(map(repr, self._names), 12)}" if self._names else "It has no rows"
         return VhsiteError(f"{self.path}: no column holds the {role}. {there}. Name one: {self.option} {role}=COLUMN")
+
+    def ambiguous(self, role: str, names: Sequence[str]) -> VhsiteError:
+        alike = folded(names[0]) == folded(names[1])
+        remedy = "Rename one." if alike else f"Say which: {self.option} {role}={folded(names[0])}"
+        return VhsiteError(f"{self.path}: the {role} could be in {listed(map(repr, names), 6)}. {remedy}")
 
     def read(self, take: Callable[[Row], None], warn: Callable[[str], None]) -> None:
         """Give each row to `take`, which may raise BadRow. A bad row is named to `warn`, and the others go on."""
@@ -137,20 +142,18 @@ class TableFile:
             warn(f"{self.path}: {bad - _MOST_NAMED:,} more rows have such a fault.")
 
     def _column(self, role: str) -> str | None:
-        if self._given.get(role) == "":  # The table is to be read as if it had no such column.
+        if self.given.get(role) == "":  # The table is to be read as if it had no such column.
             found = []
-        elif role in self._given:
-            given = self._given[role]
+        elif role in self.given:
+            given = self.given[role]
             if not (found := [name for name in self._names if folded(name) == folded(given)]):
                 raise UsageError(f"{self.path}: there is no column '{given}'. {suggestion(given, self._names)}")
         else:
-            free = [name for name in self._names if folded(name) not in map(folded, self._given.values())]
+            free = [name for name in self._names if folded(name) not in map(folded, self.given.values())]
             usual, lesser = ([name for name in free if folded(name) in own.split()] for own in self.roles[role][:2])
             found = usual or lesser
         if len(found) > 1:
-            alike = folded(found[0]) == folded(found[1])
-            remedy = "Rename one." if alike else f"Say which: {self.option} {role}={folded(found[0])}"
-            raise VhsiteError(f"{self.path}: the {role} could be in {listed(map(repr, found), 6)}. {remedy}")
+            raise self.ambiguous(role, found)
         if not found and self.roles[role].required:
             raise self.lacks(role)
         return folded(found[0]) if found else None
@@ -230,7 +233,7 @@ class TableFile:
         """The line, the delimiter and the names of the row near the top that names the most columns that we know."""
         csv.field_size_limit(MAX_ROW_CHARACTERS)
         known = {name for role in self.roles.values() for name in f"{role.names} {role.lesser}".split()}
-        known |= set(map(folded, filter(None, self._given.values())))
+        known |= set(map(folded, filter(None, self.given.values())))
         tried = [
             (number, delimiter, [cell.strip() for cell in cells])
             for number, line in enumerate(islice(self._lines(), _HEADER_WITHIN), 1)

@@ -111,6 +111,11 @@ def test_neighbours_are_joined_on_either_side_when_that_matches_better():
         assert block_metrics(*sides) == pytest.approx(dict.fromkeys(FOUR, 1))
 
 
+def test_the_candidate_is_difflibs_first_text_as_in_the_papers_code():
+    tide, diet = [block("tide", 0, 0)], [block("diet", 0, 0)]
+    assert (block_metrics(diet, tide)["d2c_text"], block_metrics(tide, diet)["d2c_text"]) == (0.5, 0)
+
+
 def test_of_two_equal_texts_the_one_with_the_right_neighbours_is_matched():
     expected = [block("price", 0, 0), block("wwww", 0, 0.2), block("kkkk", 0, 0.4), block("price", 0, 0.6)]
     assert block_metrics([block("kkkk", 0, 0.4), block("price", 0, 0.6)], expected)["d2c_position"] == 1

@@ -12,7 +12,17 @@ from vhsite.analysis.conditions import ConditionSummary
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import Estimate, figure, share
 from vhsite.analysis.markup import latex, markdown, markdown_table
-from vhsite.analysis.tables import FINDINGS, Line, amount_text, error_text, method, provenance, sections, table
+from vhsite.analysis.tables import (
+    FINDINGS,
+    Line,
+    amount_text,
+    error_text,
+    mean_text,
+    method,
+    provenance,
+    sections,
+    table,
+)
 from vhsite.errors import UsageError, suggestion
 from vhsite.prose import counted, listed, lowered
 from vhsite.store.rows import Row, to_csv
@@ -200,6 +210,8 @@ def _offered(frames: RunFrames, metric: str) -> dict[str, LatexColumn]:
     spent = {used.condition.id: used for used in resources.summaries(frames)}
 
     def mean_of(name: str) -> LatexColumn:
+        if name in frames.added and name != metric:  # Several of them would not fit a page with their intervals.
+            return LatexColumn(frames.metrics[name], lambda s: mean_text(s.estimate(name), frames.digits_of(name)))
         return LatexColumn(frames.metrics[name], lambda s: _mean(s.estimate(name), frames.digits_of(name)))
 
     def share_of(heading: str) -> LatexColumn:

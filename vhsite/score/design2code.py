@@ -58,6 +58,7 @@ _WITH_CLIP = VERSION if CLIP_MODEL == CLIP else f"{VERSION}-clip-{sha256(CLIP_MO
 _OTHER_MODEL = "" if CLIP_MODEL == CLIP else " VHSITE_CLIP_MODEL named another model than the paper's."
 
 Floats = NDArray[np.float64]
+Similarity = Callable[[str, str], float]
 
 
 class Block(NamedTuple):
@@ -131,13 +132,14 @@ def _repeats_from(html: str) -> int:
     if sum(end - start for start, end in runs) > MOST_CHUNKS * CHUNK:
         raise Unavailable(f"The page has more than {MOST_CHUNKS * CHUNK:,} characters outside its tags.")
     text = "".join(html[start:end] for start, end in runs)
+    similarity = _similarity()
     firsts: dict[int, str] = {}
     counts: Counter[int] = Counter()
     for start in range(0, len(text), CHUNK):
         chunk = text[start : start + CHUNK]
         # The quick ratio is never below difflib's, so it only spares work.
         near = process.extract_iter(chunk, firsts, scorer=fuzz.ratio, score_cutoff=100 * CHUNK_RATIO - 1)
-        first = next((key for other, _, key in near if _similarity(chunk, other) >= CHUNK_RATIO), start)
+        first = next((key for other, _, key in near if similarity(chunk, other) >= CHUNK_RATIO), start)
         firsts.setdefault(first, chunk)
         counts[first] += 1
     place = min((first for first, count in counts.items() if count >= CHUNKS_ALIKE), default=len(text))
@@ -205,8 +207,9 @@ def block_metrics(actual: Sequence[Block], expected: Sequence[Block]) -> dict[st
         raise Unavailable(f"The pages have too much text to match: {len(ours):,} blocks against {len(theirs):,}.")
     pairs = []
     if ours and theirs:
-        ours, theirs = _merged(ours, theirs)
-        plain = _similarities(ours, theirs)
+        similarity = _similarity()
+        ours, theirs = _merged(ours, theirs, similarity)
+        plain = _matrix(ours, theirs, similarity)
         rows, columns = linear_sum_assignment(-_with_neighbours(plain))
         chosen = zip(rows, columns, strict=True)
         pairs = [(ours[i], theirs[j], plain[i, j]) for i, j in chosen if plain[i, j] >= LEAST_SIMILARITY]
@@ -214,7 +217,7 @@ def block_metrics(actual: Sequence[Block], expected: Sequence[Block]) -> dict[st
         return dict.fromkeys(("d2c_block", "d2c_text", "d2c_position", "d2c_colour"), 0.0)
     return {
         "d2c_block": sum(a.box.area + b.box.area for a, b, _ in pairs) / sum(b.box.area for b in [*ours, *theirs]),
-        "d2c_text": fmean(similarity for _, _, similarity in pairs),
+        "d2c_text": fmean(ratio for _, _, ratio in pairs),
         "d2c_position": fmean(1 - _distance(a.box, b.box) for a, b, _ in pairs),
         "d2c_colour": fmean(max(0, 1 - ciede2000(_lab(a.colour), _lab(b.colour)) / 100) for a, b, _ in pairs),
     }
@@ -232,13 +235,24 @@ def _by_box(blocks: Sequence[Block]) -> list[Block]:
     return list(joined.values())
 
 
-def _similarity(actual: str, expected: str) -> float:
-    return SequenceMatcher(None, actual, expected).ratio()
+def _similarity() -> Similarity:
+    """A function of a candidate's text and a reference's that gives difflib's ratio, and remembers its work.
+
+    The order matters: in a second text of 200 characters or more, difflib starts no match at a common character.
+    """
+    matchers = cache(lambda expected: SequenceMatcher(None, "", expected))
+
+    @cache
+    def ratio(actual: str, expected: str) -> float:
+        matcher: SequenceMatcher[str] = matchers(expected)
+        matcher.set_seq1(actual)
+        return matcher.ratio()
+
+    return ratio
 
 
-def _merged(actual: list[Block], expected: list[Block]) -> tuple[list[Block], list[Block]]:
+def _merged(actual: list[Block], expected: list[Block], similarity: Similarity) -> tuple[list[Block], list[Block]]:
     """Both sides, with neighbours joined for as long as that improves the assignment."""
-    similarity = cache(_similarity)
     while True:
         count = len(actual) + len(expected)
         actual = _with_joins(actual, expected, similarity)
@@ -247,8 +261,8 @@ def _merged(actual: list[Block], expected: list[Block]) -> tuple[list[Block], li
             return actual, expected
 
 
-def _with_joins(own: list[Block], others: list[Block], similarity: Callable[[str, str], float]) -> list[Block]:
-    matrix = np.array([[similarity(block.text, other.text) for other in others] for block in own])
+def _with_joins(own: list[Block], others: list[Block], similarity: Similarity) -> list[Block]:
+    matrix = _matrix(own, others, similarity)
     before, gains = _assigned(matrix), {}
     for place, (one, following) in enumerate(pairwise(own)):
         tried = np.delete(matrix, place + 1, axis=0)
@@ -270,8 +284,8 @@ def _assigned(matrix: Floats) -> Counter[float]:
     return Counter(matrix[linear_sum_assignment(-matrix)].tolist())
 
 
-def _similarities(actual: Sequence[Block], expected: Sequence[Block]) -> Floats:
-    return np.array([[_similarity(one.text, other.text) for other in expected] for one in actual])
+def _matrix(rows: Sequence[Block], columns: Sequence[Block], similarity: Similarity) -> Floats:
+    return np.array([[similarity(row.text, column.text) for column in columns] for row in rows])
 
 
 def _with_neighbours(plain: Floats) -> Floats:

@@ -231,4 +231,4 @@ def _file(path: Path) -> Mapping[str, object]:
 @cache
 def _run(path: Path, content: bytes) -> Mapping[str, object]:
     """The names that a file defines. It runs once in each process, and again when its `content` changes."""
-    return runpy.run_path(str(path), run_name=path.stem)
+    return runpy.run_path(str(path), run_name=f"vhsite_metric_{path.stem}")

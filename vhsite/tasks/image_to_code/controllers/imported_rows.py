@@ -38,6 +38,8 @@ _SECONDS |= {"latency_ms": 0.001, "duration_ms": 0.001}
 """The columns that give a reply's time, with their unit in seconds."""
 _WITHIN = ("body", "choices", "message", "content", "text")
 """The keys under which a provider's answer holds its text."""
+_PAGE = re.compile(r"</(?:html|body|div|p)>", re.IGNORECASE)
+_NOT_REPLIES = ("prompt", "input", "instruction", "reference", "reference_html", "ground_truth", "target", "label")
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 
 Predictions = dict[Checkpoint, dict[str, list[ForeignCell]]]
@@ -70,6 +72,7 @@ class _Reader:
             step = number_in(table.value(row, "step"), whole=True)
         except ValueError as error:
             raise BadRow(f"its step cannot be read, so it is left out: {error}.") from error
+        _refuse_second_page(table, row)
         cells = self.found.setdefault(Checkpoint(model, None if step is None else int(step)), {}).setdefault(case, [])
         response = table.value(row, "response")
         replies = _replies_in(response)
@@ -97,6 +100,15 @@ class _Reader:
     def _page(self, start: int, size: int, folder: Path) -> Page:
         self._replies.flush()
         return page_beside(os.pread(self._replies.fileno(), size, start).decode(), folder)
+
+
+def _refuse_second_page(table: TableFile, row: Row) -> None:
+    """A column such as `html` or `text` may be the benchmark's reference, beside replies under a name of their own."""
+    taken = table.columns["response"]
+    if taken in ROLES["response"].lesser.split() and "response" not in table.given:
+        pages = [name for name, value in row.values.items() if isinstance(value, str) and _PAGE.search(value)]
+        if others := [name for name in pages if name != taken and name not in _NOT_REPLIES]:
+            raise table.ambiguous("response", [others[0], taken])
 
 
 def _replies_in(value: object) -> list[tuple[str | None, bool]]:
@@ -129,7 +141,7 @@ def _spent(values: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
     """The `usage` and `seconds` that a row gives, and which number could not be read, if any."""
     numbers, unread = dict(values), ""
     for column, value in values.items():
-        name = re.sub(r"^usage_", "", column)
+        name = re.sub(r"^(usage_)?((prompt|input)_tokens_details_)?", "", column)
         if name in COUNT_NAMES or name in _SECONDS:
             try:
                 numbers[name] = number_in(value, whole="tokens" in name)

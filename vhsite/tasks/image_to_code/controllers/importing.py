@@ -81,7 +81,7 @@ def plan_import(
     experiment = validate(Experiment, fields, "--set")
     first_request(experiment, simulated=False).evaluator()  # Wrong settings are refused before a large table is read.
     source = CaseSource(devset, experiment.options)
-    found = _predictions(path, columns, step, warn)
+    found = _predictions(path, devset, columns, step, warn)
     cases = _cases(found, source, experiment.task)
     found = _by_case(found, cases, path, warn)
     covered = {name: load for name, load in cases.items() if any(name in cells for cells in found.values())}
@@ -112,12 +112,15 @@ def plan_import(
     return Plan(experiment, {}, loaders, devset, "import", cells=list(seeds), seeds=seeds)
 
 
-def _predictions(path: Path, columns: Sequence[str], step: int | None, warn: Callable[[str], None]) -> Predictions:
+def _predictions(
+    path: Path, devset: Path | None, columns: Sequence[str], step: int | None, warn: Callable[[str], None]
+) -> Predictions:
     """Those of a table, of a folder of pages, or else of a folder of tables."""
     if not path.exists():
         raise VhsiteError(f"{path}: there is no such folder or table.")
     pages = find_conditions(path) if path.is_dir() else {}
-    tables = sorted(filter(is_table, path.glob("[!.~]*") if path.is_dir() else [path]), key=lambda own: own.name)
+    files = (file for file in path.glob("[!.~]*") if not devset or file.resolve() != devset.resolve())
+    tables = sorted(filter(is_table, files if path.is_dir() else [path]), key=lambda own: natural_key(own.name))
     if not (pages or tables):
         raise VhsiteError(
             f"{path}: no pages. Expected <condition>/<case>.html, or <case>/code.html with target.png, "
