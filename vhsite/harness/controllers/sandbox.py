@@ -133,9 +133,10 @@ def confinement(
     seen |= {part for path in (*found, Path(sys.executable).resolve()) for part in _installation(path)}
     seen |= {path.resolve() for path in (*asked, *scripts)}
     private = _private(forbidden) - {path.resolve() for path in asked}
-    hidden = {path for path in private if path.is_dir() and not seen.isdisjoint({path, *path.parents})}
+    hidden = {path for path in private if path.exists() and not seen.isdisjoint({path, *path.parents})}
     mounts = [(Path("/tmp"), ["--tmpfs"]), *((path, ["--ro-bind", str(path)]) for path in seen)]
-    mounts += [(path, ["--tmpfs"]) for path in hidden] + [(path, ["--bind", str(path)]) for path in writable]
+    mounts += [(path, ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]) for path in hidden]  # or a table
+    mounts += [(path, ["--bind", str(path)]) for path in writable]
     for link in {link for path in (*found, *scripts, *asked) for link in _links(path) if link != link.resolve()}:
         covering = max((above for above in link.parents if above in seen | hidden), default=None)
         if covering is None or covering in hidden:
