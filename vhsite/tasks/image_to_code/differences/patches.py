@@ -27,6 +27,7 @@ _RULE = (130, 50)
 _MARGIN_PX = 14
 _MOST_ZOOM = 4
 _LEAST_CONTRAST = 24
+_SHARED_INK = 0.35
 _BACKDROP = "#444"
 
 
@@ -97,8 +98,10 @@ def _shown(pixels: Pixels, view: Box) -> Pixels:
 
 
 def _overlay(source: Pixels, page: Pixels, ground: Colour) -> Pixels:
-    """On white, whatever the ground: red where only the source has ink, blue where only the page has, else dark."""
+    """On white, whatever the ground: red where only the source has ink, blue where only the page has, else grey."""
     ours, theirs = (distance(side, ground).astype(np.float32) for side in (source, page))
     strongest = max(float(ours.max()), float(theirs.max()), _LEAST_CONTRAST)
-    inks = np.stack([theirs, np.maximum(ours, theirs), ours], axis=2)
-    return np.asarray(255 * (1 - np.sqrt(inks / strongest)), np.uint8)
+    ours, theirs = np.sqrt(ours / strongest), np.sqrt(theirs / strongest)
+    both = np.minimum(ours, theirs)
+    inks = np.stack([theirs, np.maximum(ours, theirs), ours], axis=2) - (1 - _SHARED_INK) * both[..., None]
+    return np.asarray(255 * (1 - inks), np.uint8)

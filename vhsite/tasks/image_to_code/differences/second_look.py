@@ -95,7 +95,7 @@ class SecondLook:
         return {(0, 0), (0, down)} if fault.way in _ACROSS else {(0, 0)}
 
     def _differs(self, fault: Fault, shift: tuple[int, int]) -> bool:
-        """Whether the pictures differ there, outside their text, by more than a blur and a move of one pixel."""
+        """Whether the pictures differ there, outside their text, by more than a blur and a move of two pixels."""
         assert fault.subject
         there = fault.actual and fault.actual._replace(x=fault.actual.x - shift[0], y=fault.actual.y - shift[1])
         whole = Box.around(box for box in (fault.expected, there) if box).rounded()
@@ -107,7 +107,9 @@ class SecondLook:
             for pixels, box in ((self.match.target.pixels, area), (self.page, moved))
         )
         levels = _EDGE_LEVELS if fault.kind == "shape" else np.clip(fault.subject.contrast / 3, *_LEVELS)
-        reach, changed = np.ones((3, 3), np.uint8), np.zeros(one.shape[:2], bool)
+        # A corner's rounding is small, so it is allowed only half the move.
+        side = 3 if "corners" in fault.said else 5
+        reach, changed = np.ones((side, side), np.uint8), np.zeros(one.shape[:2], bool)
         for own, near in ((one, other), (other, one)):
             beyond = cv2.max(cv2.subtract(own, cv2.dilate(near, reach)), cv2.subtract(cv2.erode(near, reach), own))
             changed |= (beyond > levels).any(axis=2)
@@ -116,17 +118,16 @@ class SecondLook:
 
     @cached_property
     def _misboxed(self) -> set[Element]:
-        """The lines that are said to look quite different, although one side's patch is found as it is in the other.
+        """The lines that are said to look quite different, although the source holds the page's words as they are.
 
         OCR's box then holds more than the words, such as an icon, and nothing that was measured on it is sure.
         """
-        source, found = self.match.target.pixels, set()
-        for pair in self.match.pairs:
-            if pair.source and pair.page and pair.span and any(_is_gross(fault) for fault, _ in pair.charges):
-                ours, theirs = (source, pair.source.box), (self.page, pair.page.box)
-                if max(_found_in(*ours, *theirs), _found_in(*theirs, *ours)) >= _SAME_PATCH:
-                    found.add(pair.source)
-        return found
+        return {
+            pair.source
+            for pair in self.match.pairs
+            if pair.source and pair.page and pair.span and any(_is_gross(fault) for fault, _ in pair.charges)
+            if _found_in(self.page, pair.page.box, self.match.target.pixels, pair.source.box) >= _SAME_PATCH
+        }
 
     @cached_property
     def _written(self) -> tuple[Mask, Mask]:

@@ -49,6 +49,6 @@ def write_feedback(issues: Sequence[GateIssue], notes: Sequence[str], options: G
         if lines
     ]
     notes = [note[:300] for note in notes[:5]]
-    return message(
-        "gate_feedback", sections=sections, notes=notes, differs=bool(groups["differences"]), options=options
-    )
+    of_text = any(issue.component == "geometry" for issue in issues)
+    differs = bool(groups["differences"])
+    return message("gate_feedback", sections=sections, notes=notes, differs=differs, of_text=of_text, options=options)
