@@ -97,7 +97,7 @@ def check_caps(standin):
     for cell in run("cell-limit", "--set", "limits.cost_usd=0.2").cells():
         assert [epoch.ended for epoch in cell.epochs] == ["cost_limit"] and cell.final, cell
     for name, cap in zip(AGENTS, (1.3, 0.6), strict=True):
-        capped = run(f"cap-{name}", "--condition", name, "--max-cost", str(cap), status=3)
+        capped = run(f"cap-{name}", "--condition", name, "--max-cost", str(cap), status=1)
         [cell] = capped.cells()
         assert cell.status == "stopped" and 0 < capped.spent().cost_usd <= cap, cell
 

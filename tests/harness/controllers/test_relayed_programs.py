@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -109,8 +110,8 @@ print(json.dumps([list(map(status, tries)), dict(os.environ)]))"""
 
 def test_interleaved_conversations_are_told_apart_and_a_slow_reply_keeps_its_client(standin, tmp_path, monkeypatch):
     monkeypatch.setattr(relay, "KEEP_ALIVE_SECONDS", 0.05)
-    standin.responder, standin.delay = (lambda seen: f"Reply {len(standin.requests)}."), 0.8
-    code = "import socket; socket.setdefaulttimeout(0.7); first = ask('A'); ask('B'); ask('A', first, 'More')"
+    standin.responder = lambda seen: time.sleep(2.2 * (seen.turn == 2)) or f"Reply {len(standin.requests)}."
+    code = "import socket; socket.setdefaulttimeout(2); first = ask('A'); ask('B'); ask('A', first, 'More')"
     cell = client(tmp_path, standin, code)
     assert cell.run().ended == "natural"
     said = [(line["conversation"], line["content"][0]["text"]) for line in cell.transcript if line["role"] == "user"]
