@@ -35,6 +35,7 @@
   const WORD = /\b[a-z]{4,}\b/i;
   const INNER_WORD = /(?<=\S )[a-z]{4,} (?=\S)/i;
   const DIGIT = /\d/;
+  const SIGN = /(?<=[a-z])[.,:!?]/i;
   const textIn = (element, pattern) => [...element.childNodes].find((node) => node instanceof Text && pattern.test(node.data));
   const holding = (pattern) =>
     among(":not(option, textarea, svg *)", (e) => textIn(e, pattern) && parseFloat(styleOf(e).fontSize) >= 12);
@@ -47,6 +48,10 @@
     if (height < 24 || width < 40 || width >= 0.9 * innerWidth || !isFilled(styleOf(element))) return false;
     const outer = channels(groundOf(element.parentElement));
     return channels(groundOf(element)).some((value, at) => Math.abs(value - outer[at]) > 24);
+  });
+  const bordered = among(":not(img, svg, svg *)", (element) => {
+    const style = styleOf(element);
+    return parseFloat(style.borderBottomWidth) > 0 && channels(style.borderBottomColor)[3] > 0;
   });
   const figures = (least, most) =>
     among("img, svg", (e) => e.naturalWidth !== 0 && Math.min(...sizeOf(e)) >= least && Math.max(...sizeOf(e)) <= most)(any);
@@ -135,6 +140,22 @@
     icon_size: [icons, restyle({ scale: 1.5 })],
     mirrored_picture: [pictures, restyle({ scale: "-1 1" })],
     grey_picture: [pictures, restyle({ filter: "grayscale(1)" })],
+    smaller: [texts(any), restyle((s) => ({ fontSize: `${parseFloat(s.fontSize) * 0.82}px` }))],
+    monospace: [texts((s) => !/mono/i.test(s.fontFamily)), restyle({ fontFamily: "monospace" })],
+    sign: [holding(SIGN)(any), reword(SIGN, (sign) => (sign === "?" ? "!" : "?"))],
+    letter: [texts(any), reword(WORD, (word) => word.slice(0, 2) + (/x/i.test(word[2]) ? "o" : "x") + word.slice(3))],
+    added_word: [texts(any), reword(WORD, (word) => `${word} extra`)],
+    highlight: [texts(any), wrapWord({ backgroundColor: "#f5c542" })],
+    indent: [texts(isBlock), restyle({ translate: "24px 0" })],
+    gradient: [boxes(any), restyle((s) => ({ backgroundImage: `linear-gradient(90deg, transparent, ${otherHue(s.backgroundColor)})` }))],
+    no_fill: [boxes(any), restyle({ backgroundColor: "transparent" })],
+    border_colour: [bordered(any), restyle((s) => ({ borderColor: otherHue(s.borderBottomColor) }))],
+    no_border: [bordered(any), restyle({ borderColor: "transparent" })],
+    icon_colour: [icons, restyle({ filter: "invert(0.5) sepia(1) saturate(8) hue-rotate(-40deg)" })],
+    turned_icon: [icons, restyle({ rotate: "90deg" })],
+    blurred_picture: [pictures, restyle({ filter: "blur(4px)", clipPath: "inset(0)" })],
+    round_picture: [pictures, restyle({ borderRadius: "28px" })],
+    picture_size: [pictures, restyle({ scale: 0.8 })],
 
     nothing: [root, boxOf],
     subpixel: [root, restyle({ translate: "0.4px 0" })],
