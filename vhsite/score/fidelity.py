@@ -62,6 +62,8 @@ class Fidelity:
     """They add up to 1 less the value."""
     extents: dict[Fault, float]
     """The weight of the elements that each fault plainly spoils, however large the source is."""
+    weight: float = 1.0
+    """That of all the elements."""
 
     def measures(self) -> dict[str, Measure]:
         """By the ids of METRICS."""
@@ -139,7 +141,8 @@ def fidelity_of(match: Match, honesty: Honesty) -> Fidelity:
             parts[PART_OF[fault.kind]] = value * (1 - share)
     kept = math.prod(1 - share for _, share in overall)
     _share_out(earned * (1 - kept), overall, costs)
-    return Fidelity(earned * kept, parts, {fault: cost for fault, cost in costs.items() if cost > 0}, dict(extents))
+    charged = {fault: cost for fault, cost in costs.items() if cost > 0}
+    return Fidelity(earned * kept, parts, charged, dict(extents), whole)
 
 
 def _share_out(amount: float, charges: Sequence[Charge], totals: dict[Fault, float]) -> None:

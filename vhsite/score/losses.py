@@ -15,7 +15,7 @@ from vhsite.score.matching.match import Match
 from vhsite.source.elements import Element, edges_of, gaps_between
 from vhsite.store.base import Box
 from vhsite.store.scores import Loss
-from vhsite.thresholds.comparison import GROUPING
+from vhsite.thresholds.comparison import FINDING, GROUPING
 
 _BY_PLACE = ("missing", "invented", "wrong", "pictured", "misplaced", "graphic size")
 """Faults of these kinds have one cause only where they lie together. A style may be wrong throughout a page."""
@@ -40,8 +40,10 @@ class Cause:
         return self.extent >= GROUPING.glance_extent or (is_plain and self.cost >= GROUPING.glance_cost)
 
 
-def causes_of(fidelity: Fidelity, least: float = GROUPING.least_loss) -> list[Cause]:
+def causes_of(fidelity: Fidelity, least: float | None = None) -> list[Cause]:
     """All the faults, by cause, the costliest first. A cause that costs less than `least` is left out."""
+    if least is None:
+        least = min(GROUPING.least_loss, GROUPING.least_weight / fidelity.weight)
     costs: dict[Fault, float] = defaultdict(float)
     effects: dict[Fault, list[Fault]] = defaultdict(list)
     for fault, cost in fidelity.costs.items():
@@ -82,8 +84,7 @@ def loss_of(cause: Cause, match: Match) -> Loss:
         kinds = {fault.subject.kind for fault in cause.faults[1:] if fault.subject}
         noun = _NOUNS.get(kind := kinds.pop(), kind) if len(kinds) == 1 else "element"
         plural = "" if others == 1 else "es" if noun == "box" else "s"
-        if first.way != "redrawn":
-            message += f" {others} more {noun}{plural} {'has' if others == 1 else 'have'} a like fault."
+        message += f" {others} more {noun}{plural} {'has' if others == 1 else 'have'} a like fault."
     if any(effect.kind.startswith("misplaced") for effect in cause.effects):
         message += " Other elements move because of it."
     near = _near(cause.faults)
@@ -149,18 +150,36 @@ def _name(fault: Fault, match: Match) -> str:
     if subject is None:
         return "The page"
     if subject.kind == "text":
-        return quoted(subject.text) if subject.text else "A line of writing"
+        return quoted(_words(subject, match)) if subject.text else "A line of writing"
     if subject.kind == "ground":
         return "The background"
     sides = (pair.source if fault.expected else pair.page for pair in match.pairs if pair.weight)
     texts: list[Element] = [side for side in sides if side and side.text]
-    box = subject.box
+    box, noun = subject.box, _noun(fault, subject, match)
     if held := [text for text in texts if box.overlap(text.box) > text.box.area / 2]:
-        return f"The {subject.kind} {'around' if subject.kind == 'box' else 'behind'} {quoted(held[0].text, 30)}"
-    if (
-        texts
-        and (gaps := gaps_between(edges_of([box]), edges_of([text.box for text in texts]))[0]).min()
-        <= GROUPING.together_px
-    ):
-        return f"The {subject.kind} near {quoted(texts[int(gaps.argmin())].text, 30)}"
-    return f"The {subject.kind} at {box.x:.0f}, {box.y:.0f}"
+        return f"The {noun} {'around' if noun == 'box' else 'behind'} {quoted(_words(held[0], match), 30)}"
+    gaps = gaps_between(edges_of([box]), edges_of([text.box for text in texts]))[0]
+    if gaps.min(initial=math.inf) <= GROUPING.together_px:
+        return f"The {noun} near {quoted(_words(texts[int(gaps.argmin())], match), 30)}"
+    return f"The {noun} at {box.x:.0f}, {box.y:.0f}"
+
+
+def _words(text: Element, match: Match) -> str:
+    """A text's words. OCR loses spaces and reads icons as letters, so the page's spelling is used if it is right."""
+    for pair in match.pairs if match.target.bank.truth == "ocr" else ():
+        if pair.source and pair.span and pair.source.text == text.text and pair.source.box.overlap(text.box):
+            return text.text if any(PART_OF[fault.kind] == "content" for fault, _ in pair.charges) else pair.span.text
+    return text.text
+
+
+def _noun(fault: Fault, subject: Element, match: Match) -> str:
+    """What is found as an icon may be a sign that stands apart from the text, such as a brace, or a mere speck."""
+    if subject.kind != "icon":
+        return subject.kind
+    there = fault.actual
+    signs = [word for word in match.capture.words if there and word.ink and 2 * word.ink.overlap(there) > there.area]
+    if signs and signs[0].text.isascii():
+        return "sign"
+    return (
+        "icon" if min(subject.box[2:]) >= GROUPING.icon_px and max(subject.box[2:]) < 2 * FINDING.picture_px else "mark"
+    )

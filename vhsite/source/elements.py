@@ -44,7 +44,7 @@ class Element:
     text: str = ""
     radius: float = 0.0
     area: float = 0.0
-    """The pixels that show the fill of a ground or a box, or the ink of an icon."""
+    """The pixels that show the fill of a ground or a box, or the ink of an icon or a picture."""
     points: Points = field(default_factory=lambda: np.zeros((0, 2), np.intp), repr=False)
     """Some of those pixels, evenly spread."""
     patch: Pixels | None = field(default=None, repr=False)
@@ -69,18 +69,13 @@ def find_shapes(pixels: Pixels, text: Sequence[Box]) -> list[Element]:
     for outlined in boxes:
         _erase_outline(busy, outlined)
     rules = [*_rules(pixels, busy, upright=False), *_rules(pixels, busy, upright=True)]
-    marks = _marks(pixels, steps, busy, text)
-    drawn = edges_of([mark.box for mark in marks])
-    lines = edges_of(text)
-    rules = [rule for rule in rules if not _underlines(rule.box, lines)]
-    loose = [
-        shape
-        for shape in (*boxes, *rules)
-        if (shape.kind == "box" and written[window(shape.box, -2)].any())
-        or not (shares_inside(shape.box, drawn) > FINDING.inside_share).any()
-    ]
-    shapes = [*(fill for fill in fills if fill.kind == "ground"), *loose, *marks]
-    return sorted(shapes, key=lambda shape: (shape.box.y, shape.box.x))
+    lines, framed = edges_of(text), edges_of([box.box for box in boxes])
+    rules = [rule for rule in rules if not (_underlines(rule.box, lines) or _is_fringe(rule, boxes, framed))]
+    flat = [*(fill for fill in fills if fill.kind == "ground"), *boxes]
+    holders = {fill for fill in flat if written[window(fill.box, -2)].any()}
+    pieces = [*(fill for fill in flat if fill not in holders), *_marks(pixels, steps, busy, text)]
+    shapes = [*(fill for fill in flat if fill in holders), *rules, *_as_drawings(pixels, pieces, text)]
+    return sorted(_outside_marks(shapes, holders), key=lambda shape: (shape.box.y, shape.box.x))
 
 
 def side_profiles(pixels: Pixels, box: Box) -> Values:
@@ -108,7 +103,7 @@ def mark_at(pixels: Pixels, box: Box, text: Sequence[Box] = ()) -> Element:
             words[:] = cv2.resize(words[[0, -1]], words.shape[1::-1])
     apart = largest_channel(cv2.absdiff(patch, np.array([*ground_of(patch), 0.0])))
     contrast = float(apart.max())
-    strong = (apart >= contrast / 2).view(np.uint8)
+    strong = (apart >= (contrast / 2 if is_icon else 2 * FINDING.edge_step)).view(np.uint8)
     red, green, blue, _ = cv2.mean(patch, strong if is_icon else None)
     return Element(
         "icon" if is_icon else "picture",
@@ -249,6 +244,11 @@ def _with_sides(pixels: Pixels, fill: Element) -> Element:
     profiles = side_profiles(pixels, fill.box)[:, INSIDE - 1 : INSIDE + FINDING.border_px + 1]
     steps = np.abs(np.diff(profiles, axis=1)).max(axis=2)
     strong = steps >= np.maximum(steps.max(axis=1, keepdims=True) / 2, 1)
+    # A border ends where the colour around the box begins. An edge beyond that is a neighbour's.
+    around = np.sort(profiles[:, -1], axis=0)[1:3]
+    if np.ptp(around, axis=0).max() <= FINDING.edge_step < np.abs(around[0] - fill.colour).max():
+        is_around = np.abs(profiles[:, :-1] - around[0]).max(axis=2) <= FINDING.edge_step
+        strong &= ~np.logical_or.accumulate(is_around & (strong.cumsum(axis=1) > strong), axis=1)
     top, bottom, left, right = (strong * np.arange(strong.shape[1])).max(axis=1).tolist()
     x, y, width, height = fill.box
     contrast = np.sort(np.abs(profiles - profiles[:, :1]).max(axis=(1, 2)))
@@ -317,6 +317,63 @@ def _underlines(rule: Box, text: Values) -> bool:
     return bool((is_under & (left - height < rule.x) & (rule.right < right + height)).any())
 
 
+def _is_fringe(rule: Element, boxes: Sequence[Element], edges: Values) -> bool:
+    """JPEG leaves faint lines along the sides of a strong box. `edges` are those of the boxes."""
+    across = [0, 2] if rule.box.height > rule.box.width else [1, 3]
+    middle = edges_of([rule.box])[0, across].mean()
+    is_along = np.abs(edges[:, across] - middle).min(axis=1) <= FINDING.ripple_px
+    return any(
+        rule.contrast < FINDING.ringing_share * boxes[at].contrast
+        for at in np.flatnonzero(is_along & (gaps_between(edges_of([rule.box]), edges)[0] <= FINDING.ripple_px))
+    )
+
+
+def _as_drawings(pixels: Pixels, pieces: list[Element], text: Sequence[Box]) -> list[Element]:
+    """Join each large picture with the shapes that are part of it: a photo's plain sky, or a drawing's loose parts."""
+    large = (each for each in pieces if each.kind == "picture" and min(each.box[2:]) >= FINDING.drawing_px)
+    for drawing in sorted(large, key=lambda each: -each.box.area):
+        while drawing in pieces and (parts := _parts_of(drawing, pieces, text)):
+            pieces = [each for each in pieces if each not in parts]
+            pieces.append(drawing := mark_at(pixels, Box.around(each.box for each in parts), text))
+    return pieces
+
+
+def _parts_of(drawing: Element, pieces: Sequence[Element], text: Sequence[Box]) -> set[Element]:
+    """The shapes that a drawing takes in next, with itself; none, if it is whole."""
+    box, lines = drawing.box, edges_of(text)
+    is_solid = drawing.area >= FINDING.photo_share * box.area
+    reach = min(FINDING.drawing_reach * box.area**0.5, FINDING.drawing_reach_px)
+    gaps = gaps_between(edges_of([box]), edges_of([each.box for each in pieces]))[0]
+    parts = set()
+    for piece in (pieces[at] for at in np.flatnonzero(gaps <= reach)):
+        both = Box.around([box, piece.box])
+        is_frame = (edges_of([box]) - edges_of([piece.box]))[0] * [1, 1, -1, -1] > FINDING.outline_px
+        if both == box or is_frame.all() or both.area > FINDING.drawing_growth * box.area:
+            continue
+        overlaps = box.overlap(piece.box) > FINDING.drawing_overlap * min(box.area, piece.box.area)
+        is_loose_part = not is_solid and 2 * piece.box.area < box.area
+        if (overlaps or is_loose_part) and not (
+            (shares_inside(both, lines) > 0) & (shares_inside(box, lines) == 0)
+        ).any():
+            parts.add(piece)
+    return parts and parts | {drawing}
+
+
+def _outside_marks(shapes: Sequence[Element], holders: set[Element]) -> Iterator[Element]:
+    """All but the shapes that are details of an icon or a picture. What is on a card over a picture is no detail."""
+    marks = edges_of([each.box for each in shapes if each.patch is not None])
+    cards = edges_of([each.box for each in holders if each.kind == "box"])
+    mark_areas, card_areas = (np.prod(edges[:, 2:] - edges[:, :2], axis=1) for edges in (marks, cards))
+    for shape in shapes:
+        is_in = (shares_inside(shape.box, marks) > FINDING.inside_share) & (
+            (mark_areas > shape.box.area) | (shape.patch is None)
+        )
+        is_on = shares_inside(shape.box, cards) > FINDING.inside_share
+        is_detail = is_in.any() and not (card_areas[is_on] < mark_areas[is_in].min()).any()
+        if shape in holders or shape.kind == "ground" or not is_detail:
+            yield shape
+
+
 def _marks(pixels: Pixels, steps: Pixels, busy: Pixels, text: Sequence[Box]) -> list[Element]:
     """What is left once fills, outlines and rules are gone: icons and pictures."""
     halo = np.zeros_like(busy)
@@ -329,11 +386,7 @@ def _marks(pixels: Pixels, steps: Pixels, busy: Pixels, text: Sequence[Box]) -> 
     for box in _largest([outline for outline in outlines if cv2.contourArea(outline, oriented=True) <= 0]):
         if max(box.width, box.height) >= FINDING.mark_least_px and min(box.width, box.height) > 3:
             boxes += _tightened(steps, joined, box)
-    kept: list[Box] = []
-    for box in sorted(boxes, key=lambda box: -box.area):
-        if not any(box.overlap(other) > FINDING.inside_share * box.area for other in kept):
-            kept.append(box)
-    return [mark_at(pixels, box, text) for box in kept]
+    return [mark_at(pixels, box, text) for box in boxes]
 
 
 def _tightened(steps: Pixels, joined: MatLike, box: Box) -> list[Box]:

@@ -62,6 +62,18 @@ class FindingThresholds(ThresholdSection):
     """A picture has something further than this from its box's sides. Else it is a frame or a shadow."""
     inside_share: float = 0.8
     """An element is inside another that holds this share of it."""
+    drawing_px: int = 72
+    """A picture with both sides this long takes in the shapes without text that overlap it."""
+    drawing_overlap: float = 0.1
+    """They overlap if they share this much of the smaller box."""
+    drawing_growth: float = 3.0
+    """No one shape may make its box more than this many times as large."""
+    drawing_reach: float = 0.1
+    """Unless it is solid, it also takes in smaller shapes within this share of its own side."""
+    drawing_reach_px: float = 32.0
+    """But none further than this."""
+    photo_share: float = 0.7
+    """It is solid, as a photo is, if this share of its box differs from the ground around it."""
     most_shapes: int = 800
     """Only so many flat areas, rules of each direction and marks are kept, the largest."""
 
@@ -134,6 +146,8 @@ class MatchingThresholds(ThresholdSection):
     """A text of this many letters that each side has once is paired first, and tells how its neighbours have moved."""
     drift_neighbours: int = 3
     """An element is expected to have moved as this many paired neighbours have."""
+    large_neighbour: float = 0.1
+    """A neighbour counts as further away by this share of its side, since a large one says less about one spot."""
     copies_tried: int = 4
     """A text that repeats bids for this many of its nearest copies at a time."""
     runs_tried: int = 400
@@ -174,8 +188,18 @@ class MatchingThresholds(ThresholdSection):
     """The affinity left between boxes with other contents. Those with the same are paired anywhere."""
     contents_power: float = 1.5
     """Their affinity is then at least half the share of their contents that both hold, to this power."""
-    whole_share: float = 0.8
-    """A ground that spans this share of the page is its background, and stands for no box."""
+    rays: int = 9
+    """A box that the finder missed is looked for along so many rays from each side of its contents."""
+    few_contents: float = 0.3
+    """Boxes that share less than this of their contents are paired only if they are of about one size."""
+    kin_likeness: float = 0.85
+    """Empty boxes of a strong fill whose look is this alike, and any two pictures, are kin."""
+    kin_size: float = 5.0
+    """Kin that are left over near each other are paired, if no side differs by more than this factor."""
+    drawing_gap_px: float = 16.0
+    """Unpaired shapes of a page within this distance of each other may together stand for a picture."""
+    occupied_share: float = 0.25
+    """A shape is not called missing or invented if unpaired shapes cover this share of its place."""
     covered_share: float = 0.4
     """A shape that covers this share of a picture's place may stand for it."""
     twin_likeness: float = 0.85
@@ -218,6 +242,10 @@ class SeeingThresholds(ThresholdSection):
     """Two rows are in the same font up to this median mismatch: 0 is the same shapes, and 1 nothing in common."""
     like_font: float = 0.05
     """They are in like fonts up to this."""
+    small_type_px: float = 13.0
+    """Lower lines are allowed more in proportion, since hinting changes their shapes."""
+    plain_font: float = 0.1
+    """Beyond this mismatch the typeface is another, whatever else differs."""
     other_font: float = 0.2
     """The same words in any other font seldom differ by more."""
     odd_font: float = 0.26
@@ -258,12 +286,16 @@ class SeeingThresholds(ThresholdSection):
     """It grows by this many times the row's median mismatch, beyond the same font's."""
     font_size_share: float = 0.16
     """In another typeface, a ratio of sizes up to this is put down to the typeface."""
+    font_weight_share: float = 0.35
+    """So is a ratio of inks up to this."""
     size_agreement: float = 1.4
     """A change of size is at most this many times the lesser of the changes in width and in height."""
     like_width: float = 0.06
     """The ratio of widths between like fonts of one size."""
     same_slant: float = 0.35
     """The ratio by which leaning stems may gain on straight ones in the same slant."""
+    known_slant: float = 0.2
+    """The same where the page's style says italic, and the source's stems stand straight."""
     same_line: float = 0.3
     """The share of a text's length by which its underline may differ."""
     same_strike: float = 0.5
@@ -272,6 +304,8 @@ class SeeingThresholds(ThresholdSection):
     """The difference between two colours of text that is the same, in CIE94 units."""
     hue_noise: float = 0.12
     """It grows by this share of the difference in hue between the text and its ground."""
+    highlight_depth: float = 0.6
+    """A highlight ends within this share of its text's height above and below it."""
     legible_px: float = 6.0
     """Text whose ink is thinner than this, and than the source's, counts as partly missing."""
     legible_contrast: float = 36.0
@@ -302,14 +336,16 @@ class SeeingThresholds(ThresholdSection):
     """The difference between two corners' radii that is the same."""
     same_radius_share: float = 0.2
     """It grows by this share of the larger."""
-    same_border: float = 14.0
+    same_border: float = 9.0
     """The difference between two borders that is the same, as contrast of 255 times pixels."""
     hue_lag_px: float = 0.8
     """So many pixels of the difference in hue across an edge are no border."""
+    edge_ringing_px: float = 0.04
+    """Nor are so many pixels of its whole contrast."""
     same_shadow: float = 14.0
     """The same for shadows."""
-    trim_share: float = 0.5
-    """Both grow by this share of the stronger."""
+    trim_share: float = 1.0
+    """Both grow by this share of the weaker."""
     shadow_step_share: float = 0.45
     """No step in a shadow is more than this share of its whole fade."""
     same_rule: float = 0.4
@@ -344,6 +380,10 @@ class SeeingThresholds(ThresholdSection):
     """Blank room above and below all else that is not counted as padding."""
     neighbours: int = 4
     """An element's place down the page is measured from the best of this many near it, above or beside."""
+    edges_searched: int = 150
+    """They are looked for among so many edges above it."""
+    most_gaps: int = 6
+    """Its loss is shared among this many of the wrong gaps above it, the largest."""
     paragraph_leading: float = 2.6
     """The lines of a paragraph follow within this many heights."""
     paragraph_sizes: float = 1.5
@@ -382,6 +422,8 @@ class CostThresholds(ThresholdSection):
     """A rule or a box's outline counts as text of this height."""
     plain_contrast: float = 60.0
     """With less contrast than this, of 255, it counts less."""
+    faint_power: float = 0.75
+    """It counts by its share of that contrast, to this power."""
     plain_spread: float = 24.0
     """So does a picture whose colours have a smaller standard deviation."""
     invented_cost: float = 0.5
@@ -428,6 +470,8 @@ class CostThresholds(ThresholdSection):
     """Or as a ratio of widths."""
     cost_text_colour: float = 0.5
     """The colour of text."""
+    cost_highlight: float = 0.4
+    """A highlight behind words."""
     half_ink: float = 20.0
     """For text, icons and rules, in CIE94 units."""
     cost_fill: float = 0.8
@@ -496,8 +540,12 @@ class GroupingThresholds(ThresholdSection):
     """Two wrong colours are alike within this many CIE76 units."""
     patch_px: float = 640.0
     """A loss's patch takes in its other faults up to this width, and half this height."""
+    icon_px: float = 12.0
+    """A loss calls an icon a mark if it is thinner than this, or twice as long as the least picture."""
     least_loss: float = 0.0002
     """A loss that costs less fidelity than this is not listed."""
+    least_weight: float = 1.0
+    """On a large page it is, if it costs as much as an element of this weight."""
     most_grouped: int = 600
     """Beyond so many faults of one sort, the smallest are one loss."""
     glance_extent: float = 120.0

@@ -20,11 +20,6 @@ from vhsite.source.elements import Element
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import COSTS, SEEING
 
-_LOOK_BACK = 150
-"""Only so many edges above one are searched for its neighbours."""
-_MOST_CAUSES = 6
-"""An element's loss is shared among this many of the gaps above it, the largest."""
-
 
 @dataclass(eq=False)
 class Block:
@@ -123,7 +118,7 @@ def _follows(upper: Box, lower: Box) -> bool:
 def _as_paragraph(lines: list[Block]) -> list[Block]:
     """Lines that break as in the source stand alone. Others are one block, since no line has a place of its own."""
     pairs = [line.pairs[0] for line in lines]
-    rows = [row[0][1] for pair in pairs if pair.span for row in pair.span.rows]
+    rows = [Box.around(box for _, box in row) for pair in pairs if pair.span for row in pair.span.rows]
     count = 1 + sum(not are_level(*both) for both in pairwise(rows))
     if len(rows) == count == len(lines):
         return lines
@@ -157,7 +152,7 @@ def _judge_across(block: Block, width: int) -> None:
         block.charge(block.fault(kind, f"lies {abs(move):.0f} px too far {way}", way, 0, move), COSTS.cost_place * lost)
     if block.has_size and (lost := _resized(ours.width, theirs.width, block.subject)):
         way = "wide" if end > start else "narrow"
-        fault = block.fault("graphic size", _size_said(ours, theirs, way), way, 0, end - start)
+        fault = block.fault("graphic size", _size_said(ours, theirs), way, 0, end - start)
         block.charge(fault, COSTS.cost_extent * lost)
 
 
@@ -168,8 +163,15 @@ def _resized(expected: float, actual: float, subject: Element) -> float:
     )
 
 
-def _size_said(expected: Box, actual: Box, way: str) -> str:
-    return f"is too {way}: {size_of(actual)} instead of {size_of(expected)}"
+def _size_said(expected: Box, actual: Box) -> str:
+    """Names each side that is wrong by at least half as much as the other."""
+    errors = [math.log(max(theirs, 1) / max(ours, 1)) for ours, theirs in zip(expected[2:], actual[2:], strict=True)]
+    ways = [
+        f"too {words[error > 0]}"
+        for error, words in zip(errors, (("narrow", "wide"), ("short", "tall")), strict=True)
+        if 2 * abs(error) >= max(map(abs, errors))
+    ]
+    return f"is {' and '.join(ways)}: {size_of(actual)} instead of {size_of(expected)}"
 
 
 def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
@@ -189,7 +191,7 @@ def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
     # Blank room above the first element is a wrong gap for all that follows, if the page too begins with it.
     first = edges[0] if edges[0].block.actual.y <= min(block.actual.y for block in blocks) else None
     for at, edge in enumerate(edges):
-        above = slice(max(0, at - _LOOK_BACK), at)
+        above = slice(max(0, at - SEEING.edges_searched), at)
         away = edge.y - level[above] + np.maximum(0, np.maximum(left[above] - right[at], left[at] - right[above]))
         nearest = np.argsort(away, kind="stable")[: SEEING.neighbours]
         anchors: list[_Edge | None] = [edges[above.start + other] for other in nearest.tolist()]
@@ -204,7 +206,7 @@ def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
         edge.path, edge.causes = _path_by(edge.anchor, edge), edge.anchor.causes if edge.anchor else ()
         if step := edge.path - (edge.anchor.path if edge.anchor else 0):
             causes = sorted([*edge.causes, (step, _gap_fault(edge))], key=lambda cause: -cause[0])
-            edge.causes = tuple(causes[:_MOST_CAUSES])
+            edge.causes = tuple(causes[: SEEING.most_gaps])
     return edges
 
 
@@ -225,7 +227,7 @@ def _gap_fault(edge: _Edge) -> Fault:
             wrapping.said += f"; it is {abs(taller):.0f} px too {way}" * (abs(taller) > SEEING.same_place_px)
             return wrapping
         if abs(taller) > SEEING.same_place_px:
-            return block.fault("graphic size", _size_said(block.expected, block.actual, way), way, 1, step)
+            return block.fault("graphic size", _size_said(block.expected, block.actual), way, 1, step)
     if abs(step) <= SEEING.same_place_px:
         anchor, step = None, edge.drop
     way = "low" if step > 0 else "high"
@@ -254,7 +256,7 @@ def _judge_down(edge: _Edge, reach: int) -> None:
         ]
         taller = theirs.height - ours.height
         way = "tall" if taller > 0 else "short"
-        fault = inside[0] if inside else block.fault("graphic size", _size_said(ours, theirs, way), way, 1, taller)
+        fault = inside[0] if inside else block.fault("graphic size", _size_said(ours, theirs), way, 1, taller)
         block.charge(fault, COSTS.cost_extent * lost)
 
 

@@ -16,9 +16,9 @@ from vhsite.score.matching.overlay import Overlay, overlay
 from vhsite.score.matching.patches import copy_near, looks_same, moved
 from vhsite.score.matching.shapes import find_likeness
 from vhsite.score.matching.target import Target
-from vhsite.score.matching.text_faults import judge_reading, judge_text, rendering_of
+from vhsite.score.matching.text_faults import judge_highlights, judge_reading, judge_text, rendering_of
 from vhsite.score.matching.text_match import Drift, is_other_text, is_unread, match_text
-from vhsite.score.matching.words import WordSpan
+from vhsite.score.matching.words import WordSpan, with_signs
 from vhsite.source.banks import Line
 from vhsite.source.elements import Element
 from vhsite.store.base import Box
@@ -41,6 +41,7 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
     )
     for at, span in spans.items():
         line, pair = bank.lines[at], pairs[at]
+        span = spans[at] = with_signs(span, line.text, capture.words)
         pair.page, pair.span = Element("text", span.box, text=span.text), span
         if not line.required:
             continue
@@ -67,6 +68,12 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
     rendering = rendering_of(list(overlays.values()), copies)
     for at, seen in overlays.items():
         line, span = bank.lines[at], spans[at]
+        styles = [capture.elements[capture.words[word].element] for word in span.words] if capture.elements else []
+        if not (line.vertical or capture.textless is None) and judge_highlights(
+            pairs[at], seen, target.pixels, capture.textless
+        ):
+            judge_reading(pairs[at], line, read=bank.was_read(line), unread=is_unread(bank, line, span.text))
+            continue
         judge_text(
             pairs[at],
             line,
@@ -75,11 +82,10 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
             partial(_is_copy, seen, target.pixels, page, (line.box.x - expected[at].x, line.box.y - expected[at].y)),
             read=bank.was_read(line),
             unread=is_unread(bank, line, span.text),
+            is_italic=any(style.italic for style in styles),
         )
         _judge_ends(pairs[at], line, seen, page)
-        _judge_stretch(
-            pairs[at], seen, capture.elements[capture.words[span.words[0]].element].stretch if capture.elements else 0
-        )
+        _judge_stretch(pairs[at], seen, styles[0].stretch if styles else 0)
     return pairs, strays
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import as_row
 from vhsite.primitives.text import blurred, is_right_to_left, key_of
+from vhsite.score.matching.wording import whole_words
 from vhsite.score.matching.words import WordSpan
 from vhsite.source.banks import Line
 from vhsite.source.elements import Values
@@ -53,6 +56,10 @@ class Overlay:
     """The median and the mean mismatch along the line."""
     with_icons: bool = False
     """OCR read icons among the words, so the line was laid over the page's whole row as one word."""
+    dropped: tuple[tuple[str, Box], ...] = ()
+    """Words within the line that the page lacks, each with its box on the source."""
+    added: tuple[tuple[str, Box, int], ...] = ()
+    """Words of the page that the line lacks, each with its box and the index of the word that follows it."""
 
 
 Row = list[tuple[str, Box]]
@@ -70,6 +77,9 @@ class _Fitting(NamedTuple):
     by_blanks: bool = True
     """Words end at the source's blanks. Else the line is stretched evenly."""
     with_icons: bool = False
+    dropped: tuple[tuple[int, str], ...] = ()
+    """Words of the line that are passed over, each after so many of the page's."""
+    added: tuple[tuple[str, Box, int], ...] = ()
 
 
 def overlay(
@@ -90,12 +100,15 @@ def overlay(
     chosen = _Fitting(ours, as_row(line.box, line.vertical), rows, theirs, lacking)
     best = _laid(chosen, line.vertical)
     trials: list[Callable[[_Fitting, Overlay], Iterator[_Fitting]]] = [_evenly]
+    if not (unread or is_right_to_left(span.text)) and key_of(line.text).letters != key_of(span.text).letters:
+        trials.insert(0, partial(_by_whole_words, line.text))
     if read and not line.vertical:
         trials += [partial(_lowered, source, page), partial(_without_signs, line.text), _shortened]
         trials += [partial(_with_icons, line.box, page)] * has_icons(line.text, span.text)
     for trial in trials:
         for fitting in trial(chosen, best):
-            if (other := _laid(fitting, line.vertical)).mean < LETTERING.better_share * best.mean:
+            share = LETTERING.better_share if (fitting.dropped, fitting.added) == (chosen.dropped, chosen.added) else 1
+            if (other := _laid(fitting, line.vertical)).mean < share * best.mean:
                 chosen, best = fitting, other
     is_whole = chosen.with_icons or (chosen.place == line.box and not any(chosen.lacking))
     return replace(best, lacking=(0, 0) if is_whole else lacking, with_icons=chosen.with_icons)
@@ -103,6 +116,19 @@ def overlay(
 
 def _around(row: Row) -> Box:
     return Box.around(box for _, box in row)
+
+
+def _by_whole_words(line: str, fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
+    """Without the words that, by the reading, only one side has."""
+    dropped, added = whole_words(line, seen.texts)
+    numbers, boxes = count(), [box for row in fitting.rows for _, box in row]
+    rows = [[word for word in row if next(numbers) not in added] for row in fitting.rows]
+    if (dropped or added) and all(rows):
+        yield fitting._replace(
+            rows=rows,
+            dropped=tuple((at - bisect_left(added, at), text) for at, text in dropped.items()),
+            added=tuple((seen.texts[at], boxes[at], at - bisect_left(added, at)) for at in added),
+        )
 
 
 def _evenly(fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
@@ -186,7 +212,8 @@ def _laid(fitting: _Fitting, vertical: bool) -> Overlay:
     ours, place, rows, letterings, lacking, *_ = fitting
     texts, boxes = [text for row in rows for text, _ in row], [box for row in rows for _, box in row]
     starts, stops = np.array([box.x for box in boxes], float), np.array([box.right for box in boxes], float)
-    firsts, lasts = _word_ends(fitting, starts, stops, sum(map(len, texts)))
+    ends_of_words, ends_of_dropped = _word_ends(fitting, starts, stops, sum(map(len, texts)))
+    firsts, lasts = ends_of_words.T
     sums, strongest, worst, along, drops, taller, done = [], [], [], [], [], 0.0, 0
     for row, theirs in zip(rows, letterings, strict=True):
         words = slice(done, done := done + len(row))
@@ -204,10 +231,10 @@ def _laid(fitting: _Fitting, vertical: bool) -> Overlay:
         here, there = (side.sums(at[:1], at[-1:]) for side, at in zip((ours, theirs), ends, strict=True))
         drops += [float(there.middle[0] - here.middle[0])] * len(row)
         taller += len(row) / len(boxes) * math.log(there.spread[0] / here.spread[0])
-    found = [
-        as_row(Box(first, place.y, last - first, place.height), vertical)
-        for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True)
-    ]
+    found, passed = (
+        [as_row(Box(first, place.y, last - first, place.height), vertical) for first, last in each.tolist()]
+        for each in (ends_of_words, ends_of_dropped)
+    )
     source = Side(found, ours.sums(firsts, lasts), ours.strongest(firsts, lasts), ours.ground)
     drawn = Side(
         [as_row(box, vertical) for box in boxes], Sums(*np.hstack(sums)), np.concatenate(strongest), theirs.ground
@@ -225,6 +252,8 @@ def _laid(fitting: _Fitting, vertical: bool) -> Overlay:
         np.array(worst, float),
         float(columns[len(columns) // 2]),
         float(columns.mean()),
+        dropped=tuple((text, box) for (_, text), box in zip(fitting.dropped, passed, strict=True)),
+        added=tuple((text, as_row(box, vertical), at) for text, box, at in fitting.added),
     )
 
 
@@ -243,19 +272,22 @@ def lacking_ends(line: str, words: str) -> tuple[int, int]:
 
 
 def _word_ends(fitting: _Fitting, starts: Values, stops: Values, characters: int) -> tuple[Values, Values]:
-    """Where the page's words start and stop in the source's line: at the blanks that best share it out so."""
+    """Where the page's words start and stop in the source's line, and the dropped ones: at the blanks that fit best."""
     ours, place, lacking = fitting.ours, fitting.place, fitting.lacking
     space = LETTERING.space_share * place.height
     advance = (stops - starts).sum() / characters
-    head, tail = ([max(count * advance, place.height)] if count else [] for count in lacking)
+    head, tail = ([max(letters * advance, place.height)] if letters else [] for letters in lacking)
+    before = [len(head) + at for at, _ in fitting.dropped]
     widths = np.array([*head, *(stops - starts), *tail])
+    if before:
+        widths = np.insert(widths, before, [advance * len(text) for _, text in fitting.dropped])
     shares = np.cumsum(widths)
     begins, ends = ours.gaps()
     inner = (begins > place.x) & (ends < place.right) & (ends - begins >= min(2, space / 2))
     begins, ends = begins[inner], ends[inner]
     # The page's words in one row with plain spaces, and the columns of that row whose places in the source are known.
     row = np.column_stack([shares - widths, shares]) + space * np.arange(len(widths))[:, None]
-    if len(widths) > 1 and not head and not tail and (between := starts[1:] - stops[:-1]).min() >= 0:
+    if 1 < len(widths) == len(starts) and (between := starts[1:] - stops[:-1]).min() >= 0:
         row += np.r_[0, np.cumsum((np.minimum(between, space) if fitting.by_blanks else between) - space)][:, None]
     known, places = [0.0], [place.x]
     if fitting.by_blanks and len(begins) and len(widths) > 1:
@@ -274,5 +306,8 @@ def _word_ends(fitting: _Fitting, starts: Values, stops: Values, characters: int
             if is_own and spaces[blank] and begins[blank] > places[-1]:
                 known += [row[word, 1], row[word + 1, 0]]
                 places += [begins[blank], ends[blank]]
-    found = np.interp(row[len(head) : len(widths) - len(tail)], [*known, row[-1, 1]], [*places, place.right])
-    return found[:, 0], np.maximum(found[:, 1], found[:, 0] + 1)
+    found = np.interp(row, [*known, row[-1, 1]], [*places, place.right])
+    found[:, 1] = np.maximum(found[:, 1], found[:, 0] + 1)
+    is_dropped = np.zeros(len(found), bool)
+    is_dropped[[at + earlier for earlier, at in enumerate(before)]] = True
+    return found[~is_dropped][len(head) : len(head) + len(starts)], found[is_dropped]

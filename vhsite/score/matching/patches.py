@@ -11,8 +11,8 @@ from cv2.typing import MatLike
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.differences import regions_of
-from vhsite.primitives.pixels import Mask, window
-from vhsite.source.elements import largest_channel
+from vhsite.primitives.pixels import Mask, common_colour, window
+from vhsite.source.elements import Element, largest_channel
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import FINDING, MATCHING, SEEING
 
@@ -62,6 +62,39 @@ def best_place(box: Box, pixels: Pixels, other: Pixels, expected: Box, *, alike:
     )
     down, across = divmod(int(np.argmin(errors * (100 + away))), errors.shape[1])
     return moved(box, left + across - columns.start, top + down - rows.start)
+
+
+def spread_of(pixels: Pixels, box: Box, pad: int = 0) -> float:
+    """The standard deviation of the colours in a box, in the channel that varies most. It is 0 off the picture."""
+    patch = pixels[window(box, pad)]
+    return float(cv2.meanStdDev(patch)[1].max()) if patch.size else 0.0
+
+
+def box_around(contents: Box, pixels: Pixels) -> Element:
+    """The flat area on which some elements lie, as far as it reaches from their box in each direction."""
+    height, width = pixels.shape[:2]
+    rows, columns = window(contents)
+    along = np.linspace(0, 1, MATCHING.rays)
+    across = np.minimum(columns.start + along * contents.width, width - 1).astype(np.intp)
+    down = np.minimum(rows.start + along * contents.height, height - 1).astype(np.intp)
+    # The median of several rays passes the small things that lie in the way of one.
+    upright, level = (
+        np.sort(rays, axis=1)[:, len(along) // 2] for rays in (pixels[:, across], pixels[down].swapaxes(0, 1))
+    )
+    start = FINDING.text_margin_px
+    profiles = [
+        upright[: max(0, rows.start - start)][::-1],
+        upright[rows.stop + start :],
+        level[: max(0, columns.start - start)][::-1],
+        level[columns.stop + start :],
+    ]
+    reaches = []
+    for profile in (each.astype(np.int16) for each in profiles):
+        steps = np.flatnonzero(np.abs(profile[2:] - profile[:-2]).max(axis=1, initial=0) > FINDING.edge_step / 2)
+        reaches.append(start + (int(steps[0]) + 2 if len(steps) else len(profile)))
+    top, left = max(0, rows.start - reaches[0]), max(0, columns.start - reaches[2])
+    box = Box(left, top, min(width, columns.stop + reaches[3]) - left, min(height, rows.stop + reaches[1]) - top)
+    return Element("box", box, common_colour(pixels[window(box)][:: 1 + round(box.height) // 64]))
 
 
 def _edges(patch: Pixels) -> Pixels:

@@ -15,7 +15,7 @@ import numpy as np
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.pixels import Mask, window
 from vhsite.score.matching.faults import Pair, colour_difference, in_hex, ramp, severity, to_lab
-from vhsite.score.matching.patches import best_place, changes_in, copy_near, looks_same, moved, same_scene
+from vhsite.score.matching.patches import best_place, changes_in, copy_near, looks_same, moved, same_scene, spread_of
 from vhsite.source.elements import (
     INSIDE,
     Element,
@@ -44,9 +44,30 @@ def find_copy(element: Element, pixels: Pixels, other: Pixels, moves: Values) ->
                 return found
             if shown and looks_same(pixels, element.box, other, expected, FINDING.rim_px, exactly=True):
                 return expected
-        elif place := copy_near(element.box, pixels, other, expected, exactly=element.kind == "text"):
+            continue
+        place = copy_near(element.box, pixels, other, expected, exactly=element.kind == "text")
+        if place and (element.kind != "icon" or _is_same_icon(pixels, element.box, other, place)):
             return place
     return None
+
+
+def find_moved(element: Element, pixels: Pixels, other: Pixels, place: Box) -> Box | None:
+    """Where a shape that was paired with a place shows as a copy. There it may have run together with a neighbour."""
+    box = element.box
+    wider, taller = place.width - box.width, place.height - box.height
+    if min(abs(wider), abs(taller)) > SEEING.same_extent_px or (
+        element.patch is None and max(abs(wider), abs(taller)) > FINDING.border_px
+    ):
+        return None
+    start = np.array([place.x - box.x, place.y - box.y])
+    return find_copy(element, pixels, other, start + np.array([[0, 0], [wider, taller]]))
+
+
+def _is_same_icon(pixels: Pixels, box: Box, other: Pixels, place: Box) -> bool:
+    """So few pixels make a small icon that one may pass for another, if their shapes are not compared too."""
+    if looks_same(pixels, box, other, place, exactly=True):
+        return True
+    return 1 - float(_outline(pixels[window(box, 2)]) @ _outline(other[window(place, 2)])) <= SEEING.same_drawing
 
 
 def find_likeness(element: Element, pixels: Pixels, other: Pixels, moves: Values) -> tuple[Box, float]:
@@ -60,7 +81,7 @@ def find_likeness(element: Element, pixels: Pixels, other: Pixels, moves: Values
             if is_rule and rule_at(other, place):
                 return place, 1.0
             patches = [picture[window(box, 2)] for picture, box in ((pixels, element.box), (other, place))]
-            ours, theirs = (float(cv2.meanStdDev(patch)[1].max()) for patch in patches)
+            ours, theirs = spread_of(pixels, element.box, 2), spread_of(other, place, 2)
             plain = min(1.0, SEEING.fainter_factor * theirs / max(ours, 1))
             offers.append((place, plain * float(_outline(patches[0]) @ _outline(patches[1]))))
     return max(offers, key=lambda offer: offer[1], default=(element.box, 0.0))
@@ -79,7 +100,8 @@ def judge_shapes(pair: Pair, source: Pixels, page: Pixels) -> None:
     elif _has_other_rim(ours, theirs, source, page):
         pair.charge("shape", COSTS.cost_corners, _OTHER_RIM, "rim")
     elif not (
-        abs(ours.box.area - theirs.box.area) <= sum(ours.box[2:]) and looks_same(source, ours.box, page, theirs.box)
+        abs(ours.box.area - theirs.box.area) <= sum(ours.box[2:])
+        and looks_same(source, ours.box, page, theirs.box, exactly=ours.kind == "icon")
     ):
         _judge_drawing(pair, ours, theirs, source, page)
         if (
@@ -96,6 +118,14 @@ def judge_part_of_box(pair: Pair, shown: float, source: Pixels, page: Pixels) ->
     pair.charge("shape", 1 - shown, "has only a part of its outline", "part")
     _, ours, theirs = _fill_difference(pair.source, source, pair.page.box, page)
     _charge_colour(pair, "ground colour", COSTS.cost_fill, ours, theirs, SEEING.same_fill)
+
+
+def judge_holder(pair: Pair, source: Pixels, page: Pixels) -> None:
+    """Charge a box whose pair was found around its contents, with an outline too faint or broken for the finder."""
+    assert pair.source and pair.page
+    ours, theirs = (np.array(each.colour) for each in (pair.source, pair.page))
+    _charge_colour(pair, "ground colour", COSTS.cost_fill, ours, theirs, SEEING.same_fill)
+    _judge_trim(pair, pair.source, pair.page, source, page)
 
 
 def find_retouched(pair: Pair, source: Pixels, page: Pixels, moves: Values, ignored: Sequence[Box]) -> None:
@@ -126,9 +156,7 @@ def _charge_changes(pair: Pair, source: Pixels, page: Pixels, place: Box, share:
     if not (spot and pair.source) or min(spot[2:]) <= FINDING.outline_px:
         return
     there = moved(spot, place.x - pair.source.box.x, place.y - pair.source.box.y)
-    ours, theirs = (
-        float(cv2.meanStdDev(pixels[window(box, 1)])[1].max()) for pixels, box in ((source, spot), (page, there))
-    )
+    ours, theirs = spread_of(source, spot, 1), spread_of(page, there, 1)
     kind, said = "wrong icon" if max(spot[2:]) < FINDING.picture_px else "wrong picture", "differs in a part"
     if min(ours, theirs) * SEEING.plain_factor < max(ours, theirs):
         kind, said = (
@@ -177,7 +205,11 @@ def _distinct(moves: Values) -> list[tuple[int, int]]:
 
 
 def _soft_sides(pixels: Pixels, box: Box) -> Values:
-    return np.asarray(cv2.GaussianBlur(side_profiles(pixels, box), (7, 1), SEEING.eye_blur_px), float)
+    return _softened(side_profiles(pixels, box))
+
+
+def _softened(sides: Values) -> Values:
+    return np.asarray(cv2.GaussianBlur(sides, (7, 1), SEEING.eye_blur_px), float)
 
 
 def _find_sides(box: Box, pixels: Pixels, other: Pixels, expected: Box) -> tuple[Box, float]:
@@ -189,7 +221,7 @@ def _find_sides(box: Box, pixels: Pixels, other: Pixels, expected: Box) -> tuple
     slides = np.arange(2 * _EDGE.start + 1)
     errors = np.abs(theirs[:, slides].swapaxes(2, 3) - ours[:, None]).sum(axis=(2, 3))
     strength = np.abs(ours).sum(axis=(1, 2))
-    shows = (strength > 2 * FINDING.edge_step) & ~_at_edges(box, pixels)
+    shows = (strength > 2 * FINDING.edge_step) & ~at_edges(box, pixels)
     found = shows & (errors.min(axis=1) < SEEING.side_share * strength)
     top, bottom, left, right = (found * (errors.argmin(axis=1) - _EDGE.start)).tolist()
     place = Box(
@@ -199,13 +231,13 @@ def _find_sides(box: Box, pixels: Pixels, other: Pixels, expected: Box) -> tuple
         max(1, expected.height + top + bottom),
     )
     # A side at the edge of the picture does not show, but the box must still reach that edge.
-    if (_at_edges(box, pixels) & ~_at_edges(place, other))[[0, 2, 3]].any():
+    if (at_edges(box, pixels) & ~at_edges(place, other))[[0, 2, 3]].any():
         return place, 0.0
     lengths = np.array([box.width, box.width, box.height, box.height])
     return place, float(lengths[found].sum() / lengths[shows].sum()) if shows.any() else 1.0
 
 
-def _at_edges(box: Box, pixels: Pixels) -> Mask:
+def at_edges(box: Box, pixels: Pixels) -> Mask:
     """Whether a box reaches the top, the bottom, the left and the right of a picture."""
     height, width = pixels.shape[:2]
     return np.array([box.y, height - box.bottom, box.x, width - box.right]) <= SEEING.same_place_px
@@ -266,25 +298,34 @@ def _judge_outline(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
     free = SEEING.same_radius_px + SEEING.same_radius_share * max(radii)
     way = "round" if radii[1] > radii[0] else "square"
     said = f"has corners that are too {way}: a radius of about {theirs.radius:.0f} px instead of {ours.radius:.0f} px"
-    pair.charge("shape", COSTS.cost_corners * severity(radii[1] - radii[0], free, COSTS.half_radius_px), said, way)
-    our_border, our_shadow, our_outside = _trim(source, ours.box)
-    their_border, their_shadow, their_outside = _trim(page, theirs.box)
+    lost, side = severity(radii[1] - radii[0], free, COSTS.half_radius_px), min(max(*radii, FINDING.rim_px), most)
+    # JPEG and resampling wear a square corner down, so the corners themselves must differ too.
+    if lost and not all(
+        looks_same(source, _corner(ours.box, side, at), page, _corner(theirs.box, side, at)) for at in (0, 1)
+    ):
+        pair.charge("shape", COSTS.cost_corners * lost, said, way)
+    _judge_trim(pair, ours, theirs, source, page)
+
+
+def _judge_trim(pair: Pair, ours: Element, theirs: Element, source: Pixels, page: Pixels) -> None:
+    our_border, our_shadow, our_outside = _trim(source, ours)
+    their_border, their_shadow, their_outside = _trim(page, theirs)
     for name, wanted, drawn, least, cost in (
         ("border", our_border, their_border, SEEING.same_border, COSTS.cost_border),
         ("shadow", our_shadow, their_shadow, SEEING.same_shadow, COSTS.cost_shadow),
     ):
         strengths = np.abs(wanted).max(axis=1), np.abs(drawn).max(axis=1)
-        beyond = np.abs(drawn - wanted).max(axis=1) - SEEING.trim_share * np.maximum(*strengths)
+        beyond = np.abs(drawn - wanted).max(axis=1) - SEEING.trim_share * np.minimum(*strengths)
         second, at = np.argsort(beyond, kind="stable")[-2:].tolist()
         # One side alone is believed only for a border, and not where something else lies beyond it.
         if name == "shadow" or np.abs(our_outside[at] - their_outside[at]).max() > FINDING.mark_contrast:
             at = second
-        if strengths[0][at] < least:
+        if strengths[0].max() < least:
             said = f"has a {name} that the source's lacks"
-        elif strengths[1][at] < least:
+        elif strengths[1].max() < least:
             said = f"lacks the source's {name}"
         else:
-            said = f"has a {name} of another colour or strength"
+            said = f"has another {name} than the source's"
         pair.charge("shape", cost * severity(max(0, beyond[at]), least, least), said, said)
 
 
@@ -296,9 +337,12 @@ def _sharpness(pixels: Pixels, box: Box) -> float:
     return float((steps[shows] / whole[shows]).max()) if shows.any() else 1.0
 
 
-def _trim(pixels: Pixels, box: Box) -> tuple[Values, Values, Values]:
+def _trim(pixels: Pixels, element: Element) -> tuple[Values, Values, Values]:
     """Each side's border and shadow, as sums of RGB across it that blur does not change, and the colour outside."""
-    sides = _soft_sides(pixels, box)
+    sides = side_profiles(pixels, element.box)
+    # Text may come close to the side, so the innermost part is taken to be as the depth that is most like the fill.
+    clear = np.abs(sides[:, : INSIDE - 1] - element.colour).max(axis=2).argmin(axis=1)
+    sides = _softened(np.take_along_axis(sides, np.maximum(np.arange(sides.shape[1]), clear[:, None])[..., None], 1))
     inner, outer = sides[:, _EDGE.start - 2, None], sides[:, _EDGE.stop - 1, None]
     edge = sides[:, _EDGE.start - 1 : _EDGE.stop - 1]
     # A border is what no mixture of the colours on its two sides explains.
@@ -309,6 +353,7 @@ def _trim(pixels: Pixels, box: Box) -> tuple[Values, Values, Values]:
     border = (edge - inner - mixed * way).sum(axis=1)
     # JPEG lets the hue lag behind the lightness at an edge between two hues.
     lag = SEEING.hue_lag_px * np.ptp(way[:, 0], axis=1, keepdims=True)
+    lag += SEEING.edge_ringing_px * np.abs(way[:, 0]).max(axis=1, keepdims=True)
     border = np.sign(border) * np.maximum(np.abs(border) - lag, 0)
     beyond = sides[:, _EDGE.stop - 1 :]
     steps = np.diff(beyond.mean(axis=2), axis=1)
@@ -383,7 +428,7 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
         "is not quite the same, in its colours or its cut",
     )
     if is_plain:
-        said = "is a plain box on the page" if theirs.kind == "box" else "is a drawing on the page"
+        said = "is a plain box on the page" if theirs.kind == "box" else "is plain in the source, but not on the page"
     elif unlike > 1 / 2:
         said = "shows something else"
     elif blurred > max(unlike, recoloured):

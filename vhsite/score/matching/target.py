@@ -11,7 +11,7 @@ import numpy as np
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import paragraphs_of
-from vhsite.source.banks import TextBank
+from vhsite.source.banks import Line, TextBank
 from vhsite.source.elements import Element, find_shapes, mark_at
 from vhsite.source.lettering import Lettering, lettering_in
 from vhsite.store.base import Box
@@ -40,11 +40,18 @@ class Target:
 def prepare(bank: TextBank, pixels: Pixels) -> Target:
     """Find and measure the elements of a source, from its picture and its lines."""
     lines = bank.lines
-    texts = [replace(mark_at(pixels, line.box), kind="text", text=line.text if line.legible else "") for line in lines]
+    texts = [replace(mark_at(pixels, line.box), kind="text", text=_words_of(line)) for line in lines]
     letterings = [lettering_in(pixels, line.box, vertical=line.vertical) for line in lines]
     required = iter(text_weights([line.box for line in lines if line.required]))
     weights = [next(required) if line.required else 0.0 for line in lines]
     return Target(bank, pixels, texts, letterings, weights)
+
+
+def _words_of(line: Line) -> str:
+    """What a line is called: its reading, without what may be an icon or a marker at either end."""
+    if not line.legible:
+        return ""
+    return line.text[line.core.start : line.core.stop] if line.core else line.text
 
 
 def weight_of(element: Element) -> float:
@@ -52,16 +59,17 @@ def weight_of(element: Element) -> float:
     box = element.box
     if element.kind in ("box", "rule"):
         length = 2 * (box.width + box.height) if element.kind == "box" else max(box[2:])
-        plain = min(1.0, element.contrast / COSTS.plain_contrast) ** 0.5
+        plain = min(1.0, element.contrast / COSTS.plain_contrast) ** COSTS.faint_power
         return float(
             plain
             * (COSTS.weight_box if element.kind == "box" else 1)
             * (length * COSTS.line_px) ** COSTS.prominence_power
         )
     if element.kind == "picture" and element.patch is not None:
-        # A faint pattern is hardly a picture.
+        # A faint pattern is hardly a picture, and a sparse drawing is less than its box.
         plain = min(1.0, float(cv2.meanStdDev(element.patch)[1].max()) / COSTS.plain_spread)
-        return float(plain * COSTS.weight_picture * box.area**COSTS.prominence_power)
+        seen = (box.area * min(element.area, box.area)) ** 0.5
+        return float(plain * COSTS.weight_picture * seen**COSTS.prominence_power)
     factor = COSTS.weight_icon if element.kind == "icon" else 1.0
     return float(factor * box.area**COSTS.prominence_power)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,12 @@ from vhsite.score.matching.faults import Pair, colour_difference, in_hex, quoted
 from vhsite.score.matching.overlay import Overlay, Side
 from vhsite.source.alphabet import is_unreadable
 from vhsite.source.banks import Line
-from vhsite.source.elements import Values
+from vhsite.source.elements import Values, edges_of
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import COSTS, MATCHING, SEEING
+from vhsite.thresholds.comparison import COSTS, FINDING, MATCHING, SEEING
 
 Flags = NDArray[np.bool_]
+_ACROSS_A_WORD = np.linspace(0, 1, MATCHING.rays)[:, None]
 _SAME_IN_BOTH_CASES = frozenset("cijklopsuvwxyz")
 
 
@@ -64,18 +66,21 @@ def judge_text(
     *,
     read: bool,
     unread: bool,
+    is_italic: bool,
 ) -> None:
     """Charge a pair of texts with all that a reader would see.
 
     `is_copy` says whether the source shows a word of the page, exactly or nearly.
-    `read` says that the line's text came from pixels.
+    `read` says that the line's text came from pixels, and `is_italic` that the page's style makes a word italic.
     """
     judge = _Judge(pair, seen, is_copy)
     is_reworded = judge.shapes() if unread or seen.with_icons else judge.wording(line, read=read)
+    judge.whole_words()
     judge.legibility()
-    is_struck = not unread and min(line.box[2:]) >= SEEING.legible_px and judge.style(is_reworded)
+    is_struck = not unread and min(line.box[2:]) >= SEEING.legible_px and judge.style(is_reworded, is_italic)
     judge.colour_and_weight(rendering, is_reworded or is_struck)
-    is_plain = all(fault.kind == "text colour" for fault, _ in pair.charges)
+    explained = ("text colour", "text weight") if seen.typical > SEEING.plain_font else ("text colour",)
+    is_plain = all(fault.kind in explained for fault, _ in pair.charges)
     judge.size(is_reworded)
     if is_plain:
         judge.typeface()
@@ -90,9 +95,61 @@ def judge_reading(pair: Pair, line: Line, *, read: bool, unread: bool) -> None:
         pair.charge("wrong text", lost, f"reads {quoted(text)}")
 
 
+def judge_highlights(pair: Pair, seen: Overlay, source: Pixels, textless: Pixels) -> bool:
+    """Charge the words that lie on a tight patch of colour on one side only. Returns whether there are any.
+
+    `textless` is the page without its letters.
+    """
+    (shown, our_around), (behind, their_around) = (
+        _in_and_around(source, seen.source),
+        _in_and_around(textless, seen.page),
+    )
+    ours, theirs = (np.sort(each, axis=1)[:, each.shape[1] // 2] for each in (shown, behind))
+    # Between its strokes, the source's word would show the page's ground if it had it.
+    words = (np.abs(shown - theirs[:, None]).max(axis=2) > FINDING.mark_contrast).all(axis=1)
+    if not words.any():
+        return False
+    apart = [np.abs(near - far).max(axis=2).min(axis=0) for near, far in ((ours, our_around), (theirs, their_around))]
+    words &= (np.maximum(*apart) > FINDING.mark_contrast) & (np.minimum(*apart) <= 2 * FINDING.edge_step)
+    if words.any():
+        said = f"lies on {in_hex(theirs[words][0])}; the source's lies on {in_hex(ours[words][0])}"
+        _charge_words(pair, seen, "ground colour", COSTS.cost_highlight, words, said, "highlight")
+    return bool(words.any())
+
+
+def _in_and_around(pixels: Pixels, side: Side) -> tuple[Values, Values]:
+    """Colours from all over each word, as words x samples x RGB; and that above and below it, as 2 x words x RGB."""
+    left, top, right, bottom = edges_of(side.boxes).T
+    depth = SEEING.highlight_depth * (bottom - top).max() + FINDING.text_margin_px
+    rows = np.array([top, (top + bottom) / 2, bottom - 1, top - depth, bottom + depth]).clip(0, len(pixels) - 1)
+    columns = (left + _ACROSS_A_WORD * (right - 1 - left)).clip(0, pixels.shape[1] - 1)
+    colours = pixels[rows[:, None].astype(np.intp), columns.astype(np.intp)].astype(float)
+    return colours[:3].reshape(-1, len(left), 3).swapaxes(0, 1), np.sort(colours[3:], axis=1)[:, len(columns) // 2]
+
+
+def _charge_words(
+    pair: Pair,
+    seen: Overlay,
+    kind: str,
+    lost: float,
+    words: Flags,
+    said: str,
+    way: str = "",
+    value: tuple[float, ...] = (),
+) -> None:
+    """Charge some words of a line. A few count for more than their length, since they stand out."""
+    at, lengths = np.flatnonzero(words).tolist(), seen.source.sums.length
+    if kind != "wrong text" and not words.all():
+        lost *= float(lengths[words].sum() / lengths.sum()) ** COSTS.part_power
+        said = f"has {quoted(joined(seen.texts[at[0] : at[-1] + 1]), 30)}, which {said}"
+    fault = pair.charge(kind, lost, said, way, value)
+    fault.expected, fault.actual = (Box.around(side.boxes[i] for i in at) for side in (seen.source, seen.page))
+
+
 class _Judge:
     def __init__(self, pair: Pair, seen: Overlay, is_copy: Callable[[int, bool], bool]) -> None:
         self.pair, self.seen, self.is_copy = pair, seen, is_copy
+        self._charge = partial(_charge_words, pair, seen)
         self.letters = np.array([sum(map(str.isalnum, text)) for text in seen.texts], float)
         self.shares = seen.source.sums.length / seen.source.sums.length.sum()
         self.noise = 1 + SEEING.word_noise * min(1.0, seen.typical / SEEING.like_font + 1 / 4) / np.sqrt(
@@ -113,6 +170,18 @@ class _Judge:
         seen, text = self.seen, self.pair.span.text if self.pair.span else ""
         head, tail = seen.lacking
         wanted = line.text[head : len(line.text) - tail]
+        if seen.dropped or seen.added:
+            text = joined(seen.texts)
+            for words, _ in seen.dropped:
+                wanted = min(
+                    (
+                        wanted[:at] + wanted[at + len(words) :]
+                        for at in range(len(wanted))
+                        if wanted.startswith(words, at)
+                    ),
+                    key=partial(Levenshtein.distance, text),
+                    default=wanted,
+                )
         said = wording.compare(wanted, text, read=read, doubts=[at - head for at in line.doubts])
         edits = _disputes(wanted, seen.texts, read=read)
         respelt = edits[0] > 0
@@ -144,7 +213,7 @@ class _Judge:
                 (COSTS.cost_other_text - lost) * (share * _unrelated(said.similarity)) ** 0.5 if respelt.any() else 0
             )
             first, last = np.flatnonzero(wrong)[[0, -1]]
-            ours, theirs = _around_difference(line.text, text)
+            ours, theirs = _around_difference(wanted, text)
             if ours == theirs:
                 sentence = f"is not what the source shows at {quoted(joined(seen.texts[first : last + 1]))}"
             else:
@@ -155,6 +224,25 @@ class _Judge:
             kind = "wrong text" if seen.typical > SEEING.other_writing else "typeface"
             self.pair.charge(kind, lost, "has letters of quite other shapes than the source's", "shapes")
         return bool(self.shares[respelt | recased].sum() > SEEING.reworded_share) or seen.typical > SEEING.odd_font
+
+    def whole_words(self) -> None:
+        """The words within the line that only one side has."""
+        seen, pair = self.seen, self.pair
+        length = seen.source.sums.length.sum() + sum(max(box[2:]) for _, box in seen.dropped)
+        for text, box in seen.dropped:
+            lost = COSTS.cost_wrong_word + (COSTS.cost_other_text - COSTS.cost_wrong_word) * max(box[2:]) / length
+            pair.charge("wrong text", lost, f"lacks {quoted(text)}").expected = box
+        if seen.added:
+            texts, boxes, places = zip(*seen.added, strict=True)
+            surplus = sum(max(box[2:]) for box in boxes)
+            lost = COSTS.cost_wrong_word + (COSTS.cost_other_text - COSTS.cost_wrong_word) * surplus / (
+                surplus + length
+            )
+            fault = pair.charge("wrong text", lost, f"has {quoted(joined(list(texts)))}, which the source's lacks")
+            fault.expected, fault.actual = (
+                Box.around(seen.source.boxes[places[0] - 1 : places[-1] + 1]),
+                Box.around(boxes),
+            )
 
     def legibility(self) -> None:
         """Text that is too small or too faint to read, where the source's is not, is partly missing."""
@@ -201,6 +289,7 @@ class _Judge:
                 words,
                 f"is too {way}",
                 way,
+                (bolder,),
             )
 
     def size(self, is_reworded: bool) -> None:
@@ -225,18 +314,21 @@ class _Judge:
             lost = COSTS.cost_size * severity(larger, free, COSTS.half_type_size)
             self._charge("text size", lost, words, f"is {abs(math.expm1(larger)):.0%} too {way}", way, (100 * larger,))
 
-    def style(self, is_reworded: bool) -> bool:
+    def style(self, is_reworded: bool, is_italic: bool) -> bool:
         """Slant, underlines and strikes. Returns whether a strike adds to the ink of one side."""
         ours, theirs = self.seen.source.sums, self.seen.page.sums
         leans = np.log(ours.leaning / ours.upright), np.log(theirs.leaning / theirs.upright)
         # Fonts differ in how straight their stems stand, so the one that leans more must really lean.
         leaning = (leans[1] - leans[0]) * (np.maximum(*leans) > -SEEING.same_slant / 2)
+        slant = SEEING.same_slant
+        if is_italic and np.median(leans[0]) < -SEEING.same_slant / 2:
+            leaning, slant = np.maximum(leans[1] - leans[0], 0), SEEING.known_slant
         underlines, strikes = (
             _only_one(ours.underline / ours.length, theirs.underline / theirs.length),
             _only_one(ours.strike / ours.length, theirs.strike / theirs.length),
         )
         for errors, free, cost, adjective in (
-            (leaning * (not is_reworded), SEEING.same_slant, COSTS.cost_slant, "italic"),
+            (leaning * (not is_reworded), slant, COSTS.cost_slant, "italic"),
             (underlines * ("_" not in "".join(self.seen.texts)), SEEING.same_line, COSTS.cost_underline, "underlined"),
             (strikes, SEEING.same_strike, COSTS.cost_strike, "struck out"),
         ):
@@ -251,7 +343,8 @@ class _Judge:
         seen = self.seen
         slack = 1 + SEEING.word_noise / max(1.0, self.letters.sum())
         wider = seen.wider - _larger(seen)
-        by_shape = COSTS.cost_typeface * severity(seen.typical, SEEING.like_font * slack, COSTS.half_typeface)
+        small = max(1.0, SEEING.small_type_px / max(1.0, min(Box.around(seen.source.boxes)[2:])))
+        by_shape = COSTS.cost_typeface * severity(seen.typical, SEEING.like_font * slack * small, COSTS.half_typeface)
         by_width = COSTS.cost_width * severity(wider, SEEING.like_width * slack, COSTS.half_width)
         said = "is in another typeface"
         if not by_shape and not by_width and seen.typical <= SEEING.same_font and seen.drops[0] == seen.drops[-1]:
@@ -261,14 +354,17 @@ class _Judge:
         if by_width > by_shape:
             way = "wide" if wider > 0 else "narrow"
             said = f"is set {abs(math.expm1(seen.wider)):.0%} too {way}, by its typeface or spacing"
-        # Two fonts of one size may differ a little in how large their letters are.
-        sized = [fault for fault, _ in self.pair.charges if fault.kind == "text size"]
-        is_its_size = bool(by_shape and sized and abs(sized[0].value[0]) <= 100 * SEEING.font_size_share)
-        fault = self.pair.charge(
-            "typeface", max(by_shape, by_width), said + f", and {sized[0].said}" if is_its_size else said, "typeface"
-        )
-        if is_its_size:
-            sized[0].cause = fault
+        # Two fonts of one size and weight may differ a little in how large and how dark their letters are.
+        slight = {"text size": 100 * SEEING.font_size_share, "text weight": SEEING.font_weight_share}
+        effects = [
+            fault
+            for fault, _ in self.pair.charges
+            if by_shape and fault.kind in slight and abs(fault.value[0]) <= slight[fault.kind]
+        ]
+        said = ", and ".join([said, *(fault.said for fault in effects)])
+        typeface = self.pair.charge("typeface", max(by_shape, by_width), said, "typeface")
+        for fault in effects:
+            fault.cause = typeface
 
     def _beyond(self, errors: Values, free: float) -> tuple[Flags, float]:
         """The words whose error is plain, and its mean. If most of the line errs one way, that is all of it."""
@@ -285,19 +381,6 @@ class _Judge:
     def _without_copies(self, words: Flags, slightly: Flags) -> Flags:
         """Leave out the words that the source shows. Those that may differ only `slightly` must be shown exactly."""
         return np.array([flag and not self.is_copy(at, bool(slightly[at])) for at, flag in enumerate(words.tolist())])
-
-    def _charge(
-        self, kind: str, lost: float, words: Flags, said: str, way: str = "", value: tuple[float, ...] = ()
-    ) -> None:
-        """Charge some words of the line. A few count for more than their length, since they stand out."""
-        at = np.flatnonzero(words).tolist()
-        if kind != "wrong text" and not words.all():
-            lost *= float(self.shares[words].sum()) ** COSTS.part_power
-            said = f"has {quoted(joined(self.seen.texts[at[0] : at[-1] + 1]), 30)}, which {said}"
-        fault = self.pair.charge(kind, lost, said, way, value)
-        fault.expected, fault.actual = (
-            Box.around(side.boxes[i] for i in at) for side in (self.seen.source, self.seen.page)
-        )
 
 
 def _unrelated(similarity: float) -> float:

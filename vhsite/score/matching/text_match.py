@@ -26,20 +26,28 @@ class Drift:
     """Where things are expected in one picture, going by how their paired neighbours moved from the other."""
 
     def __init__(self, pairs: Sequence[tuple[Box, Box]]) -> None:
-        self._known, there = edges_of([pair[0] for pair in pairs]), edges_of([pair[1] for pair in pairs])
-        moved = there - self._known
-        self._moves = np.column_stack([moved[:, 0] + moved[:, 2], moved[:, 1] + moved[:, 3]]) / 2
+        self._known = edges_of([pair[0] for pair in pairs])
+        self._moves = edges_of([pair[1] for pair in pairs]) - self._known
+        self._sizes = np.maximum(self._known[:, 2:] - self._known[:, :2], 1)
 
     def moves(self, boxes: Sequence[Box]) -> Values:
-        """For each box, how its nearest paired neighbours moved, the nearest first: boxes x neighbours x 2."""
+        """For each box, how its nearest paired neighbours moved, the nearest first: boxes x neighbours x 2.
+
+        A neighbour that changed its size moved the box as much as its nearest part moved.
+        """
         if not len(self._known):
             return np.zeros((len(boxes), 1, 2))
-        batches = np.array_split(edges_of(boxes), len(boxes) // _BATCH + 1)
-        nearest = [
-            np.argsort(gaps_between(edges, self._known), axis=1, kind="stable")[:, : MATCHING.drift_neighbours]
-            for edges in batches
-        ]
-        return self._moves[np.concatenate(nearest)]
+        edges, further = edges_of(boxes), MATCHING.large_neighbour * np.sqrt(self._sizes.prod(axis=1))
+        distances = (
+            gaps_between(batch, self._known) + further for batch in np.array_split(edges, len(boxes) // _BATCH + 1)
+        )
+        nearest = np.concatenate(
+            [np.argsort(each, kind="stable")[:, : MATCHING.drift_neighbours] for each in distances]
+        )
+        middles, moves = (edges[:, None, :2] + edges[:, None, 2:]) / 2, self._moves[nearest]
+        along = ((middles - self._known[nearest, :2]) / self._sizes[nearest]).clip(0, 1)
+        between: Values = moves[..., :2] + along * (moves[..., 2:] - moves[..., :2])
+        return between
 
     def expected(self, boxes: Sequence[Box]) -> list[Box]:
         """Each box, moved by the median of those moves."""

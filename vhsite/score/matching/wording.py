@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
 from vhsite.primitives.text import TextKey, blurred, key_of
 from vhsite.source.alphabet import as_read
+from vhsite.thresholds.comparison import MATCHING, SEEING
 from vhsite.thresholds.gate_score import GEOMETRY
 
 _DIGIT_TWINS = frozenset(map(frozenset, ["s5", "b8", "b6", "z2", "g9", "q9"]))
@@ -50,6 +51,46 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
     if number or edits > (GEOMETRY.edits_read if read else GEOMETRY.edits_exact) * len(a):
         return Wording(similarity, "the words differ")
     return Wording(similarity)
+
+
+def whole_words(line: str, words: Sequence[str]) -> tuple[dict[int, str], list[int]]:
+    """The words that only one side has, between others that both have.
+
+    Returns those of the line, by the index of the page's word that should follow them; and the indices of the page's.
+    """
+    key = key_of(line)
+    wanted, said = blurred(key.letters), [blurred(key_of(word).letters) for word in words]
+    dropped: dict[int, str] = {}
+    added: list[int] = []
+    at, is_sure = 0, False
+    for index, word in enumerate(said):
+        if not word or index in added:
+            continue
+        found = wanted.find(_opening(said[index:]), at)
+        if wanted.startswith(word, at) and (
+            found < 0 or found == at or wanted.startswith(_opening(said[index:])[: len(word) + 1], at)
+        ):
+            at, is_sure = at + len(word), True
+        elif found > at:
+            if is_sure and found - at > SEEING.icon_letters:
+                dropped[index] = line[key.origins[at] : key.origins[found]].strip()
+            at, is_sure = found + len(word), True
+        else:
+            resumed = (
+                stop
+                for stop in range(index + 1, len(said))
+                if said[stop] and wanted.startswith(_opening(said[stop:]), at)
+            )
+            if is_sure and (stop := next(resumed, None)):
+                added += range(index, stop)
+            else:
+                is_sure = False
+    return dropped, added
+
+
+def _opening(words: Sequence[str]) -> str:
+    """Enough of the first letters of some words not to occur by chance."""
+    return "".join(words)[: max(len(words[0]), MATCHING.landmark_letters)]
 
 
 def _digits(key: TextKey) -> int:

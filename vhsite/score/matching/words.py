@@ -11,7 +11,7 @@ import numpy as np
 from rapidfuzz.distance import Indel
 
 from vhsite.primitives.captures import Word
-from vhsite.primitives.lines import are_level, as_row, word_lines
+from vhsite.primitives.lines import are_level, as_row, gap_between, word_lines
 from vhsite.primitives.text import blurred, is_right_to_left, is_unspaced, joined, key_of
 from vhsite.source.alphabet import readable_key
 from vhsite.store.base import Box
@@ -241,6 +241,23 @@ class WordStream:
             last = index
         texts, boxes = zip(*(word for row in rows for word in row), strict=True)
         return WordSpan(tuple(pieces), joined(list(texts)), Box.around(boxes), rows)
+
+
+def with_signs(span: WordSpan, line: str, words: Sequence[Word]) -> WordSpan:
+    """The span with the signs that stand apart before and after it, where its line too has signs at that end."""
+    rows = [list(row) for row in span.rows]
+    for end, step in ((0, -1), (-1, 1)):
+        own, at = words[span.words[end]], span.words[end] + step
+        if not (line and 0 <= at < len(words)) or line[end].isalnum() or line[end] == span.text[end]:
+            continue
+        sign = words[at]
+        is_beside = _on_one_row(sign, own) and gap_between(sign.box, own.box) < MATCHING.row_gap * own.box.height / 2
+        if sign.ink and is_beside and not key_of(sign.text).letters:
+            rows[end].insert(len(rows[end]) if end else 0, (sign.text, sign.ink))
+    if rows == span.rows:
+        return span
+    texts, boxes = zip(*(word for row in rows for word in row), strict=True)
+    return WordSpan(span.pieces, joined(list(texts)), Box.around(boxes), rows)
 
 
 def _on_one_row(one: Word, other: Word) -> bool:

@@ -67,7 +67,7 @@ CHANGES = {
     "moved_box": Change("A box 16 px to the left", ("misplaced graphic", "misplaced text")),
     "icon_size": Change("An icon half as large again", ("graphic size",)),
     "mirrored_picture": Change("A mirrored picture", ("wrong picture",)),
-    "grey_picture": Change("A picture in grey", ("graphic colour",)),
+    "grey_picture": Change("A picture in grey", ("graphic colour", "ground colour")),
     "smaller": Change("Type a sixth smaller", ("text size",)),
     "monospace": Change("A monospaced face", ("typeface",)),
     "sign": Change("Another punctuation mark", ("wrong text",)),
