@@ -18,12 +18,12 @@ from vhsite.score.matching.target import prepare
 from vhsite.score.matching.text_match import is_unread
 from vhsite.source.banks import Binding, Line, TextBank
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import COSTS
+from vhsite.thresholds.comparison import COSTS, SEEING
 from vhsite.thresholds.gate_score import GEOMETRY
 
 _TOO = (("far left", "far right"), ("high", "low"), ("narrow", "wide"), ("short", "tall"))
-_LEADING = (0.7, 2.6)
-_UPWARDS = (-2.6, -0.7)
+_LEADING = (GEOMETRY.least_leading, SEEING.paragraph_leading)
+_UPWARDS = (-SEEING.paragraph_leading, -GEOMETRY.least_leading)
 
 
 def bind(bank: TextBank, capture: Capture, source: Pixels) -> list[Binding]:
@@ -136,7 +136,7 @@ def _row_of(binding: Binding) -> Box:
 def _follows_a_full_line(paragraph: list[Binding], binding: Binding) -> bool:
     boxes = [_row_of(each) for each in [*paragraph, binding]]
     widest, thickness = max(box.width for box in boxes), max(box.height for box in boxes[-2:])
-    return boxes[-2].width >= max(GEOMETRY.full_line_share * widest, 6 * thickness)
+    return boxes[-2].width >= max(GEOMETRY.full_line_share * widest, GEOMETRY.full_line_heights * thickness)
 
 
 def _fills_its_box(paragraph: list[Binding], words: Sequence[Word]) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from vhsite.score.fidelity import ID, UNSUPPORTED, Fidelity
 from vhsite.score.matching.faults import PART_OF, Fault, quoted
 from vhsite.score.matching.match import Match
+from vhsite.score.matching.target import is_strip
 from vhsite.source.elements import Element, edges_of, gaps_between
 from vhsite.store.base import Box
 from vhsite.store.scores import Loss
@@ -27,7 +28,7 @@ class Cause:
     """Faults that are one to a reader."""
 
     faults: list[Fault]
-    """The costliest first."""
+    """The costliest first, but for those that are hard to name."""
     effects: list[Fault]
     """The moves and changes of size that follow from them."""
     cost: float
@@ -60,9 +61,11 @@ def causes_of(fidelity: Fidelity, least: float | None = None) -> list[Cause]:
         for fault in unsaid:
             costs[fault] *= 1 + unsupported / total
     sorts: dict[tuple[str, str, int], list[Fault]] = defaultdict(list)
-    for fault in sorted(costs, key=lambda fault: -costs[fault]):
+    for fault in sorted(costs, key=lambda fault: (_is_vague(fault), -costs[fault])):
         is_whole = fault.kind.startswith(("missing", "invented", "misplaced")) and fault.way != "part"
-        sorts[fault.kind.split()[0] if is_whole else fault.kind, fault.way, len(fault.value)].append(fault)
+        sorts[
+            fault.kind.split()[0] if is_whole or fault.way == "redrawn" else fault.kind, fault.way, len(fault.value)
+        ].append(fault)
     causes = [
         Cause(
             group,
@@ -98,6 +101,14 @@ def loss_of(cause: Cause, match: Match) -> Loss:
         expected_bbox=Box.around(expected).rounded() if expected else None,
         actual_bbox=Box.around(actual).rounded() if actual else None,
     )
+
+
+def _is_vague(fault: Fault) -> bool:
+    """A strip or a faint box is a poor example of a fault that plainer elements share."""
+    subject = fault.subject
+    if subject is None or not fault.kind.startswith(("missing", "invented")):
+        return False
+    return is_strip(subject) or subject.contrast < FINDING.mark_contrast
 
 
 def _groups(faults: Sequence[Fault]) -> list[list[Fault]]:
@@ -180,6 +191,4 @@ def _noun(fault: Fault, subject: Element, match: Match) -> str:
     signs = [word for word in match.capture.words if there and word.ink and 2 * word.ink.overlap(there) > there.area]
     if signs and signs[0].text.isascii():
         return "sign"
-    return (
-        "icon" if min(subject.box[2:]) >= GROUPING.icon_px and max(subject.box[2:]) < 2 * FINDING.picture_px else "mark"
-    )
+    return "strip" if is_strip(subject) else "icon" if min(subject.box[2:]) >= GROUPING.icon_px else "mark"

@@ -16,18 +16,18 @@ from numpy.typing import NDArray
 
 from vhsite.primitives.captures import Colour, Pixels
 from vhsite.primitives.lines import flipped
-from vhsite.primitives.pixels import common_colour, window
+from vhsite.primitives.pixels import Mask, common_colour, window
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import FINDING
+from vhsite.thresholds.comparison import FINDING, SEEING
 
 Kind = Literal["text", "ground", "box", "rule", "icon", "picture"]
 Values = NDArray[np.float64]
 Points = NDArray[np.intp]
 """Rows of x and y."""
 
-INSIDE, OUTSIDE = 6, 14
+INSIDE, OUTSIDE = FINDING.inside_px, FINDING.outside_px
 """A side's profile runs from this many pixels inside a box to this many outside it."""
-_ALONG = np.linspace(0.25, 0.75, 9)
+_ALONG = np.linspace(0.25, 0.75, FINDING.side_samples)
 _DEPTHS = np.arange(-INSIDE, OUTSIDE)
 
 
@@ -88,6 +88,12 @@ def side_profiles(pixels: Pixels, box: Box) -> Values:
     across = np.minimum(np.maximum([left - 1 - _DEPTHS, right + _DEPTHS], 0), width - 1)[..., None]
     samples = np.concatenate([pixels[down, columns], pixels[rows, across]])
     return np.sort(samples, axis=2)[:, :, len(_ALONG) // 2].astype(float)
+
+
+def at_edges(box: Box, pixels: Pixels) -> Mask:
+    """Whether a box reaches the top, the bottom, the left and the right of a picture."""
+    height, width = pixels.shape[:2]
+    return np.array([box.y, height - box.bottom, box.x, width - box.right]) <= SEEING.same_place_px
 
 
 def mark_at(pixels: Pixels, box: Box, text: Sequence[Box] = ()) -> Element:
@@ -251,10 +257,11 @@ def _with_sides(pixels: Pixels, fill: Element) -> Element:
         strong &= ~np.logical_or.accumulate(is_around & (strong.cumsum(axis=1) > strong), axis=1)
     top, bottom, left, right = (strong * np.arange(strong.shape[1])).max(axis=1).tolist()
     x, y, width, height = fill.box
-    contrast = np.sort(np.abs(profiles - profiles[:, :1]).max(axis=(1, 2)))
+    # A side at the picture's edge shows nothing, and one side alone may touch something else.
+    contrasts = np.abs(profiles - profiles[:, :1]).max(axis=(1, 2))[~at_edges(fill.box, pixels)]
     box = Box(x - left, y - top, width + left + right, height + top + bottom)
     radius = fill.radius and fill.radius + min(top, bottom, left, right)
-    return replace(fill, box=box, contrast=float(contrast[2:].mean()), radius=radius)
+    return replace(fill, box=box, contrast=float(np.median(contrasts)) if len(contrasts) else 0.0, radius=radius)
 
 
 def _erase_outline(busy: Pixels, element: Element) -> None:

@@ -17,7 +17,7 @@ from vhsite.store.base import Box
 from vhsite.thresholds.comparison import FINDING, LETTERING
 
 Plane = NDArray[np.float32]
-_MARGIN = 4
+_MARGIN = LETTERING.lettering_margin_px
 _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3, np.float32)
 
 
@@ -113,7 +113,7 @@ def lettering_in(pixels: Pixels, box: Box, *, vertical: bool = False) -> Letteri
     decorations = [lines[zone].max(axis=0, initial=0) for zone in (under, through)]
     kept = (depths >= first) & (depths < last)
     if (underlined := under & (lines.mean(axis=1) > LETTERING.underlined_share)).any():
-        ink[underlined.argmax() :, cv2.dilate(decorations[0][None], np.ones((1, 9), np.uint8))[0] > 0] = 0
+        ink[underlined.argmax() :, cv2.dilate(decorations[0][None], np.ones((1, 2 * _MARGIN + 1), np.uint8))[0] > 0] = 0
     ink[~kept] = 0
     soft = cv2.GaussianBlur(ink, (0, 0), LETTERING.soft_px)
     edges = cv2.Sobel(soft, -1, 1, 0, ksize=1)
@@ -215,7 +215,7 @@ def _straight_lines(ink: Plane, height: float, strongest: float) -> Plane:
     length = np.ones((1, round(LETTERING.line_heights * height) | 1), np.uint8)
     long = cv2.morphologyEx(ink, cv2.MORPH_OPEN, length, borderValue=(0,))
     # The serifs and bowls of small letters also run together, but no more strongly than the rows beside them.
-    step = max(3, round(height / 5))
+    step = max(3, round(LETTERING.line_reach * height))
     along = cv2.copyMakeBorder(cv2.blur(ink, length.shape[::-1]), step, step, 0, 0, cv2.BORDER_CONSTANT)
     beside = cv2.max(along[: -2 * step], along[2 * step :])
     return ((long > LETTERING.line_share * strongest) & (long - beside > LETTERING.line_excess * strongest)).astype(

@@ -44,6 +44,12 @@ class FindingThresholds(ThresholdSection):
     """The thickest border."""
     outline_px: int = 3
     """Edges this near to a box's side are its outline."""
+    inside_px: int = 6
+    """A box's side is examined from this far inside it."""
+    outside_px: int = 14
+    """To this far outside it."""
+    side_samples: int = 9
+    """At so many points along its middle half."""
     rule_least_px: int = 33
     """The shortest rule."""
     rule_most_px: int = 9
@@ -56,6 +62,8 @@ class FindingThresholds(ThresholdSection):
     """Its least contrast, of 255."""
     picture_px: int = 40
     """A mark with both sides this long is a picture. A smaller flat area without text is part of an icon."""
+    strip_lengths: float = 8.0
+    """A longer mark that is this many times as long as it is thick is a strip, and counts as a rule."""
     solid_share: float = 0.5
     """A picture that fills this share of its box may be faint."""
     rim_px: int = 8
@@ -86,6 +94,8 @@ class LetteringThresholds(ThresholdSection):
 
     uneven_share: float = 0.08
     """Its ground is uneven when this share of it differs both above and below the text."""
+    lettering_margin_px: int = 4
+    """It is measured this far past its ends."""
     stroke_share: float = 0.4
     """No stroke is thicker than this share of the text's height."""
     blank_share: float = 0.3
@@ -112,6 +122,8 @@ class LetteringThresholds(ThresholdSection):
     """It has at least this share of the strongest ink."""
     line_excess: float = 0.12
     """And this share more than the rows beside it."""
+    line_reach: float = 0.2
+    """Those rows lie this share of the text's height away."""
     strike_from: float = 0.3
     """A level line below this share of the text's height strikes it out."""
     underline_from: float = 0.7
@@ -152,6 +164,26 @@ class MatchingThresholds(ThresholdSection):
     """A text that repeats bids for this many of its nearest copies at a time."""
     runs_tried: int = 400
     """A line without a copy is looked for in so many runs of free words, the nearest."""
+    starts_tried: int = 8
+    """A line with other letters is tried from so many words near its expected start."""
+    clusters_tried: int = 4
+    """And in so many places where pieces of it cluster."""
+    likenesses_tried: int = 5
+    """So many of all those bid for it."""
+    piece_letters: int = 5
+    """The length of those pieces."""
+    short_piece_letters: int = 3
+    """Their length in a short line, or in a script without spaces."""
+    short_line_letters: int = 16
+    """A line with fewer letters is short."""
+    piece_share: float = 0.25
+    """A cluster has this share of the line's letters, and lies within this share of its length."""
+    common_piece: int = 400
+    """A piece that the page has so often says nothing."""
+    column_gap: float = 2.0
+    """A gap of this many heights parts two columns, when rows are read across the page's elements."""
+    level_share: float = 0.4
+    """Words whose middles are within this share of their height are on one level."""
     core_likelihood: float = 0.6
     """Words that lack only what may be the line's marker or icon bid this share."""
     half_reach: float = 0.08
@@ -168,6 +200,8 @@ class MatchingThresholds(ThresholdSection):
     """Near is within this many of its heights."""
     stand_in_size: float = 0.4
     """Other words in a line's place stand for it if they have this share of its size, or it of theirs."""
+    stand_in_power: float = 4.0
+    """They bid that share to this power."""
     row_gap: float = 1.2
     """A gap of this many heights parts two rows of a page's text."""
     least_affinity: float = 0.12
@@ -202,6 +236,8 @@ class MatchingThresholds(ThresholdSection):
     """A shape is not called missing or invented if unpaired shapes cover this share of its place."""
     covered_share: float = 0.4
     """A shape that covers this share of a picture's place may stand for it."""
+    covering_fit: float = 0.03
+    """It must have this much affinity by its size and look alone."""
     twin_likeness: float = 0.85
     """Icons and pictures that are this alike are paired wherever they stand."""
     twin_nearness: float = 0.3
@@ -216,6 +252,8 @@ class MatchingThresholds(ThresholdSection):
     """Two patches whose greys differ by more than this share of their variance are not compared further."""
     scene_px: int = 40
     """The side at which one picture is looked for in another."""
+    scene_share: float = 0.67
+    """The middle of it that is looked for, as a share of its side."""
     detail_px: int = 128
     """The side at which a picture's fine detail is measured."""
     scene_zooms: int = 5
@@ -224,6 +262,8 @@ class MatchingThresholds(ThresholdSection):
     """They differ by this factor."""
     search_px: int = 6
     """How far around its expected place the other picture is searched for an element that has no pair."""
+    place_pull: float = 0.01
+    """A place's error grows by this share for each pixel from the expected one."""
     far_search_px: int = 24
     """The same for a rule, which the finder may have taken for the side of a box."""
     moves_tried: int = 2
@@ -270,6 +310,8 @@ class SeeingThresholds(ThresholdSection):
     """Words that look exactly like a line stand for all of it if they have this share of its letters."""
     word_noise: float = 1.5
     """Allowances grow by this over the square root of a word's letters, or over a line's letters."""
+    least_noise: float = 0.25
+    """In the same font, a word has this share of that growth."""
     softness: float = 0.3
     """How much resampling may weaken the strongest ink of thin strokes."""
     thickening: float = 0.26
@@ -292,6 +334,8 @@ class SeeingThresholds(ThresholdSection):
     """A change of size is at most this many times the lesser of the changes in width and in height."""
     like_width: float = 0.06
     """The ratio of widths between like fonts of one size."""
+    same_width: float = 0.02
+    """That between two drawings of one font."""
     same_slant: float = 0.35
     """The ratio by which leaning stems may gain on straight ones in the same slant."""
     known_slant: float = 0.2
@@ -302,6 +346,10 @@ class SeeingThresholds(ThresholdSection):
     """The same for a strike."""
     same_ink: float = 8.0
     """The difference between two colours of text that is the same, in CIE94 units."""
+    thin_ink: float = 2.0
+    """An icon of the thinnest strokes is allowed this many times as much."""
+    solid_ink: float = 0.5
+    """And a solid one this share."""
     hue_noise: float = 0.12
     """It grows by this share of the difference in hue between the text and its ground."""
     highlight_depth: float = 0.6
@@ -315,7 +363,11 @@ class SeeingThresholds(ThresholdSection):
     same_level: int = 6
     """They may then differ by this much, of 255."""
     edge_share: float = 0.35
-    """And by this share of the contrast within 2 px."""
+    """And by this share of the contrast nearby."""
+    contrast_reach_px: int = 2
+    """That contrast is taken within this distance."""
+    hue_blur_px: int = 5
+    """Hues are first averaged over a square of this side."""
     letter_edge_share: float = 0.27
     """The same where one letter must be told from another."""
     speck_share: float = 0.0005
@@ -332,7 +384,7 @@ class SeeingThresholds(ThresholdSection):
     """A part of a picture is gone if its place has less contrast by this factor."""
     same_fill: float = 2.0
     """The difference between two fills that is the same, in CIE94 units."""
-    same_radius_px: float = 2.5
+    same_radius_px: float = 3.0
     """The difference between two corners' radii that is the same."""
     same_radius_share: float = 0.2
     """It grows by this share of the larger."""
@@ -354,6 +406,8 @@ class SeeingThresholds(ThresholdSection):
     """The blur of the thumbnails of icons and pictures."""
     blob_share: float = 0.7
     """The share of a thumbnail's broad shape that is taken off, since any two icons are blobs."""
+    blob_blur: float = 0.25
+    """That shape is its blur by this share of its side."""
     same_drawing: float = 0.12
     """Two thumbnails are the same drawing up to this mismatch."""
     other_drawing: float = 0.7
@@ -370,6 +424,10 @@ class SeeingThresholds(ThresholdSection):
     """A picture is the same one, changed in a part, if no more than this share of its detail differs."""
     same_picture_colour: float = 3.0
     """The mean difference of two pictures' colours that is the same, in CIE94 units."""
+    colour_cells: int = 4
+    """They are compared in so many rows and columns."""
+    rim_share: float = 0.2
+    """The rim of a tile is this share of its side."""
     same_place_px: float = 2.0
     """A move or a wrong gap that is not seen."""
     same_drift_px: float = 3.0
@@ -388,6 +446,8 @@ class SeeingThresholds(ThresholdSection):
     """The lines of a paragraph follow within this many heights."""
     paragraph_sizes: float = 1.5
     """Their heights differ by no more than this factor."""
+    open_paragraphs: int = 40
+    """A line may go on with any of so many paragraphs above it."""
     ragged_share: float = 0.08
     """The ratio by which a paragraph's width may differ, since its edge is ragged."""
     explained_share: float = 0.3
@@ -541,7 +601,7 @@ class GroupingThresholds(ThresholdSection):
     patch_px: float = 640.0
     """A loss's patch takes in its other faults up to this width, and half this height."""
     icon_px: float = 12.0
-    """A loss calls an icon a mark if it is thinner than this, or twice as long as the least picture."""
+    """A loss calls an icon that is thinner than this a mark."""
     least_loss: float = 0.0002
     """A loss that costs less fidelity than this is not listed."""
     least_weight: float = 1.0

@@ -37,6 +37,10 @@ class GeometryThresholds(ThresholdSection):
     """A line of this many letters may begin or end inside a word."""
     full_line_share: float = 0.7
     """Each line of a paragraph but the last fills at least this share of its width."""
+    full_line_heights: float = 6.0
+    """It is also at least this many times as long as it is thick."""
+    least_leading: float = 0.7
+    """The next line of its paragraph lies at least this many thicknesses lower."""
     free_surplus: float = 0.10
     """Text that the source lacks is free up to this share of the source's letters."""
 

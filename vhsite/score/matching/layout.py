@@ -277,7 +277,9 @@ def _name_causes(blocks: Sequence[Block], edges: Sequence[_Edge], pairs: Sequenc
     anchors = {fault: edge for edge in reversed(edges) for _, fault in edge.causes}
     for block in blocks:
         for fault, axis, pixels in block.effects:
-            if fault.kind == "wrapping":
+            if redrawn := next((each for each, _ in block.pairs[0].charges if each.way == "drawing"), None):
+                fault.cause = redrawn
+            elif fault.kind == "wrapping":
                 holders = (
                     cause
                     for other, cause in sized.items()

@@ -115,7 +115,7 @@ def _copy_of(line: Line, source: Pixels, span: WordSpan, page: Pixels, expected:
 def _is_copy(seen: Overlay, source: Pixels, page: Pixels, drift: tuple[float, float], word: int, exactly: bool) -> bool:
     """Whether the source shows one of the page's words, about as far along the line as the page has it."""
     ours, theirs = seen.source.boxes, seen.page.boxes
-    if SEEING.like_font < seen.typical < SEEING.other_font and len(ours) > 2:
+    if SEEING.like_font < seen.typical < SEEING.other_font and len(ours) > 2 and not seen.may_be_copy:
         return False
     moves = {(round(ours[at].x - theirs[at].x), -round(seen.drops[at])) for at in (0, word)} | {
         (round(drift[0]), round(drift[1]))

@@ -61,6 +61,11 @@ class Overlay:
     added: tuple[tuple[str, Box, int], ...] = ()
     """Words of the page that the line lacks, each with its box and the index of the word that follows it."""
 
+    @property
+    def may_be_copy(self) -> bool:
+        """Whether the two are of so nearly one width that anti-aliasing alone may make their letters differ."""
+        return abs(self.wider) <= SEEING.same_width and self.typical <= SEEING.plain_font
+
 
 Row = list[tuple[str, Box]]
 

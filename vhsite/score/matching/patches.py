@@ -11,12 +11,12 @@ from cv2.typing import MatLike
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.differences import regions_of
-from vhsite.primitives.pixels import Mask, common_colour, window
-from vhsite.source.elements import Element, largest_channel
+from vhsite.primitives.pixels import Mask, window
+from vhsite.source.elements import largest_channel
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import FINDING, MATCHING, SEEING
 
-_AROUND = np.ones((5, 5), np.uint8)
+_AROUND = np.ones((2 * SEEING.contrast_reach_px + 1,) * 2, np.uint8)
 _BESIDE = np.ones((1, 3), np.uint8)
 _BLUR_REACH = 3
 _BAND = 64
@@ -60,7 +60,7 @@ def best_place(box: Box, pixels: Pixels, other: Pixels, expected: Box, *, alike:
     away = np.abs(np.arange(top - y, top - y + len(errors)))[:, None] + np.abs(
         np.arange(left - x, left - x + errors.shape[1])
     )
-    down, across = divmod(int(np.argmin(errors * (100 + away))), errors.shape[1])
+    down, across = divmod(int(np.argmin(errors * (1 + MATCHING.place_pull * away))), errors.shape[1])
     return moved(box, left + across - columns.start, top + down - rows.start)
 
 
@@ -70,7 +70,7 @@ def spread_of(pixels: Pixels, box: Box, pad: int = 0) -> float:
     return float(cv2.meanStdDev(patch)[1].max()) if patch.size else 0.0
 
 
-def box_around(contents: Box, pixels: Pixels) -> Element:
+def box_around(contents: Box, pixels: Pixels) -> Box:
     """The flat area on which some elements lie, as far as it reaches from their box in each direction."""
     height, width = pixels.shape[:2]
     rows, columns = window(contents)
@@ -93,8 +93,7 @@ def box_around(contents: Box, pixels: Pixels) -> Element:
         steps = np.flatnonzero(np.abs(profile[2:] - profile[:-2]).max(axis=1, initial=0) > FINDING.edge_step / 2)
         reaches.append(start + (int(steps[0]) + 2 if len(steps) else len(profile)))
     top, left = max(0, rows.start - reaches[0]), max(0, columns.start - reaches[2])
-    box = Box(left, top, min(width, columns.stop + reaches[3]) - left, min(height, rows.stop + reaches[1]) - top)
-    return Element("box", box, common_colour(pixels[window(box)][:: 1 + round(box.height) // 64]))
+    return Box(left, top, min(width, columns.stop + reaches[3]) - left, min(height, rows.stop + reaches[1]) - top)
 
 
 def _edges(patch: Pixels) -> Pixels:
@@ -195,15 +194,15 @@ def _mean(one: MatLike, other: MatLike) -> Pixels:
 def _as_seen(patch: Pixels) -> Pixels:
     """Lightness and two hues, blurred. The eye, like JPEG, makes out less detail in hues."""
     soft = cv2.GaussianBlur(cv2.cvtColor(patch, cv2.COLOR_RGB2YCrCb), (0, 0), SEEING.eye_blur_px)
-    soft[..., 1:] = cv2.blur(soft, (5, 5))[..., 1:]
+    soft[..., 1:] = cv2.blur(soft, (SEEING.hue_blur_px,) * 2)[..., 1:]
     return np.asarray(soft, np.uint8)
 
 
 def same_scene(one: Pixels, other: Pixels) -> float:
     """The best correlation of the middle of either picture with any part of the other, at a few zooms."""
+    strides = [max(1, len(patch) // MATCHING.detail_px) for patch in (one, other)]
     greys = [
-        cv2.cvtColor(patch[:: max(1, len(patch) // 128), :: max(1, len(patch) // 128)], cv2.COLOR_RGB2GRAY)
-        for patch in (one, other)
+        cv2.cvtColor(patch[::by, ::by], cv2.COLOR_RGB2GRAY) for patch, by in zip((one, other), strides, strict=True)
     ]
 
     def shrunk(grey: MatLike, side: float) -> Pixels:
@@ -214,13 +213,13 @@ def same_scene(one: Pixels, other: Pixels) -> float:
 
     best = 0.0
     for part, whole in (greys, greys[::-1]):
-        height, width = part.shape
+        top, left = (int(side * (1 - MATCHING.scene_share) / 2) for side in part.shape)
         middle, scene = (
-            part[height // 6 : height - height // 6, width // 6 : width - width // 6],
+            part[top : len(part) - top, left : part.shape[1] - left],
             shrunk(whole, MATCHING.scene_px),
         )
         for step in range(-1, MATCHING.scene_zooms - 1):
-            sample = shrunk(middle, 2 / 3 * MATCHING.scene_px / MATCHING.scene_zoom**step)
+            sample = shrunk(middle, MATCHING.scene_share * MATCHING.scene_px / MATCHING.scene_zoom**step)
             if len(sample) <= len(scene) and sample.shape[1] <= scene.shape[1] and sample.std() > FINDING.edge_step:
                 best = max(best, float(cv2.matchTemplate(scene, sample, cv2.TM_CCOEFF_NORMED).max()))
     return best

@@ -13,13 +13,14 @@ import cv2
 import numpy as np
 
 from vhsite.primitives.captures import Pixels
-from vhsite.primitives.pixels import Mask, window
+from vhsite.primitives.pixels import window
 from vhsite.score.matching.faults import Pair, colour_difference, in_hex, ramp, severity, to_lab
 from vhsite.score.matching.patches import best_place, changes_in, copy_near, looks_same, moved, same_scene, spread_of
 from vhsite.source.elements import (
     INSIDE,
     Element,
     Values,
+    at_edges,
     ground_of,
     largest_channel,
     mark_at,
@@ -179,7 +180,7 @@ def _samples(box: Box) -> list[Box]:
 def _has_other_rim(ours: Element, theirs: Element, source: Pixels, page: Pixels) -> bool:
     """Whether two tiles of one size are the same inside, and differ only around the edge."""
     box, place = ours.box, theirs.box
-    inset = round(min(box[2:]) / 5)
+    inset = round(SEEING.rim_share * min(box[2:]))
     wider, taller = place.width - box.width, place.height - box.height
     if inset <= FINDING.border_px or max(abs(wider), abs(taller)) > FINDING.border_px:
         return False
@@ -235,12 +236,6 @@ def _find_sides(box: Box, pixels: Pixels, other: Pixels, expected: Box) -> tuple
         return place, 0.0
     lengths = np.array([box.width, box.width, box.height, box.height])
     return place, float(lengths[found].sum() / lengths[shows].sum()) if shows.any() else 1.0
-
-
-def at_edges(box: Box, pixels: Pixels) -> Mask:
-    """Whether a box reaches the top, the bottom, the left and the right of a picture."""
-    height, width = pixels.shape[:2]
-    return np.array([box.y, height - box.bottom, box.x, width - box.right]) <= SEEING.same_place_px
 
 
 def _is_same_box(element: Element, pixels: Pixels, place: Box, other: Pixels) -> bool:
@@ -399,7 +394,8 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
             said,
         )
         # Thin strokes never reach their own colour.
-        free = SEEING.same_ink * (2 - 1.5 * min(1.0, ours.area / max(ours.box.area, 1)))
+        solid = ours.area / max(ours.box.area, 1)
+        free = SEEING.same_ink * float(np.interp(solid, (0, 1), (SEEING.thin_ink, SEEING.solid_ink)))
         _charge_colour(
             pair, "graphic colour", COSTS.cost_icon_colour, np.array(ours.colour), np.array(theirs.colour), free
         )
@@ -407,7 +403,11 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
             fault.cause = other
         return
     cells = [
-        cv2.resize(patch[2:-2, 2:-2] if min(patch.shape[:2]) > 4 else patch, (4, 4), interpolation=cv2.INTER_AREA)
+        cv2.resize(
+            patch[2:-2, 2:-2] if min(patch.shape[:2]) > 4 else patch,
+            (SEEING.colour_cells,) * 2,
+            interpolation=cv2.INTER_AREA,
+        )
         for patch in patches
     ]
     recoloured = severity(float(colour_difference(*cells).mean()), SEEING.same_picture_colour, COSTS.half_fill)
@@ -435,7 +435,9 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
         said = "is blurred"
     elif has_its_shapes:
         kind, said = "graphic colour", "has other colours"
-    pair.charge(kind, lost, said)
+    # A loose drawing has no outline but its own strokes, so another one's size and place say nothing more.
+    is_loose = min(each.area / max(each.box.area, 1) for each in (ours, theirs)) < FINDING.photo_share
+    pair.charge(kind, lost, said, "drawing" if is_loose and not is_plain and unlike > 1 / 2 else "")
 
 
 def _detail(patch: Pixels) -> float:
@@ -460,6 +462,6 @@ def _outline(patch: Pixels) -> Values:
     apart = largest_channel(cv2.absdiff(patch, np.array([*ground_of(patch), 0.0])))
     small = cv2.resize(apart.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
     soft = cv2.GaussianBlur(small, (0, 0), SEEING.thumbnail_blur_px)
-    shapes = (soft - cv2.GaussianBlur(small, (0, 0), side / 4) * SEEING.blob_share).ravel().astype(float)
+    shapes = (soft - cv2.GaussianBlur(small, (0, 0), SEEING.blob_blur * side) * SEEING.blob_share).ravel().astype(float)
     shapes -= shapes.mean()
     return np.asarray(shapes / max(float(np.linalg.norm(shapes)), 1.0), float)

@@ -15,7 +15,7 @@ from vhsite.source.banks import Line, TextBank
 from vhsite.source.elements import Element, find_shapes, mark_at
 from vhsite.source.lettering import Lettering, lettering_in
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import COSTS, SEEING
+from vhsite.thresholds.comparison import COSTS, FINDING, SEEING
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +48,26 @@ def prepare(bank: TextBank, pixels: Pixels) -> Target:
 
 
 def _words_of(line: Line) -> str:
-    """What a line is called: its reading, without what may be an icon or a marker at either end."""
+    """What a line is called: its reading, without what may be an icon at either end."""
     if not line.legible:
         return ""
-    return line.text[line.core.start : line.core.stop] if line.core else line.text
+    start, stop = (line.core.start, line.core.stop) if line.core else (0, len(line.text))
+    head, tail = (part.strip() for part in (line.text[:start], line.text[stop:]))
+    return line.text[
+        start if head.isalnum() or not head.isascii() else 0 : stop if tail.isalnum() or not tail.isascii() else None
+    ]
+
+
+def is_strip(element: Element) -> bool:
+    """Whether what was found as an icon is far too long for one, as a shadow or the track of a scroll bar is."""
+    thickness, length = sorted(element.box[2:])
+    return element.kind == "icon" and length > max(2 * FINDING.picture_px, FINDING.strip_lengths * thickness)
 
 
 def weight_of(element: Element) -> float:
     """How much an element counts. A box counts by its outline here, and by its area with the page's colours."""
     box = element.box
-    if element.kind in ("box", "rule"):
+    if element.kind in ("box", "rule") or is_strip(element):
         length = 2 * (box.width + box.height) if element.kind == "box" else max(box[2:])
         plain = min(1.0, element.contrast / COSTS.plain_contrast) ** COSTS.faint_power
         return float(
@@ -83,6 +93,7 @@ def text_weights(lines: Sequence[Box]) -> list[float]:
 
     weights = np.array([box.area for box in lines], float)
     downwards = sorted(range(len(lines)), key=lambda index: lines[index].y)
-    for block in paragraphs_of(downwards, lines.__getitem__, (1 / 2, SEEING.paragraph_leading), is_of_its_size, 40):
+    leading = 1 / 2, SEEING.paragraph_leading
+    for block in paragraphs_of(downwards, lines.__getitem__, leading, is_of_its_size, SEEING.open_paragraphs):
         weights[block] *= max(1.0, weights[block].sum()) ** (COSTS.prominence_power - 1)
     return [float(weight) for weight in weights]

@@ -152,7 +152,7 @@ class _Judge:
         self._charge = partial(_charge_words, pair, seen)
         self.letters = np.array([sum(map(str.isalnum, text)) for text in seen.texts], float)
         self.shares = seen.source.sums.length / seen.source.sums.length.sum()
-        self.noise = 1 + SEEING.word_noise * min(1.0, seen.typical / SEEING.like_font + 1 / 4) / np.sqrt(
+        self.noise = 1 + SEEING.word_noise * min(1.0, seen.typical / SEEING.like_font + SEEING.least_noise) / np.sqrt(
             np.maximum(self.letters, 0.1)
         )
         """How many times the line's allowance each word has on its own."""
@@ -346,6 +346,8 @@ class _Judge:
         small = max(1.0, SEEING.small_type_px / max(1.0, min(Box.around(seen.source.boxes)[2:])))
         by_shape = COSTS.cost_typeface * severity(seen.typical, SEEING.like_font * slack * small, COSTS.half_typeface)
         by_width = COSTS.cost_width * severity(wider, SEEING.like_width * slack, COSTS.half_width)
+        if by_shape and seen.may_be_copy and self.is_copy(int(self.letters.argmax()), False):
+            by_shape = 0
         said = "is in another typeface"
         if not by_shape and not by_width and seen.typical <= SEEING.same_font and seen.drops[0] == seen.drops[-1]:
             words = (seen.worst > SEEING.other_font) & (self.letters > SEEING.icon_letters)

@@ -204,7 +204,7 @@ class _Matcher:
             else:
                 is_there = line.required and _distance(expected, span.box) <= ours.height
             if is_there and size >= MATCHING.stand_in_size:
-                yield size**4, span
+                yield size**MATCHING.stand_in_power, span
 
     def _if_alike(self, line: Line, span: WordSpan) -> Offers:
         read = self.bank.was_read(line)

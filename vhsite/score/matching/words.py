@@ -18,9 +18,6 @@ from vhsite.store.base import Box
 from vhsite.thresholds.comparison import MATCHING
 from vhsite.thresholds.gate_score import GEOMETRY
 
-_COMMON = 400
-_COLUMN_GAP = 2
-
 
 class WordSlice(NamedTuple):
     """Some or all of one word's letters."""
@@ -129,7 +126,7 @@ class WordStream:
         begins = (np.abs(self._left - near.x) <= 2 * GEOMETRY.position_px) & (
             np.abs(self._top - near.y) <= GEOMETRY.position_px + near.height / 2
         )
-        guesses = [(self._starts[at],) * 2 for at in begins.nonzero()[0].tolist()[:8]]
+        guesses = [(self._starts[at],) * 2 for at in begins.nonzero()[0].tolist()[: MATCHING.starts_tried]]
         found = {}
         for head, tail in [*guesses, *self._clusters(needle)]:
             ends = [(a, b) for a in self._cuts_near(head, needle) for b in self._cuts_near(tail + len(needle), needle)]
@@ -140,7 +137,9 @@ class WordStream:
             ]
             if fits and (best := max(fits))[0] >= least:
                 found[best[1:]] = best[0]
-        return [self._between(*ends) for ends in sorted(found, key=lambda ends: -found[ends])[:5]]
+        return [
+            self._between(*ends) for ends in sorted(found, key=lambda ends: -found[ends])[: MATCHING.likenesses_tried]
+        ]
 
     def _fold(self, letters: str) -> str:
         return blurred(letters) if self._read else letters
@@ -170,7 +169,7 @@ class WordStream:
         rank = {word: at for at, word in enumerate(self.seen)}
         for vertical in (False, True):
             boxes = {i: as_row(self.words[i].box, vertical) for i in self.seen if self.words[i].vertical == vertical}
-            for row in word_lines(self.words, _as_laid_out(boxes), _COLUMN_GAP, across_blocks=True):
+            for row in word_lines(self.words, _as_laid_out(boxes), MATCHING.column_gap, across_blocks=True):
                 ordered = self.in_reading_order(row, vertical)
                 if any(rank[second] - rank[first] != 1 for first, second in pairwise(ordered)):
                     yield ordered
@@ -183,25 +182,30 @@ class WordStream:
 
     def _clusters(self, needle: str) -> list[tuple[int, int]]:
         """Where the needle would begin, going by its first and by its last part that is found."""
-        if len(needle) < 6:
+        if len(needle) < 2 * MATCHING.short_piece_letters:
             return []
-        size = 3 if len(needle) < 16 or is_unspaced(needle) else 5
+        is_short = len(needle) < MATCHING.short_line_letters or is_unspaced(needle)
+        size, some = (
+            MATCHING.short_piece_letters if is_short else MATCHING.piece_letters,
+            MATCHING.piece_share * len(needle),
+        )
         votes = sorted(
             (at - offset, offset)
             for offset in range(0, len(needle) - size + 1, size)
-            if self._text.count(needle[offset : offset + size]) < _COMMON
+            if self._text.count(needle[offset : offset + size]) < MATCHING.common_piece
             for at in self._find(needle[offset : offset + size])
         )
         groups: list[list[tuple[int, int]]] = []
         for vote in votes:
-            if groups and vote[0] - groups[-1][0][0] <= max(3, len(needle) // 4):
+            if groups and vote[0] - groups[-1][0][0] <= max(MATCHING.short_piece_letters, some):
                 groups[-1].append(vote)
             else:
                 groups.append([vote])
-        strong = sorted(
-            (group for group in groups if 4 * size * len(group) >= len(needle)), key=lambda group: -len(group)
-        )
-        return [(min(group, key=lambda v: v[1])[0], max(group, key=lambda v: v[1])[0]) for group in strong[:4]]
+        strong = sorted((group for group in groups if size * len(group) >= some), key=lambda group: -len(group))
+        return [
+            (min(group, key=lambda v: v[1])[0], max(group, key=lambda v: v[1])[0])
+            for group in strong[: MATCHING.clusters_tried]
+        ]
 
     def _may_cut(self, at: int, anywhere: bool) -> bool:
         if self._cuts[min(bisect_left(self._cuts, at), len(self._cuts) - 1)] == at:
@@ -269,7 +273,7 @@ def _as_laid_out(boxes: dict[int, Box]) -> list[int]:
     bands: list[list[int]] = []
     middles = {word: box.y + box.height / 2 for word, box in boxes.items()}
     for word in sorted(boxes, key=middles.__getitem__):
-        if bands and middles[word] - middles[bands[-1][0]] < 0.4 * boxes[word].height:
+        if bands and middles[word] - middles[bands[-1][0]] < MATCHING.level_share * boxes[word].height:
             bands[-1].append(word)
         else:
             bands.append([word])
