@@ -164,7 +164,10 @@ def _name(fault: Fault, match: Match) -> str:
         return quoted(_words(subject, match)) if subject.text else "A line of writing"
     if subject.kind == "ground":
         return "The background"
-    sides = (pair.source if fault.expected else pair.page for pair in match.pairs if pair.weight)
+    # A box is best named by words that it holds on both sides.
+    there = fault.actual if fault.expected else None
+    pairs = sorted(match.pairs, key=lambda pair: not (there and pair.page and there.overlap(pair.page.box)))
+    sides = (pair.source if fault.expected else pair.page for pair in pairs if pair.weight)
     texts: list[Element] = [side for side in sides if side and side.text]
     box, noun = subject.box, _noun(fault, subject, match)
     if held := [text for text in texts if box.overlap(text.box) > text.box.area / 2]:

@@ -28,6 +28,7 @@ Points = NDArray[np.intp]
 INSIDE, OUTSIDE = FINDING.inside_px, FINDING.outside_px
 """A side's profile runs from this many pixels inside a box to this many outside it."""
 _ALONG = np.linspace(0.25, 0.75, FINDING.side_samples)
+_ALONG_A_RULE = (np.arange(FINDING.side_samples) + 0.5) / FINDING.side_samples
 _DEPTHS = np.arange(-INSIDE, OUTSIDE)
 
 
@@ -193,7 +194,8 @@ def _flat_areas(pixels: Pixels, steps: Pixels, written: Pixels) -> tuple[list[El
         red, green, blue = np.sort(pixels[rows, columns], axis=0)[len(rows) // 2].tolist()
         is_paper = max(abs(red - paper[0]), abs(green - paper[1]), abs(blue - paper[2])) <= FINDING.edge_step
         framed = (x == 0) + (y == 0) + (x + width == page_width) + (y + height == page_height)
-        if not holds_text and max(width, height) < FINDING.picture_px:
+        is_frame = min(width, height) >= FINDING.picture_px and area < 2 * (width + height) * FINDING.outline_px
+        if not holds_text and (is_frame or max(width, height) < FINDING.picture_px):
             continue
         radius = None if framed == 4 or (is_paper and framed) else _corner_radius(own.view(np.uint8))
         if radius is None:
@@ -302,12 +304,12 @@ def rule_at(pixels: Pixels, box: Box) -> Element | None:
     patch = (pixels.swapaxes(0, 1) if upright else pixels)[window(row, 2)]
     if min(patch.shape[:2]) < 3:
         return None
-    samples = patch[:, (_ALONG * patch.shape[1]).astype(np.intp)]
+    samples = patch[:, (_ALONG_A_RULE * patch.shape[1]).astype(np.intp)]
     profile = np.sort(samples, axis=1)[:, len(_ALONG) // 2].astype(float)
     ends = profile[[0, -1]]
     beyond = np.abs(profile - profile.clip(ends.min(axis=0), ends.max(axis=0))).max(axis=1)
     contrast = float(beyond.max())
-    if contrast <= max(FINDING.edge_step, FINDING.ringing_share * np.abs(ends[0] - ends[1]).max()):
+    if contrast <= max(FINDING.rule_contrast, FINDING.ringing_share * np.abs(ends[0] - ends[1]).max()):
         return None
     thickness = float(beyond.sum()) / contrast
     middle = window(row, 2)[0].start + float(beyond @ np.arange(len(beyond)) / beyond.sum()) + 0.5

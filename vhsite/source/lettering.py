@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import as_row
-from vhsite.primitives.pixels import window
+from vhsite.primitives.pixels import common_colour, distance, window
 from vhsite.source.elements import Values
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import FINDING, LETTERING
@@ -170,6 +170,25 @@ def mismatch(source: Lettering, page: Lettering, ours: Values, theirs: Values) -
     floors = [LETTERING.quiet_share * float(each.mean()) + 1e-3 for each in (ours_energy, theirs_energy)]
     alike = (shared + (floors[0] * floors[1]) ** 0.5) / np.sqrt((ours_energy + floors[0]) * (theirs_energy + floors[1]))
     return np.interp(np.arange(page.ink.shape[1]), along - 0.5 - page.left, 1 - _peaks(alike)).astype(np.float32)
+
+
+def is_underlined(pixels: Pixels, box: Box, depth: float, *, alone: bool) -> bool:
+    """Whether a line runs along some words, from this share of their height down to a little below them.
+
+    If they stand `alone`, it must end where they do.
+    """
+    reach = round(box.height)
+    rows, columns = window(
+        box._replace(y=box.y + depth * box.height, height=(1 - depth + FINDING.underline_depth) * box.height + 1)
+    )
+    wide = pixels[rows, max(0, columns.start - reach) : columns.stop + reach]
+    if not (words := pixels[window(box, 1)]).size or not wide.size:
+        return False
+    ground = common_colour(words)
+    inked = distance(wide, ground) > LETTERING.blank_share * distance(words, ground).max()
+    before, under, after = np.split(inked, np.array([0, columns.stop - columns.start]) + min(reach, columns.start), 1)
+    passes = before.all(axis=1) & (before.shape[1] == reach) | after.all(axis=1) & (after.shape[1] == reach)
+    return bool(((under.sum(axis=1) >= LETTERING.under_share * under.shape[1]) & ~(passes & alone)).any())
 
 
 def _peaks(values: Plane) -> Plane:

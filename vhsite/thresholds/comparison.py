@@ -52,12 +52,16 @@ class FindingThresholds(ThresholdSection):
     """At so many points along its middle half."""
     rule_least_px: int = 33
     """The shortest rule."""
+    rule_contrast: int = 6
+    """A rule stands out by more than this, of 255."""
     rule_most_px: int = 9
     """A rule, with its edges, is thinner than this."""
     mark_gap_px: int = 5
     """Marks that are nearer than this are one icon or picture."""
     mark_least_px: int = 7
     """The least length of an icon, with its edges."""
+    speck_px: int = 8
+    """An icon thinner than this, such as a bullet or a dash, has too few pixels for its shape to be judged."""
     mark_contrast: int = 28
     """Its least contrast, of 255."""
     picture_px: int = 40
@@ -128,6 +132,8 @@ class LetteringThresholds(ThresholdSection):
     """A level line below this share of the text's height strikes it out."""
     underline_from: float = 0.7
     """Below this share it is an underline."""
+    under_share: float = 0.7
+    """A second look finds an underline if one row is inked along this share of the words."""
     underlined_share: float = 0.05
     """It is taken out before the letters are measured if it runs along this share of the row."""
     soft_px: float = 0.8
@@ -221,7 +227,9 @@ class MatchingThresholds(ThresholdSection):
     other_contents: float = 0.5
     """The affinity left between boxes with other contents. Those with the same are paired anywhere."""
     contents_power: float = 1.5
-    """Their affinity is then at least half the share of their contents that both hold, to this power."""
+    """Their affinity is then at least the share of their contents that both hold, to this power, times a factor."""
+    other_size: float = 0.15
+    """That factor is 1 for the same size and look, and falls towards this."""
     rays: int = 9
     """A box that the finder missed is looked for along so many rays from each side of its contents."""
     few_contents: float = 0.3
@@ -246,6 +254,8 @@ class MatchingThresholds(ThresholdSection):
     """The side at which icons and pictures are compared."""
     half_shape_reach: float = 0.03
     """A shape's affinity halves at this share of the page's width from its expected place, plus half its own size."""
+    large_reach: float = 3.0
+    """A shape whose size makes that distance this many times as long may also be where it is in the source."""
     sample_px: int = 48
     """So much of an element is looked for, to find its exact place."""
     rough_share: float = 0.6
@@ -336,6 +346,8 @@ class SeeingThresholds(ThresholdSection):
     """The ratio of widths between like fonts of one size."""
     same_width: float = 0.02
     """That between two drawings of one font."""
+    aligned_width: float = 0.3
+    """A word is judged on its own only if its ratio of widths is within this of its line's."""
     same_slant: float = 0.35
     """The ratio by which leaning stems may gain on straight ones in the same slant."""
     known_slant: float = 0.2
@@ -388,7 +400,7 @@ class SeeingThresholds(ThresholdSection):
     """The difference between two corners' radii that is the same."""
     same_radius_share: float = 0.2
     """It grows by this share of the larger."""
-    same_border: float = 9.0
+    same_border: float = 11.0
     """The difference between two borders that is the same, as contrast of 255 times pixels."""
     hue_lag_px: float = 0.8
     """So many pixels of the difference in hue across an edge are no border."""

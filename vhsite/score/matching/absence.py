@@ -61,7 +61,7 @@ class OtherSide:
             fault = pair.charge(wrong, 1, f"has no match {where}, which shows something else there", "redrawn")
             fault.expected, fault.actual = (element.box, place) if pair.source else (place, element.box)
             return
-        if element.kind == "box" and (ground := self._ground(held, places[0])):
+        if element.kind == "box" and (ground := _ground(self.pixels, held, places[0])):
             if colour_difference(ground, element.colour) <= SEEING.same_fill:
                 said = f"does not stand out {where}, which has {in_hex(ground)} there too but not these edges"
             elif held:
@@ -73,15 +73,6 @@ class OtherSide:
             return True
         is_on_picture = shares_inside(place, self.pictures).sum() >= MATCHING.covered_share
         return bool(is_on_picture and spread_of(self.pixels, place) > 2 * FINDING.edge_step)
-
-    def _ground(self, held: Sequence[Box], place: Box) -> Colour | None:
-        """The colour on which most of a box's contents lie here or, if it has none, that of its place."""
-        edges = edges_of(held)
-        outermost = (box for box in held if (shares_inside(box, edges) > FINDING.inside_share).sum() <= 1)
-        patches = (self.pixels[window(box, FINDING.border_px)] for box in outermost)
-        if grounds := [ground_of(patch) for patch in patches if patch.size]:
-            return common_colour(np.array(grounds, np.uint8))
-        return common_colour(patch) if (patch := self.pixels[window(place)]).size else None
 
 
 def holds(element: Element, boxes: Sequence[Box]) -> bool:
@@ -96,18 +87,43 @@ def holder_for(element: Element, known: Known, other: Pixels, painted: Sequence[
     """
     if not (held := _held_by(element, known)):
         return None
-    contents, paired = Box.around(held), edges_of([there for _, there in known])
-    offers = [Element("box", box) for box in (*painted, box_around(contents, other)) if box.overlap(contents)]
-    shared = shared_contents([element], offers, known)[0][0] if offers else np.zeros(0)
-    for at in np.argsort(-shared, kind="stable")[: (shared >= SEEING.shown_share).sum()]:
-        box = offers[at].box
+    contents = Box.around(held)
+    offers = [box for box in (*painted, box_around(contents, other)) if box.overlap(contents)]
+    shared = shared_contents([element], [Element("box", box) for box in offers], known)[0][0] if offers else np.zeros(0)
+    box = _first_that_shows(element, offers, shared * (shared >= SEEING.shown_share), known, other)
+    return Element("box", box, ground) if box and (ground := _ground(other, held, box)) else None
+
+
+def painted_for(element: Element, moves: Values, known: Known, page: Pixels, painted: Sequence[Box]) -> Box | None:
+    """The box that a page's DOM paints in a picture's place, where the finder missed it, as it may a gradient."""
+    edges = edges_of(painted)
+    covered = np.max([shares_inside(moved(element.box, *move), edges) for move in moves.tolist()], axis=0)
+    return _first_that_shows(element, painted, covered * (covered >= MATCHING.covered_share), known, page)
+
+
+def _first_that_shows(
+    element: Element, offers: Sequence[Box], merits: Values, known: Known, other: Pixels
+) -> Box | None:
+    """The best of the offers with any merit that has about the element's size, no pair, and sides that show."""
+    paired = edges_of([there for _, there in known])
+    for box in (offers[at] for at in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)]):
         is_like = np.abs(np.log(np.divide(box[2:], element.box[2:]))).max() <= math.log(MATCHING.half_size)
-        is_taken = (np.abs(paired - edges_of([box])).max(axis=1) <= FINDING.rim_px).any()
+        if not is_like or (np.abs(paired - edges_of([box])).max(axis=1) <= FINDING.rim_px).any():
+            continue
         steps = np.ptp(side_profiles(other, box)[:, INSIDE - FINDING.outline_px : INSIDE + FINDING.outline_px], axis=1)
-        shown = (steps.max(axis=1) > FINDING.edge_step / 2).sum() + at_edges(element.box, other).sum()
-        if is_like and not is_taken and shown > 2:
-            return Element("box", box, common_colour(other[window(box)]))
+        if ((steps.max(axis=1) > FINDING.edge_step / 2) | at_edges(box, other)).sum() > 2 and steps.any():
+            return box
     return None
+
+
+def _ground(pixels: Pixels, held: Sequence[Box], place: Box) -> Colour | None:
+    """The colour on which most of a box's contents lie or, if it has none, that of its place."""
+    edges = edges_of(held)
+    outermost = (box for box in held if (shares_inside(box, edges) > FINDING.inside_share).sum() <= 1)
+    patches = (pixels[window(box, FINDING.outline_px)] for box in outermost)
+    if grounds := [ground_of(patch) for patch in patches if patch.size]:
+        return common_colour(np.array(grounds, np.uint8))
+    return common_colour(patch) if (patch := pixels[window(place)]).size else None
 
 
 def _held_by(element: Element, known: Known) -> list[Box]:

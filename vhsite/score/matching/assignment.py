@@ -38,23 +38,28 @@ def assign(
     pairs: dict[int, int] = {}
     boxes, there = [each.box for each in ours], edges_of([each.box for each in theirs])
     reach = np.sqrt([box.area for box in boxes])[:, None] / 2 + MATCHING.half_shape_reach * width
+    # A large shape may have stayed in its place, whatever the small things around it did.
+    is_large = reach >= MATCHING.large_reach * MATCHING.half_shape_reach * width
+    by_contents = shared**MATCHING.contents_power * (MATCHING.other_size + (1 - MATCHING.other_size) * np.sqrt(fit))
     for least in (MATCHING.sure_affinity, MATCHING.least_affinity):
         drift = Drift([*known, *((ours[i].box, theirs[j].box) for i, j in pairs.items())])
         expected = drift.expected(boxes)
         # It may have stayed with its nearest neighbour, as an icon does with its label.
         places = edges_of(expected), edges_of(boxes) + np.tile(drift.moves(boxes)[:, 0], 2)
         distance = np.minimum(*(_distances(place, there) for place in places))
+        unmoved = _distances(edges_of(boxes), there)
+        distance = np.where(is_large, np.minimum(distance, unmoved), distance)
         nearness = np.maximum(
             1 / (1 + (distance / reach) ** 2), is_twin * MATCHING.twin_nearness / (1 + distance / width)
         )
-        affinity = np.maximum(fit * nearness, shared**MATCHING.contents_power * (1 + fit) / 2)
+        affinity = np.maximum(fit * nearness, by_contents)
         if least == MATCHING.least_affinity:
             # If nothing better does, a shape's kin stands for it, and so does whatever covers a picture's place.
             covered = np.array(
                 [shares_inside(box, there) * (each.kind == "picture") for each, box in zip(ours, expected, strict=True)]
             )
             covers = (covered > MATCHING.covered_share) & (kinds > 0) & (fit > MATCHING.covering_fit)
-            is_near = np.minimum(distance, _distances(edges_of(boxes), there)) <= 2 * reach
+            is_near = np.minimum(distance, unmoved) <= 2 * reach
             affinity = np.maximum(affinity, least * (1 + affinity) * ((covers | (is_kin & is_near)) & ~is_holder))
         taken = set(pairs.values())
         for i, j in sorted(np.argwhere(affinity >= least).tolist(), key=lambda at: -affinity[at[0], at[1]]):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -165,13 +166,16 @@ def _resized(expected: float, actual: float, subject: Element) -> float:
 
 def _size_said(expected: Box, actual: Box) -> str:
     """Names each side that is wrong by at least half as much as the other."""
-    errors = [math.log(max(theirs, 1) / max(ours, 1)) for ours, theirs in zip(expected[2:], actual[2:], strict=True)]
+    errors = [
+        math.log(max(theirs, 1) / max(ours, 1)) * (abs(theirs - ours) > SEEING.same_place_px)
+        for ours, theirs in zip(expected[2:], actual[2:], strict=True)
+    ]
     ways = [
         f"too {words[error > 0]}"
         for error, words in zip(errors, (("narrow", "wide"), ("short", "tall")), strict=True)
-        if 2 * abs(error) >= max(map(abs, errors))
+        if error and 2 * abs(error) >= max(map(abs, errors))
     ]
-    return f"is {' and '.join(ways)}: {size_of(actual)} instead of {size_of(expected)}"
+    return f"is {' and '.join(ways) or 'of another size'}: {size_of(actual)} instead of {size_of(expected)}"
 
 
 def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
@@ -197,9 +201,11 @@ def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
         anchors: list[_Edge | None] = [edges[above.start + other] for other in nearest.tolist()]
         if len(nearest) < 2 or away[nearest[1]] >= edge.y:
             anchors.append(first if at else None)
-        edge.anchor = min(anchors, key=lambda anchor: _path_by(anchor, edge))
+        edge.anchor = min(anchors, key=partial(_path_by, edge=edge))
         # Where its contents explain a box's height about as well, the fault is theirs.
-        if edge.top and _path_by(edge.top, edge) < _path_by(edge.anchor, edge) - SEEING.same_place_px * (
+        # An icon in its corner explains nothing: it moves with the box's edge.
+        lead = -1 if edge.anchor and edge.anchor.block.subject.kind == "icon" else 1
+        if edge.top and _path_by(edge.top, edge) < _path_by(edge.anchor, edge) - lead * SEEING.same_place_px * (
             edge.drop != edge.top.drop
         ):
             edge.anchor = edge.top

@@ -80,6 +80,7 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
             seen,
             rendering,
             partial(_is_copy, seen, target.pixels, page, (line.box.x - expected[at].x, line.box.y - expected[at].y)),
+            (target.pixels, page),
             read=bank.was_read(line),
             unread=is_unread(bank, line, span.text),
             is_italic=any(style.italic for style in styles),

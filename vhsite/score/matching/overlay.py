@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -266,14 +267,24 @@ def lacking_ends(line: str, words: str) -> tuple[int, int]:
     """How many characters at the start and at the end of a line the words have nothing for."""
     ours, theirs = key_of(line), key_of(words)
     steps = Levenshtein.opcodes(blurred(ours.letters), blurred(theirs.letters))
-    if len(steps) < 2:
-        return 0, 0
-    if (at := blurred(ours.letters).find(blurred(theirs.letters))) >= 0:
+    head, tail = 0, len(ours.letters)
+    if (at := blurred(ours.letters).find(blurred(theirs.letters))) >= 0 and theirs.letters:
         head, tail = at, at + len(theirs.letters)
-    else:
+    elif len(steps) > 1:
         head = steps[0].src_end if steps[0].tag == "delete" else 0
-        tail = steps[-1].src_start if steps[-1].tag == "delete" else len(ours.letters)
-    return ours.origins[head] if head else 0, len(line) - 1 - ours.origins[tail - 1] if tail < len(ours.letters) else 0
+        tail = steps[-1].src_start if steps[-1].tag == "delete" else tail
+    if head >= tail:
+        return 0, 0
+    # A bullet or an arrow that OCR read with the line may be drawn on the page, not written.
+    first, last = (_is_symbol(line[end]) and words[end].isalnum() for end in (0, -1))
+    return (
+        ours.origins[head] if head or first else 0,
+        len(line) - 1 - ours.origins[tail - 1] if tail < len(ours.letters) or last else 0,
+    )
+
+
+def _is_symbol(character: str) -> bool:
+    return character in "•·›»‹«>" or (unicodedata.category(character) in ("So", "Sm") and not character.isascii())
 
 
 def _word_ends(fitting: _Fitting, starts: Values, stops: Values, characters: int) -> tuple[Values, Values]:

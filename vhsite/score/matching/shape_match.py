@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from vhsite.primitives.captures import Capture
 from vhsite.primitives.lines import word_lines
 from vhsite.primitives.text import blurred, key_of
-from vhsite.score.matching.absence import OtherSide, holder_for, holds
+from vhsite.score.matching.absence import OtherSide, holder_for, holds, painted_for
 from vhsite.score.matching.assignment import assign
 from vhsite.score.matching.faults import Pair
 from vhsite.score.matching.shapes import (
@@ -58,7 +58,13 @@ class _Matcher:
     def __init__(self, target: Target, capture: Capture, lines: Sequence[Pair], strays: Sequence[WordSpan]) -> None:
         assert capture.pixels is not None
         self.source, self.page = target.pixels, capture.pixels
-        said = edges_of([pair.source.box for pair in lines if pair.source and pair.page and pair.weight])
+        said = edges_of(
+            [
+                _with_room_for_signs(pair.source, pair.span)
+                for pair in lines
+                if pair.source and pair.span and pair.weight
+            ]
+        )
         self.shapes = [
             Pair(shape, None, weight_of(shape))
             for shape in target.shapes
@@ -82,9 +88,10 @@ class _Matcher:
             each: span for each, span in found.items() if each.kind != "ground" and not _is_within(each.box, broken)
         }
         """The page's elements that have no pair yet, each with its words if it is text."""
-        self.painted = [
-            each.box for each in capture.painters if each.outlined and each.holder >= 0 and min(each.box[:2]) >= 0
-        ]
+        shown = [each for each in capture.painters if min(each.box[:2]) >= 0 and not (each.is_root or each.broken)]
+        self.holders = [each.box for each in shown if each.outlined and each.holder >= 0]
+        self.painted = [each.box for each in shown if each.picture]
+        """What the DOM paints: boxes with text, and pictures."""
         self.letters = [
             blurred("".join(key_of(each.text).letters for each in side))
             for side in (target.bank.lines, (word for word in capture.words if word.ink))
@@ -190,9 +197,13 @@ class _Matcher:
             elif shown >= SEEING.shown_share:
                 pair.page = mark_at(self.page, place)
                 judge_shapes(pair, self.source, self.page)
-            elif holder := holder_for(ours, self.known, self.page, self.painted):
+            elif holder := holder_for(ours, self.known, self.page, self.holders):
                 pair.page = holder
                 judge_holder(pair, self.source, self.page)
+            elif ours.kind == "picture" and (box := painted_for(ours, moves, self.known, self.page, self.painted)):
+                parts = [each for each in self.spare if each.kind != "text" and _is_within(each.box, edges_of([box]))]
+                self.spare = {each: span for each, span in self.spare.items() if each not in parts}
+                self._take(pair, ours, mark_at(self.page, box, self.written))
             else:
                 absent.append((pair, ours, moves))
         spare = edges_of([each.box for each in self.spare if not holds(each, self.written)])
@@ -247,6 +258,15 @@ def _scale_of(lines: Sequence[Pair]) -> float:
         if pair.source and pair.page and pair.span and len(pair.span.rows) == 1
     ]
     return math.log(max(median(ratios), 1e-3)) / 2 if ratios else 0.0
+
+
+def _with_room_for_signs(line: Element, words: WordSpan) -> Box:
+    """A line's box, with room for what OCR leaves out and is no icon: dots and accents, and the page's end signs."""
+    before, after = (
+        line.box.height * (line.text[end:][:1].isalnum() and not words.text[end].isalnum()) for end in (0, -1)
+    )
+    (x, y, width, height), depth = line.box, FINDING.underline_depth * min(line.box[2:])
+    return Box(x - before, y - depth, width + before + after, height + 2 * depth)
 
 
 def _is_within(box: Box, edges: Values) -> bool:

@@ -84,7 +84,8 @@ def find_likeness(element: Element, pixels: Pixels, other: Pixels, moves: Values
             patches = [picture[window(box, 2)] for picture, box in ((pixels, element.box), (other, place))]
             ours, theirs = spread_of(pixels, element.box, 2), spread_of(other, place, 2)
             plain = min(1.0, SEEING.fainter_factor * theirs / max(ours, 1))
-            offers.append((place, plain * float(_outline(patches[0]) @ _outline(patches[1]))))
+            alike = 1.0 if _is_speck(element) else float(_outline(patches[0]) @ _outline(patches[1]))
+            offers.append((place, plain * alike))
     return max(offers, key=lambda offer: offer[1], default=(element.box, 0.0))
 
 
@@ -98,6 +99,8 @@ def judge_shapes(pair: Pair, source: Pixels, page: Pixels) -> None:
         _judge_outline(pair, ours, theirs, source, page)
     elif kinds <= {"box", "rule"}:
         _judge_rule(pair, ours, theirs)
+    elif _is_speck(ours) and _is_speck(theirs):
+        _judge_ink(pair, ours, theirs)
     elif _has_other_rim(ours, theirs, source, page):
         pair.charge("shape", COSTS.cost_corners, _OTHER_RIM, "rim")
     elif not (
@@ -312,8 +315,9 @@ def _judge_trim(pair: Pair, ours: Element, theirs: Element, source: Pixels, page
         strengths = np.abs(wanted).max(axis=1), np.abs(drawn).max(axis=1)
         beyond = np.abs(drawn - wanted).max(axis=1) - SEEING.trim_share * np.minimum(*strengths)
         second, at = np.argsort(beyond, kind="stable")[-2:].tolist()
-        # One side alone is believed only for a border, and not where something else lies beyond it.
-        if name == "shadow" or np.abs(our_outside[at] - their_outside[at]).max() > FINDING.mark_contrast:
+        # One side alone is believed only for a border, if it is long and nothing else lies beyond it.
+        is_short = ours.box[2 + at // 2] < FINDING.picture_px
+        if name == "shadow" or is_short or np.abs(our_outside[at] - their_outside[at]).max() > FINDING.mark_contrast:
             at = second
         if strengths[0].max() < least:
             said = f"has a {name} that the source's lacks"
@@ -337,9 +341,9 @@ def _trim(pixels: Pixels, element: Element) -> tuple[Values, Values, Values]:
     sides = side_profiles(pixels, element.box)
     # Text may come close to the side, so the innermost part is taken to be as the depth that is most like the fill.
     clear = np.abs(sides[:, : INSIDE - 1] - element.colour).max(axis=2).argmin(axis=1)
-    sides = _softened(np.take_along_axis(sides, np.maximum(np.arange(sides.shape[1]), clear[:, None])[..., None], 1))
-    inner, outer = sides[:, _EDGE.start - 2, None], sides[:, _EDGE.stop - 1, None]
-    edge = sides[:, _EDGE.start - 1 : _EDGE.stop - 1]
+    sides = np.take_along_axis(sides, np.maximum(np.arange(sides.shape[1]), clear[:, None])[..., None], 1)
+    inner, outer = sides[:, _EDGE.start - 2, None], sides[:, _EDGE.stop - 2, None]
+    edge = sides[:, _EDGE.start - 1 : _EDGE.stop - 2]
     # A border is what no mixture of the colours on its two sides explains.
     way = outer - inner
     mixed = (((edge - inner) * way).sum(axis=2, keepdims=True) / ((way * way).sum(axis=2, keepdims=True) + 1)).clip(
@@ -350,7 +354,7 @@ def _trim(pixels: Pixels, element: Element) -> tuple[Values, Values, Values]:
     lag = SEEING.hue_lag_px * np.ptp(way[:, 0], axis=1, keepdims=True)
     lag += SEEING.edge_ringing_px * np.abs(way[:, 0]).max(axis=1, keepdims=True)
     border = np.sign(border) * np.maximum(np.abs(border) - lag, 0)
-    beyond = sides[:, _EDGE.stop - 1 :]
+    beyond = _softened(sides)[:, _EDGE.stop - 1 :]
     steps = np.diff(beyond.mean(axis=2), axis=1)
     # A shadow fades evenly. Anything else out there is a neighbour.
     fades = (steps.min(axis=1) > -1) & (steps.max(axis=1) <= SEEING.shadow_step_share * steps.sum(axis=1))
@@ -374,6 +378,17 @@ def _judge_rule(pair: Pair, ours: Element, theirs: Element) -> None:
         )
 
 
+def _is_speck(element: Element) -> bool:
+    return element.kind == "icon" and min(element.box[2:]) < FINDING.speck_px
+
+
+def _judge_ink(pair: Pair, ours: Element, theirs: Element) -> None:
+    """The colour of an icon. Thin strokes never reach their own."""
+    solid = 0 if _is_speck(ours) else ours.area / max(ours.box.area, 1)
+    free = SEEING.same_ink * float(np.interp(solid, (0, 1), (SEEING.thin_ink, SEEING.solid_ink)))
+    _charge_colour(pair, "graphic colour", COSTS.cost_icon_colour, np.array(ours.colour), np.array(theirs.colour), free)
+
+
 def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, page: Pixels) -> None:
     """Icons and pictures, and whatever stands in their place."""
     if max(*ours.box[2:], *theirs.box[2:]) < FINDING.picture_px:
@@ -393,12 +408,7 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
             unlike * (COSTS.cost_icon if ours.kind == "icon" else 1),
             said,
         )
-        # Thin strokes never reach their own colour.
-        solid = ours.area / max(ours.box.area, 1)
-        free = SEEING.same_ink * float(np.interp(solid, (0, 1), (SEEING.thin_ink, SEEING.solid_ink)))
-        _charge_colour(
-            pair, "graphic colour", COSTS.cost_icon_colour, np.array(ours.colour), np.array(theirs.colour), free
-        )
+        _judge_ink(pair, ours, theirs)
         for fault, _ in pair.charges[1:] if unlike else ():
             fault.cause = other
         return

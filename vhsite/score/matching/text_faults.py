@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
 from vhsite.primitives.captures import Pixels
+from vhsite.primitives.pixels import common_colour, window
 from vhsite.primitives.text import blurred, folded, is_right_to_left, joined, key_of
 from vhsite.score.matching import wording
 from vhsite.score.matching.faults import Pair, colour_difference, in_hex, quoted, ramp, severity, to_lab
@@ -24,8 +25,9 @@ from vhsite.score.matching.overlay import Overlay, Side
 from vhsite.source.alphabet import is_unreadable
 from vhsite.source.banks import Line
 from vhsite.source.elements import Values, edges_of
+from vhsite.source.lettering import is_underlined
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import COSTS, FINDING, MATCHING, SEEING
+from vhsite.thresholds.comparison import COSTS, FINDING, LETTERING, MATCHING, SEEING
 
 Flags = NDArray[np.bool_]
 _ACROSS_A_WORD = np.linspace(0, 1, MATCHING.rays)[:, None]
@@ -63,6 +65,7 @@ def judge_text(
     seen: Overlay,
     rendering: Rendering,
     is_copy: Callable[[int, bool], bool],
+    pictures: tuple[Pixels, Pixels],
     *,
     read: bool,
     unread: bool,
@@ -71,13 +74,15 @@ def judge_text(
     """Charge a pair of texts with all that a reader would see.
 
     `is_copy` says whether the source shows a word of the page, exactly or nearly.
+    `pictures` are the source and the page.
     `read` says that the line's text came from pixels, and `is_italic` that the page's style makes a word italic.
     """
     judge = _Judge(pair, seen, is_copy)
+    judge.is_aligned &= not unread
     is_reworded = judge.shapes() if unread or seen.with_icons else judge.wording(line, read=read)
     judge.whole_words()
     judge.legibility()
-    is_struck = not unread and min(line.box[2:]) >= SEEING.legible_px and judge.style(is_reworded, is_italic)
+    is_struck = not unread and min(line.box[2:]) >= SEEING.legible_px and judge.style(is_reworded, is_italic, pictures)
     judge.colour_and_weight(rendering, is_reworded or is_struck)
     explained = ("text colour", "text weight") if seen.typical > SEEING.plain_font else ("text colour",)
     is_plain = all(fault.kind in explained for fault, _ in pair.charges)
@@ -104,15 +109,21 @@ def judge_highlights(pair: Pair, seen: Overlay, source: Pixels, textless: Pixels
         _in_and_around(source, seen.source),
         _in_and_around(textless, seen.page),
     )
-    ours, theirs = (np.sort(each, axis=1)[:, each.shape[1] // 2] for each in (shown, behind))
+    theirs = np.sort(behind, axis=1)[:, behind.shape[1] // 2]
     # Between its strokes, the source's word would show the page's ground if it had it.
     words = (np.abs(shown - theirs[:, None]).max(axis=2) > FINDING.mark_contrast).all(axis=1)
+    words &= np.array([sum(map(str.isalnum, text)) > 1 for text in seen.texts])
     if not words.any():
         return False
-    apart = [np.abs(near - far).max(axis=2).min(axis=0) for near, far in ((ours, our_around), (theirs, their_around))]
+    apart = [
+        np.abs(inside - around[:, :, None]).max(axis=3).min(axis=(0, 2))
+        for inside, around in ((shown, our_around), (behind, their_around))
+    ]
     words &= (np.maximum(*apart) > FINDING.mark_contrast) & (np.minimum(*apart) <= 2 * FINDING.edge_step)
     if words.any():
-        said = f"lies on {in_hex(theirs[words][0])}; the source's lies on {in_hex(ours[words][0])}"
+        at = int(words.argmax())
+        ground = common_colour(source[window(seen.source.boxes[at], 1)])
+        said = f"lies on {in_hex(theirs[at])}; the source's lies on {in_hex(ground)}"
         _charge_words(pair, seen, "ground colour", COSTS.cost_highlight, words, said, "highlight")
     return bool(words.any())
 
@@ -156,13 +167,18 @@ class _Judge:
             np.maximum(self.letters, 0.1)
         )
         """How many times the line's allowance each word has on its own."""
+        wider = np.log(seen.page.sums.length / seen.source.sums.length) - seen.wider
+        self.is_aligned = (self.letters > 1) & (seen.worst < SEEING.no_writing) & (abs(wider) < SEEING.aligned_width)
+        """Whether each word lies well enough over the source's to be judged on its own."""
 
     def shapes(self) -> bool:
         """Writing that nothing can read is compared as a picture. Returns whether it is other writing."""
         unlike = ramp(self.seen.typical, SEEING.other_font, SEEING.other_writing)
-        self.pair.charge(
-            "wrong text", COSTS.cost_other_text * unlike, "does not have the shapes of the source's writing"
-        )
+        if self.seen.with_icons:
+            self.pair.charge("wrong icon", COSTS.cost_slip * unlike, "has other marks beside its words")
+        else:
+            said = "does not have the shapes of the source's writing"
+            self.pair.charge("wrong text", COSTS.cost_other_text * unlike, said)
         return unlike > 0
 
     def wording(self, line: Line, *, read: bool) -> bool:
@@ -263,9 +279,8 @@ class _Judge:
         """More ink is a darker colour as far as the strongest ink agrees, and bolder strokes beyond that."""
         seen = self.seen
         source, page = seen.source, seen.page
-        inks = _heavier(seen, page.sums.ink / source.sums.ink) - rendering.heavier
-        inks *= not has_other_ink
-        peaks = np.log(page.strongest / source.strongest) - rendering.sharper
+        inks = _excused(_heavier(seen, page.sums.ink / source.sums.ink), rendering.heavier) * (not has_other_ink)
+        peaks = _excused(np.log(page.strongest / source.strongest), rendering.sharper)
         agreed = np.minimum(np.maximum(peaks, np.minimum(inks, 0)), np.maximum(inks, 0))
         doubt = SEEING.softness * self.noise
         stronger = agreed + np.sign(peaks - agreed) * np.maximum(np.abs(peaks - agreed) - doubt, 0)
@@ -279,8 +294,9 @@ class _Judge:
             said = f"is about {in_hex(theirs[at])}; the source's is about {in_hex(shown)}"
             lost = COSTS.cost_text_colour * severity(apart, SEEING.same_ink, COSTS.half_ink)
             self._charge("text colour", lost, words, said, value=tuple(to_lab([ours[at], theirs[at]]).ravel()))
+        has_other_ground = np.abs(source.ground - page.ground).max() > FINDING.mark_contrast
         free = SEEING.same_weight + SEEING.font_weight_noise * min(seen.typical, SEEING.other_font)
-        words, bolder = self._beyond(inks - agreed * np.where(words, 1, 1 / 2), free)
+        words, bolder = self._beyond(inks - agreed * np.where(words | has_other_ground, 1, 1 / 2), free)
         if words.any() and not has_other_ink:
             way = "bold" if bolder > 0 else "light"
             self._charge(
@@ -300,6 +316,7 @@ class _Judge:
             larger = min(larger, math.log(min(self.pair.page.box[2:]) / min(self.pair.source.box[2:])), key=abs)
         free = SEEING.same_size * (1 + SEEING.word_noise / max(1.0, self.letters.sum())) * (1 + 2 * is_reworded)
         free += SEEING.font_size_noise * max(0.0, min(seen.typical, SEEING.other_font) - SEEING.same_font)
+        free = max(free, 1 / min(Box.around(seen.source.boxes)[2:]))
         words = np.ones(len(seen.texts), bool)
         if abs(larger) <= free and not is_reworded:
             wider, taller = (
@@ -314,7 +331,7 @@ class _Judge:
             lost = COSTS.cost_size * severity(larger, free, COSTS.half_type_size)
             self._charge("text size", lost, words, f"is {abs(math.expm1(larger)):.0%} too {way}", way, (100 * larger,))
 
-    def style(self, is_reworded: bool, is_italic: bool) -> bool:
+    def style(self, is_reworded: bool, is_italic: bool, pictures: tuple[Pixels, Pixels]) -> bool:
         """Slant, underlines and strikes. Returns whether a strike adds to the ink of one side."""
         ours, theirs = self.seen.source.sums, self.seen.page.sums
         leans = np.log(ours.leaning / ours.upright), np.log(theirs.leaning / theirs.upright)
@@ -322,7 +339,8 @@ class _Judge:
         leaning = (leans[1] - leans[0]) * (np.maximum(*leans) > -SEEING.same_slant / 2)
         slant = SEEING.same_slant
         if is_italic and np.median(leans[0]) < -SEEING.same_slant / 2:
-            leaning, slant = np.maximum(leans[1] - leans[0], 0), SEEING.known_slant
+            leaning, slant = leans[1] - leans[0], SEEING.known_slant
+        leaning = np.maximum(leaning, 0) if is_italic else leaning
         underlines, strikes = (
             _only_one(ours.underline / ours.length, theirs.underline / theirs.length),
             _only_one(ours.strike / ours.length, theirs.strike / theirs.length),
@@ -333,10 +351,22 @@ class _Judge:
             (strikes, SEEING.same_strike, COSTS.cost_strike, "struck out"),
         ):
             words, more = self._beyond(errors, free)
-            if words.any():
+            if words.any() and (adjective != "underlined" or self._is_underlined_once(words, int(more > 0), pictures)):
                 said = f"is {adjective}; the source's is not" if more > 0 else f"is not {adjective}, as the source's is"
                 self._charge("text style", cost, words, said, said)
         return bool(words.any())
+
+    def _is_underlined_once(self, words: Flags, side: int, pictures: tuple[Pixels, Pixels]) -> bool:
+        """Whether a second look too finds an underline on just that `side`: 0 for the source, and 1 for the page.
+
+        The side of a tight box may pass for an underline, and a low underline for none.
+        """
+        at = np.flatnonzero(words).tolist()
+        boxes = [Box.around(each.boxes[i] for i in at) for each in (self.seen.source, self.seen.page)]
+        if self.seen.drops[at[0]] != self.seen.drops[at[-1]] or boxes[0].height > boxes[0].width:
+            return True
+        has_one = is_underlined(pictures[side], boxes[side], LETTERING.underline_from, alone=bool(words.all()))
+        return has_one and not is_underlined(pictures[1 - side], boxes[1 - side], 1, alone=True)
 
     def typeface(self) -> None:
         """What is left when nothing else explains why the letters differ."""
@@ -365,8 +395,11 @@ class _Judge:
         ]
         said = ", and ".join([said, *(fault.said for fault in effects)])
         typeface = self.pair.charge("typeface", max(by_shape, by_width), said, "typeface")
-        for fault in effects:
-            fault.cause = typeface
+        for fault, _ in self.pair.charges:
+            if fault in effects:
+                fault.cause = typeface
+            elif by_shape and fault.kind == "text weight":
+                fault.said += ", and in another typeface"
 
     def _beyond(self, errors: Values, free: float) -> tuple[Flags, float]:
         """The words whose error is plain, and its mean. If most of the line errs one way, that is all of it."""
@@ -374,8 +407,8 @@ class _Judge:
         middle = float(errors[order][np.searchsorted(np.cumsum(self.shares[order]), 0.5)])
         if abs(middle) > free * (1 + SEEING.word_noise / max(1.0, self.letters.sum())):
             return np.ones(len(errors), bool), middle
-        words = (np.abs(errors) > free * self.noise) & (self.letters > 1) & (self.seen.worst < SEEING.no_writing)
-        if not (words := self._without_copies(words, np.zeros_like(words))).any():
+        words = (np.abs(errors) > free * self.noise) & self.is_aligned
+        if not words.any() or not (words := self._without_copies(words, np.zeros_like(words))).any():
             return words, 0.0
         words &= errors * errors[np.argmax(np.abs(errors) * words * self.shares)] > 0
         return words, float(errors[words].mean())
@@ -410,6 +443,12 @@ def _heavier(seen: Overlay, ratio: Values) -> Values:
     logarithm = np.log(ratio)
     heavier: Values = logarithm - np.minimum(np.maximum(logarithm, low), high)
     return heavier
+
+
+def _excused(errors: Values, common: float) -> Values:
+    """Errors less what all lines have in common. That may lessen an error, but never make one."""
+    less: Values = np.minimum(np.maximum(errors - common, np.minimum(errors, 0)), np.maximum(errors, 0))
+    return less
 
 
 def _colours(side: Side, strengths: Values) -> Values:

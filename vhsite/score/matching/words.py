@@ -248,13 +248,15 @@ class WordStream:
 
 
 def with_signs(span: WordSpan, line: str, words: Sequence[Word]) -> WordSpan:
-    """The span with the signs that stand apart before and after it, where its line too has signs at that end."""
+    """The span with the signs that stand apart before and after it that end a sentence, or that its line has too."""
     rows = [list(row) for row in span.rows]
     for end, step in ((0, -1), (-1, 1)):
         own, at = words[span.words[end]], span.words[end] + step
-        if not (line and 0 <= at < len(words)) or line[end].isalnum() or line[end] == span.text[end]:
+        if not (line and 0 <= at < len(words)):
             continue
         sign = words[at]
+        if (line[end].isalnum() or line[end] == span.text[end]) and not (end and sign.text in "?!"):
+            continue
         is_beside = _on_one_row(sign, own) and gap_between(sign.box, own.box) < MATCHING.row_gap * own.box.height / 2
         if sign.ink and is_beside and not key_of(sign.text).letters:
             rows[end].insert(len(rows[end]) if end else 0, (sign.text, sign.ink))
