@@ -145,7 +145,11 @@ class Worker:
             pass_fds=[descriptor],
             stdin=subprocess.DEVNULL,
             stdout=2,
-            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ, "TMPDIR": self._scratch},
+            env={
+                **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"),
+                **os.environ,
+                "TMPDIR": self._scratch,
+            },
             start_new_session=True,
         )
 

@@ -65,4 +65,4 @@ class Comparison:
 @lru_cache(maxsize=2)
 def _target(source: Source) -> Target:
     """The pages of one source follow each other, so its preparation is kept for the next."""
-    return prepare(source.text, source.pixels)
+    return prepare(source.text, source.pixels, source.shapes)

@@ -198,6 +198,7 @@ def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSetti
     """Read a source and score its starting page once, so that no worker does it a second time."""
     from vhsite.browser import environment, missing_fonts
     from vhsite.score import grading
+    from vhsite.score.matching.target import shapes_to_keep
     from vhsite.score.metrics import AddedMetrics
     from vhsite.score.reading import read_source
     from vhsite.source.source import MAPPED, PICTURE, REFERENCE, START, Original, Source
@@ -213,7 +214,7 @@ def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSetti
     signed = signature(contract, machine, options.model_dump(exclude_defaults=True) | settings.model_dump())
     folders = (MAPPED, START, REFERENCE) if added else (MAPPED, START)
     kept = {name: data for name, data in original.files.items() if name == PICTURE or name.startswith(folders)}
-    source = Source(Original(original.record, kept), bank)
+    source = Source(Original(original.record, kept), bank, shapes_to_keep(bank.text, original.pixels))
     start = grading.start_score(source, original.start) if original.start else None
     metrics = [*grading.METRICS, *(repair.METRICS if start else ()), *added]
     return PreparedSource(pickle.dumps(source), Basis(original.record, contract, metrics, signed), start)

@@ -169,13 +169,31 @@ def _block(height: int, width: int) -> Pixels:
     return np.ones((height, width), np.uint8)
 
 
+def _areas_of(mask: Pixels) -> tuple[MatLike, Points]:
+    """The label of each pixel's connected area, and each label's x, y, width, height and pixels.
+
+    OpenCV gathers the same pixel by pixel. A page has long runs of one label, so going by runs is three times as fast.
+    """
+    count, labels = cv2.connectedComponents(mask, connectivity=4)
+    begins = np.ones(mask.shape, bool)
+    np.not_equal(mask[:, 1:], mask[:, :-1], out=begins[:, 1:])
+    starts = np.flatnonzero(begins)
+    lengths, of_run = np.diff(starts, append=mask.size), labels.ravel()[starts]
+    y, x = np.divmod(starts, mask.shape[1])
+    least, most = np.full((2, count), mask.size), np.zeros((2, count), np.intp)
+    for axis, (first, last) in enumerate(((x, x + lengths), (y, y + 1))):
+        np.minimum.at(least[axis], of_run, first)
+        np.maximum.at(most[axis], of_run, last)
+    return labels, np.vstack([least, most - least, np.bincount(of_run, lengths, count).astype(np.intp)]).T
+
+
 def _flat_areas(pixels: Pixels, steps: Pixels, written: Pixels) -> tuple[list[Element], Pixels]:
     """The grounds and boxes, and a mask of all that belongs to neither."""
     ripple = cv2.convertScaleAbs(
         cv2.dilate(steps, _block(*(2 * FINDING.ripple_px + 1,) * 2)), alpha=FINDING.ripple_share
     )
     flat = (steps <= cv2.max(ripple, np.array([float(FINDING.edge_step)]))).view(np.uint8)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(flat, connectivity=4)
+    labels, stats = _areas_of(flat)
     paper, (page_height, page_width) = common_colour(pixels), steps.shape
     fills, busy = [], np.ones(steps.shape, np.uint8)
     large = (stats[:, 2:4].min(axis=1) >= FINDING.box_least_px) & (stats[:, 4] >= FINDING.box_least_area)

@@ -86,6 +86,12 @@ class Lettering:
         before = np.flatnonzero(np.diff(inked) > 1)
         return (self.left + 1 + inked[before]).astype(float), (self.left + inked[before + 1]).astype(float)
 
+    def has_tips(self) -> bool:
+        """Whether an almost blank row parts some of the ink from the rest, as it does the tips of another line."""
+        rows = self.ink.sum(axis=1)
+        around = np.minimum(np.maximum.accumulate(rows), np.maximum.accumulate(rows[::-1])[::-1])
+        return bool(((rows < LETTERING.blank_share * around) & (around > LETTERING.tips_share * rows.max())).any())
+
     def _columns(self, starts: Values, stops: Values) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         width = len(self.peaks)
         first = np.minimum(np.maximum(starts - self.left - 1, 0), width - 1).astype(np.intp)

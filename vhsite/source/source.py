@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,7 @@ from vhsite.page.page import Page
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.viewport import Viewport
 from vhsite.source.banks import Bank, TextBank
+from vhsite.source.elements import Element
 from vhsite.source.images import pixels_of
 from vhsite.source.window import VIEWPORT_HEIGHT, Window
 from vhsite.store.base import Box, Files, Record, digest_of
@@ -136,6 +137,8 @@ class Source:
 
     original: Original
     bank: Bank
+    shapes: tuple[Element, ...] | None = field(default=None, compare=False, repr=False)
+    """Those of its picture, if they were found once for all the processes that will need them."""
 
     def __hash__(self) -> int:
         return hash((self.original.png, self.bank.key))

@@ -114,6 +114,8 @@ class LetteringThresholds(ThresholdSection):
     """A line whose median mismatch is over this may have an icon in its box."""
     loose_box: float = 1.2
     """Or the tips of a neighbour, if the box is this many times as high as the page's words would make it."""
+    tips_share: float = 0.03
+    """Such tips have at least this share of the ink of the fullest row."""
     stretches_tried: int = 3
     """So many stretches of a line are tried, when its box may hold an icon."""
     stretch_error: float = 0.33

@@ -110,7 +110,9 @@ def overlay(
         trials.insert(0, partial(_by_whole_words, line.text))
     if read and not line.vertical:
         trials += [partial(_lowered, source, page), partial(_without_signs, line.text), _shortened]
-        trials += [partial(_with_icons, line.box, page)] * has_icons(line.text, span.text)
+        is_longer = len(line.text.split()) > len(span.text.split()) or len(line.text) > len(span.text)
+        if (is_longer or best.typical > SEEING.other_font) and has_icons(line.text, span.text):
+            trials.append(partial(_with_icons, line.box, page))
     for trial in trials:
         for fitting in trial(chosen, best):
             share = LETTERING.better_share if (fitting.dropped, fitting.added) == (chosen.dropped, chosen.added) else 1
@@ -145,7 +147,7 @@ def _evenly(fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
 
 def _lowered(source: Pixels, page: Pixels, fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
     """The top or the bottom of the box that is too high for its words."""
-    if seen.typical <= SEEING.like_font:
+    if seen.typical <= SEEING.like_font or not any(each.has_tips() for each in (fitting.ours, *fitting.theirs)):
         return
     place, scale = fitting.place, math.exp(seen.wider)
     if place.height > LETTERING.loose_box * (height := max(row.height for row in fitting.theirs) / scale):

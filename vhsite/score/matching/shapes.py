@@ -18,6 +18,7 @@ from vhsite.score.matching.faults import Pair, colour_difference, in_hex, ramp, 
 from vhsite.score.matching.patches import best_place, changes_in, copy_near, looks_same, moved, same_scene, spread_of
 from vhsite.source.elements import (
     INSIDE,
+    OUTSIDE,
     Element,
     Values,
     at_edges,
@@ -76,6 +77,8 @@ def find_likeness(element: Element, pixels: Pixels, other: Pixels, moves: Values
     offers, is_rule = [], element.kind == "rule"
     for across, down in _distinct(moves):
         expected = moved(element.box, across, down)
+        if _is_blank(other, expected, MATCHING.far_search_px if is_rule else OUTSIDE):
+            continue
         if element.kind == "box":
             offers.append(_find_sides(element.box, pixels, other, expected))
         elif place := best_place(element.box, pixels, other, expected, alike=is_rule, far=is_rule):
@@ -87,6 +90,11 @@ def find_likeness(element: Element, pixels: Pixels, other: Pixels, moves: Values
             alike = 1.0 if _is_speck(element) else float(_outline(patches[0]) @ _outline(patches[1]))
             offers.append((place, plain * alike))
     return max(offers, key=lambda offer: offer[1], default=(element.box, 0.0))
+
+
+def _is_blank(pixels: Pixels, box: Box, pad: int) -> bool:
+    patch = pixels[window(box, pad)]
+    return not patch.size or bool((patch[0] == patch[0, 0]).all() and not (patch[1:] != patch[:-1]).any())
 
 
 def judge_shapes(pair: Pair, source: Pixels, page: Pixels) -> None:

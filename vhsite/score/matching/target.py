@@ -28,23 +28,38 @@ class Target:
     letterings: list[Lettering]
     weights: list[float]
     """How much each line counts: nothing, if a page need not set it as text."""
+    found: Sequence[Element] | None = None
+    """Its shapes, if they were found earlier."""
 
     @cached_property
     def shapes(self) -> list[Element]:
-        """Its other elements. What OCR may have taken for a letter is left to be found among them."""
-        return find_shapes(
-            self.pixels, [line.core.box if line.core else line.box for line in self.bank.lines if line.required]
-        )
+        """Its other elements."""
+        if self.found is None:
+            return find_shapes(self.pixels, _written(self.bank))
+        written = _written(self.bank)
+        return [
+            mark_at(self.pixels, each.box, written) if each.kind in ("icon", "picture") else each for each in self.found
+        ]
 
 
-def prepare(bank: TextBank, pixels: Pixels) -> Target:
+def shapes_to_keep(bank: TextBank, pixels: Pixels) -> tuple[Element, ...]:
+    """A source's shapes without their pixels, for `prepare` in another process."""
+    return tuple(replace(each, patch=None) for each in find_shapes(pixels, _written(bank)))
+
+
+def _written(bank: TextBank) -> list[Box]:
+    """Where a source has text. What OCR may have taken for a letter is left to be found among the shapes."""
+    return [line.core.box if line.core else line.box for line in bank.lines if line.required]
+
+
+def prepare(bank: TextBank, pixels: Pixels, shapes: Sequence[Element] | None = None) -> Target:
     """Find and measure the elements of a source, from its picture and its lines."""
     lines = bank.lines
     texts = [replace(mark_at(pixels, line.box), kind="text", text=_words_of(line)) for line in lines]
     letterings = [lettering_in(pixels, line.box, vertical=line.vertical) for line in lines]
     required = iter(text_weights([line.box for line in lines if line.required]))
     weights = [next(required) if line.required else 0.0 for line in lines]
-    return Target(bank, pixels, texts, letterings, weights)
+    return Target(bank, pixels, texts, letterings, weights, shapes)
 
 
 def _words_of(line: Line) -> str:

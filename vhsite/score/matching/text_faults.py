@@ -105,6 +105,9 @@ def judge_highlights(pair: Pair, seen: Overlay, source: Pixels, textless: Pixels
 
     `textless` is the page without its letters.
     """
+    inks = np.abs(_heavier(seen, seen.page.sums.ink / seen.source.sums.ink))
+    if inks.max() <= 2 * SEEING.same_weight and seen.typical <= SEEING.other_font:
+        return False
     (shown, our_around), (behind, their_around) = (
         _in_and_around(source, seen.source),
         _in_and_around(textless, seen.page),
