@@ -181,3 +181,41 @@ def test_a_stretch_that_gives_letters_the_sources_shape_is_free(graded):
     wide = 'h1 span { display: inline-block; font: bold 26px "Liberation Mono"; transform-origin: left; scale: 0.83 1 }'
     grade = graded(styled(wide).replace("Harbour ferry times", "<span>Harbour ferry times</span>"))
     assert "stretched text" not in {loss.kind for loss in grade.losses if loss.amount > 0.01}, grade.losses
+
+
+@pytest.mark.parametrize(
+    ("page", "kind", "said"),
+    [
+        (PAGE.replace("the north pier", "the pier"), "wrong text", "lacks “north”"),
+        (PAGE.replace("Return ticket", "Return ferry ticket"), "wrong text", "has “ferry”, which the source's lacks"),
+        (
+            PAGE.replace("north", '<mark style="background: #f96; color: inherit">north</mark>'),
+            "ground colour",
+            "#ff9966",
+        ),
+    ],
+    ids=["dropped", "added", "highlight"],
+)
+def test_a_fault_of_one_word_is_placed_at_that_word(graded, page, kind, said):
+    loss = graded(page).losses[0]
+    assert loss.kind == kind and said in loss.message
+    assert min(loss.expected_bbox.width, loss.actual_bbox.width) < 50
+
+
+def test_a_picture_that_is_drawn_again_from_boxes_is_one_wrong_picture(graded, fidelity):
+    part = '<div style="width:{}px;height:24px;margin:0 auto 4px;background:{}"></div>'
+    parts = "".join(part.format(*each) for each in ((44, "#d9480f"), (80, "#e8590c"), (60, "#d9480f")))
+    page = PAGE.replace(FIGURE, f'<div style="width:80px;height:80px">{parts}</div>')
+    assert [loss.kind for loss in graded(page).losses] == ["wrong picture"]
+    assert fidelity(page) > fidelity(styled("svg { opacity: 0 }"))
+
+
+def test_a_box_too_faint_for_the_finder_is_not_missing_but_an_unseen_one_is(graded):
+    faint, unseen = (graded(styled(f"footer {{ background: {fill} }}")).losses for fill in ("#fcfcfc", "#fff"))
+    assert [loss.kind for loss in faint] == ["ground colour"]
+    assert [loss.kind for loss in unseen] == ["missing graphic"]
+
+
+def test_a_second_copy_of_a_text_is_not_said_to_be_unknown_to_the_source(graded):
+    losses = graded(PAGE.replace("charge.</p>", "charge.<br>Harbour ferry times</p>")).losses
+    assert any("its words are elsewhere in the source" in loss.message for loss in losses)

@@ -372,13 +372,15 @@ def _parts_of(drawing: Element, pieces: Sequence[Element], text: Sequence[Box]) 
     reach = min(FINDING.drawing_reach * box.area**0.5, FINDING.drawing_reach_px)
     gaps = gaps_between(edges_of([box]), edges_of([each.box for each in pieces]))[0]
     parts = set()
-    for piece in (pieces[at] for at in np.flatnonzero(gaps <= reach)):
+    for piece, gap in ((pieces[at], gaps[at]) for at in np.flatnonzero(gaps <= reach)):
         both = Box.around([box, piece.box])
         is_frame = (edges_of([box]) - edges_of([piece.box]))[0] * [1, 1, -1, -1] > FINDING.outline_px
         if both == box or is_frame.all() or both.area > FINDING.drawing_growth * box.area:
             continue
         overlaps = box.overlap(piece.box) > FINDING.drawing_overlap * min(box.area, piece.box.area)
-        is_loose_part = not is_solid and 2 * piece.box.area < box.area
+        # The side of a plain sky cuts off what rises into it.
+        is_cut_off = piece.patch is not None and gap < FINDING.mark_gap_px
+        is_loose_part = (is_cut_off or not is_solid) and 2 * piece.box.area < box.area
         if (overlaps or is_loose_part) and not (
             (shares_inside(both, lines) > 0) & (shares_inside(box, lines) == 0)
         ).any():

@@ -1,0 +1,78 @@
+"""What the finder makes of pictures that are drawn with OpenCV, and the plain helpers of the match."""
+
+import cv2
+import numpy as np
+import pytest
+
+from vhsite.score.matching.target import prepare, shapes_to_keep
+from vhsite.score.matching.text_match import Drift
+from vhsite.score.matching.wording import whole_words
+from vhsite.source.banks import TextBank
+from vhsite.source.elements import find_shapes
+from vhsite.source.lettering import is_underlined
+from vhsite.store.base import Box
+
+
+def paper():
+    return np.full((400, 500, 3), 255, np.uint8)
+
+
+def with_photo(pixels, top=50):
+    pixels[top:300, 100:400] = np.random.default_rng(0).integers(0, 200, (300 - top, 300, 3))
+    return pixels
+
+
+def found(pixels, text=()):
+    return [(each.kind, each.box) for each in find_shapes(pixels, text) if each.kind != "ground"]
+
+
+def test_a_photos_plain_sky_is_a_part_of_it():
+    pixels = with_photo(paper())
+    pixels[50:130, 100:220] = pixels[50:130, 280:400] = pixels[50:90, 100:400] = (90, 160, 230)
+    [(kind, box)] = found(pixels)
+    assert kind == "picture" and box == pytest.approx(Box(100, 50, 300, 250), abs=3)
+
+
+def test_an_icon_on_a_card_over_a_photo_is_found():
+    pixels = with_photo(paper())
+    pixels[150:230, 150:350] = 255
+    cv2.circle(pixels, (180, 190), 10, (200, 30, 30), -1)
+    assert [kind for kind, _ in found(pixels, [Box(220, 183, 100, 14)])] == ["picture", "box", "icon"]
+
+
+def test_a_box_does_not_take_its_neighbours_edge_for_its_border():
+    pixels = paper()
+    pixels[100:140, 50:250], pixels[144:184, 50:250] = (20, 90, 140), (140, 40, 20)
+    assert [box for _, box in found(pixels)] == [Box(50, 100, 200, 40), Box(50, 144, 200, 40)]
+
+
+def test_shapes_that_were_kept_without_their_pixels_come_back_the_same():
+    pixels, bank = with_photo(paper()), TextBank(truth="ocr", width=500, height=400, lines=[])
+    fresh, kept = (prepare(bank, pixels, shapes).shapes for shapes in (None, shapes_to_keep(bank, pixels)))
+    assert [(each.kind, each.box, each.area) for each in kept] == [(each.kind, each.box, each.area) for each in fresh]
+    assert np.array_equal(kept[-1].patch, fresh[-1].patch) and fresh[-1].kind == "picture"
+
+
+@pytest.mark.parametrize(("right", "expected"), [(200, True), (300, False)])
+def test_a_line_that_runs_on_past_its_words_is_no_underline(right, expected):
+    pixels = paper()
+    pixels[100:112, 100:200:5] = pixels[114, 100:right] = 0
+    assert is_underlined(pixels, Box(100, 100, 100, 12), 0.7, alone=True) is expected
+
+
+def test_an_icon_is_expected_to_keep_to_the_near_end_of_a_label_that_grew():
+    drift = Drift([(Box(100, 0, 80, 10), Box(100, 0, 200, 10))])
+    assert [box.x for box in drift.expected([Box(80, 0, 10, 10), Box(190, 0, 10, 10)])] == [80, 310]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("Boats leave the pier every hour", ({3: "north"}, [])),
+        ("Boats leave the old north pier every hour", ({}, [3])),
+        ("Boats leave the south pier every hour", ({}, [])),
+        ("leave the north pier", ({}, [])),
+    ],
+)
+def test_only_whole_words_within_a_line_count_as_dropped_or_added(words, expected):
+    assert whole_words("Boats leave the north pier every hour", words.split()) == expected
