@@ -60,11 +60,8 @@ def find_shapes(pixels: Pixels, text: Sequence[Box]) -> list[Element]:
     written = np.zeros(steps.shape, np.uint8)
     for box in text:
         rows, columns = window(box, FINDING.text_margin_px)
-        # An edge that runs on past both ends of the text is the side of a tight box, or a rule.
-        is_side = steps[rows, max(0, columns.start - 1) : columns.stop + 1].min(axis=1, initial=255) > FINDING.edge_step
-        is_side[2 * FINDING.text_margin_px : -2 * FINDING.text_margin_px] = False
         written[rows, columns] = 1
-        steps[rows, columns] *= is_side[:, None]
+        steps[rows, columns] *= _passing(steps, rows, columns)[:, None] | _passing(steps.T, columns, rows)
     fills, busy = _flat_areas(pixels, steps, written)
     boxes = [_with_sides(pixels, box) for box in _joined([fill for fill in fills if fill.kind == "box"])]
     for outlined in boxes:
@@ -155,6 +152,15 @@ def gaps_between(edges: Values, others: Values) -> Values:
     down = np.maximum(edges[:, None, 1] - others[:, 3], others[:, 1] - edges[:, None, 3])
     gaps: Values = np.hypot(np.maximum(across, 0), np.maximum(down, 0))
     return gaps
+
+
+def _passing(steps: Pixels, rows: slice, columns: slice) -> Mask:
+    """The rows at a text's top and foot whose edge runs on past both its ends: the side of a tight box, or a rule."""
+    passes: Mask = (
+        steps[rows, max(0, columns.start - 1) : columns.stop + 1].min(axis=1, initial=255) > FINDING.edge_step
+    )
+    passes[2 * FINDING.text_margin_px : -2 * FINDING.text_margin_px] = False
+    return passes
 
 
 def _largest(outlines: Sequence[MatLike]) -> list[Box]:
@@ -371,7 +377,7 @@ def _parts_of(drawing: Element, pieces: Sequence[Element], text: Sequence[Box]) 
     is_solid = drawing.area >= FINDING.photo_share * box.area
     reach = min(FINDING.drawing_reach * box.area**0.5, FINDING.drawing_reach_px)
     gaps = gaps_between(edges_of([box]), edges_of([each.box for each in pieces]))[0]
-    parts = set()
+    parts, skies = set(), edges_of([each.box for each in pieces if each.kind == "box" and not each.box.overlap(box)])
     for piece, gap in ((pieces[at], gaps[at]) for at in np.flatnonzero(gaps <= reach)):
         both = Box.around([box, piece.box])
         is_frame = (edges_of([box]) - edges_of([piece.box]))[0] * [1, 1, -1, -1] > FINDING.outline_px
@@ -379,7 +385,9 @@ def _parts_of(drawing: Element, pieces: Sequence[Element], text: Sequence[Box]) 
             continue
         overlaps = box.overlap(piece.box) > FINDING.drawing_overlap * min(box.area, piece.box.area)
         # The side of a plain sky cuts off what rises into it.
-        is_cut_off = piece.patch is not None and gap < FINDING.mark_gap_px
+        is_cut_off = (
+            piece.patch is not None and gap <= FINDING.rim_px and shares_inside(piece.box, skies).max(initial=0) == 1
+        )
         is_loose_part = (is_cut_off or not is_solid) and 2 * piece.box.area < box.area
         if (overlaps or is_loose_part) and not (
             (shares_inside(both, lines) > 0) & (shares_inside(box, lines) == 0)

@@ -105,10 +105,12 @@ def _copy_of(line: Line, source: Pixels, span: WordSpan, page: Pixels, expected:
         return None
     down = (box.y + box.bottom - words.y - words.bottom) / 2
     start, end = box.x - words.x, box.right - words.right
+    # Where the reading agrees with the words in every sign, the pictures need not tell one letter from another.
+    exactly = "".join(line.text.split()) != "".join(span.text.split())
     for across in ((start + end) / 2, start, end)[: 3 if abs(start - end) > MATCHING.search_px else 1]:
-        if here := copy_near(words, page, source, moved(words, round(across), round(down)), exactly=True):
+        if here := copy_near(words, page, source, moved(words, round(across), round(down)), exactly=exactly):
             both, back = Box.around([box, here]), (words.x - here.x, words.y - here.y)
-            if both == here or looks_same(source, both, page, moved(both, *back), exactly=True):
+            if both == here or looks_same(source, both, page, moved(both, *back), exactly=exactly):
                 return moved(box, *back)
     return None
 
@@ -139,7 +141,7 @@ def _judge_ends(pair: Pair, line: Line, seen: Overlay, page: Pixels) -> None:
             drawn.right - found.right,
         ),
     ):
-        if box.width < FINDING.mark_least_px:
+        if box.width < FINDING.mark_least_px or not (text or seen.typical <= SEEING.like_font):
             continue
         there = page[window(moved(box, across, drawn.y - found.y)._replace(width=max(1, box.width - 2)))]
         is_short = len(key_of(text).letters) <= SEEING.icon_letters

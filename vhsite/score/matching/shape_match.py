@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from vhsite.primitives.captures import Capture
+from vhsite.primitives.captures import Capture, Word
 from vhsite.primitives.lines import word_lines
 from vhsite.primitives.text import blurred, key_of
 from vhsite.score.matching.absence import OtherSide, holder_for, holds, painted_for
@@ -60,7 +60,7 @@ class _Matcher:
         self.source, self.page = target.pixels, capture.pixels
         said = edges_of(
             [
-                _with_room_for_signs(pair.source, pair.span)
+                _with_room_for_signs(pair.source, pair.span, capture.words)
                 for pair in lines
                 if pair.source and pair.span and pair.weight
             ]
@@ -97,6 +97,12 @@ class _Matcher:
             for side in (target.bank.lines, (word for word in capture.words if word.ink))
         ]
         """Those of the source's text and of the page's."""
+        both = [(pair.source.box, pair.span) for pair in lines if pair.source and pair.span and pair.weight]
+        self.said = (
+            edges_of([box for box, _ in both]),
+            edges_of([box for _, span in both for row in span.rows for _, box in row]),
+        )
+        """The edges of the paired lines, and of their words on the page."""
         self.scale = _scale_of(lines)
         self.pictures = edges_of([each.box for each in self.spare if each.kind == "picture"])
         self.explained: set[Element] = set()
@@ -124,9 +130,13 @@ class _Matcher:
             edges_of([each.box for each in settled]),
             edges_of([each.box for each in settled if each.kind == "picture"]),
         )
+        unsettled = edges_of(
+            [pair.source.box for pair in self.shapes if pair.source and pair.source.patch is not None and not pair.page]
+        )
         for each in list(self.spare):
             is_copy = (np.abs(copies - edges_of([each.box])).max(axis=1) <= FINDING.outline_px).any()
-            if is_copy or (each.kind == "picture" and shares_inside(each.box, pictures).sum() > 1 / 2):
+            is_part = each.kind == "picture" and shares_inside(each.box, pictures).sum() > 1 / 2
+            if is_copy or (is_part and shares_inside(each.box, unsettled).sum() < MATCHING.occupied_share):
                 del self.spare[each]
         # Only beside a faultless pair is the search likely to be worth its time.
         if right := [
@@ -190,6 +200,7 @@ class _Matcher:
         absent = []
         for pair, ours, moves in self._waiting():
             place, shown = find_likeness(ours, self.source, self.page, moves)
+            shown *= not _is_other_text(ours, place, self.said[1])
             if shown >= SEEING.shown_share and ours.kind in ("box", "rule"):
                 pair.page = replace(ours, box=place)
                 if ours.kind == "box":
@@ -231,7 +242,8 @@ class _Matcher:
             # What lies in the place of an unpaired shape is no worse than the hole, for which that one is charged.
             if each.kind not in ("text", "rule") and not holds(each, self.written) and other.is_stand_in(each, moves):
                 continue
-            is_shown = find_likeness(each, self.page, self.source, moves)[1] >= SEEING.shown_share
+            place, shown = find_likeness(each, self.page, self.source, moves)
+            is_shown = shown >= SEEING.shown_share and not _is_other_text(each, place, self.said[0])
             if not (is_shown or holder_for(each, other.known, self.source)):
                 other.charge_absent(pair, each, moves)
                 yield pair
@@ -260,13 +272,17 @@ def _scale_of(lines: Sequence[Pair]) -> float:
     return math.log(max(median(ratios), 1e-3)) / 2 if ratios else 0.0
 
 
-def _with_room_for_signs(line: Element, words: WordSpan) -> Box:
+def _with_room_for_signs(line: Element, span: WordSpan, words: Sequence[Word]) -> Box:
     """A line's box, with room for what OCR leaves out and is no icon: dots and accents, and the page's end signs."""
-    before, after = (
-        line.box.height * (line.text[end:][:1].isalnum() and not words.text[end].isalnum()) for end in (0, -1)
-    )
+    text = span.text + "".join(word.text for word in words[span.words[-1] + 1 :][:1] if word.text in ("?", "!"))
+    before, after = (line.box.height * (line.text[end:][:1].isalnum() and not text[end].isalnum()) for end in (0, -1))
     (x, y, width, height), depth = line.box, FINDING.underline_depth * min(line.box[2:])
     return Box(x - before, y - depth, width + before + after, height + 2 * depth)
+
+
+def _is_other_text(element: Element, place: Box, said: Values) -> bool:
+    """Any two texts look a little alike, so one that has a pair is no likeness of another."""
+    return element.kind == "text" and bool(shares_inside(place, said).sum() >= MATCHING.covered_share)
 
 
 def _is_within(box: Box, edges: Values) -> bool:

@@ -22,6 +22,7 @@ from vhsite.source.elements import (
     Element,
     Values,
     at_edges,
+    edges_of,
     ground_of,
     largest_channel,
     mark_at,
@@ -169,6 +170,14 @@ def _charge_changes(pair: Pair, source: Pixels, page: Pixels, place: Box, share:
         return
     there = moved(spot, place.x - pair.source.box.x, place.y - pair.source.box.y)
     ours, theirs = spread_of(source, spot, 1), spread_of(page, there, 1)
+    (left, top, right, bottom), reach = np.abs(edges_of([spot]) - edges_of([pair.source.box]))[0], FINDING.outline_px
+    if (
+        pair.source.kind == "picture"
+        and max(min(left, right), min(top, bottom)) <= reach
+        and _has_other_rim(pair.source, replace(pair.source, box=place), source, page)
+    ):
+        pair.charge("shape", COSTS.cost_corners * share**COSTS.part_power, _OTHER_RIM, "rim")
+        return
     kind, said = "wrong icon" if max(spot[2:]) < FINDING.picture_px else "wrong picture", "differs in a part"
     if min(ours, theirs) * SEEING.plain_factor < max(ours, theirs):
         kind, said = (
@@ -386,14 +395,30 @@ def _judge_rule(pair: Pair, ours: Element, theirs: Element) -> None:
         )
 
 
+def _solid(element: Element) -> float:
+    """The share of its box that an icon or a picture fills."""
+    return element.area / max(element.box.area, 1)
+
+
+def _unlike_inside(patches: Sequence[Pixels]) -> float:
+    """The mismatch of what two tiles show within their rims. Two plain ones have none."""
+    insides = [
+        patch[tuple(slice(rim, side - rim) for side in patch.shape[:2] for rim in [round(SEEING.rim_share * side)])]
+        for patch in patches
+    ]
+    if max(float(cv2.meanStdDev(inside)[1].max()) for inside in insides) < FINDING.mark_contrast:
+        return 0.0
+    return 1 - float(_outline(insides[0]) @ _outline(insides[1]))
+
+
 def _is_speck(element: Element) -> bool:
     return element.kind == "icon" and min(element.box[2:]) < FINDING.speck_px
 
 
 def _judge_ink(pair: Pair, ours: Element, theirs: Element) -> None:
     """The colour of an icon. Thin strokes never reach their own."""
-    solid = 0 if _is_speck(ours) else ours.area / max(ours.box.area, 1)
-    free = SEEING.same_ink * float(np.interp(solid, (0, 1), (SEEING.thin_ink, SEEING.solid_ink)))
+    free = SEEING.same_ink * float(np.interp(_solid(ours), (0, 1), (SEEING.thin_ink, SEEING.solid_ink)))
+    free = 2 * SEEING.thin_ink * SEEING.same_ink if _is_speck(ours) else free
     _charge_colour(pair, "graphic colour", COSTS.cost_icon_colour, np.array(ours.colour), np.array(theirs.colour), free)
 
 
@@ -408,7 +433,10 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
         pixels[window(each.box, 2)] if each.patch is None else each.patch
         for each, pixels in ((ours, source), (theirs, page))
     ]
-    unlike = ramp(1 - float(_outline(patches[0]) @ _outline(patches[1])), SEEING.same_drawing, SEEING.other_drawing)
+    mismatch = 1 - float(_outline(patches[0]) @ _outline(patches[1]))
+    if ours.kind == "icon" and min(_solid(ours), _solid(theirs)) >= FINDING.photo_share:
+        mismatch = max(mismatch, _unlike_inside(patches))
+    unlike = ramp(mismatch, SEEING.same_drawing, SEEING.other_drawing)
     if ours.kind in ("icon", "text") and theirs.kind != "box":
         said = f"is not the same: the page has {'text' if theirs.kind == 'text' else 'another drawing'} there"
         other = pair.charge(
@@ -434,7 +462,9 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
     is_plain = "box" in (ours.kind, theirs.kind) and (unlike > SEEING.same_drawing or abs(softer) > SEEING.same_detail)
     has_its_shapes = unlike <= SEEING.same_drawing
     if not is_plain and unlike and ours.kind == "picture":
-        unlike *= 1 - (1 - COSTS.recut_share) * ramp(same_scene(*patches), SEEING.other_scene, SEEING.same_scene)
+        scene = ramp(same_scene(*patches), SEEING.other_scene, SEEING.same_scene)
+        unlike *= 1 - (1 - COSTS.recut_share) * scene
+        has_its_shapes |= scene == 1 and recoloured > 2 * unlike
     blurred = 0.0 if is_plain else severity(max(0, softer), SEEING.same_detail, SEEING.same_detail)
     lost = (
         COSTS.cost_picture_colour * recoloured
@@ -454,7 +484,7 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
     elif has_its_shapes:
         kind, said = "graphic colour", "has other colours"
     # A loose drawing has no outline but its own strokes, so another one's size and place say nothing more.
-    is_loose = min(each.area / max(each.box.area, 1) for each in (ours, theirs)) < FINDING.photo_share
+    is_loose = min(_solid(ours), _solid(theirs)) < FINDING.photo_share
     pair.charge(kind, lost, said, "drawing" if is_loose and not is_plain and unlike > 1 / 2 else "")
 
 

@@ -120,9 +120,11 @@ def judge_highlights(pair: Pair, seen: Overlay, source: Pixels, textless: Pixels
         return False
     apart = [
         np.abs(inside - around[:, :, None]).max(axis=3).min(axis=(0, 2))
-        for inside, around in ((shown, our_around), (behind, their_around))
+        for inside, around in ((shown, our_around), (theirs[:, None], their_around))
     ]
-    words &= (np.maximum(*apart) > FINDING.mark_contrast) & (np.minimum(*apart) <= 2 * FINDING.edge_step)
+    is_tight = (np.maximum(*apart) > FINDING.mark_contrast) & (np.minimum(*apart) <= 2 * FINDING.edge_step)
+    # Any other ground of a whole line is a box's.
+    words &= is_tight | (np.abs(shown - theirs[:, None]).max(axis=2).min() <= 2 * FINDING.edge_step)
     if words.any():
         at = int(words.argmax())
         ground = common_colour(source[window(seen.source.boxes[at], 1)])
@@ -216,7 +218,8 @@ class _Judge:
             )
             # OCR leaves out the letters that it cannot produce, or reads them as others.
             differs &= is_alike | np.array([not any(map(is_unreadable, word)) for word in seen.texts])
-            respelt &= (differs & (is_alike | (edits[0] > 1))) | is_believed
+            is_plain = (seen.worst > SEEING.other_letter) & (seen.typical <= SEEING.plain_font)
+            respelt &= (differs & (is_alike | is_plain | (edits[0] > 1))) | is_believed
         recased &= differs | (recased.mean() > 1 / 2 and not is_alike)
         wrong = respelt | recased | (repunctuated & differs & is_alike)
         if read and seen.typical <= SEEING.same_font / 2:

@@ -12,12 +12,13 @@ from vhsite.primitives.captures import Word
 from vhsite.primitives.lines import as_row
 from vhsite.primitives.text import blurred, is_beyond_ocr, is_unspaced, key_of
 from vhsite.score.matching import wording
+from vhsite.score.matching.overlay import lacking_ends
 from vhsite.score.matching.patches import moved
 from vhsite.score.matching.words import WordSpan, WordStream
 from vhsite.source.banks import Line, TextBank
 from vhsite.source.elements import Values, edges_of, gaps_between
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import MATCHING
+from vhsite.thresholds.comparison import MATCHING, SEEING
 
 _BATCH = 256
 
@@ -63,6 +64,7 @@ def match_text(bank: TextBank, words: Sequence[Word]) -> tuple[dict[int, WordSpa
     for offers in (matcher.copies, matcher.likenesses, matcher.parts, matcher.copies, matcher.stand_ins):
         while matcher.take_best_offers(offers):
             pass
+    matcher.take_ends()
     matcher.uncross()
     return dict(sorted(matcher.spans.items())), matcher.stream.unused_runs()
 
@@ -135,6 +137,20 @@ class _Matcher:
             if index not in self.spans and self.stream.is_free(span):
                 self._take(index, span)
         return any(index not in self.spans for _, _, index, _ in bids)
+
+    def take_ends(self) -> None:
+        """Where a line's start or end has no words, the few free words in that place stand for it."""
+        for index, span in list(self.spans.items()):
+            line = self.lines[index]
+            if not (line.required and line.legible) or is_unread(self.bank, line, span.text):
+                continue
+            words = list(span.words)
+            for end, lacking in zip((0, -1), lacking_ends(line.text, span.text), strict=True):
+                run = self.stream.beside(span, end) if lacking > SEEING.icon_letters else []
+                if sum(len(self.stream.words[word].text) for word in run) <= lacking + MATCHING.phrase_letters:
+                    words = words + run if end else run + words
+            if len(words) > len(span.words) and span == self.stream.whole(span.words):
+                self._take(index, self.stream.whole(words))
 
     def uncross(self) -> None:
         """Share out the copies of each repeated text again, so that they move most like their neighbours."""

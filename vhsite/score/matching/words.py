@@ -77,6 +77,17 @@ class WordStream:
     def unused(self, words: Iterable[int]) -> list[int]:
         return [word for word in words if word not in self._taken]
 
+    def beside(self, span: WordSpan, end: int) -> list[int]:
+        """The unused words that go on from a span's start (0) or end (-1), in its row and its block."""
+        own, step, run = span.words[end], 1 if end else -1, []
+        at = bisect_left(self.seen, own) + step
+        while 0 <= at < len(self.seen) and (word := self.seen[at]) not in self._taken:
+            if len(word_lines(self.words, sorted((own, word)), MATCHING.row_gap)) > 1:
+                break
+            run.append(own := word)
+            at += step
+        return sorted(run)
+
     def unused_runs(self) -> list[WordSpan]:
         """The stretches of each row that say no line."""
         return [self.whole(run) for run in word_lines(self.words, self.unused(self.seen), MATCHING.row_gap)]
@@ -248,14 +259,14 @@ class WordStream:
 
 
 def with_signs(span: WordSpan, line: str, words: Sequence[Word]) -> WordSpan:
-    """The span with the signs that stand apart before and after it that end a sentence, or that its line has too."""
+    """The span with the signs that stand apart before and after it, if its line too has signs at that end."""
     rows = [list(row) for row in span.rows]
     for end, step in ((0, -1), (-1, 1)):
         own, at = words[span.words[end]], span.words[end] + step
         if not (line and 0 <= at < len(words)):
             continue
         sign = words[at]
-        if (line[end].isalnum() or line[end] == span.text[end]) and not (end and sign.text in "?!"):
+        if line[end].isalnum() or line[end] == span.text[end]:
             continue
         is_beside = _on_one_row(sign, own) and gap_between(sign.box, own.box) < MATCHING.row_gap * own.box.height / 2
         if sign.ink and is_beside and not key_of(sign.text).letters:

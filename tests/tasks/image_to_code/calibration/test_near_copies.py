@@ -32,6 +32,7 @@ def test_every_expected_loss_is_a_kind_that_the_comparison_has():
 def test_the_pixels_bear_out_every_kind_of_change():
     icon = '<svg width="24" height="24"><rect x="2" y="8" width="20" height="8"/></svg>'
     html = PAGE.replace("</main>", f"{icon}</main>").replace("#dff0d8", "#9c8; width: 200px").replace("M20 55", "M5 35")
+    html = html.replace("<main>", '<main style="border-bottom: 2px solid #555">').replace("dusk,", "dusk.")
     page = page_in(html.replace("border-radius: 8px", "border-radius: 12px"))
     before = drawn(page)
     for kind, change in CHANGES.items():
@@ -68,7 +69,7 @@ def test_a_wrong_place_a_wrong_kind_no_loss_and_a_tie_are_all_misses():
         outcome("word", 0.9, "wrong text"),
         outcome("italic", 0.9, "text style", at=ELSEWHERE),
         outcome("weight", 0.9, "typeface"),
-        outcome("digit", 1),
+        outcome("lower_case", 1),
         outcome("shadow", 1, counts=False),
         outcome("nothing", 1),
         outcome("hinting", 0.95, "typeface"),

@@ -34,6 +34,7 @@
 
   const WORD = /\b[a-z]{4,}\b/i;
   const INNER_WORD = /(?<=\S )[a-z]{4,} (?=\S)/i;
+  const TWO_WORDS = /\b[a-z]{3,} [a-z]{3,}\b/i;
   const DIGIT = /\d/;
   const SIGN = /(?<=[a-z])[.,:!?]/i;
   const textIn = (element, pattern) => [...element.childNodes].find((node) => node instanceof Text && pattern.test(node.data));
@@ -157,6 +158,17 @@
     round_picture: [pictures, restyle({ borderRadius: "28px" })],
     picture_size: [pictures, restyle({ scale: 0.8 })],
 
+    lower_case: [holding(/[A-Z][a-z]{3}/)((s) => s.textTransform === "none"), restyle({ textTransform: "lowercase" })],
+    swapped_words: [holding(TWO_WORDS)(any), reword(TWO_WORDS, (words) => words.split(" ").reverse().join(" "))],
+    italic_word: [texts((s) => s.fontStyle === "normal"), wrapWord({ fontStyle: "italic" })],
+    underlined_word: [texts((s) => s.textDecorationLine === "none"), wrapWord({ textDecoration: "underline" })],
+    much_larger: [texts(any), restyle((s) => ({ fontSize: `${parseFloat(s.fontSize) * 1.5}px` }))],
+    green_text: [texts(any), restyle({ color: "#1a8a3c" })],
+    darker_fill: [boxes(any), restyle((s) => ({ backgroundColor: `color-mix(in srgb, ${s.backgroundColor} 75%, black)` }))],
+    no_box: [boxes(any), restyle({ opacity: 0 })],
+    lower_icon: [icons, restyle({ translate: "0 8px" })],
+    faded_picture: [pictures, restyle({ opacity: 0.5 })],
+
     nothing: [root, boxOf],
     subpixel: [root, restyle({ translate: "0.4px 0" })],
     hinting: [root, restyle({ textRendering: "geometricPrecision" })],
@@ -167,6 +179,8 @@
     wrapped_word: [texts((s) => !/flex|grid/.test(s.display)), wrapWord({})],
     one_pixel: [texts(isBlock), restyle({ translate: "0 1px" })],
     radius: [boxes((s) => /^[\d.]+px$/.test(s.borderRadius)), restyle((s) => ({ borderRadius: plus(s.borderRadius, 1) }))],
+    icon_nudge: [icons, restyle({ translate: "0.5px 0.5px" })],
+    type_nudge: [texts(any), restyle((s) => ({ fontSize: plus(s.fontSize, 0.02) }))],
     picture_tint: [pictures, restyle({ filter: "brightness(0.99)" })],
   };
 

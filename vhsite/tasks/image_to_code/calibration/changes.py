@@ -84,6 +84,16 @@ CHANGES = {
     "blurred_picture": Change("A blurred picture", ("wrong picture",)),
     "round_picture": Change("A picture with round corners", ("shape",)),
     "picture_size": Change("A picture a fifth smaller", ("graphic size",)),
+    "lower_case": Change("Small letters for capitals", ("wrong text",), held_out=True),
+    "swapped_words": Change("Two words swapped", ("wrong text",), held_out=True),
+    "italic_word": Change("One word in italics", ("text style",), held_out=True),
+    "underlined_word": Change("One word underlined", ("text style",), held_out=True),
+    "much_larger": Change("Type half as large again", ("text size",), held_out=True),
+    "green_text": Change("Green text", ("text colour",), held_out=True),
+    "darker_fill": Change("A fill a quarter darker", ("ground colour", "graphic colour"), held_out=True),
+    "no_box": Change("A box left out with its contents", ("missing graphic", "missing text"), held_out=True),
+    "lower_icon": Change("An icon 8 px lower", ("misplaced graphic",), held_out=True),
+    "faded_picture": Change("A faded picture", ("graphic colour", "ground colour"), held_out=True),
     "nothing": Change("Nothing"),
     "subpixel": Change("The page 0.4 px to the right"),
     "hinting": Change("No hinting"),
@@ -94,6 +104,8 @@ CHANGES = {
     "one_pixel": Change("A text 1 px lower"),
     "radius": Change("Corners 1 px rounder"),
     "picture_tint": Change("A picture 1% darker"),
+    "icon_nudge": Change("An icon half a pixel off", held_out=True),
+    "type_nudge": Change("Type 0.02 px larger", held_out=True),
 }
 
 
