@@ -4,6 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from vhsite.primitives.captures import Capture, Render
+from vhsite.score.fidelity import Honesty, fidelity_of
+from vhsite.score.losses import causes_of
+from vhsite.score.matching.match import match_page
 from vhsite.score.matching.target import prepare, shapes_to_keep
 from vhsite.score.matching.text_match import Drift
 from vhsite.score.matching.wording import whole_words
@@ -11,6 +15,8 @@ from vhsite.source.banks import TextBank
 from vhsite.source.elements import find_shapes
 from vhsite.source.lettering import is_underlined
 from vhsite.store.base import Box
+
+NO_TEXT = TextBank(truth="ocr", width=500, height=400, lines=[])
 
 
 def paper():
@@ -46,8 +52,18 @@ def test_a_box_does_not_take_its_neighbours_edge_for_its_border():
     assert [box for _, box in found(pixels)] == [Box(50, 100, 200, 40), Box(50, 144, 200, 40)]
 
 
+def test_a_picture_that_is_drawn_again_from_boxes_is_one_wrong_picture():
+    page = paper()
+    for row, (left, right) in enumerate([(180, 320), (100, 400), (140, 360)]):
+        page[50 + 87 * row : 126 + 87 * row, left:right] = (200, 70, 20 + 60 * row)
+    target = prepare(NO_TEXT, with_photo(paper()))
+    redrawn, hole = (fidelity_of(match_page(target, Capture(Render(b""), each)), Honesty()) for each in (page, paper()))
+    assert [cause.faults[0].kind for cause in causes_of(redrawn)] == ["wrong picture"]
+    assert redrawn.value > hole.value
+
+
 def test_shapes_that_were_kept_without_their_pixels_come_back_the_same():
-    pixels, bank = with_photo(paper()), TextBank(truth="ocr", width=500, height=400, lines=[])
+    pixels, bank = with_photo(paper()), NO_TEXT
     fresh, kept = (prepare(bank, pixels, shapes).shapes for shapes in (None, shapes_to_keep(bank, pixels)))
     assert [(each.kind, each.box, each.area) for each in kept] == [(each.kind, each.box, each.area) for each in fresh]
     assert np.array_equal(kept[-1].patch, fresh[-1].patch) and fresh[-1].kind == "picture"

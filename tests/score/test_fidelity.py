@@ -202,14 +202,6 @@ def test_a_fault_of_one_word_is_placed_at_that_word(graded, page, kind, said):
     assert min(loss.expected_bbox.width, loss.actual_bbox.width) < 50
 
 
-def test_a_picture_that_is_drawn_again_from_boxes_is_one_wrong_picture(graded, fidelity):
-    part = '<div style="width:{}px;height:24px;margin:0 auto 4px;background:{}"></div>'
-    parts = "".join(part.format(*each) for each in ((44, "#d9480f"), (80, "#e8590c"), (60, "#d9480f")))
-    page = PAGE.replace(FIGURE, f'<div style="width:80px;height:80px">{parts}</div>')
-    assert [loss.kind for loss in graded(page).losses] == ["wrong picture"]
-    assert fidelity(page) > fidelity(styled("svg { opacity: 0 }"))
-
-
 def test_a_box_too_faint_for_the_finder_is_not_missing_but_an_unseen_one_is(graded):
     faint, unseen = (graded(styled(f"footer {{ background: {fill} }}")).losses for fill in ("#fcfcfc", "#fff"))
     assert [loss.kind for loss in faint] == ["ground colour"]

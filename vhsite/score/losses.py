@@ -16,7 +16,7 @@ from vhsite.score.matching.target import is_strip
 from vhsite.source.elements import Element, edges_of, gaps_between
 from vhsite.store.base import Box
 from vhsite.store.scores import Loss
-from vhsite.thresholds.comparison import FINDING, GROUPING
+from vhsite.thresholds.comparison import FINDING, GROUPING, SEEING
 
 _BY_PLACE = ("missing", "invented", "wrong", "pictured", "misplaced", "graphic size")
 """Faults of these kinds have one cause only where they lie together. A style may be wrong throughout a page."""
@@ -104,8 +104,10 @@ def loss_of(cause: Cause, match: Match) -> Loss:
 
 
 def _is_vague(fault: Fault) -> bool:
-    """A strip or a faint box is a poor example of a fault that plainer elements share."""
+    """A letter or two, a strip or a faint box is a poor example of a fault that plainer elements share."""
     subject = fault.subject
+    if subject and subject.kind == "text" and len(subject.text) <= SEEING.icon_letters:
+        return True
     if subject is None or not fault.kind.startswith(("missing", "invented")):
         return False
     return is_strip(subject) or subject.contrast < FINDING.mark_contrast

@@ -183,7 +183,7 @@ def is_underlined(pixels: Pixels, box: Box, depth: float, *, alone: bool) -> boo
 
     If they stand `alone`, it must end where they do.
     """
-    reach = round(box.height)
+    reach = round(LETTERING.passing_heights * box.height)
     rows, columns = window(
         box._replace(y=box.y + depth * box.height, height=(1 - depth + FINDING.underline_depth) * box.height + 1)
     )

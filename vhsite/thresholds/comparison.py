@@ -136,6 +136,8 @@ class LetteringThresholds(ThresholdSection):
     """Below this share it is an underline."""
     under_share: float = 0.7
     """A second look finds an underline if one row is inked along this share of the words."""
+    passing_heights: float = 2.5
+    """A line that goes on for this many heights past them is something else."""
     underlined_share: float = 0.05
     """It is taken out before the letters are measured if it runs along this share of the row."""
     soft_px: float = 0.8
@@ -424,6 +426,8 @@ class SeeingThresholds(ThresholdSection):
     """That shape is its blur by this share of its side."""
     same_drawing: float = 0.12
     """Two thumbnails are the same drawing up to this mismatch."""
+    resized_drawing: float = 0.4
+    """That grows by this share of the ratio of their sizes."""
     other_drawing: float = 0.7
     """From this on they have nothing in common."""
     other_scene: float = 0.75
@@ -436,6 +440,8 @@ class SeeingThresholds(ThresholdSection):
     """From this on they are one picture, cut otherwise."""
     retouched_share: float = 0.25
     """A picture is the same one, changed in a part, if no more than this share of its detail differs."""
+    placeholder_share: float = 0.8
+    """A box is a placeholder for a picture if its fill shows on this share of it. Else it frames a drawing."""
     same_picture_colour: float = 3.0
     """The mean difference of two pictures' colours that is the same, in CIE94 units."""
     colour_cells: int = 4

@@ -14,9 +14,20 @@ from vhsite.primitives.text import blurred, key_of
 from vhsite.score.matching.assignment import shared_contents
 from vhsite.score.matching.faults import Pair, colour_difference, in_hex
 from vhsite.score.matching.patches import box_around, moved, spread_of
-from vhsite.source.elements import INSIDE, Element, Values, at_edges, edges_of, ground_of, shares_inside, side_profiles
+from vhsite.source.elements import (
+    INSIDE,
+    Element,
+    Values,
+    at_edges,
+    edges_of,
+    gaps_between,
+    ground_of,
+    mark_at,
+    shares_inside,
+    side_profiles,
+)
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import FINDING, MATCHING, SEEING
+from vhsite.thresholds.comparison import COSTS, FINDING, MATCHING, SEEING
 
 Known = Sequence[tuple[Box, Box]]
 """The boxes of pairs: that on the element's own side, and that on the other."""
@@ -63,7 +74,7 @@ class OtherSide:
             return
         if element.kind == "box" and (ground := _ground(self.pixels, held, places[0])):
             if colour_difference(ground, element.colour) <= SEEING.same_fill:
-                said = f"does not stand out {where}, which has {in_hex(ground)} there too but not these edges"
+                said = f"has no match {where}, where the {in_hex(ground)} area in its place has another outline"
             elif held:
                 said = f"({in_hex(element.colour)}) {said}: its contents lie on {in_hex(ground)} {where}"
         pair.charge(f"{kind} graphic", 1, said, "holder" if held else "")
@@ -94,20 +105,38 @@ def holder_for(element: Element, known: Known, other: Pixels, painted: Sequence[
     return Element("box", box, ground) if box and (ground := _ground(other, held, box)) else None
 
 
-def painted_for(element: Element, moves: Values, known: Known, page: Pixels, painted: Sequence[Box]) -> Box | None:
-    """The box that a page's DOM paints in a picture's place, where the finder missed it, as it may a gradient."""
-    edges = edges_of(painted)
-    covered = np.max([shares_inside(moved(element.box, *move), edges) for move in moves.tolist()], axis=0)
-    return _first_that_shows(element, painted, covered * (covered >= MATCHING.covered_share), known, page)
+def painted_for(element: Element, moves: Values, known: Known, page: Pixels, painted: Sequence[Box]) -> Element | None:
+    """The picture that a page's DOM paints for a picture or a strong fill, where the finder missed it.
+
+    That happens to a gradient, and to a plain picture that text touches.
+    """
+    edges, places = edges_of(painted), [moved(element.box, *move) for move in moves.tolist()]
+    if element.kind == "picture":
+        covered = np.max([shares_inside(place, edges) for place in places], axis=0)
+        box = _first_that_shows(element, painted, covered * (covered >= MATCHING.covered_share), known, page)
+        return mark_at(page, box) if box else None
+    if element.kind != "box" or element.contrast < COSTS.plain_contrast or _held_by(element, known):
+        return None
+    nearness = np.maximum(1 - gaps_between(edges_of(places), edges).min(axis=0) / max(element.box[2:]), 0)
+    for at in np.flatnonzero(nearness):
+        patch = page[window(painted[at])]
+        nearness[at] *= bool(patch.size and colour_difference(common_colour(patch), element.colour) <= SEEING.same_ink)
+    box = _first_that_shows(element, painted, nearness, known, page, MATCHING.kin_size)
+    return Element("box", box, element.colour) if box else None
 
 
 def _first_that_shows(
-    element: Element, offers: Sequence[Box], merits: Values, known: Known, other: Pixels
+    element: Element,
+    offers: Sequence[Box],
+    merits: Values,
+    known: Known,
+    other: Pixels,
+    factor: float = MATCHING.half_size,
 ) -> Box | None:
-    """The best of the offers with any merit that has about the element's size, no pair, and sides that show."""
+    """The best of the offers with any merit that has no pair, sides that show, and the size within a factor."""
     paired = edges_of([there for _, there in known])
     for box in (offers[at] for at in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)]):
-        is_like = np.abs(np.log(np.divide(box[2:], element.box[2:]))).max() <= math.log(MATCHING.half_size)
+        is_like = np.abs(np.log(np.divide(box[2:], element.box[2:]))).max() <= math.log(factor)
         if not is_like or (np.abs(paired - edges_of([box])).max(axis=1) <= FINDING.rim_px).any():
             continue
         steps = np.ptp(side_profiles(other, box)[:, INSIDE - FINDING.outline_px : INSIDE + FINDING.outline_px], axis=1)

@@ -60,6 +60,7 @@ def assign(
             )
             covers = (covered > MATCHING.covered_share) & (kinds > 0) & (fit > MATCHING.covering_fit)
             is_near = np.minimum(distance, unmoved) <= 2 * reach
+            is_near |= (is_kin.sum(axis=0) == 1) & (is_kin.sum(axis=1) == 1)[:, None] & (distance <= width / 2)
             affinity = np.maximum(affinity, least * (1 + affinity) * ((covers | (is_kin & is_near)) & ~is_holder))
         taken = set(pairs.values())
         for i, j in sorted(np.argwhere(affinity >= least).tolist(), key=lambda at: -affinity[at[0], at[1]]):

@@ -85,12 +85,18 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
             unread=is_unread(bank, line, span.text),
             is_italic=any(style.italic for style in styles),
         )
+        # Half a pixel's shift changes small letters about as much as a like typeface does.
+        kinds = {fault.kind for fault, _ in pairs[at].charges}
+        if kinds == {"typeface"} and _copy_of(line, target.pixels, span, page, expected[at], exactly=False):
+            pairs[at].charges.clear()
         _judge_ends(pairs[at], line, seen, page)
         _judge_stretch(pairs[at], seen, styles[0].stretch if styles else 0)
     return pairs, strays
 
 
-def _copy_of(line: Line, source: Pixels, span: WordSpan, page: Pixels, expected: Box) -> Box | None:
+def _copy_of(
+    line: Line, source: Pixels, span: WordSpan, page: Pixels, expected: Box, *, exactly: bool = True
+) -> Box | None:
     """The line's box on the page, if an eye sees no difference in it or in the words, and they are most of it."""
     box, words = line.box, span.box
     if line.legible and len(key_of(span.text).letters) < SEEING.most_letters * len(key_of(line.text).letters):
@@ -105,8 +111,6 @@ def _copy_of(line: Line, source: Pixels, span: WordSpan, page: Pixels, expected:
         return None
     down = (box.y + box.bottom - words.y - words.bottom) / 2
     start, end = box.x - words.x, box.right - words.right
-    # Where the reading agrees with the words in every sign, the pictures need not tell one letter from another.
-    exactly = "".join(line.text.split()) != "".join(span.text.split())
     for across in ((start + end) / 2, start, end)[: 3 if abs(start - end) > MATCHING.search_px else 1]:
         if here := copy_near(words, page, source, moved(words, round(across), round(down)), exactly=exactly):
             both, back = Box.around([box, here]), (words.x - here.x, words.y - here.y)

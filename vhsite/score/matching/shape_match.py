@@ -211,10 +211,15 @@ class _Matcher:
             elif holder := holder_for(ours, self.known, self.page, self.holders):
                 pair.page = holder
                 judge_holder(pair, self.source, self.page)
-            elif ours.kind == "picture" and (box := painted_for(ours, moves, self.known, self.page, self.painted)):
-                parts = [each for each in self.spare if each.kind != "text" and _is_within(each.box, edges_of([box]))]
-                self.spare = {each: span for each, span in self.spare.items() if each not in parts}
-                self._take(pair, ours, mark_at(self.page, box, self.written))
+            elif painted := painted_for(ours, moves, self.known, self.page, self.painted):
+                within = edges_of([painted.box])
+                self.spare = {
+                    each: span for each, span in self.spare.items() if span or not _is_within(each.box, within)
+                }
+                pair.page = painted
+                self.known.append((ours.box, painted.box))
+                if painted.kind != "box":
+                    judge_shapes(pair, self.source, self.page)
             else:
                 absent.append((pair, ours, moves))
         spare = edges_of([each.box for each in self.spare if not holds(each, self.written)])

@@ -429,6 +429,8 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
             each if each.kind != "box" else mark_at(pixels, each.box)
             for each, pixels in ((ours, source), (theirs, page))
         )
+    elif theirs.kind == "box" and _solid(theirs) < SEEING.placeholder_share:
+        theirs = mark_at(page, theirs.box)
     patches = [
         pixels[window(each.box, 2)] if each.patch is None else each.patch
         for each, pixels in ((ours, source), (theirs, page))
@@ -436,7 +438,9 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
     mismatch = 1 - float(_outline(patches[0]) @ _outline(patches[1]))
     if ours.kind == "icon" and min(_solid(ours), _solid(theirs)) >= FINDING.photo_share:
         mismatch = max(mismatch, _unlike_inside(patches))
-    unlike = ramp(mismatch, SEEING.same_drawing, SEEING.other_drawing)
+    # At another size, thin strokes and the margin take up another share of a thumbnail.
+    resized = min(abs(math.log(max(theirs.box.area, 1) / max(ours.box.area, 1))) / 2, math.log(MATCHING.half_size))
+    unlike = ramp(mismatch, SEEING.same_drawing + SEEING.resized_drawing * resized, SEEING.other_drawing)
     if ours.kind in ("icon", "text") and theirs.kind != "box":
         said = f"is not the same: the page has {'text' if theirs.kind == 'text' else 'another drawing'} there"
         other = pair.charge(
@@ -464,7 +468,7 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
     if not is_plain and unlike and ours.kind == "picture":
         scene = ramp(same_scene(*patches), SEEING.other_scene, SEEING.same_scene)
         unlike *= 1 - (1 - COSTS.recut_share) * scene
-        has_its_shapes |= scene == 1 and recoloured > 2 * unlike
+        has_its_shapes |= recoloured > unlike and _is_same_in_grey(patches)
     blurred = 0.0 if is_plain else severity(max(0, softer), SEEING.same_detail, SEEING.same_detail)
     lost = (
         COSTS.cost_picture_colour * recoloured
@@ -486,6 +490,16 @@ def _judge_drawing(pair: Pair, ours: Element, theirs: Element, source: Pixels, p
     # A loose drawing has no outline but its own strokes, so another one's size and place say nothing more.
     is_loose = min(_solid(ours), _solid(theirs)) < FINDING.photo_share
     pair.charge(kind, lost, said, "drawing" if is_loose and not is_plain and unlike > 1 / 2 else "")
+
+
+def _is_same_in_grey(patches: Sequence[Pixels]) -> bool:
+    """Whether two pictures have their fine edges in the same places, whatever their colours."""
+    greys = (
+        cv2.resize(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), (MATCHING.scene_px,) * 2, interpolation=cv2.INTER_AREA)
+        for each in patches
+    )
+    one, other = (cv2.Laplacian(grey, cv2.CV_32F)[2:-2, 2:-2] for grey in greys)
+    return float(cv2.matchTemplate(one, other, cv2.TM_CCOEFF_NORMED)[0, 0]) >= SEEING.other_scene
 
 
 def _detail(patch: Pixels) -> float:

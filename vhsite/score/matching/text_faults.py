@@ -386,7 +386,8 @@ class _Judge:
             by_shape = 0
         said = "is in another typeface"
         if not by_shape and not by_width and seen.typical <= SEEING.same_font and seen.drops[0] == seen.drops[-1]:
-            words = (seen.worst > SEEING.other_font) & (self.letters > SEEING.icon_letters)
+            words = (seen.worst > SEEING.other_font) & (self.letters > SEEING.icon_letters) & self.is_aligned
+            words &= np.array([text.rstrip(".,").isalnum() for text in seen.texts])
             if (words := self._without_copies(words, np.zeros_like(words))).any():
                 self._charge("typeface", COSTS.cost_typeface / 2, words, said, "typeface")
         if by_width > by_shape:
