@@ -184,7 +184,7 @@ def _areas_of(mask: Pixels) -> tuple[MatLike, Points]:
     begins = np.ones(mask.shape, bool)
     np.not_equal(mask[:, 1:], mask[:, :-1], out=begins[:, 1:])
     starts = np.flatnonzero(begins)
-    lengths, of_run = np.diff(starts, append=mask.size), labels.ravel()[starts]
+    lengths, of_run = np.diff(starts, append=mask.size), labels.ravel()[starts].astype(np.intp)
     y, x = np.divmod(starts, mask.shape[1])
     least, most = np.full((2, count), mask.size), np.zeros((2, count), np.intp)
     for axis, (first, last) in enumerate(((x, x + lengths), (y, y + 1))):
@@ -357,7 +357,9 @@ def _is_fringe(rule: Element, boxes: Sequence[Element], edges: Values) -> bool:
     is_along = np.abs(edges[:, across] - middle).min(axis=1) <= FINDING.ripple_px
     return any(
         rule.contrast < FINDING.ringing_share * boxes[at].contrast
-        for at in np.flatnonzero(is_along & (gaps_between(edges_of([rule.box]), edges)[0] <= FINDING.ripple_px))
+        for at in np.flatnonzero(
+            is_along & (gaps_between(edges_of([rule.box]), edges)[0] <= FINDING.ripple_px)
+        ).tolist()
     )
 
 
@@ -378,7 +380,7 @@ def _parts_of(drawing: Element, pieces: Sequence[Element], text: Sequence[Box]) 
     reach = min(FINDING.drawing_reach * box.area**0.5, FINDING.drawing_reach_px)
     gaps = gaps_between(edges_of([box]), edges_of([each.box for each in pieces]))[0]
     parts, skies = set(), edges_of([each.box for each in pieces if each.kind == "box" and not each.box.overlap(box)])
-    for piece, gap in ((pieces[at], gaps[at]) for at in np.flatnonzero(gaps <= reach)):
+    for piece, gap in ((pieces[at], gaps[at]) for at in np.flatnonzero(gaps <= reach).tolist()):
         both = Box.around([box, piece.box])
         is_frame = (edges_of([box]) - edges_of([piece.box]))[0] * [1, 1, -1, -1] > FINDING.outline_px
         if both == box or is_frame.all() or both.area > FINDING.drawing_growth * box.area:

@@ -238,6 +238,8 @@ class MatchingThresholds(ThresholdSection):
     """A box that the finder missed is looked for along so many rays from each side of its contents."""
     few_contents: float = 0.3
     """Boxes that share less than this of their contents are paired only if they are of about one size."""
+    same_fit: float = 0.75
+    """That is this much affinity by size and look alone."""
     kin_likeness: float = 0.85
     """Empty boxes of a strong fill whose look is this alike, and any two pictures, are kin."""
     kin_size: float = 5.0
@@ -576,7 +578,7 @@ class CostThresholds(ThresholdSection):
     """Another icon."""
     cost_icon_colour: float = 0.4
     """The colour of an icon or a rule."""
-    cost_picture: float = 0.3
+    cost_picture: float = 0.25
     """A picture that shows something else."""
     recut_share: float = 0.25
     """The share of that which is lost if it is the same picture, cut otherwise."""
@@ -588,9 +590,9 @@ class CostThresholds(ThresholdSection):
     """A move, across or down."""
     half_across: float = 0.08
     """Across, as a share of the source's width."""
-    half_down: float = 0.15
+    half_down: float = 0.2
     """Down, as a share of its longer side."""
-    cost_extent: float = 0.5
+    cost_extent: float = 0.6
     """A wrong width or height."""
     half_extent: float = 0.35
     """As a ratio."""

@@ -118,7 +118,7 @@ def painted_for(element: Element, moves: Values, known: Known, page: Pixels, pai
     if element.kind != "box" or element.contrast < COSTS.plain_contrast or _held_by(element, known):
         return None
     nearness = np.maximum(1 - gaps_between(edges_of(places), edges).min(axis=0) / max(element.box[2:]), 0)
-    for at in np.flatnonzero(nearness):
+    for at in np.flatnonzero(nearness).tolist():
         patch = page[window(painted[at])]
         nearness[at] *= bool(patch.size and colour_difference(common_colour(patch), element.colour) <= SEEING.same_ink)
     box = _first_that_shows(element, painted, nearness, known, page, MATCHING.kin_size)
@@ -135,7 +135,8 @@ def _first_that_shows(
 ) -> Box | None:
     """The best of the offers with any merit that has no pair, sides that show, and the size within a factor."""
     paired = edges_of([there for _, there in known])
-    for box in (offers[at] for at in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)]):
+    best: list[int] = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)].tolist()
+    for box in (offers[at] for at in best):
         is_like = np.abs(np.log(np.divide(box[2:], element.box[2:]))).max() <= math.log(factor)
         if not is_like or (np.abs(paired - edges_of([box])).max(axis=1) <= FINDING.rim_px).any():
             continue

@@ -33,7 +33,7 @@ def assign(
     kinds = _MAY_STAND_FOR[np.ix_(*([_KINDS.index(each.kind) for each in side] for side in (ours, theirs)))]
     fit, is_twin, is_kin = _fit(ours, theirs, kinds, scale)
     shared, is_holder = shared_contents(ours, theirs, known)
-    fit *= ~is_holder | (shared >= MATCHING.few_contents) | (fit >= MATCHING.sure_affinity)
+    fit *= ~is_holder | (shared >= MATCHING.few_contents) | (fit >= MATCHING.same_fit)
     fit *= np.where(is_holder, MATCHING.other_contents + (1 - MATCHING.other_contents) * shared, 1)
     pairs: dict[int, int] = {}
     boxes, there = [each.box for each in ours], edges_of([each.box for each in theirs])

@@ -233,7 +233,7 @@ class _Matcher:
         theirs = [each for each, span in self.spare.items() if span not in self.optional and each not in self.explained]
         weights = iter(text_weights([each.box for each in theirs if each.kind == "text"]))
         said = [pair.source.box for pair in self.pairs if pair.source and pair.line is not None]
-        ours = [(pair.source, pair.page) for pair in self.shapes if pair.source]
+        ours = [(pair.source, pair.page and not _is_redrawn(pair)) for pair in self.shapes if pair.source]
         other = OtherSide(
             self.source,
             [(there, here) for here, there in self.known],
@@ -288,6 +288,11 @@ def _with_room_for_signs(line: Element, span: WordSpan, words: Sequence[Word]) -
 def _is_other_text(element: Element, place: Box, said: Values) -> bool:
     """Any two texts look a little alike, so one that has a pair is no likeness of another."""
     return element.kind == "text" and bool(shares_inside(place, said).sum() >= MATCHING.covered_share)
+
+
+def _is_redrawn(pair: Pair) -> bool:
+    """Whether the page has another loose drawing for it, to which more of the page's shapes may belong."""
+    return any(fault.way == "drawing" for fault, _ in pair.charges)
 
 
 def _is_within(box: Box, edges: Values) -> bool:

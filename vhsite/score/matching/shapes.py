@@ -329,6 +329,8 @@ def _judge_trim(pair: Pair, ours: Element, theirs: Element, source: Pixels, page
         ("border", our_border, their_border, SEEING.same_border, COSTS.cost_border),
         ("shadow", our_shadow, their_shadow, SEEING.same_shadow, COSTS.cost_shadow),
     ):
+        if name == "shadow" and max(ours.box[2:]) < FINDING.picture_px:
+            continue
         strengths = np.abs(wanted).max(axis=1), np.abs(drawn).max(axis=1)
         beyond = np.abs(drawn - wanted).max(axis=1) - SEEING.trim_share * np.minimum(*strengths)
         second, at = np.argsort(beyond, kind="stable")[-2:].tolist()

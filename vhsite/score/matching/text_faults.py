@@ -324,14 +324,17 @@ class _Judge:
         free += SEEING.font_size_noise * max(0.0, min(seen.typical, SEEING.other_font) - SEEING.same_font)
         free = max(free, 1 / min(Box.around(seen.source.boxes)[2:]))
         words = np.ones(len(seen.texts), bool)
-        if abs(larger) <= free and not is_reworded:
+        if not is_reworded:
             wider, taller = (
                 np.log(seen.page.sums.length / seen.source.sums.length),
                 np.log(seen.page.sums.spread / seen.source.sums.spread),
             )
-            words, larger = self._beyond(
-                np.where(wider * taller > 0, np.sign(wider) * np.minimum(abs(wider), abs(taller)), 0), 2 * free
-            )
+            errors = np.where(wider * taller > 0, np.sign(wider) * np.minimum(abs(wider), abs(taller)), 0)
+            if abs(larger) <= free:
+                words, larger = self._beyond(errors, 2 * free)
+            # One large word makes its whole line look a little larger.
+            elif abs(np.median(errors)) <= free / 2 and (some := self._beyond(errors, 2 * free))[0].any():
+                words, larger = some
         if words.any():
             way = "large" if larger > 0 else "small"
             lost = COSTS.cost_size * severity(larger, free, COSTS.half_type_size)
@@ -357,6 +360,7 @@ class _Judge:
             (strikes, SEEING.same_strike, COSTS.cost_strike, "struck out"),
         ):
             words, more = self._beyond(errors, free)
+            words &= (errors * more > 0) | (self.letters <= MATCHING.short_letters)
             if words.any() and (adjective != "underlined" or self._is_underlined_once(words, int(more > 0), pictures)):
                 said = f"is {adjective}; the source's is not" if more > 0 else f"is not {adjective}, as the source's is"
                 self._charge("text style", cost, words, said, said)
