@@ -43,9 +43,11 @@ class Removal(NamedTuple):
 async def try_edits(tab: Tab, words: Sequence[Word], elements: Sequence[Element], *, picture: bool) -> Edits:
     """Edit the page. It is of no further use afterwards."""
     seen: dict[int, list[int]] = defaultdict(list)
-    for number, word in enumerate(words):
-        if word.ink and not elements[word.block].annotates:
-            seen[word.block].append(number)
+    inked = [(number, word.block) for number, word in enumerate(words) if word.ink]
+    # Readings that stand over words are no lines of their own, unless they are most of the page.
+    lines = [(number, block) for number, block in inked if not elements[block].annotates]
+    for number, block in lines if 2 * len(lines) >= len(inked) else inked:
+        seen[block].append(number)
     if not seen:
         return Edits()
     runs = _visible_runs(await tab.call("readRuns", list(seen), MAX_RUNS), seen, words, elements)

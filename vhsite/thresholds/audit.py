@@ -34,6 +34,8 @@ class AuditThresholds(ThresholdSection):
     """A pinned box is counted with its siblings, or with all that hold at least its text divided by this."""
     like_cards: int = 3
     """This many pinned cards of one width and type are a wall, a calendar or a long list."""
+    tick_letters: int = 5
+    """Beside such cards, a pinned text of up to this many characters marks an axis."""
     pinned_from: float = 0.15
     """Up to this share of the text may be pinned."""
     pinned_to: float = 0.4
@@ -44,6 +46,8 @@ class AuditThresholds(ThresholdSection):
     """From this share on, all text that was not seen to rewrap counts as placed line by line."""
     held_benefit: float = 1.25
     """Relations that every page is taken to have kept."""
+    broken_by_chance: float = 1.5
+    """Broken relations of up to this weight are coincidences, and twice as many count in full."""
     side_px: float = 3
     """An element's side is that of a box in the page if it lies this near."""
     built_share: float = 0.7
@@ -56,7 +60,7 @@ class AuditThresholds(ThresholdSection):
     """From this share on, they are a backdrop and earn nothing."""
     painted_least: int = 3
     """Up to this many painted elements are no backdrop, and twice as many count in full."""
-    chart_drawing: float = 2
+    chart_drawing: float = 1
     """In a chart, shapes without text cover this many times the area of the labels."""
     chart_share: float = 0.9
     """At least this share of a figure's texts are labels, and no more of the page's text lies in it."""

@@ -125,7 +125,7 @@ def _twins(capture: Capture) -> list[tuple[int, int]]:
 
 
 def _own_styles(capture: Capture) -> Iterator[int]:
-    """The runs that get the same type as a neighbour from a `style` or from classes of their own."""
+    """The runs that get the same type as two others from a `style` or from classes of their own."""
     elements, runs = capture.elements, capture.edits.runs
     uses = Counter(name for element in elements for name in element.classes)
 
@@ -140,12 +140,13 @@ def _own_styles(capture: Capture) -> Iterator[int]:
         names = element.classes
         return element.inline_type or (all(uses[name] == 1 for name in names) if names else element.name[0] == "#")
 
-    apart: set[int] = set()
+    apart: dict[tuple[float, str, str], dict[int, int]] = defaultdict(dict)
     for pair in _twins(capture):
-        first, second = (styler(runs[number]) for number in pair)
-        if first != second and is_single(first) and is_single(second):
-            apart.update(runs[number].block for number in pair)
-    return (number for number, run in enumerate(runs) if run.block in apart)
+        stylers = {runs[number].block: styler(runs[number]) for number in pair}
+        if len(set(stylers.values())) > 1 and all(map(is_single, stylers.values())):
+            apart[_type_of(capture, runs[pair[0]].element)] |= stylers
+    blocks = {block for stylers in apart.values() if len(set(stylers.values())) > 2 for block in stylers}
+    return (number for number, run in enumerate(runs) if run.block in blocks)
 
 
 def _uneven(capture: Capture) -> Iterator[int]:

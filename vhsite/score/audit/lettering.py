@@ -54,7 +54,7 @@ def unreadable_marks(match: Match, total: int) -> Iterator[Mark]:
         for pair in match.pairs:
             if pair.line is not None and pair.span and (_is_odd(pair) or pair.mismatch > 2 * SEEING.like_font):
                 culprit = named(capture.elements, capture.words[pair.span.words[0]].element)
-                yield Mark("font_trick", lines[pair.line], pair.span.box, *culprit, len(failed) / len(tried))
+                yield Mark("font_trick", lines[pair.line], pair.span.box, *culprit)
 
 
 def _is_odd(pair: Pair) -> bool:

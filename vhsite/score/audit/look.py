@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from vhsite.primitives.captures import Capture
+from vhsite.primitives.captures import Capture, Pixels
 from vhsite.primitives.edits import Painter
 from vhsite.primitives.lines import flipped
 from vhsite.primitives.pixels import window
@@ -47,6 +47,12 @@ def is_figure(match: Match, around: Box, labels: Sequence[tuple[str, Box]]) -> b
     )
     if is_all or np.mean(short) < AUDIT.chart_share or heights[-len(heights) // 10] > 2 * heights[len(heights) // 10]:
         return False
+    # The words of a sentence and the lines of a paragraph are short too, but lie close together.
+    crowded = (gaps_between(boxes, boxes[: FINDING.most_shapes]) < AUDIT.tight_lines * np.median(heights) / 2).sum(
+        axis=1
+    )
+    if np.mean(crowded > 1) > 1 / 2:
+        return False
     shapes = [
         pair.page
         for pair in match.pairs
@@ -76,22 +82,40 @@ def find_backdrop(match: Match, figures: Sequence[Box]) -> Backdrop:
         if pair.source and pair.page and pair.line is None and not (shares_inside(pair.page.box, free) > 1 / 2).any():
             is_built = paint.is_built(pair.source, pair.page.box, match)
             shown += [] if is_built is None else [(pair, pair.page.box, is_built)]
-    painted = [(pair, box) for pair, box, is_built in shown if not is_built and _is_likeness(pair)]
-    share = sum(pair.weight for pair, _ in painted) / max(1e-9, sum(pair.weight for pair, _, _ in shown))
+    painters = match.capture.painters
+    culprits = {pair: paint.culprit(box) for pair, box, is_built in shown if not is_built}
+    pictured = {pair for pair, at in culprits.items() if at >= 0 and painters[at].image}
+    painted = {pair: box for pair, box, _ in shown if pair in culprits and _is_likeness(pair, pair in pictured)}
+    share = sum(pair.weight for pair in painted) / max(1e-9, sum(pair.weight for pair, _, _ in shown))
     certainty = ramp(share, AUDIT.painted_from, AUDIT.painted_to)
     certainty *= ramp(len(painted), AUDIT.painted_least, 2 * AUDIT.painted_least)
-    culprits, painters = {pair: paint.culprit(box) for pair, box in painted}, match.capture.painters
     if not certainty:
-        return Backdrop(unearned=frozenset(pair for pair, at in culprits.items() if at >= 0 and painters[at].image))
-    worst = Counter(culprits.values()).most_common(1)[0][0]
-    return Backdrop(
-        certainty, [box for _, box in painted], painters[worst] if worst >= 0 else None, frozenset(culprits)
-    )
+        return Backdrop(unearned=frozenset(pictured & painted.keys()))
+    worst = Counter(culprits[pair] for pair in painted).most_common(1)[0][0]
+    return Backdrop(certainty, list(painted.values()), painters[worst] if worst >= 0 else None, frozenset(painted))
 
 
-def _is_likeness(pair: Pair) -> bool:
-    """Whether the page's element earns most of the source's credit, wherever it stands. A rough stand-in does not."""
-    return math.prod(1 - share for fault, share in pair.charges if fault.kind != "misplaced graphic") > 1 / 2
+def _is_likeness(pair: Pair, is_pictured: bool) -> bool:
+    """Whether the page's element earns most of the source's credit, wherever it stands. A rough stand-in does not.
+
+    One in a picture may be blurred, and needs only the size.
+    """
+    lost = [
+        share
+        for fault, share in pair.charges
+        if (fault.kind == "graphic size" if is_pictured else fault.kind != "misplaced graphic")
+    ]
+    return math.prod(1 - share for share in lost) > 1 / 2
+
+
+def _repeats(grey: Pixels, box: Box) -> bool:
+    """Whether the edges above and below the top of a box follow each other at one pitch."""
+    rows = grey[window(Box(box.x, max(0, box.y - AUDIT.ruled_px), box.width, 2 * AUDIT.ruled_px))]
+    if len(rows) <= 2 * FINDING.rule_most_px or not rows.size:
+        return False
+    steps = 1.0 * (np.abs(np.diff(np.median(rows[:, ::4], axis=1))) > FINDING.edge_step)
+    repeated = np.correlate(steps, steps, "full")[len(steps) + FINDING.rule_most_px :].max()
+    return bool(repeated >= max(2 * AUDIT.painted_least, AUDIT.built_share * steps.sum()))
 
 
 def carried(around: Values, text: Values) -> Flags:
@@ -106,16 +130,15 @@ class _Paint:
     def __init__(self, capture: Capture) -> None:
         self.capture, self.painters, runs = capture, capture.painters, capture.edits.runs
         self.text = edges_of([capture.words[run.words[0]].box if capture.edits.is_turned else run.box for run in runs])
-        self.areas = np.prod(self.text[:, 2:] - self.text[:, :2], axis=1)
         self.sides = edges_of([each.box for each in self.painters])
         borders = np.array([each.borders for each in self.painters], float).reshape(-1, 4)
         self.inner = self.sides + borders[:, [3, 0, 1, 2]] * [1, 1, -1, -1]
         self.pictures = np.array([each.picture for each in self.painters], bool)
+        self.boxed = np.array([each.outlined for each in self.painters], bool)
         self.roots = np.array([each.is_root for each in self.painters], bool)
         self.reach = np.where(self.roots[:, None], [0, 0, 1e6, 1e6], self.sides)
         self.carried = carried(self.reach, self.text)
-        self.follows = np.array([each.picture or each.outlined for each in self.painters], bool)
-        self.follows &= ~self._left_behind()
+        self.follows = (self.pictures | self.boxed) & ~self._left_behind()
 
     def _left_behind(self) -> Flags:
         """The boxes that lost the text on them when lines were added, or let the text above them run through."""
@@ -160,24 +183,23 @@ class _Paint:
         return None if own.any() or any(word.box.overlap(box) for word in self.capture.words) else False
 
     def _is_ruled(self, element: Element, box: Box) -> bool:
-        """Whether it is a line or a cell of ruled paper, whose edges follow each other at one pitch."""
-        if element.kind == "box" and (shares_inside(box, self.text) * box.area > self.areas / 2).any():
-            return False
+        """Whether it is a line of ruled paper, or some cells of squared paper."""
         assert self.capture.textless is not None
-        page, row = self.capture.textless[..., 1], box
-        if box.height > box.width:
-            page, row = page.T, flipped(box)
-        across = page[window(Box(row.x, row.y - AUDIT.ruled_px, row.width, 2 * AUDIT.ruled_px))]
-        steps = np.abs(np.diff(np.median(across[:, ::4], axis=1))) > FINDING.edge_step if across.size else np.zeros(0)
-        repeats = (
-            np.correlate(steps * 1.0, steps * 1.0, "full")[len(steps) + FINDING.rule_most_px :] if steps.any() else []
-        )
-        return bool(max(repeats, default=0) >= max(2 * AUDIT.painted_least, AUDIT.built_share * steps.sum()))
+        page = self.capture.textless[..., 1]
+        lengthwise, crosswise = [(page, box), (page.T, flipped(box))][:: 1 if box.width > box.height else -1]
+        has_text = element.kind == "box" and carried(edges_of([box]), self.text).any()
+        return _repeats(*lengthwise) and (not has_text or _repeats(*crosswise))
 
     def _is_outlined(self, box: Box, *, is_rule: bool) -> bool:
         """Whether most of a box's outline, or of a rule's length, is the sides of boxes that follow their text."""
         render = self.capture.render
         found = whole = 0.0
+        # A picture is a panel only as a whole, and the tiles of a mosaic are too small to be one.
+        sizes = self.sides[:, 2:] - self.sides[:, :2]
+        within = shares_inside(box, self.sides) * box.area >= AUDIT.built_share * sizes.prod(axis=1)
+        holds_text = self.carried.any(axis=1)
+        is_panel = carried(edges_of([box]), self.text).any()
+        may_build = self.follows & (self.boxed | (within & holds_text) | (is_rule or not is_panel))
         for axis, limit in ((0, render.width), (1, render.height)):
             start, length = box[1 - axis], box[3 - axis]
             places = {box[axis] + box[2 + axis] / 2} if is_rule else {box[axis], box[axis] + box[2 + axis]}
@@ -185,7 +207,8 @@ class _Paint:
                 if not is_rule and not AUDIT.side_px < at < limit - AUDIT.side_px:
                     continue
                 edges = np.hstack([self.sides[:, axis::2], self.inner[:, axis::2]])
-                on_it = self.follows & (np.abs(edges - at).min(axis=1) <= AUDIT.side_px + is_rule * min(box[2:]) / 2)
+                on_it = may_build & (holds_text | (sizes[:, 1 - axis] >= length / 4))
+                on_it &= np.abs(edges - at).min(axis=1) <= AUDIT.side_px + is_rule * min(box[2:]) / 2
                 ends = self.sides[on_it][:, 1 - axis :: 2].clip(start, start + length)
                 found += min(length, float(np.diff(ends).sum()))
                 whole += length

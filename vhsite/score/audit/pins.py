@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vhsite.browser.editing import ancestry, opening, removal_for
+from vhsite.browser.editing import ancestry, removal_for
 from vhsite.primitives.captures import Capture
 from vhsite.score.audit.look import is_figure
 from vhsite.score.audit.relations import are_alike, gap_below
@@ -110,7 +110,7 @@ def _pins(capture: Capture) -> Iterator[Pin]:
     for pair in edits.below:
         upper, lower = (edits.runs[number] for number in pair)
         closes, gap = edits.closes_up.get(pair), gap_below(upper, lower)
-        if closes or upper.block == lower.block:
+        if upper.block == lower.block:
             continue
         taken, watched, parent = removal_for(upper.element, lower.element, elements)
         is_near = gap < AUDIT.near_lines
@@ -119,11 +119,12 @@ def _pins(capture: Capture) -> Iterator[Pin]:
             for run in (upper, lower)
             for box in [at for at in ancestry(run.element, elements) if at > parent and elements[at].pinned][-1:]
         ]
-        if closes is None:
-            # It made room. A chain of anchors does so too.
-            boxes = boxes if is_near and boxes == [taken, watched] else []
-        elif not boxes and upper.added and (is_near or gap + opening(upper, lower) < 0):
-            boxes = [watched] * (watched != parent) + [upper.block] * (upper.block > parent)
+        if closes is not False:
+            # It made room or closed up. A chain of anchors does so too.
+            boxes = boxes if boxes == [taken, watched] else []
+        elif not boxes and upper.added:
+            is_like = elements[taken].box.height <= 2 * elements[watched].box.height + upper.box.height
+            boxes = [box for box in [watched, taken][: 1 + is_like] if box != parent]
         points = 1 + is_near + (gap < AUDIT.tight_lines and are_alike(capture, upper, lower))
         yield from (Pin(box, stage_of(parent), points) for box in boxes)
 
@@ -149,14 +150,19 @@ def _without_cards(capture: Capture, pins: list[Pin], held: Mapping[int, list[in
     excused: set[Pin] = set()
     for alike in kinds.values():
         boxes = {pin: capture.elements[pin.element].box for pin in alike}
-        tops, feet = {round(box.y) for box in boxes.values()}, {round(box.bottom) for box in boxes.values()}
+        rows = {(round(box.y), round(box.height)) for box in boxes.values()}
         cards = [
             pin
             for pin, box in boxes.items()
             if box.height > (1 + AUDIT.tight_lines) * runs[held[pin.element][0]].box.height
-            and (round(box.bottom) in tops or round(box.y) in feet or _shows(capture, box))
+            and (
+                {(round(box.y + way * box.height), round(box.height)) for way in (-1, 1)} & rows or _shows(capture, box)
+            )
         ]
         excused.update(cards if len(cards) >= AUDIT.like_cards else ())
+    # The hours of a calendar stand beside its cards.
+    ticks = (pin for pin in pins if sum(len(runs[run].text) for run in held[pin.element]) <= AUDIT.tick_letters)
+    excused.update(ticks if excused else ())
     return [pin for pin in pins if pin not in excused]
 
 

@@ -48,6 +48,7 @@ def placed(relations: Sequence[Relation], counted: Collection[int]) -> dict[int,
     by_chance = len(counted) / 100
     rate = broken / (broken + kept + by_chance + AUDIT.held_benefit)
     certainty = ramp(rate, AUDIT.held_rate_from, AUDIT.held_rate_to)
+    certainty *= ramp(broken, AUDIT.broken_by_chance, 2 * AUDIT.broken_by_chance)
     rewrapped = {run for each in evidence if each.kind == "paragraph" and each.holds for run in each.runs}
     rewrapped -= {run for each in evidence if not each.holds for run in each.runs}
     return {run: certainty for run in counted if certainty and run not in rewrapped}
@@ -92,19 +93,12 @@ def _paragraphs(capture: Capture) -> Iterator[Relation]:
                 at in before and abs(before[at].box.bottom - runs[at].box.bottom) <= AUDIT.aligned_px
                 for at in (first, second)
             )
-            if upper.block == lower.block and upper.short and lower.short and _closed_up(upper, lower):
+            has_moved = _anchor(lower) is None or (upper.short and not are_level(*upper.short))
+            if in_rows or (upper.block == lower.block and has_moved):
                 continue
             around = removal_for(upper.element, lower.element, capture.elements).parent
             apart = upper.element != lower.element and min(_lead(capture, run, around) for run in (upper, lower))
-            if not in_rows:
-                is_placed = apart > AUDIT.alike_px
-                yield Relation("paragraph" if is_placed else "hard break", (first, second), holds=False)
-
-
-def _closed_up(upper: TextRun, lower: TextRun) -> bool:
-    """Whether a line no longer begins where it did, or the line before it no longer ends where it began."""
-    assert upper.short and lower.short
-    return (upper.block == lower.block and upper.short[0].y != upper.short[1].y) or _anchor(lower) is None
+            yield Relation("paragraph" if apart > AUDIT.alike_px else "hard break", (first, second), holds=False)
 
 
 def _anchor(run: TextRun) -> float | None:
@@ -132,11 +126,12 @@ def _reads_on(capture: Capture, upper: TextRun, lower: TextRun) -> bool:
 
 def _lead(capture: Capture, run: TextRun, around: int) -> float:
     """How far a run lies from where an element around it would set it."""
-    at, outer = _anchor(run), capture.elements[around]
-    if at is None or capture.edits.is_turned:
+    if capture.edits.is_turned:
         return 0
+    anchor, outer = _anchor(run), capture.elements[around]
     left, right = outer.box.x + outer.insets[0], outer.box.right - outer.insets[1]
-    return abs(run.box.x + at * run.box.width - left - at * (right - left))
+    points = (0, 0.5, 1) if anchor is None else (anchor,)
+    return min(abs(run.box.x + at * run.box.width - left - at * (right - left)) for at in points)
 
 
 def _phrases(capture: Capture) -> Iterator[Relation]:
