@@ -42,13 +42,13 @@ def checkpoint_run(runs_dir):
     _rescore(Run(made.path), metrics, lambda score: {name: Measure(value=of(score)) for name, of in values.items()})
 
 
-def _issue(kind, box, message):
-    faults = [{"key": f"{kind} {box}", "expected": list(box), "actual": list(box._replace(y=box.y + 9))}]
+def _issue(kind, box, message, *more):
+    faults = [{"key": f"{kind} {at}", "expected": [*at], "actual": [*at._replace(y=at.y + 9)]} for at in (box, *more)]
     return GateIssue(component="geometry", message=message, bbox=box, details={"kind": kind, "faults": faults})
 
 
 def repair_run(runs_dir):
-    """One case with a starting page. An agent mends one fault of three and is stuck; a component does harm."""
+    """One case with a starting page. An agent mends some faults and is stuck; a component does harm."""
     conditions = [factory.condition("agent", model="agent", gate=True), factory.condition("react", model="agent")]
     stories = {"agent": factory.Story([3.70, 3.80]), "react": factory.Story([1.0])}
     made = factory.make_run(
@@ -84,6 +84,8 @@ def _follow(run, key):
         [_issue("misplaced text", TITLE, "The title is low."), _issue("text size", PRICE, "It is small."), missing],
         [_issue("text colour", PRICE, "It is pale."), missing.replace(message="The logo is still missing.")],
     ]
+    said[0].append(_issue("typeface", LOGO, "Two lines have serifs.", TITLE))
+    said[1].append(_issue("typeface", LOGO, "One line has serifs."))
     for number, issues in enumerate(said, 1):
         report = GateReport(accepted=False, feedback="Mend these.", issues=issues)
         write_files(run.epoch_dir(key, number), files | {"gate.json": report.to_bytes()}, durable=False)

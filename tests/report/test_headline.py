@@ -142,6 +142,6 @@ def test_checkpoints_are_a_curve_and_an_added_metric_is_on_the_front_page(laptop
     assert sorted(range(4), key=lambda at: dots[at]["y"]) == [2, 3, 1, 0]
     assert page.locator("#steps .whisker").count() == 4
     assert page.locator(".rivalries li").first.inner_text().startswith("step-2000 against step-1000")
-    expect(page.locator(".table", has_text="Added metrics").locator("td").first).to_have_text("40.00")
+    expect(page.locator("#added td").first).to_have_text("40.00")
     page.goto("index.html")
     assert page.locator(".run-card:has([href*=steps]) .standings th").first.inner_text() == "step-1000"

@@ -23,7 +23,8 @@ def test_each_step_shows_what_it_did_and_saw_and_the_page_that_it_left(phone):
 
 def test_each_issue_says_whether_the_next_epoch_mended_it_and_shows_the_place_then(laptop):
     laptop.goto(AGENT)
-    assert laptop.locator("#epoch-1-issues .flag").all_inner_texts() == ["mended", "another fault there", "not mended"]
+    fates = laptop.locator("#epoch-1-issues .flag").all_inner_texts()
+    assert fates == ["mended", "another fault there", "not mended", "partly mended"]
     assert laptop.locator("#epoch-2-issues .flag").count() == 0
     pictures = [laptop.locator(f"#epoch-{n} .epoch-picture img").get_attribute("src") for n in (1, 2)]
     patches = [

@@ -138,7 +138,8 @@ def answerer(seen: Observation) -> str:
 
 def brief(arguments: Mapping[str, object]) -> str:
     """A tool's arguments on one short line."""
-    return " ".join(", ".join(f"{name}: {plain(value)}" for name, value in arguments.items()).split())[:120]
+    line = " ".join(", ".join(f"{name}: {plain(value)}" for name, value in arguments.items()).split())
+    return line if len(line) <= 120 else line[:119] + "…"
 
 
 def severity(name: str) -> str:

@@ -163,7 +163,10 @@ def _flags(run: ShownRun, result: CellResult, past: PastEpoch | None) -> list[Fl
 def why_lost(result: CellResult) -> str:
     """Why a cell failed or has no score."""
     score = result.score
-    reasons = list(filter(None, [result.reason, formats.fact(score.unavailable if score else None)]))
+    unscored = formats.fact(score.unavailable if score else None)
+    reasons = (
+        [result.reason] if result.reason and result.reason in unscored else [*filter(None, [result.reason, unscored])]
+    )
     return " ".join(dict.fromkeys(reasons or map(formats.fact, score.notes if score and score.fault else []))).strip()
 
 

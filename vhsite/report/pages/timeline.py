@@ -28,6 +28,7 @@ _LEAST_SPAN = 0.05
 """A curve spans at least this share of its scale, so that a slight change looks slight."""
 _FATES = {
     "mended": flag("mended", "passed"),
+    "partly": flag("partly mended", "shown"),
     "changed": flag("another fault there", "suspect"),
     "kept": flag("not mended", "failed"),
 }
@@ -45,6 +46,10 @@ class _Thing(BaseModel):
     """The gate's name for this fault in this thing, which is the same in every epoch."""
     expected: Box | None = None
     actual: Box | None = None
+
+    def covers(self, other: _Thing) -> bool:
+        own, theirs = self.expected or self.actual, other.expected or other.actual
+        return own is not None and theirs is not None and 2 * own.overlap(theirs) > max(own.area, theirs.area)
 
 
 _THINGS = TypeAdapter(list[_Thing])
@@ -137,7 +142,7 @@ class Timeline:
     def feedback(self, past: PastEpoch) -> list[Feedback]:
         following = next((one for one in self.epochs if one.number == past.number + 1), None)
         judged = following.gate if following and following.images else None
-        answer = [(issue, _things(issue)) for issue in judged.issues] if judged else []
+        answer = [(issue, thing) for issue in judged.issues for thing in _things(issue)] if judged else []
         sides = Sides.of(self._sources, past.images)
         after = Sides.of(self._sources, following.images) if following else None
         rows = []
@@ -188,19 +193,22 @@ def _things(issue: GateIssue) -> list[_Thing]:
     return [_Thing(expected=issue.bbox)]
 
 
-def _fate(issue: GateIssue, answer: list[tuple[GateIssue, list[_Thing]]]) -> str:
-    """`kept` if the gate's next answer has the same fault in the same thing, `changed` if another, else `mended`."""
-    own, kind, fate = _things(issue), _kind(issue), "mended"
-    keys = {thing.key for thing in own if thing.key}
-    places = [box for thing in own if (box := thing.expected or thing.actual) and issue.component != "honesty"]
-    for other, things in answer:
-        boxes = (box for thing in things if (box := thing.expected or thing.actual) and other.component != "honesty")
-        there = any(2 * one.overlap(box) > max(one.area, box.area) for box in boxes for one in places)
-        alike = _kind(other) == kind and (there if places else other.details.get("claim") == issue.details.get("claim"))
-        if any(thing.key in keys for thing in things) if keys else alike:
-            return "kept"
-        fate = "changed" if there else fate
-    return fate
+def _fate(issue: GateIssue, answer: list[tuple[GateIssue, _Thing]]) -> str:
+    """What the gate's next answer says of an issue's things: a key of `_FATES`."""
+    things = _things(issue)
+    kept = [any(_is_same(issue, thing, *later) for later in answer) for thing in things]
+    if any(kept):
+        return "kept" if all(kept) else "partly"
+    return "changed" if any(thing.covers(later) for thing in things for _, later in answer) else "mended"
+
+
+def _is_same(issue: GateIssue, thing: _Thing, other: GateIssue, later: _Thing) -> bool:
+    """Without keys, a fault is known by its kind and its place. A finding's place moves with the page."""
+    if thing.key:
+        return thing.key == later.key
+    placed = issue.component != "honesty" and (thing.expected or thing.actual)
+    there = thing.covers(later) if placed else other.details.get("claim") == issue.details.get("claim")
+    return there and _kind(other) == _kind(issue)
 
 
 def read_timeline(context: RunContext, cell: Cell) -> Timeline:
