@@ -86,6 +86,8 @@ def print_overview(candidates: Sequence[Path], results: Sequence[PageScore]) -> 
     names = {"fidelity": "Fidelity", "editability": "Editability", "trusted_score": TRUSTED_NAME}
     if any(each.score != each.trusted_score for each in results):
         names["score"] = GATE_SCORE
+    if any(each.repair is not None for each in results):
+        names["repair"] = "Repair"
     names |= {metric.id: metric.label for metric in (results[0].basis.added if results[0].basis else ())}
     rows = [
         (path, each.status, each.verdict, *(getattr(each, name) for name in names), _outcome(each))

@@ -128,17 +128,17 @@ class EpochOutcome:
     """Another epoch would change nothing."""
     foreign: bool = False
     """The work was done outside vhsite, so its usage is not known."""
-    reported_usage: Usage | None = None
-    """What the harness that made an imported epoch says that it spent."""
-    usage_is_total: bool = False
-    """That covers the earlier epochs too."""
-    reported_seconds: float | None = None
     reported_gate: GateReport | None = None
     """The verdict of the harness that made an imported epoch."""
     unavailable: str | None = None
     """Why the workspace holds no artifact, where the controller knows."""
     closing: str = ""
     """The agent's last reply, unless that held the artifact."""
+    reported_usage: Usage | None = None
+    """What the harness that made an imported epoch says that it spent."""
+    usage_is_total: bool = False
+    """That covers the earlier epochs too."""
+    reported_seconds: float | None = None
 
 
 class Controller(Protocol):

@@ -130,9 +130,9 @@ def grade(comparison: Comparison, judged: Judged | None = None) -> Graded:
     return Graded(whole, evidence, audited.files | files)
 
 
-def start_score(source: Source, start: Page) -> StartScore:
+def start_score(source: Source, start: Page, fetcher: Fetcher | None = None) -> StartScore:
     """What repairs are measured from. A start with a fault of its own has 0, so to make it work is a repair."""
-    comparison = compare_page(source, start)
+    comparison = compare_page(source, start, fetcher)
     if any(file.needed and file.remedy == SETUP for file in comparison.capture.render.unloaded):
         raise VhsiteError(f"The starting page of '{source.original.record.name}' needs the kit. Run: {SETUP}")
     return StartScore.of(grade(comparison).grade)

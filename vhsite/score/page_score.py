@@ -197,6 +197,7 @@ def load_case(file: Path | bytes, reference: Path | None, start: Path | str | No
 def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSettings) -> PreparedSource:
     """Read a source and score its starting page once, so that no worker does it a second time."""
     from vhsite.browser import environment, missing_fonts
+    from vhsite.page.outside import fetcher_for
     from vhsite.score import grading
     from vhsite.score.matching.target import shapes_to_keep
     from vhsite.score.metrics import AddedMetrics
@@ -215,7 +216,7 @@ def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSetti
     folders = (MAPPED, START, REFERENCE) if added else (MAPPED, START)
     kept = {name: data for name, data in original.files.items() if name == PICTURE or name.startswith(folders)}
     source = Source(Original(original.record, kept), bank, shapes_to_keep(bank.text, original.pixels))
-    start = grading.start_score(source, original.start) if original.start else None
+    start = grading.start_score(source, original.start, fetcher_for(options)) if original.start else None
     metrics = [*grading.METRICS, *(repair.METRICS if start else ()), *added]
     return PreparedSource(pickle.dumps(source), Basis(original.record, contract, metrics, signed), start)
 

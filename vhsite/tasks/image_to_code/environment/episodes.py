@@ -304,6 +304,8 @@ class Episode:
     ) -> Future[T]:
         """Queue a step behind the one before. It is taken even if its caller stops waiting."""
         environment, after, result = self._environment, Future[Progress](), Future[T]()
+        for future in (after, result):
+            future.set_running_or_notify_cancel()  # From now on no caller can cancel it.
         with self._lock:
             before = self._latest
             job = environment._scorer.run(step, environment._rules, self._case, before, *arguments, near=id(self._case))

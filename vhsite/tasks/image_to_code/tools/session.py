@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -126,18 +126,17 @@ class ToolSession:
     @cached_property
     def target_bank(self) -> TextBank:
         """What OCR reads in the target. It is made from the picture alone, never from an evaluator's bank."""
-        return ground_image(self.target.png)
+        return _bank_of(self.target.png)
 
     @cached_property
     def prepared(self) -> Target:
         """The target's elements, for `diff`."""
-        return prepare(self.target_bank, self.target.pixels)
+        return _prepared(self.target.png)
 
     @cached_property
     def target_families(self) -> list[str]:
         """The kit's families that most of the target's text is like."""
-        kit = installed_kit()
-        return common_families(kit, self.target.pixels, self.target_bank.lines) if kit else []
+        return _families(self.target.png)
 
     def view(self, on: Side, *, words: bool = False) -> View:
         """The target, or the page as it is now; with `words`, its painted words too."""
@@ -200,6 +199,23 @@ class ToolSession:
         if path.is_dir():
             raise ToolFailure(f"{relative} is a folder.")
         return path
+
+
+# Each call of an episode has a session of its own, and those on one target follow each other.
+@lru_cache(maxsize=2)
+def _bank_of(target: bytes) -> TextBank:
+    return ground_image(target)
+
+
+@lru_cache(maxsize=2)
+def _prepared(target: bytes) -> Target:
+    return prepare(_bank_of(target), pixels_of(target))
+
+
+@lru_cache(maxsize=2)
+def _families(target: bytes) -> list[str]:
+    kit = installed_kit()
+    return common_families(kit, pixels_of(target), _bank_of(target).lines) if kit else []
 
 
 def confined(folder: Path, relative: str) -> Path:
