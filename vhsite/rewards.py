@@ -124,7 +124,7 @@ def _scorer(settings: Mapping[str, object]) -> Scorer:
 
 def _pending(scorer: Scorer, source: Any, start: Any, completion: Any) -> PendingScore:
     given = GivenSource.of(_source_of(source), start=_start_of(start))
-    return scorer.submit(given, [last_page(completion)], bare=True)[0]
+    return scorer.queue_pages(given, [last_page(completion)], bare=True)[0]
 
 
 def _rewards(pending: Sequence[PendingScore]) -> list[float | None]:

@@ -159,7 +159,7 @@ class Scorer:
         start: PageLike | None = None,
     ) -> list[PageScore]:
         """Score pages against one source, side by side. The results keep their order."""
-        return gathered(self.submit(GivenSource.of(source, reference, start), _given_pages(pages), timeout))
+        return gathered(self.queue_pages(GivenSource.of(source, reference, start), _given_pages(pages), timeout))
 
     def score_pairs(
         self, pairs: Iterable[tuple[SourceLike, PageLike]], *, timeout: float | None = None
@@ -195,11 +195,11 @@ class Scorer:
         start: PageLike | None = None,
     ) -> list[PageScore]:
         """`score_many`, for async code."""
-        return await agathered(self.submit(GivenSource.of(source, reference, start), _given_pages(pages), timeout))
+        return await agathered(self.queue_pages(GivenSource.of(source, reference, start), _given_pages(pages), timeout))
 
     # `Environment` and the reward functions work through the next four. They are not part of the public API.
 
-    def submit(
+    def queue_pages(
         self,
         source: GivenSource | NewCase,
         pages: Sequence[str | Path | PageMaker],
@@ -215,21 +215,21 @@ class Scorer:
             return []
 
         def prepare() -> Future[PreparedSource]:
-            case = self.load(source) if isinstance(source, GivenSource) else source
-            return self.run(prepare_source, case, self.options, self.settings, patience=None)
+            case = self.queue_case(source) if isinstance(source, GivenSource) else source
+            return self.queue_call(prepare_source, case, self.options, self.settings, patience=None)
 
         key = source.key() if isinstance(source, GivenSource) else sha256(source.record.to_bytes())
         prepared, seconds = self._sources.get(key, prepare), timeout or self.settings.timeout
         return [PendingScore(prepared, self._submit_page(prepared, page, seconds, bare)) for page in pages]
 
-    def load(self, source: GivenSource) -> Future[NewCase]:
+    def queue_case(self, source: GivenSource) -> Future[NewCase]:
         """The source's files as a case, whose text is not read yet."""
         self.require_open()
         given = source.file(), source.reference, source.start
         here = self._reader if any(isinstance(each, Path) for each in given) else None
         return (here or self._executor).submit(load_case, *given, self.options, limit=SOURCE_SECONDS, tries=TRIES)
 
-    def run(
+    def queue_call(
         self,
         function: Callable[..., T],
         *arguments: object,
@@ -251,7 +251,8 @@ class Scorer:
         self, pairs: Iterable[tuple[SourceLike, PageLike]], timeout: float | None, *, bare: bool
     ) -> list[PendingScore]:
         return [
-            self.submit(GivenSource.of(source), [given_page(page)], timeout, bare=bare)[0] for source, page in pairs
+            self.queue_pages(GivenSource.of(source), [given_page(page)], timeout, bare=bare)[0]
+            for source, page in pairs
         ]
 
     def _submit_page(

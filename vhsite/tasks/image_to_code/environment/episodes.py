@@ -169,7 +169,7 @@ class Environment:
         return Episode(self, *await _aresult(beginning))
 
     def _tool_specs(self) -> Future[list[ToolSpec]]:
-        return self._specs.get("", partial(self._scorer.run, steps.tool_specs, self._rules))
+        return self._specs.get("", partial(self._scorer.queue_call, steps.tool_specs, self._rules))
 
     def _begin(
         self, source: SourceLike, start: PageLike | None, reference: Reference
@@ -177,10 +177,12 @@ class Environment:
         """The source's text is not read until a step needs it."""
         given, scorer = GivenSource.of(source, reference, start), self._scorer
         scorer.require_open()
-        return self._beginnings.get(given.key(), lambda: scorer.run(steps.begin, self._rules, scorer.load(given)))
+        return self._beginnings.get(
+            given.key(), lambda: scorer.queue_call(steps.begin, self._rules, scorer.queue_case(given))
+        )
 
     def _gate_bank(self, case: NewCase) -> Future[Files] | None:
-        draw = partial(self._scorer.run, steps.gate_bank, self._rules, case, patience=None)
+        draw = partial(self._scorer.queue_call, steps.gate_bank, self._rules, case, patience=None)
         return self._gate_banks.get(case.record.sha256, draw) if self.condition.gate else None
 
 
@@ -256,13 +258,13 @@ class Episode:
             lost.set_result(unavailable(None, f"A step of the episode failed. {next(iter(self._failures.values()))}"))
             return PendingScore(Future(), lost)
         page = partial(steps.present_page, environment._rules, self._case, self._now, reply)
-        return environment._scorer.submit(self._case, [page], bare=bare)[0]
+        return environment._scorer.queue_pages(self._case, [page], bare=bare)[0]
 
     def _pending_scores(self) -> list[PendingScore]:
         if self._failures:
             return [self.pending_score() for _ in self._versions]
         pages = [partial(steps.page_of, files) for files in self._versions]
-        return self._environment._scorer.submit(self._case, pages)
+        return self._environment._scorer.queue_pages(self._case, pages)
 
     def _call(self, name: str, arguments: Mapping[str, Any] | str | None) -> Future[ToolResult]:
         try:
@@ -308,7 +310,9 @@ class Episode:
             future.set_running_or_notify_cancel()  # From now on no caller can cancel it.
         with self._lock:
             before = self._latest
-            job = environment._scorer.run(step, environment._rules, self._case, before, *arguments, near=id(self._case))
+            job = environment._scorer.queue_call(
+                step, environment._rules, self._case, before, *arguments, near=id(self._case)
+            )
             self._latest = after
 
         def settle(job: Future[tuple[Progress, Any]]) -> None:
