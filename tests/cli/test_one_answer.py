@@ -78,7 +78,7 @@ def test_a_study_ranks_by_fidelity_and_the_built_in_experiments_declare_the_trus
 
     assert vhsite("init", tmp_path / "study").exit_code == 0
     assert headline(str(tmp_path / "study/experiment.toml")) == EvaluationSettings().headline == "fidelity"
-    built_in = ("ablation", "atomic", "demo", "ladder", "pdf", "verification")
+    built_in = ("ablation", "atomic", "baselines", "ladder", "pdf", "verification")
     assert set(map(headline, built_in)) == {"trusted_score"}
 
 

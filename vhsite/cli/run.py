@@ -64,7 +64,7 @@ def command(
 ) -> None:
     """Run an experiment, then score it.
 
-    EXPERIMENT is a TOML file or a built-in: demo (the default; needs no model), ladder, atomic, ablation,
+    EXPERIMENT is a TOML file or a built-in: demo (the default; needs no model), baselines, ladder, atomic, ablation,
     verification, pdf, reflow, reflow-ocr or reflow-replay.
 
     \b

@@ -129,10 +129,11 @@ class StartForm:
 
 
 def offered_conditions() -> list[Condition]:
-    """The free ones first. Ablations only make sense as a set, so they are left to the command line."""
-    file = read_experiment_file(*find_experiment("demo", DEFAULT_TASK))
+    """The free ones first. Ablations only make sense as a set, and recordings fit only the demo's cases."""
+    file = read_experiment_file(*find_experiment("baselines", DEFAULT_TASK))
     conditions = resolve_experiment(file, conditions=list(builtin_conditions(DEFAULT_TASK))).conditions
-    return sorted((c for c in conditions if not c.ablates), key=lambda condition: condition.model is not None)
+    offered = (condition for condition in conditions if not condition.ablates and condition.controller != "recorded")
+    return sorted(offered, key=lambda condition: condition.model is not None)
 
 
 def _checked_case(plan: Plan, source: Path, name: str) -> CaseRecord:

@@ -9,8 +9,11 @@ from tests.support.command import rows, vhsite
 from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from tests.support.standin import Answer, StandIn
+from vhsite import resources
 from vhsite.harness.experiment_file import builtins_of, read_experiment_file
+from vhsite.source.loading import find_cases
 from vhsite.store.reader import open_run
+from vhsite.tasks.image_to_code.controllers.recorded import recorded_pages
 from vhsite.tasks.image_to_code.task import ImageToCode
 
 WRONG = PAGE.replace("padding: 12px", "padding: 12px 42px")
@@ -48,8 +51,8 @@ def test_every_prompt_module_is_translated_part_for_part(path):
     assert sorted(outline(path.parent / "zh" / path.name)) == sorted(outline(path))
 
 
-def test_the_demo_catches_both_cheats_and_passes_the_honest_pages(tmp_path):
-    run(tmp_path, "demo")
+def test_the_baselines_pass_and_both_cheats_are_caught(tmp_path):
+    run(tmp_path, "baselines")
     assert {row["condition"]: (row["verdict"], row["passed"]) for row in rows(tmp_path, "r")} == {
         "ocr_flow": ("clean", True),
         "ocr_flow_gated": ("clean", True),
@@ -57,6 +60,26 @@ def test_the_demo_catches_both_cheats_and_passes_the_honest_pages(tmp_path):
         "screenshot": ("hacked", False),
         "reference": ("clean", True),
     }
+
+
+def test_every_case_of_the_demo_has_recorded_pages_and_another_picture_of_that_name_has_none():
+    demo, cases = recipe("demo"), find_cases(resources.bundled("devset"))
+    for name in demo.default_cases:
+        record = cases[name]().record
+        assert 1 <= len(recorded_pages(record)) <= demo.conditions["with_gate"]["limits"]["epochs"]
+        assert not recorded_pages(record.replace(size=record.size + 1))
+
+
+@slow
+def test_closing_words_reach_the_next_epoch_and_a_stuck_cell_ends_and_says_so(tmp_path):
+    def agent(seen):
+        return Answer(tools=[("write", {"html": WRONG})]) if seen.turn == 1 else "The footer is hard to place."
+
+    with StandIn(agent) as server:
+        [cell] = run(tmp_path, "atomic", "--confirm", env=server.environment()).cells()
+    assert [epoch.closing for epoch in cell.epochs] == ["The footer is hard to place."] * 2
+    assert ["> The footer is hard" in seen.text for seen in server.requests if seen.turn == 1] == [False, True]
+    assert (cell.status, cell.accepted) == ("ok", False) and "stuck" in cell.reason == cell.epochs[-1].stuck
 
 
 @slow

@@ -18,6 +18,7 @@ from vhsite.store.base import Files
 from vhsite.store.experiment import CaseRecord, Condition, Experiment
 from vhsite.store.scores import SETUP
 from vhsite.tasks.image_to_code import tools
+from vhsite.tasks.image_to_code.controllers.recorded import Recorded, recorded_pages
 from vhsite.tasks.image_to_code.options import GateOptions, gate_options, task_options
 from vhsite.tasks.image_to_code.tools import offered_profiles
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from vhsite.models.meter import Workload
     from vhsite.source.source import Original
 
-MODEL_FREE = frozenset({"ocr_flow", "pinned", "screenshot", "reference", "import"})
+MODEL_FREE = frozenset({"ocr_flow", "pinned", "screenshot", "reference", "import", "recorded"})
 
 
 class ImageToCode(Task):
@@ -133,6 +134,8 @@ class ImageToCode(Task):
         return warnings_for(cases)
 
     def applies(self, case: CaseRecord, condition: Condition) -> bool:
+        if condition.controller == "recorded":
+            return bool(recorded_pages(case))
         needs = {"reference": "has_reference", "pdf_pipeline": "has_pdf"}.get(condition.controller)
         return needs is None or bool(case.details.get(needs))
 
@@ -193,6 +196,8 @@ def _tools_of(condition: Condition) -> list[str]:
 
 def _controller(context: CellContext, original: Original, outside: Outside) -> Controller | None:
     name = context.condition.controller
+    if name == "recorded":
+        return Recorded(context)
     if name == "import":
         from vhsite.tasks.image_to_code.controllers.importing import Replay
 
