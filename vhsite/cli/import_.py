@@ -12,7 +12,7 @@ from vhsite.cli._console import warn
 
 
 @click.command("import")
-@click.argument("predictions", metavar="DIR|FILE", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR|FILE", type=click.Path(path_type=Path))
 @click.option("--run-id", required=True, metavar="ID", help="The new run's name.")
 @click.option("--title", default="Imported pages", show_default=True, help="The run's title on the site.")
 @click.option(
@@ -33,7 +33,7 @@ from vhsite.cli._console import warn
 @_options.devset_column
 @_options.runs_dir
 def command(
-    predictions: Path,
+    folder: Path,
     run_id: str,
     title: str,
     columns: tuple[str, ...],
@@ -59,5 +59,5 @@ def command(
 
     path = runs_dir / check_run_id(run_id)
     changes = _options.changes()
-    plan = plan_import(predictions, devset, title, changes, warn, columns=columns, step=step, workers=work["workers"])
+    plan = plan_import(folder, devset, title, changes, warn, columns=columns, step=step, workers=work["workers"])
     write_run(path, work, lambda settings: start_or_finish(path, plan, settings, changed_pages))
