@@ -175,8 +175,9 @@ class ImageToCode(Task):
             "hosts": hosts_of(options),
             "shared_files": [name.removeprefix(SHARED) for name in read_shared(options.assets)],
             "framework": options.framework,
-            # The default, since a gate's settings must not change the prompt of a condition without one.
+            # The defaults, since a gate's settings must not change the prompt of a condition without one.
             "place_px": round(GateOptions().position_px),
+            "size_px": round(GateOptions().canvas_px),
             "fonts": kit.text_fonts() if kit else [],
             "packages": list(kit.contents.modules) if kit else [],
         }

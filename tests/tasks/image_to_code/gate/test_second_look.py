@@ -57,3 +57,10 @@ def test_a_word_is_not_too_small_because_ocr_boxed_it_with_an_icon(size, is_conf
     match = match_page(prepare(bank, source.pixels), page)
     fault = match.pairs[0].charge("text size", 0.3, "is 44% too small", "small", (-58,))
     assert SecondLook(match, 6).confirms(fault) == is_confirmed
+
+
+def test_a_word_that_ocr_passed_over_is_not_called_invented():
+    source, page = (browser.draw(page_of(PAGE + more), Viewport(400, 200)) for more in ("", "<p>Closed"))
+    look = SecondLook(match_page(prepare(ground_image(source.render.png), source.pixels), page), 6)
+    faults = [Fault("invented text", Element("text", word.ink), "", None, word.ink) for word in page.words]
+    assert [look.confirms(fault) for fault in faults] == [False, False, True]

@@ -33,7 +33,7 @@ def test_render_says_which_fonts_fell_back_and_what_failed(tmp_path):
 def test_the_page_can_be_read_back_as_source_and_as_boxes_with_styles(tmp_path):
     bench = Bench(tmp_path)
     bench.write(html=PAGE)
-    assert PAGE in bench.inspect(format="source").text
+    assert PAGE in bench.inspect(format="code").text
     text = bench.inspect(format="style", on="render", bbox=[20, 230, 120, 50]).text
     assert "[20, 230, 120, 50] `#swatch` margin: 20px; background-color: rgb(232, 113, 10)" in text
     assert "#fare" not in text

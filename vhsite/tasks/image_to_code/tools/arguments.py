@@ -79,7 +79,7 @@ On = Annotated[
     _also(target="source original reference target.png", render="current candidate page render.png code.html"),
     Field(description="`target` is the image to reproduce; `render` is code.html as it is now."),
 ]
-Format = Literal["text", "describe", "colour", "markdown", "html", "latex", "image", "style", "source"]
+Format = Literal["text", "describe", "colour", "markdown", "html", "latex", "image", "style", "code"]
 Action = Literal[
     "replace",
     "set_html",
@@ -130,7 +130,7 @@ class InspectArguments(Arguments):
             text="plain txt ocr transcribe transcript plain_text",
             describe="description summary visual layout",
             style="font fonts typeface css styles box element",
-            source="code",
+            code="source",
             colour="color colors colours palette",
             markdown="md table",
             latex="tex formula math",

@@ -109,7 +109,7 @@ def _quoted(text: str) -> str:
 
 
 def inspect(session: ToolSession, given: arguments.InspectArguments) -> ToolOutput:
-    if given.format == "source":
+    if given.format == "code":
         return _source(session)
     reads = given.format not in ("colour", "image", "style")
     view = session.view(given.on, words=reads and session.needs_words)

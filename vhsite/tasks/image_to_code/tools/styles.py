@@ -10,6 +10,7 @@ from typing import Any
 from vhsite import browser
 from vhsite.page.kit import installed_kit
 from vhsite.primitives.pixels import hex_of, show
+from vhsite.score.matching.faults import quoted
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.layout.nearest_font import LIKE, nearest_font
 from vhsite.tasks.image_to_code.tools.session import ToolSession, listing
@@ -17,6 +18,7 @@ from vhsite.tasks.image_to_code.tools.session import ToolSession, listing
 MOST_LINES = 40
 MOST_ELEMENTS = 25
 _FEW_LINES = 3
+_SURE = 0.88
 _HEADING = 1.4
 _SMALLER = "Inspect a smaller region to see them."
 
@@ -34,11 +36,14 @@ def target_fonts(session: ToolSession, region: Box) -> list[str]:
     for line in inside[:MOST_LINES]:
         search = len(inside) <= _FEW_LINES or line.box.height > _HEADING * usual
         fit = nearest_font(kit, session.target.pixels, line, session.target_families, search=search)
-        font = fit.css + " (a poor match)" * (fit.likeness < LIKE) if fit else "no font can be told"
+        # Among many families, one is fairly like any line by chance.
+        least = LIKE if fit and fit.family in session.target_families else _SURE
+        font = fit.css + " (a poor match)" * (fit.likeness < least) if fit else "no font can be told"
         colour = f"; color: {hex_of(line.colour)}" if line.colour else ""
-        entries.append(f"{show(line.box)} {json.dumps(line.text[:40], ensure_ascii=False)} {font}{colour}")
+        entries.append(f"{show(line.box)} {quoted(line.text)} {font}{colour}")
     entries += [""] * (len(inside) - len(entries))
-    return ["The box of each line's ink, and the nearest installed font:", *listing(entries, MOST_LINES, _SMALLER)]
+    head = "The box of each line's ink, and the nearest installed font. A line of mixed styles matches poorly."
+    return [head, *listing(entries, MOST_LINES, _SMALLER)]
 
 
 def page_styles(session: ToolSession, region: Box) -> list[str]:
