@@ -114,7 +114,8 @@ def along(value: float, maximum: float) -> str:
 
 
 def box(found: Box | None) -> str:
-    return "%g %g %g %g" % found if found else ""  # noqa: UP031 (twice as fast, and there are many boxes)
+    """To the nearest pixel, as the viewer draws it."""
+    return "%.0f %.0f %.0f %.0f" % found if found else ""  # noqa: UP031 (twice as fast, and there are many boxes)
 
 
 def cell_path(key: CellKey) -> str:

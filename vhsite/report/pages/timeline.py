@@ -153,16 +153,22 @@ class Timeline:
             rows.append(Feedback(issue.message, _FATES[_fate(issue, answer)] if judged else None, patches, later))
         return rows
 
+    def moving(self, scales: list[Scale]) -> Scale:
+        """The first of these figures that changed from one epoch to another, or else the first."""
+        scored = [past.score for past in self.epochs if past.score]
+        return next((one for one in scales if len(set(map(one.shown, scored))) > 1), scales[0])
+
     def curve(self, scale: Scale) -> tuple[list[CurvePoint], list[tuple[CurvePoint, CurvePoint]], Axis]:
         """A point for each epoch that has a value, the lines between those that follow each other, and their axis."""
         places = enumerate(self.epochs, bool(self.start.images))
         values = {place: (past, value) for place, past in places if (value := scale.of(past.score)) is not None}
+        best = self._best(scale)
         ends = [value for _, value in values.values()] or [0]
         margin = max(0, _LEAST_SPAN * (scale.maximum or 1) - (max(ends) - min(ends))) / 2
         axis, count = Axis(min(ends) - margin, max(ends) + margin, 1), len(self.epochs) + bool(self.start.images)
         points = {
             place: CurvePoint(
-                formats.along(place + 0.5, count), axis.place(value, down=True), scale.text(value), past is self.best
+                formats.along(place + 0.5, count), axis.place(value, down=True), scale.text(value), past is best
             )
             for place, (past, value) in values.items()
         }
