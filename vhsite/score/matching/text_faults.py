@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
@@ -83,12 +84,25 @@ def judge_text(
     judge.whole_words()
     judge.legibility()
     is_struck = not unread and min(line.box[2:]) >= SEEING.legible_px and judge.style(is_reworded, is_italic, pictures)
-    judge.colour_and_weight(rendering, is_reworded or is_struck)
+    if not _has_mistaken_ground(seen, pictures):
+        judge.colour_and_weight(rendering, is_reworded or is_struck)
     explained = ("text colour", "text weight") if seen.typical > SEEING.plain_font else ("text colour",)
     is_plain = all(fault.kind in explained for fault, _ in pair.charges)
     judge.size(is_reworded)
     if is_plain:
         judge.typeface()
+
+
+def _has_mistaken_ground(seen: Overlay, pictures: tuple[Pixels, Pixels]) -> bool:
+    """Whether the two grounds differ though the patches do not. On a tiny tile, the tile may be taken for the ink."""
+    apart = np.abs(seen.source.ground - seen.page.ground).max()
+    if apart <= 2 * FINDING.mark_contrast:
+        return False
+    patches = [
+        each[window(Box.around(side.boxes))] for each, side in zip(pictures, (seen.source, seen.page), strict=True)
+    ]
+    ours, theirs = (cv2.mean(each) if each.size else (0, 0, 0, 0) for each in patches)
+    return bool(np.abs(np.subtract(ours, theirs)).max() < apart / 2)
 
 
 def judge_reading(pair: Pair, line: Line, *, read: bool, unread: bool) -> None:
