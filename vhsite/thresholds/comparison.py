@@ -626,7 +626,7 @@ class GroupingThresholds(ThresholdSection):
     """A loss calls an icon that is thinner than this a mark."""
     least_loss: float = 0.0002
     """A loss that costs less fidelity than this is not listed."""
-    least_weight: float = 1.0
+    least_weight: float = 0.25
     """On a large page it is, if it costs as much as an element of this weight."""
     most_grouped: int = 600
     """Beyond so many faults of one sort, the smallest are one loss."""

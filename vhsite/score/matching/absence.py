@@ -80,10 +80,9 @@ class OtherSide:
         pair.charge(f"{kind} graphic", 1, said, "holder" if held else "")
 
     def _shows_something(self, place: Box) -> bool:
-        if shares_inside(place, self.spare).sum() >= MATCHING.occupied_share:
-            return True
+        is_occupied = shares_inside(place, self.spare).sum() >= MATCHING.occupied_share
         is_on_picture = shares_inside(place, self.pictures).sum() >= MATCHING.covered_share
-        return bool(is_on_picture and spread_of(self.pixels, place) > 2 * FINDING.edge_step)
+        return bool(is_occupied or is_on_picture) and spread_of(self.pixels, place) > 2 * FINDING.edge_step
 
 
 def holds(element: Element, boxes: Sequence[Box]) -> bool:

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from vhsite.primitives.captures import Capture, Word
 from vhsite.primitives.lines import word_lines
+from vhsite.primitives.pixels import find_ink
 from vhsite.primitives.text import blurred, key_of
 from vhsite.score.matching.absence import OtherSide, holder_for, holds, painted_for
 from vhsite.score.matching.assignment import assign
@@ -70,6 +71,7 @@ class _Matcher:
             for shape in target.shapes
             if shape.kind != "ground" and not (shape.kind == "icon" and _is_within(shape.box, said))
         ]
+        self.shapes += [Pair(icon, None, weight_of(icon)) for pair in lines for icon in _read_as_letters(target, pair)]
         self.pairs = [pair for pair in (*lines, *self.shapes) if pair.weight]
         spans = [pair.span for pair in lines if pair.span]
         self.written = [span.box for span in (*spans, *strays)]
@@ -293,6 +295,19 @@ def _is_other_text(element: Element, place: Box, said: Values) -> bool:
 def _is_redrawn(pair: Pair) -> bool:
     """Whether the page has another loose drawing for it, to which more of the page's shapes may belong."""
     return any(fault.way == "drawing" for fault, _ in pair.charges)
+
+
+def _read_as_letters(target: Target, pair: Pair) -> Iterator[Element]:
+    """The icons at a line's ends that OCR took for letters, and for which the page has something other than words."""
+    if pair.line is None or not pair.source or target.bank.lines[pair.line].core:
+        return
+    if any(fault.way == "part" for fault, _ in pair.charges):
+        return
+    (x, y, width, height), words = target.texts[pair.line].box, pair.source.box
+    for left, right in ((x, words.x - 1), (words.right + 1, x + width)):
+        is_small = FINDING.speck_px < right - left <= (SEEING.icon_letters + 1) * height
+        if is_small and (ink := find_ink(target.pixels, Box(left, y, right - left, height), pad=0)):
+            yield mark_at(target.pixels, ink.box)
 
 
 def _is_within(box: Box, edges: Values) -> bool:

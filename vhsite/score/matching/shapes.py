@@ -344,7 +344,10 @@ def _judge_trim(pair: Pair, ours: Element, theirs: Element, source: Pixels, page
             said = f"lacks the source's {name}"
         else:
             said = f"has another {name} than the source's"
-        pair.charge("shape", cost * severity(max(0, beyond[at]), least, least), said, said)
+        # It costs by the share of the outline that differs, so a neighbour's border on one side costs little.
+        lengths = np.repeat(ours.box[2:], 2)
+        extent = min(1.0, 2 * float(lengths[beyond > least].sum() / lengths.sum())) ** COSTS.part_power
+        pair.charge("shape", cost * extent * severity(max(0, beyond[at]), least, least), said, said)
 
 
 def _sharpness(pixels: Pixels, box: Box) -> float:

@@ -464,7 +464,9 @@ def _larger(seen: Overlay) -> float:
 
 def _heavier(seen: Overlay, ratio: Values) -> Values:
     """The logarithm of a ratio of inks, less what larger or wider letters explain."""
-    low, high = sorted((2 * seen.taller, seen.taller + seen.wider))
+    # In the same font, letters are wider because they are bolder.
+    wider = min(seen.wider, seen.taller) if seen.typical <= SEEING.same_font else seen.wider
+    low, high = sorted((2 * seen.taller, seen.taller + wider))
     logarithm = np.log(ratio)
     heavier: Values = logarithm - np.minimum(np.maximum(logarithm, low), high)
     return heavier

@@ -139,14 +139,15 @@ class _Matcher:
         return any(index not in self.spans for _, _, index, _ in bids)
 
     def take_ends(self) -> None:
-        """Where a line's start or end has no words, the few free words in that place stand for it."""
+        """Where a line's start or end has no words, the few free words beside its others stand for it."""
         for index, span in list(self.spans.items()):
             line = self.lines[index]
             if not (line.required and line.legible) or is_unread(self.bank, line, span.text):
                 continue
             words = list(span.words)
-            for end, lacking in zip((0, -1), lacking_ends(line.text, span.text), strict=True):
-                run = self.stream.beside(span, end) if lacking > SEEING.icon_letters else []
+            lacking = max(lacking_ends(line.text, span.text))
+            for end in (0, -1) if lacking > SEEING.icon_letters else ():
+                run = self.stream.beside(span, end)
                 if sum(len(self.stream.words[word].text) for word in run) <= lacking + MATCHING.phrase_letters:
                     words = words + run if end else run + words
             if len(words) > len(span.words) and span == self.stream.whole(span.words):
