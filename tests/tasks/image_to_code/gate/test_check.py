@@ -194,7 +194,7 @@ def test_a_perception_model_seeds_adds_and_checks_claims_from_the_images(tmp_pat
     seeded, added = [claim for claim in report.claims if "observation" in claim.details]
     assert (seeded.since_epoch, seeded.holds, added.since_epoch, added.holds) == (0, True, 1, False)
     assert added.details["observation"]["admission"] == "admitted"
-    assert "A round badge stands left of the paragraph. No badge." in report.feedback
+    assert "A round badge stands left of the paragraph. On your page: No badge." in report.feedback
 
 
 @pytest.mark.parametrize("reply", ["I will look at it shortly.", '{"verdicts": []}', Answer("", stop="refusal")])

@@ -99,5 +99,6 @@ def _unchecked(claim: Claim) -> Claim:
 
 
 def _claim_issue(claim: Claim) -> GateIssue:
-    message = f"Not so on the page: {claim.text} {claim.details.get('seen', '')}".strip()
+    seen = claim.details.get("seen")
+    message = f"In the target: {claim.text}" + f" On your page: {seen}" * bool(seen)
     return GateIssue(component="claims", message=message, details={"claim": claim.id})
