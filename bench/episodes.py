@@ -42,7 +42,7 @@ async def measure(count: int, group: int, workers: int | None) -> None:
     episodes: list[Episode] = []
     levels = []
     async with Environment(workers=workers) as environment:
-        for wanted in (FEW, count):
+        for wanted in [*(FEW << n for n in range(count.bit_length()) if FEW << n < count), count]:
             while (first := len(episodes)) < wanted:
                 source = Image.open((folder := next(cases)) / "page_snapshot.png").convert("RGB")
                 source.putpixel((0, 0), (first % 256, first // 256, 0))
@@ -53,7 +53,8 @@ async def measure(count: int, group: int, workers: int | None) -> None:
                 )
             gc.collect()
             levels.append((len(episodes), memory_mib(), psutil.Process().memory_full_info().uss / 2**20))
-    (few, before, own_before), (many, after, own_after) = levels
+            print("{} episodes: {:,.0f} MiB, of which {:,.0f} are this process's".format(*levels[-1]), flush=True)
+    (few, before, own_before), *_, (many, after, own_after) = levels
     sizes = f"{after:,.0f} against {before:,.0f} MiB"
     print(f"Memory of {many} open episodes against {few}: {after / before:.2f}x ({sizes}); the target is {TARGET}x")
     print(f"Each further episode added {(own_after - own_before) / (many - few):.2f} MiB to the trainer's process")
