@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Generic, Literal, NamedTuple, Self, TypeVar
 
 from PIL import Image
 from pydantic import JsonValue
@@ -216,7 +216,7 @@ class Scorer:
 
         def prepare() -> Future[PreparedSource]:
             case = self.queue_case(source) if isinstance(source, GivenSource) else source
-            return self.queue_call(prepare_source, case, self.options, self.settings, patience=None)
+            return self.queue_call(prepare_source, case, self.options, self.settings)
 
         key = source.key() if isinstance(source, GivenSource) else sha256(source.record.to_bytes())
         prepared, seconds = self._sources.get(key, prepare), timeout or self.settings.timeout
@@ -229,17 +229,13 @@ class Scorer:
         here = self._reader if any(isinstance(each, Path) for each in given) else None
         return (here or self._executor).submit(load_case, *given, self.options, limit=SOURCE_SECONDS, tries=TRIES)
 
-    def queue_call(
-        self,
-        function: Callable[..., T],
-        *arguments: object,
-        patience: float | None = PATIENCE_SECONDS,
-        near: Hashable = None,
-    ) -> Future[T]:
-        """Call a function in a worker, as `Executor.submit` does, with time enough to read a source."""
+    def queue_call(self, function: Callable[..., T], *arguments: object, near: Hashable = None) -> Future[T]:
+        """Call a function in a worker, as `Executor.submit` does, with time enough to read a source.
+
+        No spare worker is started for it: a slow call is mostly honest work, and each spare holds a browser.
+        """
         self.require_open()
-        limits: dict[str, Any] = {"limit": SOURCE_SECONDS, "patience": patience, "tries": TRIES}
-        return self._executor.submit(function, *arguments, **limits, near=near)
+        return self._executor.submit(function, *arguments, limit=SOURCE_SECONDS, tries=TRIES, near=near)
 
     def require_open(self) -> None:
         if not self._end.alive:

@@ -182,7 +182,7 @@ class Environment:
         )
 
     def _gate_bank(self, case: NewCase) -> Future[Files] | None:
-        draw = partial(self._scorer.queue_call, steps.gate_bank, self._rules, case, patience=None)
+        draw = partial(self._scorer.queue_call, steps.gate_bank, self._rules, case)
         return self._gate_banks.get(case.record.sha256, draw) if self.condition.gate else None
 
 
