@@ -31,7 +31,7 @@ def look():
 
 def moved(kind, box, pixels, contrast=12):
     name = "misplaced text" if kind == "text" else "misplaced graphic"
-    subject = Element(kind, box, contrast=contrast)
+    subject = Element(kind, box, contrast=contrast, text="Tickets" * (kind == "text"))
     return Fault(name, subject, "", box, box._replace(x=box.x + pixels), "right", (pixels,))
 
 
@@ -64,3 +64,12 @@ def test_a_word_that_ocr_passed_over_is_not_called_invented():
     look = SecondLook(match_page(prepare(ground_image(source.render.png), source.pixels), page), 6)
     faults = [Fault("invented text", Element("text", word.ink), "", None, word.ink) for word in page.words]
     assert [look.confirms(fault) for fault in faults] == [False, False, True]
+
+
+def test_writing_that_nothing_can_read_is_not_asked_for_where_the_page_has_it(look):
+    def missing(box):
+        return Fault("missing text", Element("text", box), "", box, None)
+
+    tickets = look.match.pairs[1].source.box
+    assert look.confirms(missing(tickets))
+    assert not SecondLook(look.match, 16).confirms(missing(tickets))

@@ -35,6 +35,8 @@ _NEARER = 0.3
 """So much more likeness makes a font plainly nearer."""
 _LINE_PX = 24
 """A lower thing that the capture's last row cuts through cannot be judged."""
+_FAINT, _FAINT_SLACK = 24, 3
+"""An edge of less contrast, of 255, is hard to place by eye, and may be out by so many times the tolerance."""
 _PHRASE = 8
 """Type is measured well in a text that is so many times as wide as it is high."""
 _LOOKED_AT = 30
@@ -75,7 +77,10 @@ def noticed(
             row = fault.subject.box.height if fault.subject else 0
             return abs(fault.actual.height - fault.expected.height) > max(pixels, row) or shares[fault] >= share
         if PART_OF[fault.kind] == "layout":
-            return abs(fault.value[0]) > pixels and (not is_thin or fault.kind == "misplaced graphic")
+            is_faint = fault.subject is not None and fault.subject.contrast < _FAINT
+            return abs(fault.value[0]) > pixels * (_FAINT_SLACK if is_faint else 1) and (
+                not is_thin or fault.kind == "misplaced graphic"
+            )
         least = share
         if fault.kind in ("text size", "text weight"):
             least *= 1 / 2 if place_of(fault).width >= _PHRASE * place_of(fault).height else 3 / 4

@@ -53,7 +53,9 @@ class SecondLook:
         if fault.way in _ACROSS and PART_OF[fault.kind] == "layout" and self._follows_from_fonts(fault):
             return False
         if fault.kind == "invented text" and fault.actual:
-            return not self._is_unread(fault.actual)
+            return not self._is_in_both(self.page, self.match.target.pixels, fault.actual)
+        if subject.kind == "text" and not subject.text and fault.expected:
+            return not self._is_in_both(self.match.target.pixels, self.page, fault.expected)
         if subject.kind == "text":
             return True
         if subject.kind == "icon" and self._is_lettering(fault):
@@ -76,11 +78,11 @@ class SecondLook:
                     slack += abs(pair.page.box.width - pair.source.box.width) * (is_beside and is_row)
         return self.pixels < abs(fault.value[0]) <= slack
 
-    def _is_unread(self, words: Box) -> bool:
-        """Whether the source shows something like the page's words near their place, which OCR passed over."""
-        x, y, width, height = words
+    def _is_in_both(self, one: Pixels, other: Pixels, box: Box) -> bool:
+        """Whether writing that OCR did not read, in a box of one picture, is near that place in the other too."""
+        x, y, width, height = box
         near = Box(x - self.pixels, y - self.pixels, width + 2 * self.pixels, height + 2 * self.pixels)
-        return _found_in(self.page, words, self.match.target.pixels, near) >= _SAME_PATCH
+        return _found_in(one, box, other, near) >= _SAME_PATCH
 
     def _is_lettering(self, fault: Fault) -> bool:
         """Whether the page has typed signs where an icon is seen: OCR leaves a lone digit or bracket unread."""
