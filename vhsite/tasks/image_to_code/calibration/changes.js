@@ -145,7 +145,7 @@
     monospace: [texts((s) => !/mono/i.test(s.fontFamily)), restyle({ fontFamily: "monospace" })],
     sign: [holding(SIGN)(any), reword(SIGN, (sign) => (sign === "?" ? "!" : "?"))],
     letter: [texts(any), reword(WORD, (word) => word.slice(0, 2) + (/x/i.test(word[2]) ? "o" : "x") + word.slice(3))],
-    added_word: [texts(any), reword(WORD, (word) => `${word} extra`)],
+    added_word: [texts(any), reword(WORD, (word) => `extra ${word}`)],
     highlight: [texts(any), wrapWord({ backgroundColor: "#f5c542" })],
     indent: [texts(isBlock), restyle({ translate: "24px 0" })],
     gradient: [boxes(any), restyle((s) => ({ backgroundImage: `linear-gradient(90deg, transparent, ${otherHue(s.backgroundColor)})` }))],
