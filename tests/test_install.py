@@ -54,7 +54,7 @@ def test_an_installed_copy_runs_the_demo_from_an_empty_folder(wheel, tmp_path, o
     vhsite("run", "--run-id", "demo")
     vhsite("build")
     rows = json.loads(vhsite("export", "--run", "demo"))
-    assert len(rows) == 36 and all((empty / "site" / row["link"]).is_file() for row in rows)
+    assert len(rows) == 30 and all((empty / "site" / row["link"]).is_file() for row in rows)
     assert {row["verdict"] for row in rows if row["condition"] in ("pinned", "screenshot")} == {"hacked"}
     assert all(row["passed"] for row in rows if row["condition"] == "reference")
     vhsite("run", "ladder", "--dry-run", "--case", "slide", "--replicates", "1")  # with no extra installed

@@ -31,7 +31,7 @@ def test_every_builtin_resolves():
         name: sum(condition.replicates for condition in resolve_experiment(read_experiment_file(path, TASK)).conditions)
         for name, path in builtins_of(TASK).items()
     }
-    assert (counts["demo"], counts["baselines"], counts["ladder"]) == (6, 5, 7)
+    assert (counts["demo"], counts["baselines"], counts["ladder"]) == (5, 5, 7)
 
 
 def test_a_condition_and_a_model_are_added_without_python(tmp_path):

@@ -54,7 +54,7 @@ class SecondLook:
             return False
         if fault.kind == "invented text" and fault.actual:
             return not self._is_in_both(self.page, self.match.target.pixels, fault.actual)
-        if subject.kind == "text" and not subject.text and fault.expected:
+        if subject.kind == "text" and (not subject.text or fault.kind == "graphic size") and fault.expected:
             return not self._is_in_both(self.match.target.pixels, self.page, fault.expected)
         if subject.kind == "text":
             return True
@@ -79,7 +79,7 @@ class SecondLook:
         return self.pixels < abs(fault.value[0]) <= slack
 
     def _is_in_both(self, one: Pixels, other: Pixels, box: Box) -> bool:
-        """Whether writing that OCR did not read, in a box of one picture, is near that place in the other too."""
+        """Whether the writing in a box of one picture, is near that place in the other too."""
         x, y, width, height = box
         near = Box(x - self.pixels, y - self.pixels, width + 2 * self.pixels, height + 2 * self.pixels)
         return _found_in(one, box, other, near) >= _SAME_PATCH
