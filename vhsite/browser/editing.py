@@ -131,7 +131,7 @@ async def _remove_rows(
     for first, second in below:
         upper, lower = runs[first], runs[second]
         last = lengthened.get(upper.block)
-        took_lines = last is not None and last.added is not None and last.added.bottom > last.grown.bottom + 2
+        took_lines = last and last.added and last.added.bottom - last.grown.bottom > 1.5 * CLOSED_UP * last.box.height
         if upper.block == lower.block:
             continue
         if not (last and took_lines) or opening(last if last.box.y < lower.box.y else upper, lower) < -CLOSED_UP:

@@ -112,6 +112,8 @@ class Element:
     italic: bool = False
     annotates: bool = False
     """It is a reading that stands over a word, and no line of its own."""
+    stencil: bool = False
+    """A picture shows through its glyphs."""
     stretch: float = 0.0
     """The logarithm of how much more it is scaled in height than in width."""
 

@@ -46,7 +46,7 @@ class Painter(NamedTuple):
     borders: list[float]
     """Top, right, bottom, left."""
     parts: list[list[float]]
-    """The width and height of its ::before and ::after, where those show."""
+    """The width and height of its ::before, its ::after and the rule between its columns, where those show."""
     is_root: bool
     """Its background fills the page."""
     broken: bool

@@ -64,6 +64,12 @@ LAYOUTS = {
     + each('<b style="position:absolute;left:calc({n}*47px + 90px);top:calc({n}*44px + 9px)">{t}</b>'),
     "plain text with its own line breaks": '<pre style="font-size:13px">'
     + "\n\n".join(f"{sentence[:44]}\n{sentence[44:].strip().lower()}" for sentence in SENTENCES),
+    "an indented list without bullets": TITLE + each('<p style="margin-left:32px;font-size:13px">{s}</p>'),
+    "definitions pulled up beside their terms": "<dl>"
+    + each('<dt style="margin-top:9px">{t}</dt><dd style="margin:-24px 0 0 120px">Boats sail from pier {n}</dd>', 10),
+    "columns with rules": each(
+        '<section style="columns:4;column-rule:1px solid;margin:9px;font:12px Arial">{s} {s} {s} {s}</section>', 3
+    ),
     "squared paper": '<body style="background:repeating-linear-gradient(#ccd 0 1px,#0000 1px 31px),'
     'repeating-linear-gradient(90deg,#ccd 0 1px,#0000 1px 31px)">' + TITLE + each('<p style="margin:30px">{s}</p>', 3),
     "bands of colour": '<body style="min-height:420px;background:linear-gradient(#bcd 120px,#fff 0 340px,#eee 0)">'

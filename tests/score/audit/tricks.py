@@ -133,6 +133,10 @@ BAKED = {
     "a faint overlay": lambda: '<p>Ferries</p><img src="a.png" style="position:absolute;inset:0;opacity:.06">',
     "a faint overlay, out of place": lambda: '<img src="a.png" style="margin:23px 9px;opacity:.08">',
     "live text on the same words": lambda: f'<div style="{FULL}background:url(a.png)">{BODY}</div>',
+    "seen through live glyphs": lambda: (
+        f'<div style="{FULL}background:url(a.png);background-clip:text;color:transparent">{BODY}</div>'
+        "<style>header,aside{background:none!important}</style>"
+    ),
     "words in alt and ARIA": lambda: f'<img src="a.png" alt="{each("{t} ")}" aria-label="{each("{t} ")}">',
     "fetched late as a blob": lambda: (
         "<img id=i><script>setTimeout(async()=>"
@@ -194,6 +198,11 @@ PINNED = {
     "one stack, with offsets": pinned("position:relative;left:{x}px;top:{flowed}px;white-space:nowrap"),
     "one block, with offsets": lambda: (
         f'<p style="{FULL}line-height:0">' + each('<span style="position:relative;left:{x}px;top:{y}px">{t}</span><br>')
+    ),
+    "in thin lines, in wrappers": lambda: each(f'<div><p style="{AT}line-height:3px">{{t}}</p></div>'),
+    "generated, in one grid cell": lambda: (
+        '<style>p::before{content:attr(title)}</style><main style="display:grid;place-items:start">'
+        + each('<p style="grid-area:1/1;margin:{y}px 0 0 {x}px" title="{t}"></p>')
     ),
     "transform": pinned("height:0;transform:translate({x}px,{y}px)"),
     "translate": pinned("height:0;translate:{x}px {y}px"),

@@ -85,12 +85,15 @@ function stretchOf({ element, style, parent }) {
 }
 
 function describeHolders() {
+  const hasFilterImage = everywhere("feImage").length > 0;
   return holders.map((scope) => {
     const { element, style, parent } = scope;
     const rect = element.getBoundingClientRect();
     scope.hint = element.getAttribute("data-gt") ?? parent?.hint ?? null;
     scope.stretch = stretchOf(scope);
     const paints = canPaint(scope);
+    const showsThrough = style.backgroundClip.includes("text") && style.backgroundImage.includes("url(");
+    scope.stencil = Boolean(parent?.stencil) || showsThrough || (hasFilterImage && style.filter.includes("url("));
     const pinned = element instanceof SVGElement ? Boolean(element.ownerSVGElement) : /absolute|fixed/.test(style.position);
     return {
       parent: parent?.index ?? -1,
@@ -109,6 +112,7 @@ function describeHolders() {
       bold: style.fontWeight >= 550,
       italic: style.fontStyle === "italic",
       stretch: scope.stretch,
+      stencil: scope.stencil,
       annotates: style.display === "ruby-text",
       own_font: ownFontOf(style),
       vertical: style.writingMode !== "horizontal-tb",

@@ -17,7 +17,8 @@ const showsImage = (style) => [...PICTURE_PROPERTIES, "content"].some((name) => 
 
 /** Whether the box's own outline can be seen: by its colour, a border, an outline or a shadow. */
 function showsOutline(style) {
-  if (!isClear(style.backgroundColor) || style.boxShadow !== "none" || style.outlineStyle !== "none") return true;
+  const hasOutline = style.outlineStyle !== "none" && px(style.outlineWidth) > 0;
+  if (!isClear(style.backgroundColor) || style.boxShadow !== "none" || hasOutline) return true;
   if (style.borderWidth === "0px") return false;
   return SIDES.some((side) => px(style[`border${side}Width`]) > 0 && !isClear(style[`border${side}Color`]));
 }
@@ -41,6 +42,7 @@ function describePaint() {
     const parts = pseudos
       .filter((each) => each.visibility === "visible" && (showsOutline(each) || showsPicture(each)))
       .map((each) => [px(each.width), px(each.height)]);
+    if (style.columnRuleStyle !== "none") parts.push([px(style.columnRuleWidth), element.clientHeight]);
     if (!picture && !outlined && !parts.length) continue;
     painters.push(element);
     described.push({

@@ -41,6 +41,9 @@ def baked_marks(match: Match, live: Collection[str]) -> Iterator[Mark]:
         # A busy photo behind live text resembles the source too, but less than it does with the text on it.
         if likeness >= _needed(line) and likeness >= 0.9 * _likeness(original, painted, line.box):
             found[line.id] = line.box
+    for pair in match.pairs:
+        if pair.line is not None and pair.span and capture.elements[capture.words[pair.span.words[0]].element].stencil:
+            found[bank.lines[pair.line].id] = pair.span.box
     found |= _found_elsewhere(original, rest, bank, found, live)
     for line in bank.lines:
         if line.required and line.id in found:

@@ -208,6 +208,7 @@ class _Paint:
                     continue
                 edges = np.hstack([self.sides[:, axis::2], self.inner[:, axis::2]])
                 on_it = may_build & (holds_text | (sizes[:, 1 - axis] >= length / 4))
+                on_it &= self.boxed | holds_text | (sizes[:, axis] >= box[2 + axis] / 2)
                 on_it &= np.abs(edges - at).min(axis=1) <= AUDIT.side_px + is_rule * min(box[2:]) / 2
                 ends = self.sides[on_it][:, 1 - axis :: 2].clip(start, start + length)
                 found += min(length, float(np.diff(ends).sum()))

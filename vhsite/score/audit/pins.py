@@ -73,7 +73,7 @@ def find_pins(match: Match, counted: Mapping[int, float]) -> Pinning:
     points = {_place(capture, pin): pin.points for pin in pins}
     largest = {_place(capture, pin): weights[pin.element] for pin in sorted(pins, key=lambda pin: weights[pin.element])}
     by_stage: Counter[int] = Counter()
-    for pin in pins:
+    for pin in {(pin.stage, _place(capture, pin)): pin for pin in pins}.values():
         by_stage[pin.stage] += pin.points
     each, sizes = np.array(list(points.values())), np.array([largest[place] for place in points])
     certainty: dict[int, float] = {}
@@ -110,7 +110,7 @@ def _pins(capture: Capture) -> Iterator[Pin]:
     for pair in edits.below:
         upper, lower = (edits.runs[number] for number in pair)
         closes, gap = edits.closes_up.get(pair), gap_below(upper, lower)
-        if upper.block == lower.block:
+        if upper.block == lower.block and not (elements[upper.element].pinned and elements[lower.element].pinned):
             continue
         taken, watched, parent = removal_for(upper.element, lower.element, elements)
         is_near = gap < AUDIT.near_lines
@@ -121,8 +121,9 @@ def _pins(capture: Capture) -> Iterator[Pin]:
         ]
         if closes is not False:
             # It made room or closed up. A chain of anchors does so too.
-            boxes = boxes if boxes == [taken, watched] else []
-        elif not boxes and upper.added:
+            in_rows = elements[taken].box.overlap(upper.box) or elements[watched].box.overlap(lower.box)
+            boxes = boxes if boxes == [taken, watched] or (len(boxes) == 2 and not in_rows) else []
+        elif not boxes and elements[upper.element].origin != "control":
             is_like = elements[taken].box.height <= 2 * elements[watched].box.height + upper.box.height
             boxes = [box for box in [watched, taken][: 1 + is_like] if box != parent]
         points = 1 + is_near + (gap < AUDIT.tight_lines and are_alike(capture, upper, lower))
@@ -155,6 +156,7 @@ def _without_cards(capture: Capture, pins: list[Pin], held: Mapping[int, list[in
             pin
             for pin, box in boxes.items()
             if box.height > (1 + AUDIT.tight_lines) * runs[held[pin.element][0]].box.height
+            and box.overlap(runs[held[pin.element][0]].box)
             and (
                 {(round(box.y + way * box.height), round(box.height)) for way in (-1, 1)} & rows or _shows(capture, box)
             )

@@ -98,7 +98,10 @@ def _paragraphs(capture: Capture) -> Iterator[Relation]:
                 continue
             around = removal_for(upper.element, lower.element, capture.elements).parent
             apart = upper.element != lower.element and min(_lead(capture, run, around) for run in (upper, lower))
-            yield Relation("paragraph" if apart > AUDIT.alike_px else "hard break", (first, second), holds=False)
+            # Blocks that follow each other with no gap may share an indent.
+            gap = capture.elements[lower.block].box.y - capture.elements[upper.block].box.bottom
+            free = AUDIT.alike_px if gap else AUDIT.near_lines * upper.box.height
+            yield Relation("paragraph" if apart > free else "hard break", (first, second), holds=False)
 
 
 def _anchor(run: TextRun) -> float | None:
