@@ -134,6 +134,7 @@ class _Paint:
         borders = np.array([each.borders for each in self.painters], float).reshape(-1, 4)
         self.inner = self.sides + borders[:, [3, 0, 1, 2]] * [1, 1, -1, -1]
         self.pictures = np.array([each.picture for each in self.painters], bool)
+        self.images = np.array([each.image for each in self.painters], bool)
         self.boxed = np.array([each.outlined for each in self.painters], bool)
         self.roots = np.array([each.is_root for each in self.painters], bool)
         self.reach = np.where(self.roots[:, None], [0, 0, 1e6, 1e6], self.sides)
@@ -168,6 +169,11 @@ class _Paint:
             if self._is_outlined(box, is_rule=element.kind == "rule"):
                 return True
             in_photo = (shares_inside(element.box, edges_of(match.target.bank.pictures)) > FINDING.inside_share).any()
+            # A placeholder for a photo looks like a box.
+            is_one_image = self.images & (np.abs(self.sides - edges_of([box])).max(axis=1) <= AUDIT.side_px)
+            in_photo |= is_one_image.any() and not any(
+                line.box.overlap(element.box) for line in match.target.bank.lines
+            )
             if in_photo or (inside & self.pictures & bare & self.follows).any() or self._is_ruled(element, box):
                 return None
             # The box of a ::before or ::after cannot be measured, but its size can.
@@ -175,7 +181,7 @@ class _Paint:
             parts = (part for number in near for part in self.painters[number].parts)
             return any(abs(max(part) - max(box[2:])) <= 3 * AUDIT.side_px for part in parts)
         beside = gaps_between(edges_of([box]), self.text).min() <= box.height
-        under = inside & ~bare & np.array([each.image for each in self.painters], bool)
+        under = inside & ~bare & self.images
         if element.kind != "icon" or not beside or not under.any():
             return None
         # The icon of a text that lies on a picture must have an element of its own.
