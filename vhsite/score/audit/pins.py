@@ -70,10 +70,11 @@ def find_pins(match: Match, counted: Mapping[int, float]) -> Pinning:
         else:
             pins += _without_cards(capture, on_it, held)
     # Like cards have their badges and captions in like places, which are one decision.
-    points = {_place(capture, pin): pin.points for pin in pins}
-    largest = {_place(capture, pin): weights[pin.element] for pin in sorted(pins, key=lambda pin: weights[pin.element])}
+    places = {pin: _place(capture, pin, runs[held[pin.element][0]].box) for pin in pins}
+    points = {places[pin]: pin.points for pin in pins}
+    largest = {places[pin]: weights[pin.element] for pin in sorted(pins, key=lambda pin: weights[pin.element])}
     by_stage: Counter[int] = Counter()
-    for pin in {(pin.stage, _place(capture, pin)): pin for pin in pins}.values():
+    for pin in {(pin.stage, places[pin]): pin for pin in pins}.values():
         by_stage[pin.stage] += pin.points
     each, sizes = np.array(list(points.values())), np.array([largest[place] for place in points])
     certainty: dict[int, float] = {}
@@ -130,10 +131,10 @@ def _pins(capture: Capture) -> Iterator[Pin]:
         yield from (Pin(box, stage_of(parent), points) for box in boxes)
 
 
-def _place(capture: Capture, pin: Pin) -> tuple[int, ...]:
-    """How far a box lies from its shift or from its parent's nearest corner."""
+def _place(capture: Capture, pin: Pin, text: Box) -> tuple[int, ...]:
+    """A box's shift, or how far it lies from its parent's nearest corner. Text that has left it stands for it."""
     element = capture.elements[pin.element]
-    box, around = element.box, capture.elements[max(0, element.parent)].box
+    box, around = element.box if element.box.overlap(text) else text, capture.elements[max(0, element.parent)].box
     if any(element.shift):
         return tuple(map(round, element.shift))
     across = min(box.x - around.x, box.right - around.right, key=abs)
