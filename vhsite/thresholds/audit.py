@@ -76,8 +76,10 @@ class AuditThresholds(ThresholdSection):
     """Pictures are searched for moved or redrawn text if their writing could be this share of the source's."""
     odd_share: float = 0.2
     """If this share of the text has other shapes than in the source, OCR reads some of it."""
-    readable: float = 0.55
-    """Text is unreadable if OCR's reading is less like its markup than this."""
+    readable: float = 0.88
+    """Text is unreadable if OCR's reading is less like its markup than this. In a real font it is nearly all right."""
+    same_words: float = 0.78
+    """Concealed or redrawn words say a line if they are this like it."""
     hidden_from: float = 0.4
     """Until concealed and faked text add up to this share, concealed text is only missing."""
     hidden_to: float = 0.75

@@ -66,7 +66,7 @@ def lines_said(bank: TextBank, lines: Sequence[Line], words: Sequence[Word]) -> 
     """Those of the source's lines that some words say, by the one match, as if the words were plain to see."""
     seen = [replace(word, ink=word.box) for word in words]
     for at, span in match_text(bank.replace(lines=list(lines)), seen)[0].items() if lines and words else ():
-        if fuzz.ratio(letters(lines[at].text), letters(span.text)) > 100 * (1 + AUDIT.readable) / 2:
+        if fuzz.ratio(letters(lines[at].text), letters(span.text)) > 100 * AUDIT.same_words:
             yield lines[at], span
 
 
