@@ -58,8 +58,10 @@ def unreadable_marks(match: Match, total: int) -> Iterator[Mark]:
 
 
 def _is_odd(pair: Pair) -> bool:
-    """Whether the page's letters have quite other shapes than the source's, or a bar through them."""
-    return pair.mismatch > SEEING.odd_font or any(fault.way.startswith("is struck") for fault, _ in pair.charges)
+    """Whether the page's letters have quite other shapes than the source's, or other shapes and more ink, or a bar."""
+    ways = [fault.way for fault, _ in pair.charges]
+    most = SEEING.odd_font / 2 if "bold" in ways else SEEING.odd_font
+    return pair.mismatch > most or any(way.startswith("is struck") for way in ways)
 
 
 def lines_said(bank: TextBank, lines: Sequence[Line], words: Sequence[Word]) -> Iterator[tuple[Line, WordSpan]]:
