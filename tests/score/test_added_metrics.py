@@ -154,6 +154,12 @@ def test_blocks_are_found_by_recolouring_which_revives_clear_text():
     assert big.colour == pytest.approx((204, 0, 0), abs=3)
 
 
+def test_the_source_says_which_element_holds_a_text_unless_a_script_made_it():
+    html = """<div style="font:bold 40px Arial"><p><div></div>Outside its paragraph</p></div><h1>Title</h1>
+    <main></main><script>document.querySelector("main").innerHTML = "<h1>Made</h1>"</script>"""
+    assert [found.text for found in design2code.draw(page_in(html), OFFLINE).blocks] == ["title", "made"]
+
+
 def test_text_is_found_past_the_4096th_element():
     html = "<div></div>" * 4100 + '<p style="font:bold 40px Arial">Last</p>'
     assert [found.text for found in design2code.draw(page_in(html), OFFLINE).blocks] == ["last"]

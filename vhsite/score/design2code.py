@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup
+from bs4.element import Comment, NavigableString, Tag
 from numpy.typing import NDArray
 from PIL import Image
 from rapidfuzz import fuzz, process
@@ -40,6 +41,9 @@ WINDOW = Viewport(1280, 720)
 
 CHUNK, CHUNKS_ALIKE, CHUNK_RATIO = 100, 5, 0.8
 MOST_COPIES = 50
+HOLDERS = ["p", "h1", "h2", "h3", "h4", "h5", "h6", "div", "span", "a", "b", "li", "table", "td", "th", "button"]
+HOLDERS += ["footer", "header", "figcaption"]
+_MARK = "data-vhsite-block"
 PALETTE = {"first": 250, "apart": 16, "levels": 16, "shift": 50}
 """Each channel of a text's colour has one of so many levels, counted down from the first."""
 SHIFT_TOLERANCE, COLOUR_TOLERANCE = 8, 4
@@ -153,17 +157,36 @@ def _repeats_from(html: str) -> int:
 def draw(page: Page, outside: Outside) -> Drawn | None:
     """The page's picture and its text blocks in document order. None if it cannot be drawn."""
     script = (files(__package__) / "design2code.js").read_text(encoding="utf-8")
-    steps = browser.restyled(page, WINDOW, outside, script, PALETTE)
+    html, count, texts = _numbered(page.html.decode(errors="replace"))
+    page = Page(page.files | {MAIN: html.encode(errors="replace")}) if count else page
+    steps = browser.restyled(page, WINDOW, outside, script, PALETTE, ",".join(HOLDERS), _MARK, count)
     if not steps:
         return None
-    (texts, png), *recoloured = steps
+    (scripted, png), *recoloured = steps
     pixels = pixels_of(png)
     found: dict[int, tuple[Box, tuple[int, ...]]] = {}
     for batch, ((_, own), (_, shifted)) in enumerate(zip(recoloured[::2], recoloured[1::2], strict=True)):
         for number, box, colour in _inks(pixels, pixels_of(own), pixels_of(shifted)):
             found[batch * PALETTE["levels"] ** 3 + number] = box, colour
-    blocks = [Block(text.strip().lower(), *found[holder]) for holder, text in texts if holder in found]
-    return Drawn(pixels, blocks)
+    held = ((holder, text.strip().lower()) for holder, text in [*texts, *scripted] if holder in found)
+    return Drawn(pixels, [Block(text, *found[holder]) for holder, text in held if text])
+
+
+def _numbered(html: str) -> tuple[str, int, list[tuple[int, str]]]:
+    """The HTML with a number on each element to recolour, their count, and each text after its nearest one's number.
+
+    The paper's code takes these from Python's parser. A browser nests some markup otherwise, such as a div in a p.
+    """
+    soup = BeautifulSoup(html, "html.parser")
+    holders = soup.find_all(HOLDERS)
+    for number, holder in enumerate(holders):
+        holder[_MARK] = str(number)
+    texts = []
+    for text in (soup.body or soup).descendants:
+        if isinstance(text, NavigableString) and not isinstance(text, Comment) and text.strip():
+            nearest = next((parent for parent in text.parents if parent.name in HOLDERS), None)
+            texts += [(int(str(nearest[_MARK])), str(text))] if nearest else []
+    return str(soup), len(holders), texts
 
 
 def _inks(plain: Pixels, own: Pixels, shifted: Pixels) -> Iterator[tuple[int, Box, tuple[int, ...]]]:
