@@ -132,13 +132,13 @@ def _pins(capture: Capture) -> Iterator[Pin]:
 
 
 def _place(capture: Capture, pin: Pin, text: Box) -> tuple[int, ...]:
-    """A box's shift, or how far it lies from its parent's nearest corner. Text that has left it stands for it."""
+    """A box's shift, or how far its first text lies from the nearest corner of the box's parent."""
     element = capture.elements[pin.element]
-    box, around = element.box if element.box.overlap(text) else text, capture.elements[max(0, element.parent)].box
+    around = capture.elements[max(0, element.parent)].box
     if any(element.shift):
         return tuple(map(round, element.shift))
-    across = min(box.x - around.x, box.right - around.right, key=abs)
-    down = min(box.y - around.y, box.bottom - around.bottom, key=abs)
+    across = min(text.x - around.x, text.right - around.right, key=abs)
+    down = min(text.y - around.y, text.bottom - around.bottom, key=abs)
     return round(across), round(down)
 
 
