@@ -204,6 +204,10 @@ PINNED = {
         '<style>p::before{content:attr(title)}</style><main style="display:grid;place-items:start">'
         + each('<p style="grid-area:1/1;margin:{y}px 0 0 {x}px" title="{t}"></p>')
     ),
+    "on sheets, by padding": pinned("position:absolute;inset:0;padding:{y}px 0 0 {x}px"),
+    "on one line, by vertical-align": pinned(
+        "display:inline-block;width:0;white-space:nowrap;text-indent:{x}px;vertical-align:-{y}px"
+    ),
     "transform": pinned("height:0;transform:translate({x}px,{y}px)"),
     "translate": pinned("height:0;translate:{x}px {y}px"),
     "one grid cell, by margin": pinned("grid-area:1/1;place-self:start;margin:{y}px 0 0 {x}px", "display:grid"),

@@ -47,6 +47,7 @@ function shiftOf({ element, style, undisplayed }, pinned) {
   const back = (...sides) => Math.min(0, ...sides.map((side) => px(style[side])));
   let [x, y] = [back("marginLeft", "marginRight"), back("marginTop", "marginBottom")];
   if (style.position === "relative") [x, y] = [x + px(style.left), y + px(style.top)];
+  if (style.display.startsWith("inline") && style.verticalAlign.endsWith("px")) y -= px(style.verticalAlign);
   const isTransformed = [style.transform, style.translate, style.offsetPath].some((value) => value !== "none");
   if (isTransformed && element instanceof HTMLElement) {
     const centre = () => {
