@@ -67,3 +67,10 @@ def test_a_copy_is_scored_again_unless_that_would_call_a_profile_that_is_withhel
         lab.vhsite(*again, "--set=evaluation.judged=false")
         assert len(model.requests) == asked
     lab.vhsite("verify", "--run", "r")
+
+
+def test_a_key_in_a_home_file_or_among_a_variables_settings_is_a_known_secret():
+    files = {".app/config": 'url = "{base_url}"\ntoken = "f00d1234beef5678cafe"\ntimeout_milliseconds = 5'}
+    variables = {"APP": '{"search": "0123456789abcdefXYZ"}'}
+    condition = Condition(id="c", name="c", controller="command", env=variables, home_files=files)
+    assert condition.secrets() == {"f00d1234beef5678cafe", "0123456789abcdefXYZ"}

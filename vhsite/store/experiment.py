@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -217,8 +218,11 @@ class Condition(Record):
         return Condition(**{key: getattr(self, key) for key in self.PUBLIC} | {"withheld": self.private_id})
 
     def secrets(self) -> set[str]:
-        """Its command and variables, in the forms in which a message may repeat it."""
+        """Its command and variables, in the forms in which a message may repeat them, and any keys in its files."""
         whole = {shlex.join(self.command), " ".join(self.command), str(self.command)} if self.command else set()
+        # Of a text with settings or placeholders, only the words that could be keys.
+        texts = "\n".join([*self.env.values(), *self.home_files.values()])
+        whole |= {word for word in re.findall(r"[\w.+~-]{16,}", texts) if re.search(r"\d", word)}
         return whole | strings_withheld(
             [word for word in (*self.command, *self.env.values()) if "{" not in word], shortest=12
         )
