@@ -196,3 +196,8 @@ def test_a_confined_program_sees_itself_and_its_cell_and_nothing_else(standin, t
     assert read[:4] == [None, None, None, "weights"] and read[4].endswith("/v1") and (direct, reply) == (None, "OK")
     assert "hidden-variable" not in variables and KEY not in variables and prompt == "Be brief.\n\nEpoch 1. Begin."
     assert (tmp_path / "agent.py").read_text() and not (tmp_path / "run" / "reference.new").exists()
+
+
+def test_a_negative_limit_is_not_passed_on_as_no_limit(standin, tmp_path):
+    client(tmp_path, standin, "print(ask('Go.', max_tokens=-1))", changes={"max_tokens": 5000}).run()
+    assert [seen.max_tokens for seen in standin.requests] == [5000]

@@ -130,7 +130,8 @@ class Relay:
         try:
             body = json.loads(raw)
             request, unmetered = wire.read(body), list(wire.unmetered(body))
-            request = replace(request, max_tokens=min(request.max_tokens or 1 << 30, self.profile.max_tokens))
+            wanted = max(request.max_tokens or 0, 0)  # To some servers, -1 means no limit.
+            request = replace(request, max_tokens=min(wanted or 1 << 30, self.profile.max_tokens))
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
             raise _Refused(f"This is not a request of {wire.name} ({type(error).__name__}: {error}).") from error
         # All but the pictures' bytes counts as text, so that no field is missed.
