@@ -11,6 +11,7 @@ import pytest
 
 from vhsite.errors import VhsiteError
 from vhsite.page.page import page_in
+from vhsite.source.listing import list_cases
 from vhsite.tabular import number_in
 from vhsite.tasks.image_to_code.controllers.imported_pages import match_names
 from vhsite.tasks.image_to_code.controllers.imported_rows import read_predictions
@@ -173,3 +174,12 @@ def test_a_page_gets_pictures_from_beside_its_table_and_no_other_file(tmp_path):
     row = {"id": 1, "response": '<img src="logo.png"><img src="keys.json"><iframe src="answer.html"></iframe>'}
     found, _ = epochs(tmp_path, "m.jsonl", as_lines([row]))
     assert list(found["m", None]["1"][0].page().files) == ["code.html", "logo.png"]
+
+
+def test_a_cases_id_that_was_saved_as_a_float_is_the_whole_number(tmp_path):
+    ids = ["1.0", "2", "2.0", "1.5", "1.10", "v3.0"]
+    (tmp_path / "cases.csv").write_text(as_csv([{"id": own, "html": "<p>Hi</p>", "private": "1.0"} for own in ids]))
+    cases = list_cases(tmp_path / "cases.csv")
+    assert set(cases) == {"1", "2", "1.5", "1.10", "v3.0"}
+    assert json.loads(cases["1"].settings.read_text())["private"] is True
+    assert match_names(["1.0", "2"], cases) == {"1.0": "1", "2": "2"}

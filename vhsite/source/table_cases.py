@@ -99,7 +99,7 @@ class _Unpacking:
             files[REFERENCE] = page
         if not (data or path if "image" in table.columns else REFERENCE in files):
             raise BadRow(f"it has no {'image' if 'image' in table.columns else 'HTML'}, so it is left out.")
-        name = name_in(table.value(row, "id")) if "id" in table.columns else self._unnamed(path)
+        name = _label_in(table.value(row, "id")) if "id" in table.columns else self._unnamed(path)
         if name is None or name in self.places:
             raise BadRow(f"it has {f'the id of {self.places[name]}' if name else 'no id'}, so it is left out.")
         files |= {PICTURE: data} if data else {}
@@ -119,11 +119,17 @@ class _Unpacking:
 
     def _settings(self, row: Row) -> bytes:
         private = self.table.value(row, "private")
-        word = str(private).lower() if isinstance(private, bool) else (name_in(private) or "").lower()
+        word = str(private).lower() if isinstance(private, bool) else (_label_in(private) or "").lower()
         if word not in _TRUTHS:
             raise BadRow(f"its 'private' is {word!r:.40}, not true or false, so it is left out.")
         tags = {tag: value for tag in TAGS if (value := name_in(row.values.get(tag)))}
         return json.dumps({"tags": tags, "private": _TRUTHS[word]}).encode()
+
+
+def _label_in(value: object) -> str | None:
+    """pandas writes 1 as `1.0` in a column that has a gap, and a CSV does not say that it was a number."""
+    name = name_in(value)
+    return name and re.sub(r"^(0|[1-9][0-9]*)\.0$", r"\1", name)
 
 
 def _image_in(value: object) -> tuple[bytes | None, str | None]:
