@@ -5,6 +5,7 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from tests.test_tabular import as_lines, as_parquet
 from vhsite.errors import UsageError
+from vhsite.harness.evaluation_jobs import changed_request
+from vhsite.harness.merge import plan_merge
 from vhsite.page.outside import OFFLINE
 from vhsite.page.page import page_in
 from vhsite.score import design2code, grading
@@ -87,6 +90,26 @@ def test_a_metric_that_cannot_be_had_is_refused_and_so_is_one_that_a_run_brings(
         AddedMetrics(declared(tmp_path, "return ("))
     with pytest.raises(UsageError, match="inside a run"):
         AddedMetrics(declared(make_run(tmp_path, cases=1, size=None).path, "return 1"))
+
+
+def test_code_that_a_stored_run_names_is_run_only_when_the_user_names_it_too(tmp_path):
+    run, (path,) = make_run(tmp_path, cases=1, size=None), declared(tmp_path, "return 1")
+    ran = tmp_path / "ran"
+    Path(path).write_text(f"{Path(path).read_text()}open({str(ran)!r}, 'w').close()\n")
+
+    def stored(*metrics):
+        return SimpleNamespace(record=SimpleNamespace(settings={"metrics": [*metrics]}, models={}))
+
+    for name in (path, f"design2code,{path}:mine", "this"):
+        with pytest.raises(UsageError, match="run only when you ask"):
+            changed_request(run, {}, like=stored(name))
+        with pytest.raises(UsageError, match="run only when you ask"):
+            plan_merge([run], like=stored(name))
+    assert changed_request(run, {}, like=stored("design2code")).settings == {"metrics": ["design2code"]}
+    changed_request(run, {"evaluation": {"metrics": []}}, like=stored(path))
+    assert not ran.exists()
+    changed_request(run, {"evaluation": {"metrics": [path]}}, like=stored(path))
+    assert ran.exists()
 
 
 def test_a_changed_file_is_another_version(tmp_path):
@@ -222,5 +245,6 @@ def test_score_adds_metrics_and_two_versions_of_one_are_never_compared(tmp_path)
         vhsite("import", "m.jsonl", *given, "--run-id", run_id, cwd=tmp_path)
     vhsite("compare", "a", "b", cwd=tmp_path)
     assert "'mine' had version" in vhsite("compare", "a", "b", "--metric", "mine", cwd=tmp_path, code=1).stderr
-    vhsite("reevaluate", "--run", "a", "--like", "b", "--promote", "--workers", 1, cwd=tmp_path)
+    again = "--like", "b", "--metrics", "mine.py"
+    vhsite("reevaluate", "--run", "a", *again, "--promote", "--workers", 1, cwd=tmp_path)
     assert "Added metrics" in vhsite("compare", "a", "b", cwd=tmp_path).stdout

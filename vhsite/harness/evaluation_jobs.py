@@ -195,10 +195,12 @@ def changed_request(
     settings, profiles = experiment.evaluation, experiment.models
     if pattern := like or headline:
         settings, profiles = pattern.record.settings, pattern.record.models
+    given = changes.get("evaluation", {})
+    load_task(experiment.task).check_inherited({key: value for key, value in settings.items() if key not in given})
     models = {name: profile.model_dump() for name, profile in profiles.items()}
     fields = {
         "task": experiment.task,
-        "settings": overlay(settings, changes.get("evaluation", {})),
+        "settings": overlay(settings, given),
         "models": overlay_models(models, changes.get("models", {})),
         "simulated": run.record.simulated,
         "epochs": epochs,

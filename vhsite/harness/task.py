@@ -47,6 +47,9 @@ class Task(ABC):
     def evaluator(self, settings: Mapping[str, JsonValue], models: Models) -> Evaluator:
         """Raise VhsiteError for settings that are unknown or need a profile that is absent."""
 
+    def check_inherited(self, settings: Mapping[str, JsonValue]) -> None:  # noqa: B027 (optional)
+        """Raise VhsiteError for evaluation settings that only the user may give, and not a stored run."""
+
     def adapt(self, experiment: Experiment) -> Experiment:
         """Settle whatever the experiment leaves to the task, before it is checked and stored. Must be repeatable."""
         return experiment

@@ -7,6 +7,7 @@ import io
 import math
 import re
 import runpy
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -184,6 +185,18 @@ class AddedMetrics:
                 else:
                     measures[own.id] = _checked(own, value)
         return measures
+
+
+def refuse_stored_code(stored: object) -> None:
+    """Raise if the metrics that a run names are not all built in. The run may be anyone's, and loading one runs it."""
+    names = [str(name) for name in stored] if isinstance(stored, list) else []
+    words = [word for name in names for word in map(str.strip, name.split(",")) if word]
+    if not all(re.sub(r":\w+$", "", word) in BUILT_IN for word in words):
+        again = " ".join(f"--metrics {shlex.quote(word)}" for word in words)
+        raise UsageError(
+            f"The run's metrics name Python code, which is run only when you ask. If you trust it, add: {again}\n"
+            "To go without it, add: --set 'evaluation.metrics=[]'"
+        )
 
 
 def _checked(own: Metric, value: object) -> Measure:

@@ -92,6 +92,11 @@ class ImageToCode(Task):
 
         return GateScore(settings, models)
 
+    def check_inherited(self, settings: Mapping[str, JsonValue]) -> None:
+        from vhsite.score.metrics import refuse_stored_code
+
+        refuse_stored_code(settings.get("metrics"))
+
     def adapt(self, experiment: Experiment) -> Experiment:
         """Tool sets are stored as the tools that they stand for.
 
