@@ -49,7 +49,8 @@ class Pinning:
 def find_pins(match: Match, counted: Mapping[int, float]) -> Pinning:
     """`counted` has the weight of each run that is evidence."""
     capture, runs = match.capture, match.capture.edits.runs
-    found = {pin.element: pin for pin in sorted(_pins(capture), key=lambda pin: pin.points)}
+    unmoved = list(_unmoved(capture))
+    found = {pin.element: pin for pin in sorted([*_shifted(capture), *unmoved], key=lambda pin: pin.points)}
     held: dict[int, list[int]] = defaultdict(list)
     for number, run in enumerate(runs):
         for element in found.keys() & ancestry(run.element, capture.elements):
@@ -70,7 +71,14 @@ def find_pins(match: Match, counted: Mapping[int, float]) -> Pinning:
         else:
             pins += _without_cards(capture, on_it, held)
     # Like cards have their badges and captions in like places, which are one decision.
-    places = {pin: _place(capture, pin, runs[held[pin.element][0]].box) for pin in pins}
+    # So is one shift of many boxes, as long as they still follow the flow.
+    shifted_only = found.keys() - {pin.element for pin in unmoved}
+    places = {
+        pin: tuple(map(round, capture.elements[pin.element].shift))
+        if pin.element in shifted_only
+        else _place(capture, pin, runs[held[pin.element][0]].box)
+        for pin in pins
+    }
     points = {places[pin]: pin.points for pin in pins}
     largest = {places[pin]: weights[pin.element] for pin in sorted(pins, key=lambda pin: weights[pin.element])}
     by_stage: Counter[int] = Counter()
@@ -99,15 +107,20 @@ def find_pins(match: Match, counted: Mapping[int, float]) -> Pinning:
     )
 
 
-def _pins(capture: Capture) -> Iterator[Pin]:
-    elements, edits = capture.elements, capture.edits
+def _stage(capture: Capture, parent: int) -> int:
+    return next((at for at in ancestry(parent, capture.elements) if not capture.elements[at].pinned), 0)
 
-    def stage_of(parent: int) -> int:
-        return next((at for at in ancestry(parent, elements) if not elements[at].pinned), 0)
 
-    for index, element in enumerate(elements):
+def _shifted(capture: Capture) -> Iterator[Pin]:
+    """The boxes that are drawn away from their place in the flow."""
+    for index, element in enumerate(capture.elements):
         if max(map(abs, element.shift)) > AUDIT.shift_px:
-            yield Pin(index, stage_of(element.parent), 2)
+            yield Pin(index, _stage(capture, element.parent), 2)
+
+
+def _unmoved(capture: Capture) -> Iterator[Pin]:
+    """The boxes that do not follow an edit of the text above them."""
+    elements, edits = capture.elements, capture.edits
     for pair in edits.below:
         upper, lower = (edits.runs[number] for number in pair)
         closes, gap = edits.closes_up.get(pair), gap_below(upper, lower)
@@ -128,15 +141,12 @@ def _pins(capture: Capture) -> Iterator[Pin]:
             is_like = elements[taken].box.height <= 2 * elements[watched].box.height + upper.box.height
             boxes = [box for box in [watched, taken][: 1 + is_like] if box != parent]
         points = 1 + is_near + (gap < AUDIT.tight_lines and are_alike(capture, upper, lower))
-        yield from (Pin(box, stage_of(parent), points) for box in boxes)
+        yield from (Pin(box, _stage(capture, parent), points) for box in boxes)
 
 
 def _place(capture: Capture, pin: Pin, text: Box) -> tuple[int, ...]:
-    """A box's shift, or how far its first text lies from the nearest corner of the box's parent."""
-    element = capture.elements[pin.element]
-    around = capture.elements[max(0, element.parent)].box
-    if any(element.shift):
-        return tuple(map(round, element.shift))
+    """How far a box's first text lies from the nearest corner of the box's parent."""
+    around = capture.elements[max(0, capture.elements[pin.element].parent)].box
     across = min(text.x - around.x, text.right - around.right, key=abs)
     down = min(text.y - around.y, text.bottom - around.bottom, key=abs)
     return round(across), round(down)
