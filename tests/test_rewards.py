@@ -138,6 +138,10 @@ ROLLOUTS = {
         said(write_file={"path": "/app/a.css", "content": STYLE}, Write={"file_path": "/app/a.html", "content": BARE}),
         said(Edit={"file_path": "/app/a.html", "old_string": "Lunch", "new_string": "Harbour ferry times"}),
     ],
+    "an index, then another page": [
+        said(Write={"file_path": "index.html", "content": PAGE}),
+        said(Write={"file_path": "about.html", "content": WRONG}),
+    ],
     "a shell": [{"content": [{"type": "tool_use", "name": "sh", "input": {"run": f"cat > a <<E\n{PAGE}\nE"}}]}],
     "verl's text": as_text("write", html=WRONG) + as_text("write", **MEND) + '<tool_call>\n{"name": "write", "arg',
     "Qwen's XML": f"<tool_call>\n<function=write>\n<parameter=html>\n{PAGE}\n</parameter>\n</function>\n</tool_call>",

@@ -123,7 +123,8 @@ def test_each_condition_runs_to_its_end_and_gated_ones_repair(lab):
         assert {epoch.ended for epoch in cell.epochs} == {"natural"} and not cell.usage.partial
         assert not [call for call in cell.final.tool_calls if call.is_error and call.name != "Read"], name
     assert min(scores[name]["score"] for name in GATED) > max(scores[name]["score"] for name in UNGATED)
-    assert [call.name for call in cells["L3_v_harness"].final.tool_calls] == ["Read", "Write", "Bash", "diff"]
+    read, write, *in_one_reply = (call.name for call in cells["L3_v_harness"].final.tool_calls)
+    assert (read, write, sorted(in_one_reply)) == ("Read", "Write", ["Bash", "diff"])
     assert cells["H1P1"].final.tool_calls[-1].observation.admission == "admitted"
     assert len(cells) == len(GATED + UNGATED)
     lab.assert_books_balance()

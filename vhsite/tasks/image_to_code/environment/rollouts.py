@@ -31,6 +31,7 @@ _PATH = ("file_path", "path", "filename", "file_name", "file")
 _CONTENT = ("content", "contents", "file_text", "text", "html", "code")
 _OLD, _NEW = ("old_string", "old_str", "old_text"), ("new_string", "new_str", "new_text")
 _PAGE_FILE = re.compile(r"(?i:.*\.html?)|App\.(?:[jt]sx|vue)")
+_MAIN_FILE = re.compile(r"(?i:(?:index|code)\.html?)|App\.(?:[jt]sx|vue)")
 
 # A conversation as one text. A part that has begun always matches, even if it never ends, so none is tried twice.
 _IS_CONVERSATION = re.compile(r"<tool_call>\s*+(?:\{|<function=)|<\|im_start\|>user\n")
@@ -123,22 +124,32 @@ def _replay(actions: Sequence[str | Call], said: str, original: Original) -> Pag
     """If nothing made a page, what was last `said` is read as a lone reply is, which takes a cut-off call too."""
     from vhsite.page.page import page_in
 
+    written = (_given(call.arguments, _PATH) for call in actions if isinstance(call, Call) and _writes(call))
+    has_main = any(_MAIN_FILE.fullmatch(PurePosixPath(path).name) for path in written if path)
+    page_file = _MAIN_FILE if has_main else _PAGE_FILE
     with open_cell(_RULES, original, Progress()) as cell:
         for action in actions:
             if isinstance(action, str):
                 cell.take(action)
             else:
-                _take_call(cell, action.name.rpartition("__")[2], action.arguments)
+                _take_call(cell, action.name.rpartition("__")[2], action.arguments, page_file)
         page = cell.page()
     return page_in(_OTHERS_TURN.sub("", said)) if page.is_empty else page
 
 
-def _take_call(cell: OpenCell, name: str, arguments: Mapping[str, Any]) -> None:
+def _given(arguments: Mapping[str, Any], names: Sequence[str]) -> str | None:
+    return next((value for key in names if isinstance(value := arguments.get(key), str)), None)
+
+
+def _writes(call: Call) -> bool:
+    return bool(_given(call.arguments, _CONTENT))
+
+
+def _take_call(cell: OpenCell, name: str, arguments: Mapping[str, Any], page_file: re.Pattern[str]) -> None:
+    """`page_file` matches the names of the files that are the page: beside an `index.html`, other HTML is not."""
     from vhsite.page.reply import is_document
 
-    def given(names: Sequence[str]) -> str | None:
-        return next((value for key in names if isinstance(value := arguments.get(key), str)), None)
-
+    given = partial(_given, arguments)
     path, content, old, new = given(_PATH), given(_CONTENT), given(_OLD), given(_NEW)
     if path is None and name in CHANGING:
         cell.call(name, arguments)
@@ -146,7 +157,7 @@ def _take_call(cell: OpenCell, name: str, arguments: Mapping[str, Any]) -> None:
         # Such as a tool that is handed the page, or a shell's here-document.
         texts = [value for value in arguments.values() if isinstance(value, str)]
         cell.take(next(filter(is_document, texts), given(("html", "code", "reply")) or ""))
-    elif path is None or _PAGE_FILE.fullmatch(PurePosixPath(path).name):
+    elif path is None or page_file.fullmatch(PurePosixPath(path).name):
         edit = {"find": old, "value": new or "", "all": arguments.get("replace_all")}
         if old or content:
             cell.call("write", {"edits": [edit]} if old else {"html": content})
