@@ -113,3 +113,19 @@ def test_one_page_of_a_pdf_is_drawn_at_96_dpi_and_cut_out():
     assert second.image.tobytes() != images.render_pdf(document, "doc", 1).image.tobytes()
     with pytest.raises(VhsiteError, match="no page 3; the PDF has 2"):
         images.render_pdf(document, "doc", 3)
+
+
+def test_japanese_whose_font_the_pdf_does_not_embed_is_drawn():
+    text = b"BT /F 40 Tf 10 20 Td <65E5672C> Tj ET"
+    data = b"""%%PDF-1.4
+1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj
+2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj
+3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 120 75]/Contents 4 0 R/Resources<</Font<</F 5 0 R>>>>>>endobj
+4 0 obj<</Length %d>>stream
+%s
+endstream endobj
+5 0 obj<</Type/Font/Subtype/Type0/BaseFont/HeiseiMin-W3/Encoding/UniJIS-UCS2-H/DescendantFonts[<</Type/Font
+/Subtype/CIDFontType0/BaseFont/HeiseiMin-W3/CIDSystemInfo<</Registry(Adobe)/Ordering(Japan1)/Supplement 2>>>>]>>endobj
+trailer<</Root 1 0 R>>
+""" % (len(text), text)
+    assert (np.asarray(images.render_pdf(data, "a.pdf").image.convert("L")) < 128).mean() > 0.04

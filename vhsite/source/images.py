@@ -192,7 +192,10 @@ def open_pdf(data: bytes, name: object) -> Iterator[Any]:
     """A pypdfium2 document. PDFium is not thread-safe, so all use of it belongs inside this block."""
     import pypdfium2
 
+    from vhsite.source.pdf_fonts import lend_fonts
+
     with _pdfium:
+        lend_fonts()
         try:
             document = pypdfium2.PdfDocument(data)
             try:
