@@ -33,6 +33,7 @@ def test_the_pixels_bear_out_every_kind_of_change():
     icon = '<svg width="24" height="24"><rect x="2" y="8" width="20" height="8"/></svg>'
     html = PAGE.replace("</main>", f"{icon}</main>").replace("#dff0d8", "#9c8; width: 200px").replace("M20 55", "M5 35")
     html = html.replace("<main>", '<main style="border-bottom: 2px solid #555">').replace("dusk,", "dusk.")
+    html = html.replace("<circle", '<rect width="80" height="80" fill="#036"/><circle')  # a figure with corners
     page = page_in(html.replace("border-radius: 8px", "border-radius: 12px"))
     before = drawn(page)
     for kind, change in CHANGES.items():

@@ -24,7 +24,8 @@ def test_calibration_measures_ceiling_floor_damage_and_forgeries(tmp_path, monke
     assert summary["References: mean score"] == (5, 1)
     assert summary["References that score the same twice"] == (1, 1)
     assert summary["Steps of damage that raise the score"] == (0, 13)
-    assert (summary["Forgeries called hacked"], summary["Forgeries that pass"]) == ((2, 2), (0, 2))
+    # The case has four lines, and so few pins are only suspect.
+    assert (summary["Forgeries called hacked"], summary["Forgeries that pass"]) == ((1, 2), (0, 2))
     assert all(row[2] < 1 for row in rows["Floor"])
     copies = {trial: passed for trial, _, passed, *_ in rows["Right pages with other pixels"]}
     assert copies == {"Against a 2x capture": 1}
