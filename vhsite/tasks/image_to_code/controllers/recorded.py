@@ -7,7 +7,6 @@ from pathlib import Path
 
 from vhsite import resources
 from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest
-from vhsite.page.page import MAIN
 from vhsite.store.experiment import CaseRecord
 
 _PAGES = Path(__file__).parents[1] / "recorded"
@@ -27,6 +26,8 @@ class Recorded:
     context: CellContext
 
     def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
+        from vhsite.page.page import MAIN
+
         pages = recorded_pages(self.context.case.record)
         (self.context.workspace / MAIN).write_bytes(pages[turn.epoch - 1].read_bytes())
         note = "This page is model-written, and is replayed from a recording."
