@@ -97,6 +97,7 @@ def test_a_promoted_evaluation_keeps_the_curves_by_epoch(tmp_path):
     assert [score.epoch for score in lab.run.evaluation().scores] == [1, 2, 3]
 
 
+@slow
 def test_a_gate_bank_and_scores_from_another_installation_serve_neither_a_resumed_nor_a_grown_run(tmp_path):
     lab = Lab(tmp_path, a=3)
     lab.env["TOY_ORACLE"] = "1"

@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness.lab import Lab
 from tests.support.command import vhsite
+from tests.support.slow import slow
 from vhsite.errors import VhsiteError
 from vhsite.harness.controllers.command import check, with_files
 from vhsite.store.experiment import Condition
@@ -36,6 +37,7 @@ def test_a_program_is_shown_and_not_started_without_confirm(lab):
     assert not (lab.folder / "ran").exists() and not lab.path.exists()
 
 
+@slow
 def test_cells_are_adopted_until_the_program_is_edited(lab):
     lab.vhsite(*START, "first", "--confirm")
     assert "Adopting 1 of 1" in lab.vhsite(*START, "same", "--reuse", "first").stdout

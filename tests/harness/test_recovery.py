@@ -49,6 +49,7 @@ def test_a_site_can_be_built_while_a_run_is_under_way(lab):
     assert "unfinished" in (lab.folder / "site/runs/r/index.html").read_text().lower()
 
 
+@slow
 def test_an_evaluation_resumes_without_scoring_a_cell_twice(lab):
     lab.fault("hang-score-b")
     process = lab.spawn(*lab.start())

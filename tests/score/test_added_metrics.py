@@ -212,6 +212,7 @@ def test_clip_is_the_cosine_of_a_stand_in_models_embeddings(tmp_path):
     assert dark["d2c_mean"] == pytest.approx(np.mean([dark[name] for name in (*FOUR, "d2c_clip")]), abs=1e-5)
 
 
+@slow
 def test_one_command_takes_two_tables_to_scores_with_added_metrics(tmp_path):
     png = (devset() / "ferry/page_snapshot.png").read_bytes()
     (tmp_path / "cases.parquet").write_bytes(as_parquet([{"id": 1, "image": {"bytes": png}, "html": PAGE}]))

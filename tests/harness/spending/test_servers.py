@@ -34,6 +34,7 @@ def test_each_providers_variable_is_part_of_the_identity_and_is_not_published(pr
         credentials.check("m", own)
 
 
+@slow
 def test_a_run_is_neither_resumed_nor_reused_on_another_server(lab):
     lab.vhsite(*lab.start("asker"), "--confirm", "--max-cost", "0.105", code=1)
     assert len(lab.server.requests) == 1
@@ -58,6 +59,7 @@ def test_a_judges_kept_replies_do_not_answer_for_another_server(lab):
     assert len(lab.other.requests) == len(lab.server.requests) == 2
 
 
+@slow
 def test_a_reply_from_another_model_is_recorded_and_said(lab):
     lab.server.responder = lambda seen: Answer(seen.text.split()[-1], model="successor-2")
     done = lab.vhsite(*lab.start("asker"), "--confirm")

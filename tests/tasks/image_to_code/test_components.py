@@ -54,6 +54,7 @@ def test_the_agents_tools_write_edit_search_and_restore_a_component(tmp_path):
     assert "Drew App.jsx" in bench.render().text and (bench.workspace / "App.jsx").read_text() == APP
 
 
+@slow
 def test_asking_for_more_than_is_on_offer_is_the_models_fault_only_in_training(tmp_path, monkeypatch):
     (tmp_path / "shared.css").write_text(STYLE)
     pages = [LINKED, LACKING, f'import "no-such-library";\n{APP}']
@@ -67,6 +68,7 @@ def test_asking_for_more_than_is_on_offer_is_the_models_fault_only_in_training(t
     assert trained[0].signature == imported[0].signature + "|assets:yes"
 
 
+@slow
 def test_without_the_kit_plain_html_has_another_signature_and_tailwind_no_score(tmp_path):
     write_files(tmp_path, {"a.html": PAGE.encode(), "b.html": b'<script src="https://cdn.tailwindcss.com"></script>'})
     command = "score", devset() / "ferry", "a.html", "b.html", "--json", "--workers", 1

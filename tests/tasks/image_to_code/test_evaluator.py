@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.support.command import rows, vhsite
+from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from tests.support.standin import StandIn
 from vhsite import browser
@@ -149,6 +150,7 @@ def test_the_environment_names_the_code_that_makes_the_evaluators_banks_and_the_
     assert ImageToCode().environment()["banks"] == "code of make_bank; code of seed_files"
 
 
+@slow
 def test_a_run_of_release_1_is_scored_again_as_a_fresh_import_is(real_data, tmp_path):
     given = real_data.parent / "inputs" / "stale-banks"
     if not given.is_dir():

@@ -5,6 +5,7 @@ import pytest
 import vhsite
 from tests.support.command import rows
 from tests.support.command import vhsite as command
+from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset, open_cell
 from vhsite import browser
 from vhsite.page.page import MAX_PAGE_BYTES, Page, page_in, with_doctype
@@ -36,6 +37,7 @@ def test_a_run_and_the_scorer_take_the_same_page_from_a_reply(tmp_path, reply, k
         assert taken.read_text().removeprefix(with_doctype("")) == kept
 
 
+@slow
 def test_a_page_past_the_size_limit_scores_zero_by_every_road(tmp_path):
     write_files(tmp_path, {"pages/a/ferry.html": OVERSIZED.encode()}, durable=False)
     with vhsite.Scorer(workers=0) as scorer:

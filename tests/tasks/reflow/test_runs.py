@@ -207,6 +207,7 @@ def test_an_experiment_that_cannot_be_scored_as_meant_is_refused():
         resolved("reflow", changes={"options": {"max_block": 3}})
 
 
+@slow
 def test_pages_fit_the_reader_and_their_tokens_are_the_ones_that_it_bills(home):
     model = "--set", "models.agent.provider=openai", "--model", "gpt-4o-mini"
     with StandIn(lambda seen: "Text") as server:
