@@ -64,7 +64,7 @@ const vhsite = (() => {
     for (const group of groups) group.remove();
     const unfold = (value) => groups.some((group) => [...group.children].some((option) => option.value === value)) && more.replaceWith(...groups);
     select.addEventListener("input", () => {
-      if (!more.selected) return;
+      if (select.value !== more.value) return;
       const { value } = groups[0].firstElementChild;
       unfold(value);
       select.value = value;
