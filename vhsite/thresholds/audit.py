@@ -66,7 +66,7 @@ class AuditThresholds(ThresholdSection):
     """At least this share of a figure's texts are labels, and no more of the page's text lies in it."""
     logo_line: int = 24
     """A pictured line of up to this many letters may be a logo's."""
-    logo_letters: int = 40
+    letters_in_logos: int = 40
     """Logos may hold this many letters in all, but no less than a twentieth and no more than a quarter of the text."""
     pictured_likeness: float = 0.72
     """A line is in a picture if its upright strokes correlate this well with the page without glyphs."""

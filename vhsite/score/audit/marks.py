@@ -108,7 +108,7 @@ def _faked(marks: Iterable[Mark]) -> list[Mark]:
 
 def _excuse_logos(marks: list[Mark], total: int) -> list[Mark]:
     pictured = [mark for mark in _faked(marks) if mark.kind == "screenshot_substitution"]
-    if share_of(pictured, total) > min(1 / 4, max(1 / 20, AUDIT.logo_letters / total)):
+    if share_of(pictured, total) > min(1 / 4, max(1 / 20, AUDIT.letters_in_logos / total)):
         return marks
     short = {mark.line.id for mark in pictured if weight(mark.line) <= AUDIT.logo_line}
     return [replace(mark, excuse="a logo or a label") if mark.line.id in short else mark for mark in marks]
