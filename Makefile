@@ -30,7 +30,6 @@ lint: install-dev
 	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/command_reference.py --check
-	$(BIN)/python scripts/threshold_tables.py --check
 
 ## Also the slow tests: every audit fixture, the longest runs, and installing from a wheel and from git.
 test-all: lint
@@ -68,7 +67,6 @@ devset: install
 
 docs: install
 	$(BIN)/python scripts/command_reference.py
-	$(BIN)/python scripts/threshold_tables.py
 
 ## Pin every dependency for every supported platform, keeping the pins that still hold. To raise them: UPGRADE=--upgrade
 constraints: install-dev

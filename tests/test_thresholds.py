@@ -1,4 +1,3 @@
-from scripts import threshold_tables
 from vhsite.score import grading
 from vhsite.thresholds import THRESHOLDS
 
@@ -13,12 +12,3 @@ def test_a_changed_threshold_changes_the_contracts_id(monkeypatch):
     before = grading.method("auto").id
     monkeypatch.setattr(grading, "THRESHOLDS", THRESHOLDS.replace(ink=THRESHOLDS.ink.replace(ink_edge=10)))
     assert grading.method("auto").id != before
-
-
-def test_a_stale_or_missing_page_of_thresholds_is_noticed(tmp_path):
-    page = tmp_path / "thresholds.md"
-    assert not threshold_tables.is_current(page)
-    page.write_text(threshold_tables.text(), encoding="utf-8")
-    assert threshold_tables.is_current(page)
-    page.write_text(threshold_tables.text().replace("| `position_px` | 12 |", "| `position_px` | 13 |"), "utf-8")
-    assert not threshold_tables.is_current(page)

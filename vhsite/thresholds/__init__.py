@@ -1,6 +1,6 @@
 """The one home of the thresholds that decide a score.
 
-A score's method record hashes them all, and `make docs` writes the manual's tables from them.
+They are not settings: a contract stores them all by name, and its id changes with any of them.
 """
 
 from __future__ import annotations

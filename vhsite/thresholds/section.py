@@ -8,6 +8,6 @@ from vhsite.store.base import Record
 
 
 class ThresholdSection(Record):
-    """Numbers that decide a score. Each field's docstring is its line in the manual."""
+    """Numbers that decide a score. Each field's docstring says what it means."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
