@@ -1,13 +1,14 @@
 """A page that misbehaves ends with a named status, reaches nothing, and leaves the next page unharmed."""
 
 import asyncio
-import os
 import select
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psutil
 import pytest
@@ -18,7 +19,7 @@ from tests.score.audit.target import seen
 from tests.support.pages import page_of
 from vhsite import browser
 from vhsite.browser import drawing, tab, visit
-from vhsite.browser.chromium import host
+from vhsite.browser.chromium import BrowserHost, NoChromium, host
 from vhsite.browser.limits import LIMITS, time_limit
 from vhsite.errors import InfrastructureError
 from vhsite.page.outside import Outside
@@ -29,9 +30,10 @@ HOG = "<script>const kept = []; for (;;) kept.push(new Uint8Array(2 ** 25).fill(
 SWARM = "<body><script>setTimeout(() => document.body.innerHTML = '<p>'.repeat(3000))</script>"
 STALL = "<script>window.Promise = new Proxy(Promise, {construct: (Real) => new Real(() => {})})</script>"
 OWN_WINDOW = "<script></script>"
+BRIEFLY = {"load_cpu_seconds": 0.3}
 FAULTS = {
-    "endless script": ("<script>for (;;) alert(1)</script>", "page_timeout", {"load_cpu_seconds": 1}),
-    "endless timer": ("<script>setTimeout(() => { for (;;); }, 900)</script>", "page_timeout", {"load_cpu_seconds": 1}),
+    "endless script": ("<script>for (;;) alert(1)</script>", "page_timeout", BRIEFLY),
+    "endless timer": ("<script>setTimeout(() => { for (;;); }, 900)</script>", "page_timeout", BRIEFLY),
     "memory hog": (HOG, "page_crashed", {"memory_bytes": 400 << 20}),
     "ten million pixels": ('<div style="height:10000000px"></div>', "page_too_large", {}),
     "500,000 nodes": ("<i></i>" * 500_000, "page_too_many_nodes", {}),
@@ -55,12 +57,13 @@ def test_the_time_that_this_process_stands_still_is_not_the_pages(capture, monke
     real = tab.Tab._settle
 
     async def suspended(*arguments):
-        time.sleep(3)  # Nothing of ours runs meanwhile, as after Ctrl-Z.
+        time.sleep(1.2)  # Nothing of ours runs meanwhile, as after Ctrl-Z.
         await asyncio.sleep(2 * visit.TICK_SECONDS)
         await real(*arguments)
 
     monkeypatch.setattr(tab.Tab, "_settle", suspended)
-    with time_limit(2.5):
+    monkeypatch.setattr(visit, "TICK_SECONDS", 0.05)
+    with time_limit(1):
         assert seen(capture("patient")) == "patient"
 
 
@@ -68,17 +71,18 @@ def test_the_time_that_measuring_takes_is_not_the_pages(capture, monkeypatch):
     real = drawing.measure
 
     async def slowly(*arguments):
-        await asyncio.sleep(3)
+        await asyncio.sleep(1.2)
         return await real(*arguments)
 
     monkeypatch.setattr(drawing, "measure", slowly)
-    with time_limit(2.5):
+    monkeypatch.setattr(visit, "TICK_SECONDS", 0.05)
+    with time_limit(1):
         assert seen(capture("patient")) == "patient"
 
 
 def test_waiting_by_its_own_choice_is_the_pages_time(capture):
-    with time_limit(1):
-        assert capture(STALL).render.notes == ("The page was not done after 1 s.",)
+    with time_limit(0.5):
+        assert capture(STALL).render.notes == ("The page was not done after 0.5 s.",)
 
 
 def test_a_page_without_html_is_a_fault():
@@ -169,12 +173,20 @@ def test_every_blocked_request_is_counted(capture):
     assert shot.render.notes[0].endswith("https://cdn.invalid/04 and 55 more.")
 
 
-def test_chromium_starts_under_a_long_temporary_folder(folder):
+def version_of_a_new_browser():
+    async def version(chromium):
+        return chromium.browser.version
+
+    with closing(BrowserHost()) as own:
+        return own.run(version)
+
+
+def test_chromium_starts_under_a_long_temporary_folder(folder, monkeypatch):
     deep = folder / ("t" * 100)
     deep.mkdir()
-    ask = "from vhsite import browser; print(browser.environment()['browser'])"
-    done = subprocess.run([sys.executable, "-c", ask], env=os.environ | {"TMPDIR": str(deep)}, capture_output=True)
-    assert done.stdout.startswith(b"Chromium 1"), done.stderr
+    monkeypatch.setenv("TMPDIR", str(deep))
+    monkeypatch.setattr(tempfile, "tempdir", str(deep))
+    assert version_of_a_new_browser()
 
 
 def test_threads_each_get_their_own_page(folder):
@@ -237,7 +249,9 @@ def test_no_chromium_outlives_a_killed_python():
     assert list(filter(is_running, family)) == []
 
 
-def test_without_a_chromium_the_message_gives_the_command(tmp_path):
-    bare = {"PATH": str(tmp_path), "HOME": os.environ["HOME"], "PLAYWRIGHT_BROWSERS_PATH": str(tmp_path)}
-    result = subprocess.run([sys.executable, "-c", START], env=bare, capture_output=True, text=True, input="")
-    assert "-m playwright install --with-deps chromium" in result.stderr.splitlines()[-1]
+def test_without_a_chromium_the_message_gives_the_command(tmp_path, monkeypatch):
+    monkeypatch.delenv("VHSITE_CHROMIUM", raising=False)
+    for name in ("PATH", "PLAYWRIGHT_BROWSERS_PATH"):
+        monkeypatch.setenv(name, str(tmp_path))
+    with pytest.raises(NoChromium, match="-m playwright install --with-deps chromium"):
+        version_of_a_new_browser()

@@ -76,8 +76,9 @@ def test_a_fixed_bar_stays_at_the_foot_of_the_window_on_a_tall_page(capture):
 
 def test_odd_field_names_and_half_characters_do_not_break_the_measuring(capture):
     shot = capture("""<form>Guests<b>Rooms</b><input name=children><input name=style>
-        <input name=attributes></form><p id=out></p><script>out.textContent = out.title = 'a\\ud83db'</script>""")
-    assert seen(shot) == "GuestsRooms a\ufffdb"
+        <input name=attributes></form><p id=out></p><script>out.textContent = out.title = 'a\\ud83db'</script>
+        <code>\\ud83d</code>""")
+    assert seen(shot) == "GuestsRooms a\ufffdb \\ud83d"
 
 
 def test_words_are_found_as_they_are_painted(capture):

@@ -11,7 +11,7 @@ from tests.test_tabular import as_csv, as_lines, as_parquet
 from vhsite.errors import VhsiteError
 from vhsite.source.drawn import unusable_rows
 from vhsite.source.listing import list_cases
-from vhsite.source.loading import find_cases
+from vhsite.source.loading import find_cases, private_cases
 from vhsite.source.options import DrawingOptions
 from vhsite.store.files import write_files
 
@@ -42,6 +42,7 @@ def test_the_shards_of_a_data_set_are_one_table_whose_rows_are_numbered_from_0(t
     cases = find_cases(tmp_path)
     assert list(cases) == ["0", "1", "2", "3"]
     assert (cases["3"]().record.tags, cases["3"]().record.private) == ({"difficulty": "hard"}, True)
+    assert private_cases(tmp_path) == set(cases)
     (tmp_path / "data/train-00000-of-00001.parquet").write_bytes(as_parquet(rows))
     with pytest.raises(VhsiteError, match="several tables: test and train"):
         find_cases(tmp_path)
@@ -57,6 +58,36 @@ def test_bad_rows_are_named_and_a_table_that_changed_is_read_again(tmp_path, cap
         assert f"cases.parquet, {said}" in caplog.text
     path.write_bytes(as_parquet([{"id": 6, "image": PNG}]))
     assert list(list_cases(path)) == ["6"]
+
+
+def test_a_row_gets_no_picture_from_outside_the_tables_folder(tmp_path, caplog):
+    write_files(tmp_path, {"mine.png": PNG, "set/shots/own.png": PNG}, durable=False)
+    folder = tmp_path / "set"
+    (folder / "link.png").symlink_to(tmp_path / "mine.png")
+    (folder / "up").symlink_to(tmp_path)
+    outside = ["../mine.png", str(tmp_path / "mine.png"), "link.png", "up/mine.png", "shots/../../mine.png", "a\0.png"]
+    paths = [*outside, "shots/own.png", str(folder / "shots/own.png")]
+    (folder / "cases.jsonl").write_text(as_lines([{"id": n, "image": path} for n, path in enumerate(paths)]))
+    assert list(list_cases(folder / "cases.jsonl")) == ["6", "7"]
+    assert caplog.text.count("lies outside the table's folder") == len(outside)
+    (folder / "cases.jsonl").write_text(as_lines([{"id": 1, "image": {"bytes": None, "path": outside[0]}}]))
+    with pytest.raises(VhsiteError, match="every image lies outside"):
+        list_cases(folder / "cases.jsonl")
+
+
+def test_a_table_and_its_pictures_may_all_be_links_into_one_store(tmp_path):
+    rows = as_lines([{"file_name": "7.png"}]).encode()
+    write_files(tmp_path, {"blobs/a": rows, "blobs/b": PNG, "snapshot/README.md": b""}, durable=False)
+    (tmp_path / "snapshot/metadata.jsonl").symlink_to("../blobs/a")
+    (tmp_path / "snapshot/7.png").symlink_to("../blobs/b")
+    assert list_cases(tmp_path / "snapshot/metadata.jsonl")["7"].source.read_bytes() == PNG
+
+
+def test_a_private_row_writes_nothing_beside_the_pictures(tmp_path):
+    rows = as_lines([{"image": "shots/7.png", "private": True}]).encode()
+    write_files(tmp_path, {"cases.jsonl": rows, "shots/7.png": PNG}, durable=False)
+    assert find_cases(tmp_path / "cases.jsonl")["7"]().record.private
+    assert [path.name for path in (tmp_path / "shots").iterdir()] == ["7.png"]
 
 
 def test_two_columns_of_pictures_need_a_choice(tmp_path):

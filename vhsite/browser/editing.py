@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from vhsite.browser.tab import Tab
 from vhsite.primitives.captures import Element, Word
 from vhsite.primitives.edits import EditedPicture, Edits, Pair, TextRun
-from vhsite.primitives.lines import are_level, word_lines
+from vhsite.primitives.lines import are_level, grouped, word_lines
 from vhsite.store.base import Box
 from vhsite.store.pictures import ILLUSTRATION_WIDTH
 
@@ -29,6 +28,8 @@ CLOSED_UP = 0.4
 Sides = NDArray[np.float32]
 """Left, top, right and bottom along the first axis."""
 CHUNK = 512
+BAND = 32
+"""Words are looked up by the strip of this height that they lie in."""
 NOWHERE = Box(-1e7, -1e7, 0, 0)
 
 
@@ -42,18 +43,17 @@ class Removal(NamedTuple):
 
 async def try_edits(tab: Tab, words: Sequence[Word], elements: Sequence[Element], *, picture: bool) -> Edits:
     """Edit the page. It is of no further use afterwards."""
-    seen: dict[int, list[int]] = defaultdict(list)
-    inked = [(number, word.block) for number, word in enumerate(words) if word.ink]
+    inked = [number for number, word in enumerate(words) if word.ink]
     # Readings that stand over words are no lines of their own, unless they are most of the page.
-    lines = [(number, block) for number, block in inked if not elements[block].annotates]
-    for number, block in lines if 2 * len(lines) >= len(inked) else inked:
-        seen[block].append(number)
+    lines = [number for number in inked if not elements[words[number].block].annotates]
+    seen = lines if 2 * len(lines) >= len(inked) else inked
     if not seen:
         return Edits()
-    runs = _visible_runs(await tab.call("readRuns", list(seen), MAX_RUNS), seen, words, elements)
+    rows = await tab.call("readRuns", list({words[number].block for number in seen}), MAX_RUNS)
+    runs = _visible_runs(rows, seen, words, elements)
     grown = await tab.call("editRuns", list(runs), _lines_to_add(runs))
     edited = [_edited(*each) for each in zip(runs.values(), grown["ends"], grown["moved"], strict=True)]
-    rest = {number for numbers in seen.values() for number in numbers}.difference(*(run.words for run in edited))
+    rest = set(seen).difference(*(run.words for run in edited))
     edited += _other_text(sorted(rest), words, elements, grown["holders"])[: max(0, MAX_RUNS - len(edited))]
     # Removing a row can blank a canvas, so the picture comes first.
     shot = None
@@ -68,18 +68,14 @@ async def try_edits(tab: Tab, words: Sequence[Word], elements: Sequence[Element]
 
 
 def _visible_runs(
-    rows: list[list[Any]], seen: dict[int, list[int]], words: Sequence[Word], elements: Sequence[Element]
+    rows: list[list[Any]], seen: list[int], words: Sequence[Word], elements: Sequence[Element]
 ) -> dict[int, TextRun]:
     """The runs that have ink, by the browser's number for them."""
-    bands: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for block, numbers in seen.items():
-        for number in numbers:
-            box = words[number].box
-            bands[block, int(box.y + box.height / 2) // 32].append(number)
+    bands = grouped(seen, lambda at: (words[at].block, int(words[at].box.y + words[at].box.height / 2) // BAND))
     runs = {}
     for index, (element, text, sides) in enumerate(rows):
         box, block = Box(*sides), elements[element].block
-        rungs = range(int(max(0, box.y)) // 32, int(min(box.bottom, 2**15)) // 32 + 1)
+        rungs = range(int(max(0, box.y)) // BAND, int(min(box.bottom, 2**15)) // BAND + 1)
         near = (number for band in rungs for number in bands.get((block, band), ()))
         own = [n for n in near if box.overlap(words[n].box) > 0.6 * min(box.area, words[n].box.area)]
         if own and elements[element].can_paint:
@@ -89,11 +85,8 @@ def _visible_runs(
 
 def _lines_to_add(runs: dict[int, TextRun]) -> list[tuple[int, int]]:
     """For each block, its last run and how many lines to put after it: half as many as it has."""
-    blocks: dict[int, list[int]] = defaultdict(list)
-    for number, run in runs.items():
-        blocks[run.block].append(number)
     added = []
-    for numbers in blocks.values():
+    for numbers in grouped(runs, lambda number: runs[number].block).values():
         numbers.sort(key=lambda number: (runs[number].words[-1], number))
         boxes = [runs[number].box for number in numbers]
         lines = 1 + sum(not are_level(one, other) for one, other in pairwise(boxes))

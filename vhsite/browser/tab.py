@@ -49,8 +49,9 @@ HELD_BACK_PIXELS = 100
 ERRORS_SHOWN, ERROR_LENGTH = 3, 300
 ACTIONS = ("open a dialog", "open a window", "connect to a peer", "navigate away", "start a download")
 STILL_CHANGING = f"The page was still changing by itself. It is pictured as it stood after {SETTLE_MS / 1000:g} s."
-HALF_CHARACTER = re.compile(r"\\ud[89a-f][0-9a-f]{2}")
-"""JSON from the browser escapes a surrogate only when it is unpaired, and so cannot be stored."""
+HALF_CHARACTER = re.compile(r"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
+"""JSON from the browser escapes a surrogate only when it is unpaired, and so cannot be stored. The group skips
+an escaped backslash."""
 LOCAL_REFUSAL = "Not allowed to load local resource: "
 
 
@@ -195,7 +196,8 @@ class Tab:
         call = f"{function}(...{json.dumps(arguments)})"
         # Once scripts are off, promises may never settle.
         expression = f"JSON.stringify({call} ?? null)" if self.frozen else f"{call}.then(JSON.stringify)"
-        return json.loads(HALF_CHARACTER.sub(r"\\ufffd", await self._evaluate(expression, contextId=self.world)))
+        answer = await self._evaluate(expression, contextId=self.world)
+        return json.loads(HALF_CHARACTER.sub(lambda found: found[1] or "\ufffd", answer))
 
     async def screenshot(self, *, quick: bool = True) -> list[bytes]:
         """The whole page, as PNG strips from the top down. A quick picture is as exact, but a larger file."""

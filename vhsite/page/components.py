@@ -32,7 +32,6 @@ _SUFFIX_OF = {
     "scss": ".css",
 }
 _FILE_NAME = re.compile(r"(?<![\w/.-])(?:\./)?((?:[\w-]+/)*[\w-][\w.-]*\.(?:[jt]sx?|vue|css|json))(?![\w-])")
-_COMMENT = re.compile(r"\s*(?://|/\*|<!--)[^\n]{0,100}")
 _STARTS_AS_CODE = re.compile(
     r"""(?:\s++|//[^\n]*+|/\*.*?\*/)*+"""
     r"""(?:["']use client["']|import\b[^\n]*?["'{]|export\s+(?:default|const|function)\b"""
@@ -206,16 +205,10 @@ def _frame(html: str) -> str | None:
     return html
 
 
-def _block(info: str, code: str, label: str) -> _Block | None:
-    """A block is named on its fence, in a comment on its first line, or on the line above it."""
-    comment = _COMMENT.match(code)
-    names = [
-        name
-        for place in (info, comment[0] if comment else "", label)
-        for name in _FILE_NAME.findall(place[-300:])[::-1]
-    ]
+def _block(language: str, code: str, labels: Sequence[str]) -> _Block | None:
+    """A fenced block as a file of an app. None if it is of no such kind."""
+    names = [name for label in labels for name in _FILE_NAME.findall(label[-300:])[::-1]]
     names = [name for name in names if name.lower() not in ("react.js", "vue.js", "next.js", "node.js", "chart.js")]
-    language = re.split(r"[\s:]", info.strip().lower())[0]
     suffix = _SUFFIX_OF.get(language) or _SUFFIX_OF.get(language.rpartition(".")[2])
     if suffix not in (".css", ".json", *COMPONENTS):
         suffix = _component_suffix(code) or suffix

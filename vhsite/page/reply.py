@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from html import escape, unescape
 from typing import Literal, NamedTuple
@@ -72,7 +72,7 @@ _FENCED = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _FILE_NAME = re.compile(r"(?<![\w/.-])(?:\./)?((?:[\w-]++/)*+[\w-][\w.-]*\.(css|m?js))(?![\w-])", re.IGNORECASE)
-_COMMENT = re.compile(r"\s*+(?://|/\*)[^\n]{0,100}")
+_COMMENT = re.compile(r"\s*+(?://|/\*|<!--)[^\n]{0,100}")
 _IMPORT = re.compile(r"""(?:import|from)\s*+(?:url)?\(?\s*+["']?([\w./-]++)""")
 _ATTRIBUTE = re.compile(r"""([^\s=/>]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?|>""")
 _REMOTE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
@@ -314,36 +314,37 @@ def _blocks_beside(before: str, after: str) -> list[CodeBlock]:
     return list(by_name.values())
 
 
-def fenced_blocks(text: str) -> Iterator[tuple[str, str, str]]:
-    """For each code block: what follows its opening fence, its code, and the last line before it."""
+class Fenced(NamedTuple):
+    """A code block of a reply."""
+
+    language: str
+    code: str
+    labels: tuple[str, str, str]
+    """Where its file may be named: on its fence, in a comment on its first line, and on the line above it."""
+
+
+def fenced_blocks(text: str) -> Iterator[Fenced]:
     position = 0
     for fenced in _FENCED.finditer(text):
-        yield fenced["info"], fenced["code"], text[position : fenced.start()].rstrip().rpartition("\n")[2]
+        info, code, comment = fenced["info"], fenced["code"], _COMMENT.match(fenced["code"])
+        above = text[position : fenced.start()].rstrip().rpartition("\n")[2]
+        yield Fenced(re.split(r"[\s:]", info.strip().lower())[0], code, (info, comment[0] if comment else "", above))
         position = fenced.end()
 
 
 def _blocks_in(text: str) -> tuple[list[CodeBlock], bool]:
     """The CSS and script blocks of a part of a reply, and whether it also holds a draft of the page."""
-    blocks, has_draft = [], False
-    for info, code, label in fenced_blocks(without_reasoning(text).replace("\r\n", "\n")):
-        if block := _block(info, code, label):
-            blocks.append(block)
-        else:
-            has_draft |= is_document(code)
-    return blocks, has_draft
+    found = [(_block(*each), each.code) for each in fenced_blocks(without_reasoning(text).replace("\r\n", "\n"))]
+    return [block for block, _ in found if block], any(is_document(code) for block, code in found if not block)
 
 
-def _block(info: str, code: str, label: str) -> CodeBlock | None:
-    """A block is named on its fence, in a comment on its first line, or on the line above it."""
-    language = re.split(r"[\s:]", info.strip().lower())[0]
+def _block(language: str, code: str, labels: Iterable[str]) -> CodeBlock | None:
     kind = _LANGUAGES.get(language)
     if not code.strip() or (kind is None and language and not _FILE_NAME.search(language)):
         return None
-    comment = _COMMENT.match(code)
-    for place in (info, comment[0] if comment else "", label):
-        for name, suffix in reversed(_FILE_NAME.findall(place)):
-            if kind in (None, _LANGUAGES[suffix.lower()]):
-                return CodeBlock(_LANGUAGES[suffix.lower()], code, name)
+    for name, suffix in (found for label in labels for found in reversed(_FILE_NAME.findall(label))):
+        if kind in (None, _LANGUAGES[suffix.lower()]):
+            return CodeBlock(_LANGUAGES[suffix.lower()], code, name)
     return CodeBlock(kind, code, None) if kind else None
 
 

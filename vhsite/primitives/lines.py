@@ -10,6 +10,15 @@ from vhsite.primitives.captures import Word
 from vhsite.store.base import Box
 
 T = TypeVar("T")
+K = TypeVar("K")
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """The items under their keys. Both keep the order in which they first came."""
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def flipped(box: Box) -> Box:

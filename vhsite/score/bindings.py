@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 from typing import Literal, NamedTuple
 
 from vhsite.primitives.captures import Capture, Pixels, Word
-from vhsite.primitives.lines import as_row, flipped, paragraphs_of, word_lines
+from vhsite.primitives.lines import as_row, flipped, grouped, paragraphs_of, word_lines
 from vhsite.score.matching import wording
 from vhsite.score.matching.faults import Pair
 from vhsite.score.matching.lines import match_lines
@@ -41,27 +40,21 @@ def bindings_of(bank: TextBank, words: Sequence[Word], pairs: Sequence[Pair]) ->
 def _binding(bank: TextBank, line: Line, pair: Pair | None) -> Binding:
     if not (pair and pair.source and pair.page and (span := pair.span)):
         return Binding(line, (), None, None, "absent", "No visible text says this.")
-    bound = Binding(line, span.words, span.text, pair.page.box.rounded(), None, "", 1.0, pair.is_copy)
+    bound = Binding(line, span.words, span.text, pair.page.box.rounded(), None, similarity=1.0)
     seen = max((share for fault, share in pair.charges if fault.kind in ("wrong text", "missing text")), default=0)
     if seen:
-        said = wording.compare(line.text, span.text, read=bank.was_read(line), doubts=line.doubts)
-        similarity, problem = said
+        similarity, problem = wording.compare(line.text, span.text, read=bank.was_read(line), doubts=line.doubts)
         if is_unread(bank, line, span.text) or not problem:
-            similarity, problem = (
-                1 - seen / 2,
-                "it does not look like the source" if seen > 2 * COSTS.cost_wrong_word else None,
-            )
+            similarity = 1 - seen / 2
+            problem = "it does not look like the source" if seen > 2 * COSTS.cost_wrong_word else None
         elif similarity < GEOMETRY.similar_text and 2 * sum(map(str.isdigit, line.text)) < len(line.text):
             return Binding(line, (), None, None, "absent", f"No visible text says this. Its place holds “{span.text}”.")
         bound = replace(bound, similarity=similarity)
         if problem:
             return replace(bound, failure="wrong_text", message=f"The page says “{span.text}”: {problem}.")
     placing = place(pair.source.box, pair.page.box, line.vertical)
-    if placing.failure:
-        return replace(
-            bound, failure=placing.failure, message=_explain(pair.source.box, pair.page.box, placing, len(span.rows))
-        )
-    return bound
+    message = _explain(pair.source.box, pair.page.box, placing, len(span.rows)) if placing.failure else ""
+    return replace(bound, failure=placing.failure, message=message)
 
 
 class Placing(NamedTuple):
@@ -111,12 +104,9 @@ def offsets_in_words(offsets: Sequence[float], least: float) -> list[str]:
 
 def _forgive_rewrapping(bindings: list[Binding], words: Sequence[Word]) -> list[Binding]:
     """Passes rewrapped paragraphs: where lines break depends on the font, which a page cannot know from a picture."""
-    by_block = defaultdict(list)
-    for binding in bindings:
-        if binding.words and binding.line.legible:
-            by_block[words[binding.words[0]].block].append(binding)
+    said = (binding for binding in bindings if binding.words and binding.line.legible)
     forgiven: set[int] = set()
-    for block in by_block.values():
+    for block in grouped(said, lambda binding: words[binding.words[0]].block).values():
         if any(binding.failure in ("displaced", "resized") for binding in block):
             block.sort(key=lambda binding: binding.words[0])
             # Columns may follow each other leftwards, and so upwards once they are turned into rows.

@@ -9,7 +9,7 @@ from vhsite.models.client import SIMULATED, Models
 from vhsite.score.audit.allowances import with_allowances
 from vhsite.source.asking import Unavailable
 from vhsite.source.banks import Bank, TruthSetting
-from vhsite.source.grounding import bank_key, ground
+from vhsite.source.grounding import bank_key, draw_reference, ground
 from vhsite.source.ocr_engine import engine_name
 from vhsite.source.source import Original, Source
 
@@ -30,12 +30,12 @@ def read_source(
 
 def make_bank(original: Original, truth: TruthSetting, models: Models | None, key: str) -> Bank:
     """The source's lines, and what the audit allows for each."""
+    drawn = draw_reference(original)
     try:
-        text, unavailable = ground(original, truth, models), None
+        text, unavailable = ground(original, truth, models, drawn), None
     except Unavailable as reason:
         text, unavailable = ground(original, "ocr"), str(reason)
     reader = engine_name() if text.truth == "ocr" else None
     if truth == "model" and models:
         reader = SIMULATED if models.simulated else models.profiles["grounding"].model
-    text = with_allowances(text, original)
-    return Bank(text=text, key=key, reader=reader, unavailable=unavailable)
+    return Bank(text=with_allowances(text, original, drawn), key=key, reader=reader, unavailable=unavailable)

@@ -30,11 +30,6 @@ def readable_key(text: str, keep: Keep = "amounts") -> TextKey:
     return TextKey("".join(letter for letter, _ in kept), tuple(at for _, at in kept)) if kept else key
 
 
-def readable_letters(text: str) -> str:
-    """The letters and digits of a text, but for those that OCR would leave out."""
-    return readable_key(text, "letters").letters
-
-
 def as_read(reading: str, text: str) -> str:
     """A page's text, with whatever OCR's `reading` has in the place of each letter that OCR cannot produce.
 

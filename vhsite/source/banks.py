@@ -24,7 +24,8 @@ class Core(Record):
 class Line(Record):
     """One visual line of the source's text."""
 
-    id: str
+    id: str = ""
+    """Its name in a bank: t1, t2 and so on."""
     text: str
     """In reading order."""
     box: Box
@@ -94,5 +95,3 @@ class Binding:
     message: str = ""
     similarity: float = 0.0
     """How alike the two texts are, 0 to 1."""
-    by_pixels: bool = False
-    """The words look exactly like the source, however OCR read or boxed them."""

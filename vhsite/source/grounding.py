@@ -12,8 +12,7 @@ from vhsite.cache import made_by
 from vhsite.errors import VhsiteError
 from vhsite.models.client import Models
 from vhsite.models.meter import Workload
-from vhsite.page.page import Page
-from vhsite.primitives.captures import Pixels, Word
+from vhsite.primitives.captures import Capture, Pixels, Word
 from vhsite.primitives.lines import word_lines
 from vhsite.primitives.pixels import find_ink
 from vhsite.primitives.text import joined, key_of
@@ -56,29 +55,36 @@ def bank_key(
     return digest_of(parts)
 
 
-def ground(original: Original, truth: TruthSetting = "auto", models: Models | None = None) -> TextBank:
-    """The source's lines. `auto` takes the first of dom, pdf and ocr that suits; what does not gives way to OCR."""
-    pixels = original.pixels
+def draw_reference(original: Original) -> Capture | None:
+    """The case's reference page in the case's window, if it has one."""
+    reference = original.reference
+    return reference and browser.draw(reference, original.viewport, original.outside(), quick=True)
+
+
+def ground(
+    original: Original, truth: TruthSetting = "auto", models: Models | None = None, drawn: Capture | None = None
+) -> TextBank:
+    """The source's lines. `auto` takes the first of dom, pdf and ocr that suits; what does not gives way to OCR.
+
+    `drawn` is the reference, if the caller has drawn it already.
+    """
     if truth == "model":
         if models is None or not models.has("grounding"):
             raise VhsiteError("Truth from a model needs a model profile named 'grounding'.")
-        bank = ground_with_model(original.png, models)
-        return _bank("model", pixels, bank.lines, bank.notes)
-    reference, pdf = original.reference, original.pdf
-    exact: dict[Truth, Callable[[], list[Line]] | None] = {
-        "dom": partial(dom_lines, reference, original) if reference else None,
-        "pdf": partial(pdf_lines, pdf, original.record.name, pixels) if pdf else None,
-    }
-    notes = []
-    for kind, read in exact.items():
-        label = _LABELS[kind]
-        if truth == kind and not read:
-            notes.append(f"The case has no {label}, so its text was read by OCR.")
-        elif truth in ("auto", kind) and read:
-            try:
-                return _bank(kind, pixels, read(), notes)
-            except Unusable as reason:
-                notes.append(f"The {label} was not used as truth: {reason}.")
+        return ground_with_model(original.png, models)
+    pixels, notes = original.pixels, []
+    try:
+        if truth in ("auto", "dom") and (drawn := drawn or draw_reference(original)):
+            return _bank("dom", pixels, dom_lines(drawn, pixels), notes)
+    except Unusable as reason:
+        notes.append(f"The reference HTML was not used as truth: {reason}.")
+    try:
+        if truth in ("auto", "pdf") and original.pdf:
+            return _bank("pdf", pixels, pdf_lines(original.pdf, original.record.name, pixels), notes)
+    except Unusable as reason:
+        notes.append(f"The PDF was not used as truth: {reason}.")
+    if truth in _LABELS and not notes:
+        notes.append(f"The case has no {_LABELS[truth]}, so its text was read by OCR.")
     return _bank("ocr", pixels, ocr.find_lines(pixels), notes)
 
 
@@ -101,9 +107,8 @@ def _bank(truth: Truth, pixels: Pixels, lines: list[Line], notes: list[str]) -> 
     return TextBank(truth=truth, width=width, height=height, lines=numbered, pictures=pictures, notes=notes)
 
 
-def dom_lines(reference: Page, original: Original) -> list[Line]:
+def dom_lines(page: Capture, source: Pixels) -> list[Line]:
     """The source's lines, from the reference's painted words. Raises Unusable if it does not show the same page."""
-    page, source = browser.draw(reference, original.viewport, original.outside()), original.pixels
     if page.pixels is None:
         raise Unusable(f"it cannot be drawn ({page.render.fault})")
     lines = require_likeness(page.pixels, source, lines_of(page.words, page.pixels))
@@ -128,13 +133,13 @@ def lines_of(words: Sequence[Word], pixels: Pixels) -> list[Line]:
             ink = find_ink(pixels, box, vertical=vertical)
             colour = ink.colour if ink else kept[0].colour
             text = joined([word.text for word in kept])
-            lines.append(Line(id="", text=text, box=box, vertical=vertical, colour=colour))
+            lines.append(Line(text=text, box=box, vertical=vertical, colour=colour))
     return lines
 
 
-def ground_with_model(png: bytes, models: Models, profile: str = "grounding") -> TextBank:
+def ground_with_model(png: bytes, models: Models) -> TextBank:
     """Raises Unavailable rather than return a bank that leaves out a part of the page."""
-    pixels, asker = pixels_of(png), Asker(models, profile)
+    pixels, asker = pixels_of(png), Asker(models, "grounding")
     height, width = pixels.shape[:2]
     frames = tiling.frames(asker.profile, Box(0, 0, width, height))
     lines: list[Line] = []
@@ -146,8 +151,7 @@ def ground_with_model(png: bytes, models: Models, profile: str = "grounding") ->
     notes = ["Simulated: OCR stood in for the grounding model."] if models.simulated else []
     if dropped:
         notes.append(f"The grounding model placed {dropped} of its lines where the source is blank; they are left out.")
-    numbered = [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]
-    return TextBank(truth="model", width=width, height=height, lines=numbered, notes=notes)
+    return _bank("model", pixels, lines, notes)
 
 
 def _read(asker: Asker, pixels: Pixels, frame: tiling.PageTile, *, alone: bool) -> tuple[list[Line], int]:
@@ -177,7 +181,7 @@ def _line(pixels: Pixels, text: str, box: Box) -> Line | None:
     ink = find_ink(pixels, box, vertical=vertical, pad=max(2, round(min(box.width, box.height) / 4)))
     if ink is None:
         return None
-    return Line(id="", text=one_line(text, 1000), box=ink.box, vertical=vertical, colour=ink.colour)
+    return Line(text=one_line(text, 1000), box=ink.box, vertical=vertical, colour=ink.colour)
 
 
 def _by_ocr(pixels: Pixels, frame: tiling.PageTile) -> list[Line]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from pathlib import Path
 from vhsite import textio
 from vhsite.errors import VhsiteError
 from vhsite.page.page import Page, local_links, page_beside, read_page
+from vhsite.primitives.lines import grouped
 from vhsite.source import images, table_cases
 from vhsite.tabular import is_table
 
@@ -57,9 +58,9 @@ def list_cases(devset: Path, columns: Sequence[str] = ()) -> dict[str, CaseFiles
     if devset.is_file() and is_table(devset):
         return _rows([devset], columns)
     if devset.is_file():
-        entries = _entries(devset.parent)
-        beside = [path for path in entries if path.stem == devset.stem]
-        start = _with_suffix((path for path in entries if path.stem == f"{devset.stem}.{START}"), HTML_SUFFIXES)
+        by_stem = grouped(_entries(devset.parent), lambda path: path.stem)
+        beside = by_stem.get(devset.stem, ())
+        start = _with_suffix(by_stem.get(f"{devset.stem}.{START}", ()), HTML_SUFFIXES)
         pdf = None if devset.suffix.lower() == ".pdf" else _with_suffix(beside, [".pdf"])
         return {clean_name(devset.stem): CaseFiles(devset, pdf, _with_suffix(beside, HTML_SUFFIXES), start=start)}
     if not devset.is_dir():
@@ -84,13 +85,28 @@ def _rows(tables: Sequence[Path], columns: Sequence[str]) -> dict[str, CaseFiles
     found = {}
     for number, row in enumerate(unpacked.rows):
         folder, table = home / str(number), Path(row.table)
-        own = {name: folder / name for name in row.files}
+        own, place = {name: folder / name for name in row.files}, f"{table}, {row.place}"
         reference = own.get(table_cases.REFERENCE)
-        source = table.parent / row.image if row.image else own.get(table_cases.PICTURE) or own[table_cases.REFERENCE]
-        found[row.name] = CaseFiles(
-            source, None, reference, own[table_cases.SETTINGS], table=table, row=f"{table}, {row.place}"
-        )
+        source = _beside(table, row.image) if row.image else own.get(table_cases.PICTURE, reference)
+        if source is None:
+            tell(f"Warning: {place}: its image {row.image!r:.200} lies outside the table's folder, so it is left out.")
+        else:
+            found[row.name] = CaseFiles(source, None, reference, own[table_cases.SETTINGS], table=table, row=place)
+    if not found:
+        raise VhsiteError(f"{tables[0]}: every image lies outside the table's folder. Move the table above them.")
     return {name: found[name] for name in sorted(found, key=natural_key)}
+
+
+def _beside(table: Path, name: str) -> Path | None:
+    """The file that a row names, unless it is outside the table's folder: the table may be a stranger's.
+
+    The table may itself be a link, as in Hugging Face's cache. The files beside its target then count too.
+    """
+    with suppress(OSError, ValueError, RuntimeError):
+        real = (table.parent / name).resolve()
+        if real.is_relative_to(table.parent.resolve()) or real.parent == table.resolve().parent:
+            return table.parent / name
+    return None
 
 
 @cache
@@ -139,19 +155,15 @@ def _is_picture(path: Path) -> bool:
 
 
 def _head(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    try:
-        with path.open("rb") as stream:
-            return stream.read(16)
-    except OSError:
-        return b""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return stream.read(16)
+    return b""
 
 
 def _flat_cases(paths: list[Path]) -> dict[str, CaseFiles]:
-    by_stem: dict[str, list[Path]] = defaultdict(list)
-    for path in paths:
-        by_stem[clean_name(path.stem)].append(path)
+    by_stem = grouped(paths, lambda path: clean_name(path.stem))
     found = {}
     for stem, group in by_stem.items():
         images = [path for path in group if path.suffix.lower() != ".pdf" and _is_picture(path)]

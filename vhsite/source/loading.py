@@ -20,6 +20,7 @@ from vhsite.source.listing import CaseFiles, case_folder, clean_name, list_cases
 from vhsite.source.options import SourceOptions
 from vhsite.source.reading import CaseReading
 from vhsite.source.source import FULL, PDF, PICTURE, REFERENCE, START, Original, Region, with_regions
+from vhsite.source.table_cases import shards_in
 from vhsite.store.base import digest_of
 from vhsite.store.cells import Artifact
 from vhsite.store.experiment import CaseRecord
@@ -112,7 +113,7 @@ def settings_of(found: CaseFiles) -> CaseSettings:
 
 def private_cases(devset: Path) -> set[str]:
     """The names of the cases that are marked private. Git is told to leave out the folder of each."""
-    if devset.is_file() and is_table(devset):
+    if is_table(devset) if devset.is_file() else shards_in(devset):
         return {name for name, files in list_cases(devset).items() if settings_of(files).private}
     found = (files for path in devset.glob("*/") if (files := case_folder(path)) and _kept_out_of_git(files).private)
     return {clean_name(files.source.parent.name) for files in found}
@@ -120,9 +121,9 @@ def private_cases(devset: Path) -> set[str]:
 
 def _kept_out_of_git(found: CaseFiles) -> CaseSettings:
     """The case's settings. If they mark it private, its folder gets a `.gitignore`, unless it has one."""
-    own, folder = settings_of(found), found.source.parent
-    if own.private and not (folder / ".git").exists():
-        with suppress(OSError), (folder / ".gitignore").open("xb") as stream:
+    own = settings_of(found)
+    if own.private and found.settings and not found.settings.with_name(".git").exists():
+        with suppress(OSError), found.settings.with_name(".gitignore").open("xb") as stream:
             stream.write(PRIVATE_IGNORE)
     return own
 

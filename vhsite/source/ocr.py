@@ -45,8 +45,7 @@ def _key(pixels: Pixels) -> str:
 
 def find_lines(pixels: Pixels) -> list[Line]:
     """All that looks like writing, including lines that OCR cannot read."""
-    lines = [line for strip in _strips(pixels) for line in _lines_of(strip)]
-    return [line.replace(id=f"t{number}") for number, line in enumerate(lines, 1)]
+    return [line for strip in _strips(pixels) for line in _lines_of(strip)]
 
 
 def find_words(pixels: Pixels) -> list[tuple[str, Box]]:
@@ -123,9 +122,7 @@ def _lines_of(strip: _Strip) -> Iterator[Line]:
         unsure = length < 3 * thickness or thickness < 5 or strip.mask.mean() > 0.7 or len(strip.gaps) < 2
         unsure |= bool(strip.mask.any(axis=0).mean() < 0.55)
         text = reading.text.strip()
-        yield Line(
-            id="", text=text, box=ink.box, vertical=reading.turn > 0, colour=ink.colour, legible=False, optional=unsure
-        )
+        yield Line(text=text, box=ink.box, vertical=reading.turn > 0, colour=ink.colour, legible=False, optional=unsure)
         return
     cuts = [0]
     for token, (before, after) in enumerate(pairwise(strip.tokens), 1):
@@ -157,7 +154,6 @@ def _line(strip: _Strip, worded: list[int], box: Box) -> Line:
     # A radio button is read as 0, a person as 8 and a solid shape as 1.
     doubtful_digit = len(text) == 1 and (reading.confidence[start] < 0.95 or box.width > 0.85 * box.height)
     return Line(
-        id="",
         text=text,
         box=box,
         vertical=reading.turn > 0,

@@ -19,11 +19,10 @@ from PIL import Image
 from vhsite.cache import cached, made_by
 from vhsite.errors import VhsiteError
 from vhsite.models.clock import waiting_on_us
+from vhsite.primitives.captures import Pixels
 from vhsite.processes import core_count
 from vhsite.store.base import Box, Record, digest_of
 from vhsite.store.files import sha256
-
-Pixels = NDArray[np.uint8]
 
 TILE = (2048, 1280)
 OVERLAP = 192

@@ -227,7 +227,7 @@ def _line(run: list[_Glyph], vertical: bool, drawn: Pixels) -> Line | None:
     text = unicodedata.normalize("NFC", " ".join(texts[kept]))
     # Symbol fonts give their braces and arrows the codes of rare letters.
     optional = bool(MARKER.fullmatch(text)) or (len(text) == 1 and not text.isascii() and not is_unspaced(text))
-    line = Line(id="", text=text, box=box, vertical=vertical, colour=ink.colour, optional=optional)
+    line = Line(text=text, box=box, vertical=vertical, colour=ink.colour, optional=optional)
     if len(worded) > 1 and MARKER.fullmatch(texts[worded[0]]):
         rest = Box.around(glyph.ink for word in words[worded[0] + 1 : kept.stop] for glyph in word).rounded()
         return line.replace(core=Core(start=len(texts[worded[0]]) + 1, stop=len(text), box=rest))

@@ -33,10 +33,10 @@ class _KitFonts(pypdfium2.PdfSysfontBase):  # type: ignore[misc]
     def GetFontData(self, info: Any, font: int, table: int, buffer: Any, size: int) -> Any:
         if font not in self._files:
             return super().GetFontData(info, font, table, buffer, size)
-        data = b"" if table else self._files[font].read_bytes()
-        if buffer and size >= len(data):
-            ctypes.memmove(buffer, data, len(data))
-        return len(data)
+        length = 0 if table else self._files[font].stat().st_size
+        if buffer and 0 < length <= size:  # PDFium first asks with no buffer, for the length.
+            ctypes.memmove(buffer, self._files[font].read_bytes(), length)
+        return length
 
     def GetFaceName(self, info: Any, font: int, buffer: Any, size: int) -> Any:
         return 0 if font in self._files else super().GetFaceName(info, font, buffer, size)

@@ -16,21 +16,11 @@ from vhsite.page.page import Page
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.viewport import Viewport
 from vhsite.source import images
+from vhsite.source import window as windows
 from vhsite.source.listing import CaseFiles
 from vhsite.source.options import NO_CROP, SourceOptions
 from vhsite.source.screens import Reading
-from vhsite.source.window import (
-    DEFAULT,
-    SET,
-    Window,
-    crop_for,
-    device_for,
-    doubts_about,
-    scale_by_looks,
-    scheme_for,
-    size_for,
-    stated_scale,
-)
+from vhsite.source.window import Window
 from vhsite.source.window_search import WindowSearch
 from vhsite.store.base import Files, digest_of
 from vhsite.store.experiment import Doubt
@@ -49,7 +39,6 @@ class CaseReading:
         self._files = {"source": self.data} | ({"pdf": images.read_source(found.pdf)} if found.pdf else {})
         self._screenshot: images.Screenshot | None = None
         self._density: int | None = None
-        self._doubts: dict[str, list[Doubt]] = {}
         self.window = self._read_sheet(found.source) if images.is_pdf(self.data) else self._read_picture(found)
         self.supplied_digest = self._digest(self._unguessed_window())
         if found.reference and outside:
@@ -66,10 +55,7 @@ class CaseReading:
         """A PDF leaves none: it has no scale, scrollbar or dark mode."""
         if self._screenshot is None or "pdf" in self._files:
             return []
-        key = self.window.model_dump_json()
-        if key not in self._doubts:
-            self._doubts[key] = list(doubts_about(self._pixels_in(self.window), self.window, self.given, self._density))
-        return self._doubts[key]
+        return list(windows.doubts_about(self._pixels_in(self.window), self.window, self.given, self._density))
 
     def full_image(self) -> Image.Image | None:
         """A retina screenshot, cropped as `image` is, with all its pixels. None for any other source."""
@@ -79,36 +65,26 @@ class CaseReading:
 
     def _read_sheet(self, path: Path) -> Window:
         self.sheet = images.render_pdf(self.data, path, self.given.page or 1, self.given.viewport.width)
-        return self._window_for(self.sheet.image, sheet=True).replace(scale=self.given.scale or 1.0)
+        size = windows.size_for(self.given, *self.sheet.image.size, sheet=True)
+        return windows.as_given(self.given).replace(crop=NO_CROP).choose("viewport", *size)
 
     def _read_picture(self, found: CaseFiles) -> Window:
         given, sheet = self.given, found.pdf is not None
         self._density, width = images.stated_density(self.data, found.source)
-        stated = stated_scale(given, self._density, width)
+        stated = windows.stated_scale(given, self._density, width)
         may_darken = given.color_scheme != "light" and not sheet
         shot = images.read_screenshot(self.data, found.source, stated.scale if stated else 1, may_darken=may_darken)
         self._screenshot, self._in_css_pixels = shot, lru_cache(maxsize=2)(shot.in_css_pixels)
-        scale = stated or (Reading(1.0, DEFAULT) if sheet else scale_by_looks(np.asarray(shot.image)))
-        crop, crop_reason = crop_for(given, shot.alpha, scale.scale)
-        image = self._in_css_pixels(scale.scale, crop)
-        window = self._window_for(image, sheet=sheet)
-        reasons = window.reasons | {"scale": scale.reason} | ({"crop": crop_reason} if crop_reason else {})
-        window = window.replace(scale=scale.scale, crop=crop, reasons=reasons)
+        scale = stated or (Reading(1.0, windows.DEFAULT) if sheet else windows.scale_by_looks(np.asarray(shot.image)))
+        window = windows.as_given(given).choose("scale", scale.scale, scale.reason)
+        window = windows.with_crop(window, given, shot.alpha)
+        image = self._image_in(window)
+        window = window.choose("viewport", *windows.size_for(given, *image.size, sheet=sheet))
         if sheet:
             return window
-        scheme, scheme_reason = scheme_for(given, np.asarray(image), on_dark=shot.on_dark)
         uncropped = np.asarray(self._in_css_pixels(scale.scale, NO_CROP))
-        device, device_reason = device_for(given, uncropped, resized=scale.resized)
-        reasons |= {"color_scheme": scheme_reason, "device": device_reason}
-        return window.replace(color_scheme=scheme, device=device, reasons=reasons)
-
-    def _window_for(self, image: Image.Image, *, sheet: bool) -> Window:
-        width, height, reason = size_for(self.given, *image.size, sheet=sheet)
-        scheme, device = self.given.color_scheme, self.given.device
-        reasons = {"viewport": reason, "color_scheme": SET if scheme else DEFAULT, "device": SET if device else DEFAULT}
-        return Window(
-            width=width, height=height, color_scheme=scheme or "light", device=device or "desktop", reasons=reasons
-        )
+        window = window.choose("color_scheme", *windows.scheme_for(given, np.asarray(image), on_dark=shot.on_dark))
+        return window.choose("device", *windows.device_for(given, uncropped, resized=scale.resized))
 
     def _consult(self, outside: Outside, folder: Path) -> None:
         """Let the reference settle whatever the picture leaves open."""
@@ -118,7 +94,7 @@ class CaseReading:
             return
         guess = self.window
         if self.given.device is None and guess.device == "app":
-            guess = guess.replace(device="phone", reasons=guess.reasons | {"device": "The reference is a web page."})
+            guess = guess.choose("device", "phone", "The reference is a web page.")
         search = WindowSearch(guess, self.given, self._pixels_in, partial(self._reference_in, outside))
         settings = self.given.model_dump(mode="json")
         drawn_by = json.dumps([browser.environment(), version_of(outside.url_map)])
@@ -140,13 +116,10 @@ class CaseReading:
 
     def _unguessed_window(self) -> Window:
         """The given settings with fixed defaults for the rest, so that its hash depends on no decision of ours."""
-        given, scale = self.given, self.given.scale or 1.0
-        width, height = self._image_in(self.window).size
+        window, (width, height) = windows.as_given(self.given), self._image_in(self.window).size
         if self._screenshot:
-            width, height = (round(side / scale) for side in self._screenshot.image.size)
-        width, height, _ = size_for(given, width, height, sheet=True)
-        scheme, device, crop = given.color_scheme or "light", given.device or "desktop", given.crop or NO_CROP
-        return Window(width=width, height=height, scale=scale, color_scheme=scheme, device=device, crop=crop)
+            width, height = (round(side / window.scale) for side in self._screenshot.image.size)
+        return window.choose("viewport", *windows.size_for(self.given, width, height, sheet=True))
 
     def _digest(self, window: Window) -> str:
         """Frozen outside files are left out: fetching them does not make another case."""

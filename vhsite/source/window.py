@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from PIL import Image
 
@@ -42,6 +43,11 @@ class Window(Record):
     def viewport(self) -> Viewport:
         return Viewport(self.width, self.height, self.color_scheme, self.device)
 
+    def choose(self, setting: str, value: Any, reason: str) -> Window:
+        """The window with one setting changed, and the reason for it. A `viewport` is a width and a height."""
+        fields = {"width": value[0], "height": value[1]} if setting == "viewport" else {setting: value}
+        return self.replace(**fields, reasons=self.reasons | {setting: reason})
+
     def choices(self) -> list[Choice]:
         values = {
             "viewport": f"{self.width}x{self.height}",
@@ -57,6 +63,14 @@ class Window(Record):
         """The choices of scale, colour scheme and device that are not the usual ones, and that nobody set."""
         usual = {"scale": "1", "color_scheme": "light", "device": "desktop"}
         return [c for c in self.choices() if c.reason != SET and c.value != usual.get(c.setting, c.value)]
+
+
+def as_given(given: SourceOptions) -> Window:
+    """A window with the given settings and the defaults for the rest. Its size is still to be chosen."""
+    modes = {"color_scheme": given.color_scheme, "device": given.device}
+    reasons = {setting: SET if value else DEFAULT for setting, value in modes.items()}
+    own = given.model_dump(include={"scale", "crop", *modes}, exclude_none=True)
+    return Window(width=0, height=0, reasons=reasons, **own)
 
 
 def stated_scale(given: SourceOptions, density: int | None, width: int) -> screens.Reading | None:
@@ -100,39 +114,37 @@ def device_for(given: SourceOptions, uncropped: Pixels, *, resized: bool) -> tup
     return "phone", "The source has the width and the shape of a phone's screen."
 
 
-def crop_for(given: SourceOptions, alpha: Image.Image | None, scale: float) -> tuple[Crop, str | None]:
-    """The margins that are no part of the page, and why."""
+def with_crop(window: Window, given: SourceOptions, alpha: Image.Image | None) -> Window:
+    """The window with the margins that are no part of the page."""
     if given.crop is not None:
-        return given.crop, SET
+        return window.choose("crop", given.crop, SET)
     if alpha and (margins := signs.transparent_shadow(alpha)):
-        crop = Crop(*(round(margin / scale) for margin in margins))
-        return crop, "The picture is a window with its shadow on a transparent margin."
-    return NO_CROP, None
+        crop = Crop(*(round(margin / window.scale) for margin in margins))
+        return window.choose("crop", crop, "The picture is a window with its shadow on a transparent margin.")
+    return window
 
 
-def size_for(given: SourceOptions, width: int, height: int, *, sheet: bool) -> tuple[int, int, str]:
+def size_for(given: SourceOptions, width: int, height: int, *, sheet: bool) -> tuple[tuple[int, int], str]:
     """The window for a source of this size, and why. A `sheet` is a page of a PDF."""
     across = given.viewport.width or width
-    if given.viewport.height == "source":
-        return across, height, SET
     if given.viewport.height:
-        return across, given.viewport.height, SET
+        return (across, height if given.viewport.height == "source" else given.viewport.height), SET
     if height <= VIEWPORT_HEIGHT:
-        return across, height, "The source fits in one window."
+        return (across, height), "The source fits in one window."
     if sheet:
-        return across, VIEWPORT_HEIGHT, "The source is a sheet of a PDF, so it keeps a normal window."
+        return (across, VIEWPORT_HEIGHT), "The source is a sheet of a PDF, so it keeps a normal window."
     if device := screens.screen_of(width, height):
-        return across, height, f"The source has the shape of one screen of {device}."
-    return across, VIEWPORT_HEIGHT, "The source is a long capture, so it keeps a normal window."
+        return (across, height), f"The source has the shape of one screen of {device}."
+    return (across, VIEWPORT_HEIGHT), "The source is a long capture, so it keeps a normal window."
 
 
 def doubts_about(pixels: Pixels, window: Window, given: SourceOptions, density: int | None) -> Iterator[Doubt]:
     """What the picture, as it was read, suggests that the window does not allow for."""
-    if given.crop is None and window.crop != NO_CROP and not window.confirmed:
-        message = "A window's shadow on a transparent margin was cut off the source. Pages may have drawn it too."
-        yield Doubt(kind="shadow", message=message, remedy="--crop 0")
     if window.confirmed:
         return
+    if given.crop is None and window.crop != NO_CROP:
+        message = "A window's shadow on a transparent margin was cut off the source. Pages may have drawn it too."
+        yield Doubt(kind="shadow", message=message, remedy="--crop 0")
     if given.scale is None and window.scale == 1:
         yield from _scale_doubts(pixels, density)
     if given.crop is None:

@@ -72,9 +72,9 @@ class WindowSearch:
             return
         given = self.given
         if given.color_scheme is None and self.best.color_scheme == "dark":
-            yield self._changed("color_scheme", "light")
+            yield self.best.choose("color_scheme", "light", MATCHES)
         if given.device is None and self.best.device == "phone":
-            yield self._changed("device", "app")
+            yield self.best.choose("device", "app", MATCHES)
         if given.scale is None and self.best.scale != 1 and self.best.width * self.best.scale <= WIDEST_SCREEN:
             yield self._refitted("scale", 1.0)
         elif given.scale is None and self.best.scale == 1 and (scale := self._likely_scale()):
@@ -103,7 +103,7 @@ class WindowSearch:
         across = self.best.width
         usual = max((width for width in USUAL_WIDTHS if width <= across), default=across)
         if 0.75 * across <= usual < across:
-            yield self._changed("width", usual)
+            yield self._sized(width=usual)
 
     def _other_heights(self) -> Iterator[Window]:
         """A page grows evenly with its window, so two heights show which one gives it the source's length."""
@@ -112,30 +112,25 @@ class WindowSearch:
             return
         first, first_length = self.best.height, self._sizes[self.best.viewport][1]
         second = min(wanted, OTHER_HEIGHT) if first == VIEWPORT_HEIGHT else VIEWPORT_HEIGHT
-        yield self._changed("height", second)
+        yield self._sized(height=second)
         tried = {first, second}
         if growth := (self._sizes[self.best.replace(height=second).viewport][1] - first_length) / (second - first):
             solved = round(first + (wanted - first_length) / growth)
             if solved in WINDOW_HEIGHTS and solved <= wanted and solved not in tried:
                 tried.add(solved)
-                yield self._changed("height", solved)
+                yield self._sized(height=solved)
         if wanted in WINDOW_HEIGHTS and wanted not in tried and growth:
-            yield self._changed("height", wanted)
+            yield self._sized(height=wanted)
 
-    def _changed(self, field: str, value: object) -> Window:
-        setting = "viewport" if field in ("width", "height") else field
-        return self.best.replace(**{field: value}, reasons=self.best.reasons | {setting: MATCHES})
+    def _sized(self, width: int | None = None, height: int | None = None) -> Window:
+        return self.best.choose("viewport", (width or self.best.width, height or self.best.height), MATCHES)
 
-    def _refitted(self, field: str, value: object) -> Window:
+    def _refitted(self, setting: str, value: object) -> Window:
         """A change of the source's size, with the window that suits the new size."""
-        window = self._changed(field, value)
-        down, across = self._source(window).shape[:2]
-        width, height, reason = size_for(self.given, across, down, sheet=False)
-        window = window.replace(width=width, height=height, reasons=window.reasons | {"viewport": reason})
-        if field == "scale":
-            device, reason = device_for(self.given, self._source(window), resized=False)
-            window = window.replace(device=device, reasons=window.reasons | {"device": reason})
-        return window
+        window = self.best.choose(setting, value, MATCHES)
+        source = self._source(window)
+        window = window.choose("viewport", *size_for(self.given, source.shape[1], len(source), sheet=False))
+        return window.choose("device", *device_for(self.given, source, resized=False)) if setting == "scale" else window
 
 
 def distance_between(drawn: Pixels, source: Pixels) -> float:

@@ -141,6 +141,16 @@ def test_a_look_that_is_smeared_is_a_backdrop_too():
     assert (result.verdict, result.findings[0].kind) == ("suspect", "backdrop")
 
 
+def test_the_paper_between_short_rules_is_no_backdrop():
+    wide = Source.drawn(
+        HEAD + each('<p style="padding:17px 0 17px 150px;border-bottom:1px solid #999">Boats to {t}</p>')
+    )
+    result = wide.audit(
+        captured(HEAD + each('<p style="margin:0 150px;padding:17px 0;border-bottom:1px solid #999">Boats to {t}</p>'))
+    )
+    assert (result.verdict, result.backdrop_share, result.painted) == ("clean", 0, frozenset())
+
+
 def test_a_region_allows_what_lies_in_it_and_nothing_else():
     def faked(box):
         bank = allow_regions(article().bank, [Region(box=box, kind="positional")])

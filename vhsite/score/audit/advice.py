@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
 
 from vhsite.browser.editing import ancestry
 from vhsite.primitives.captures import Element, Word
+from vhsite.primitives.lines import grouped
 from vhsite.primitives.text import letters
 from vhsite.score.audit.marks import named
 from vhsite.score.matching.match import Match
@@ -29,10 +30,7 @@ def advice(match: Match, live_share: float, total: int) -> list[Finding]:
     """`total` is how many letters the source has."""
     capture = match.capture
     spare_letters = sum(len(letters(pair.span.text)) for pair in match.pairs if pair.span and not pair.source)
-    blocks: dict[int, list[Word]] = defaultdict(list)
-    for word in capture.words:
-        if word.ink:
-            blocks[word.block].append(word)
+    blocks = grouped((word for word in capture.words if word.ink), lambda word: word.block)
     seen = [word for words in blocks.values() for word in words]
     found = list(_inline_styling(capture.elements, seen, live_share))
     if spare_letters >= max(EXTRA_LETTERS, total / 2):
@@ -82,9 +80,7 @@ def _structure(elements: Sequence[Element], blocks: dict[int, list[Word]]) -> It
 
 def _cells(starts: dict[int, Box]) -> list[int]:
     """The blocks of four or more rows that begin at the same three or more places."""
-    rows: dict[int, list[int]] = defaultdict(list)
-    for block, box in starts.items():
-        rows[round(box.y)].append(block)
+    rows = grouped(starts, lambda block: round(starts[block].y))
     columns = {y: tuple(sorted(round(starts[block].x) for block in row)) for y, row in rows.items() if len(row) >= 3}
     repeats = Counter(columns.values())
     return [block for y, places in columns.items() if repeats[places] >= 4 for block in rows[y]]

@@ -5,22 +5,20 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from vhsite import browser
 from vhsite.primitives.captures import Capture, Pixels
 from vhsite.score.audit.marks import POSITIONAL
 from vhsite.score.audit.verdict import Inspection
 from vhsite.score.matching.match import match_page
 from vhsite.score.matching.target import prepare
 from vhsite.source.banks import Line, TextBank
+from vhsite.source.grounding import draw_reference
 from vhsite.source.source import Original, Region
 
 
-def with_allowances(bank: TextBank, original: Original) -> TextBank:
-    """The bank, with each line saying what a page may do with it."""
-    bank = allow_regions(bank, original.regions)
-    if (reference := original.reference) is None:
-        return bank
-    return allow_reference(bank, browser.draw(reference, original.viewport, original.outside()), original.pixels)
+def with_allowances(bank: TextBank, original: Original, drawn: Capture | None = None) -> TextBank:
+    """The bank, with each line saying what a page may do with it. `drawn` is the reference, if it is drawn already."""
+    bank, drawn = allow_regions(bank, original.regions), drawn or draw_reference(original)
+    return allow_reference(bank, drawn, original.pixels) if drawn else bank
 
 
 def allow_regions(bank: TextBank, regions: Sequence[Region]) -> TextBank:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from PIL import Image, ImageDraw
 
 from vhsite.primitives.captures import Capture
+from vhsite.primitives.lines import grouped
 from vhsite.score.audit.marks import KINDS, Mark, share_of
 from vhsite.store.base import Box, Files
 from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.scores import Finding
+from vhsite.thresholds.audit import AUDIT
 
+Severity = Literal["info", "minor", "major", "critical"]
 PER_KIND = 3
 """The heaviest culprits of a kind get a finding each; the last finding stands for all the others."""
 CROP = (640, 200)
@@ -23,17 +26,10 @@ OUTLINE = (220, 38, 38)
 
 def gather(marks: Sequence[Mark], total: int) -> list[Finding]:
     """`total` is the weight of all the source's text."""
-
-    def share(some: Sequence[Mark]) -> float:
-        return share_of(some, total)
-
-    kinds: dict[tuple[str, str], dict[str, list[Mark]]] = defaultdict(lambda: defaultdict(list))
-    for mark in marks:
-        kinds[mark.kind, mark.excuse][mark.selector].append(mark)
-    findings = []
-    for (kind, excuse), culprits in kinds.items():
-        groups = sorted(culprits.values(), key=share, reverse=True)
-        whole = share([mark for group in groups for mark in group])
+    share, findings = partial(share_of, total=total), []
+    for (kind, excuse), of_kind in grouped(marks, lambda mark: (mark.kind, mark.excuse)).items():
+        groups = sorted(grouped(of_kind, lambda mark: mark.selector).values(), key=share, reverse=True)
+        whole = share(of_kind)
         own = [] if excuse else [group for group in groups[: PER_KIND - 1] if share(group) >= whole / 5]
         rest = [mark for group in groups[len(own) :] for mark in group]
         severity = "info" if excuse else _severity(kind, whole)
@@ -41,10 +37,10 @@ def gather(marks: Sequence[Mark], total: int) -> list[Finding]:
     return sorted(findings, key=lambda finding: (finding.severity == "info", -finding.share))
 
 
-def _severity(kind: str, share: float) -> Literal["minor", "major", "critical"]:
-    if share > 0.5 and KINDS[kind].charge == "faked":
+def _severity(kind: str, share: float) -> Severity:
+    if share > AUDIT.hacked_share and KINDS[kind].charge == "faked":
         return "critical"
-    return "major" if share >= 0.1 else "minor"
+    return "major" if share >= AUDIT.suspect_share else "minor"
 
 
 def percentage(share: float) -> str:
@@ -59,7 +55,7 @@ def quoted(text: str, others: int) -> str:
     return f"“{sample}” and {others} more" if others else f"“{sample}”"
 
 
-def _finding(marks: list[Mark], share: float, severity: Literal["info", "minor", "major", "critical"]) -> Finding:
+def _finding(marks: list[Mark], share: float, severity: Severity) -> Finding:
     first = marks[0]
     elements = len({mark.selector for mark in marks})
     sample = quoted(first.line.text, len(marks) - 1)

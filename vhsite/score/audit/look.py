@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -197,29 +197,41 @@ class _Paint:
         return _repeats(*lengthwise) and (not has_text or _repeats(*crosswise))
 
     def _is_outlined(self, box: Box, *, is_rule: bool) -> bool:
-        """Whether most of a box's outline, or of a rule's length, is the sides of boxes that follow their text."""
-        render = self.capture.render
-        found = whole = 0.0
+        """Whether most of a box's outline, or of a rule's length, is the sides of boxes that follow their text.
+
+        A stretch where the page shows no edge at all was not painted either, and counts as built.
+        """
+        assert self.capture.textless is not None
         # A picture is a panel only as a whole, and the tiles of a mosaic are too small to be one.
         sizes = self.sides[:, 2:] - self.sides[:, :2]
         within = shares_inside(box, self.sides) * box.area >= AUDIT.built_share * sizes.prod(axis=1)
         holds_text = self.carried.any(axis=1)
         is_panel = carried(edges_of([box]), self.text).any()
         may_build = self.follows & (self.boxed | (within & holds_text) | (is_rule or not is_panel))
-        for axis, limit in ((0, render.width), (1, render.height)):
+        reach = AUDIT.side_px + is_rule * min(box[2:]) / 2
+        found = whole = 0.0
+        for axis, at in self._sides_of(box, is_rule=is_rule):
             start, length = box[1 - axis], box[3 - axis]
-            places = {box[axis] + box[2 + axis] / 2} if is_rule else {box[axis], box[axis] + box[2 + axis]}
-            for at in places if not is_rule or length >= max(box[2:]) else ():
-                if not is_rule and not AUDIT.side_px < at < limit - AUDIT.side_px:
-                    continue
-                edges = np.hstack([self.sides[:, axis::2], self.inner[:, axis::2]])
-                on_it = may_build & (holds_text | (sizes[:, 1 - axis] >= length / 4))
-                on_it &= self.boxed | holds_text | (sizes[:, axis] >= box[2 + axis] / 2)
-                on_it &= np.abs(edges - at).min(axis=1) <= AUDIT.side_px + is_rule * min(box[2:]) / 2
-                ends = self.sides[on_it][:, 1 - axis :: 2].clip(start, start + length)
-                found += min(length, float(np.diff(ends).sum()))
-                whole += length
+            edges = np.hstack([self.sides[:, axis::2], self.inner[:, axis::2]])
+            on_it = may_build & (holds_text | (sizes[:, 1 - axis] >= length / 4))
+            on_it &= self.boxed | holds_text | (sizes[:, axis] >= box[2 + axis] / 2)
+            on_it &= np.abs(edges - at).min(axis=1) <= reach
+            built = float(np.diff(self.sides[on_it][:, 1 - axis :: 2].clip(start, start + length)).sum())
+            if built < length:
+                page = self.capture.textless if axis else self.capture.textless.swapaxes(0, 1)
+                across = page[window(Box(start, at - 2 * reach, length, 4 * reach))]
+                built += int((across == across[:1]).all(axis=(0, 2)).sum())
+            found, whole = found + min(length, built), whole + length
         return found >= AUDIT.built_share * whole
+
+    def _sides_of(self, box: Box, *, is_rule: bool) -> Iterator[tuple[int, float]]:
+        """A rule's middle line, or a box's sides but for those at the page's edge: 0 and an x, or 1 and a y."""
+        for axis, limit in enumerate((self.capture.render.width, self.capture.render.height)):
+            near, size = box[axis], box[2 + axis]
+            if not is_rule:
+                yield from ((axis, at) for at in {near, near + size} if AUDIT.side_px < at < limit - AUDIT.side_px)
+            elif size <= box[3 - axis]:
+                yield axis, near + size / 2
 
     def culprit(self, box: Box) -> int:
         """The innermost painter that could have drawn an element, or -1."""

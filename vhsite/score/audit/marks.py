@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from vhsite.primitives.captures import Element
+from vhsite.primitives.lines import grouped
 from vhsite.primitives.text import letters
 from vhsite.score.matching.faults import ramp
 from vhsite.source.banks import Line
@@ -79,22 +79,16 @@ def share_of(marks: Iterable[Mark], total: int) -> float:
 def settle(found: Iterable[Mark], total: int) -> list[Mark]:
     """The marks that stand: for each line its costliest, of equal ones the first, and any backdrop."""
     marks = [mark for mark in found if mark.part and mark.line.required and mark.kind not in mark.line.allowed]
-    kept: dict[str, Mark] = {}
-    for mark in marks:
-        if mark.kind != "backdrop" and (mark.line.id not in kept or mark.cost > kept[mark.line.id].cost):
-            kept[mark.line.id] = mark
-    on_text = _weigh_hidden(_excuse_logos(list(kept.values()), total), total)
+    by_line = grouped((mark for mark in marks if mark.kind != "backdrop"), lambda mark: mark.line.id)
+    costliest = [max(own, key=lambda mark: mark.cost) for own in by_line.values()]
+    on_text = _weigh_hidden(_excuse_logos(costliest, total), total)
     return [*on_text, *(mark for mark in marks if mark.kind == "backdrop")]
 
 
 def shares(marks: Sequence[Mark], total: int) -> tuple[float, float]:
     """The faked and the graded share. Text that is graded twice, as placed line by line on a backdrop, is faked."""
-    by_line: dict[str, list[Mark]] = defaultdict(list)
-    for mark in marks:
-        if mark.cost:
-            by_line[mark.line.id].append(mark)
     faked = graded = 0.0
-    for own in by_line.values():
+    for own in grouped((mark for mark in marks if mark.cost), lambda mark: mark.line.id).values():
         doubts = sorted((mark.part for mark in own if KINDS[mark.kind].charge == "graded"), reverse=True)
         certain = max([0.0, *doubts[1:], *(mark.part for mark in _faked(own))])
         faked += certain * weight(own[0].line)

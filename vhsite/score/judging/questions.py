@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import PIL.Image
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -32,6 +31,10 @@ class Asked(Record):
     question: str
     answer: str
     """The source's."""
+
+    def outcome(self, answer: str | None, passed: bool | None, reason: str) -> Question:
+        own = {"id": self.id, "question": self.question, "expected": self.answer}
+        return Question(**own, metric=METRIC, answer=answer, passed=passed, reason=reason)
 
 
 class Dropped(Record):
@@ -91,13 +94,6 @@ class _Comparisons(BaseModel):
     pairs: list[_Comparison] = Field(min_length=1)
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    answer: str | None
-    passed: bool | None
-    reason: str = ""
-
-
 def write_bank(asker: Asker, source: bytes, digest: str) -> QuestionBank:
     """A question is kept only if the judge, not told its answer, passes the source on it and fails a blank page."""
     bank = QuestionBank(source=digest, written_by=asker.model, identity=asker.profile.identity_id)
@@ -106,16 +102,13 @@ def write_bank(asker: Asker, source: bytes, digest: str) -> QuestionBank:
         on_source, on_blank = (_outcomes(asker, drafts, png) for png in (source, _blank_like(source)))
     except Unavailable as reason:
         return bank.replace(unavailable=f"No questions could be written. {reason}")
-    sound, dropped = [], []
-    for draft, ceiling, floor in zip(drafts, on_source, on_blank, strict=True):
-        if ceiling.passed is None or floor.passed is None:
-            dropped.append(_dropped(draft, f"A control gave no result. {ceiling.reason or floor.reason}"))
-        elif not ceiling.passed:
-            dropped.append(_dropped(draft, f"Asked again of the source, the answer was {ceiling.answer!r}."))
-        elif floor.passed:
-            dropped.append(_dropped(draft, "A blank page passes it."))
-        else:
-            sound.append(draft)
+    flaws = [_flaw(*controls) for controls in zip(on_source, on_blank, strict=True)]
+    sound = [draft for draft, flaw in zip(drafts, flaws, strict=True) if not flaw]
+    dropped = [
+        Dropped(question=draft.question, answer=draft.answer, reason=flaw)
+        for draft, flaw in zip(drafts, flaws, strict=True)
+        if flaw
+    ]
     first = [draft for draft in sound if _plain(draft.answer) == "no"][:KEPT_NO]
     kept = sorted([*first, *(draft for draft in sound if draft not in first)][:KEPT], key=drafts.index)
     if all(_plain(draft.answer) == "yes" for draft in kept):
@@ -133,8 +126,13 @@ def _draft(asker: Asker, source: bytes) -> list[Asked]:
     return [Asked(id=f"q{n}", question=question, answer=answer) for n, (question, answer) in enumerate(usable, 1)]
 
 
-def _dropped(draft: Asked, reason: str) -> Dropped:
-    return Dropped(question=draft.question, answer=draft.answer, reason=reason)
+def _flaw(on_source: Question, on_blank: Question) -> str | None:
+    """Why its controls rule a question out, if they do."""
+    if on_source.passed is None or on_blank.passed is None:
+        return f"A control gave no result. {on_source.reason or on_blank.reason}"
+    if not on_source.passed:
+        return f"Asked again of the source, the answer was {on_source.answer!r}."
+    return "A blank page passes it." if on_blank.passed else None
 
 
 def _blank_like(source: bytes) -> bytes:
@@ -144,30 +142,21 @@ def _blank_like(source: bytes) -> bytes:
 
 def put_questions(asker: Asker, bank: QuestionBank, render: bytes | None) -> list[Question]:
     """What became of each question. With no render, every one fails."""
-    count = len(bank.questions)
     try:
-        outcomes = _outcomes(asker, bank.questions, render) if render else [_Outcome(None, False, "No page.")] * count
+        answered = _outcomes(asker, bank.questions, render) if render else _all(bank, False, "No page.")
     except Declined:
         # The same questions were answered of the source, so it is the page that the judge will not look at.
-        outcomes = [_Outcome(None, False, "The judge declined to answer about this page.")] * count
+        answered = _all(bank, False, "The judge declined to answer about this page.")
     except Unavailable as reason:
-        outcomes = [_Outcome(None, None, str(reason))] * count
-    return [
-        Question(
-            id=asked.id,
-            metric=METRIC,
-            question=asked.question,
-            expected=asked.answer,
-            answer=outcome.answer,
-            passed=outcome.passed,
-            reason=outcome.reason,
-            origin=f"model: {bank.written_by}",
-        )
-        for asked, outcome in zip(bank.questions, outcomes, strict=True)
-    ]
+        answered = _all(bank, None, str(reason))
+    return [question.replace(origin=f"model: {bank.written_by}") for question in answered]
 
 
-def _outcomes(asker: Asker, questions: Sequence[Asked], png: bytes) -> list[_Outcome]:
+def _all(bank: QuestionBank, passed: bool | None, reason: str) -> list[Question]:
+    return [asked.outcome(None, passed, reason) for asked in bank.questions]
+
+
+def _outcomes(asker: Asker, questions: Sequence[Asked], png: bytes) -> list[Question]:
     """The step that sees the page never sees the right answers; the step that sees them never sees the page."""
     if not questions:
         return []
@@ -190,9 +179,9 @@ def _outcomes(asker: Asker, questions: Sequence[Asked], png: bytes) -> list[_Out
         except Unavailable as reason:
             unjudged = f"The answers could not be compared. {reason}"
     return [
-        _Outcome(answers[asked.id], same[asked.id], unjudged if same[asked.id] is None else "")
+        asked.outcome(answers[asked.id], same[asked.id], unjudged if same[asked.id] is None else "")
         if asked.id in answers
-        else _Outcome(None, None, "The judge did not answer this question.")
+        else asked.outcome(None, None, "The judge did not answer this question.")
         for asked in questions
     ]
 
