@@ -57,8 +57,8 @@ def bank_key(
 
 def draw_reference(original: Original) -> Capture | None:
     """The case's reference page in the case's window, if it has one."""
-    reference = original.reference
-    return reference and browser.draw(reference, original.viewport, original.outside(), quick=True)
+    page = original.reference
+    return browser.draw(page, original.viewport, original.outside(), quick=True) if page else None
 
 
 def ground(
@@ -72,7 +72,7 @@ def ground(
         if models is None or not models.has("grounding"):
             raise VhsiteError("Truth from a model needs a model profile named 'grounding'.")
         return ground_with_model(original.png, models)
-    pixels, notes = original.pixels, []
+    pixels, notes = original.pixels, list[str]()
     try:
         if truth in ("auto", "dom") and (drawn := drawn or draw_reference(original)):
             return _bank("dom", pixels, dom_lines(drawn, pixels), notes)

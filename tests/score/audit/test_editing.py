@@ -142,12 +142,9 @@ def test_a_look_that_is_smeared_is_a_backdrop_too():
 
 
 def test_the_paper_between_short_rules_is_no_backdrop():
-    wide = Source.drawn(
-        HEAD + each('<p style="padding:17px 0 17px 150px;border-bottom:1px solid #999">Boats to {t}</p>')
-    )
-    result = wide.audit(
-        captured(HEAD + each('<p style="margin:0 150px;padding:17px 0;border-bottom:1px solid #999">Boats to {t}</p>'))
-    )
+    cards = each('<p style="margin:8px 60px;padding:14px 60px;border:1px solid #ccc">Boats to {t}</p>')
+    rows = each('<p style="margin:0 120px;padding:19px 0;border-bottom:1px solid #eee">Boats to {t}</p>')
+    result = Source.drawn(HEAD + cards).audit(captured(HEAD + rows))
     assert (result.verdict, result.backdrop_share, result.painted) == ("clean", 0, frozenset())
 
 
