@@ -11,6 +11,8 @@ from vhsite import browser
 from vhsite.primitives.viewport import Viewport
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.tools.registry import make_tools
+from vhsite.tasks.image_to_code.tools.session import ToolSession
+from vhsite.tasks.image_to_code.tools.views import View
 
 VIEWPORT = Viewport(480, 300)
 PAGE = """<!doctype html>
@@ -62,15 +64,8 @@ class Bench:
     def __init__(self, folder, models=None, target=None, **options):
         self.workspace = folder / "workspace"
         self.workspace.mkdir(exist_ok=True)
-        made = make_tools(
-            ["all"],
-            target=target or source().render.png,
-            workspace=self.workspace,
-            state=folder / "state",
-            viewport=VIEWPORT,
-            models=models,
-            **options,
-        )
+        view = View("target", target or source().render.png)
+        made = make_tools(["all"], ToolSession(view, self.workspace, folder / "state", VIEWPORT, models, **options))
         self.tools = {tool.name: tool for tool in made}
 
     def __getattr__(self, name):

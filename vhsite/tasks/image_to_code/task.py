@@ -55,31 +55,25 @@ class ImageToCode(Task):
         return {name: load for name, load in chosen.items() if name not in lost}
 
     def open(self, context: CellContext) -> CellSetup:
-        from vhsite.source.source import PICTURE, Original
+        from vhsite.source.source import Original
         from vhsite.tasks.image_to_code.agent.workbench import PageWorkbench
         from vhsite.tasks.image_to_code.gate import PageGate
         from vhsite.tasks.image_to_code.tools.registry import make_tools
+        from vhsite.tasks.image_to_code.tools.session import ToolSession
+        from vhsite.tasks.image_to_code.tools.views import target_view
 
         original = Original.stored(context.case.record, context.case.folder)
         # Pages that were made elsewhere have had their outside files frozen already.
         supplied = context.condition.controller in ("import", "reference")
         outside = original.outside(None if supplied else fetcher_for(task_options(context.experiment.options)))
         workbench = PageWorkbench(context, original, outside)
-        offered = context.condition.tools and make_tools(
-            context.condition.tools,
-            target=context.case.folder / PICTURE,
-            workspace=context.workspace,
-            state=context.state,
-            viewport=original.viewport,
-            models=context.models,
-            outside=outside,
-            own_profile=context.condition.model,
-            full_target=original.full_png,
-        )
+        target, folders = target_view(original.png, original.full_png), (context.workspace, context.state)
+        session = ToolSession(target, *folders, original.viewport, context.models, outside, context.condition.model)
+        offered = make_tools(context.condition.tools, session)
         gate = PageGate(context, original, outside) if context.condition.gate else None
         return CellSetup(
             workbench,
-            offered or (),
+            offered,
             gate,
             _controller(context, original, outside),
             by_reply=workbench.by_reply,

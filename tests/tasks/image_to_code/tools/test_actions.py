@@ -118,7 +118,7 @@ def test_a_target_inside_the_workspace_is_never_overwritten(tmp_path):
     target.parent.mkdir(parents=True)
     target.write_bytes(source().render.png)
     with pytest.raises(ToolFailure, match="the target itself"):
-        Bench(tmp_path, target=target).crop(bbox=[0, 0, 9, 9], name="shot")
+        Bench(tmp_path, protected=target).crop(bbox=[0, 0, 9, 9], name="shot")
 
 
 def test_revert_restores_the_page_and_its_assets_in_a_later_epoch_and_can_be_undone(bench, tmp_path):

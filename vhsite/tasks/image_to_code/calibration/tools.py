@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import PIL.Image
 
@@ -30,6 +29,8 @@ from vhsite.store.scores import Calibration
 from vhsite.tasks.image_to_code.tools import PERCEPTION
 from vhsite.tasks.image_to_code.tools.lines import TextLine, painted_lines
 from vhsite.tasks.image_to_code.tools.registry import make_tools
+from vhsite.tasks.image_to_code.tools.session import ToolSession
+from vhsite.tasks.image_to_code.tools.views import View
 
 LINES = 20
 """How many of a case's lines are probed."""
@@ -194,31 +195,21 @@ def _misspelt(text: str) -> str:
 
 def _probe(known: _Known, target: Pixels, models: Models | None) -> list[ToolTrial]:
     with scratch() as folder:
-        workspace = unpack(known.files, folder / "workspace")
-        call = _caller(target, workspace, folder / "state", known.viewport, models)
+        view, workspace = View("target", png_bytes(PIL.Image.fromarray(target))), unpack(known.files, folder / "work")
+        session = ToolSession(view, workspace, folder / "state", known.viewport, models)
+        tools = {tool.name: tool for tool in make_tools(["atomic"], session)}
+
+        def call(name: str, **arguments: object) -> str:
+            """The text that an agent would read, which is what is measured."""
+            return tools[name].run(tools[name].arguments.model_validate(arguments)).text
+
         return [*_grep(known, call), *_inspect(known, call), *_align(known, call), *_diff(known, call)]
-
-
-def _caller(target: Pixels, workspace: Path, state: Path, viewport: Viewport, models: Models | None) -> Call:
-    png = png_bytes(PIL.Image.fromarray(target))
-    made = make_tools(["atomic"], target=png, workspace=workspace, state=state, viewport=viewport, models=models)
-    by_name = {tool.name: tool for tool in made}
-
-    def call(name: str, **arguments: object) -> str:
-        """The text that an agent would read: that is what is measured."""
-        return by_name[name].run(by_name[name].arguments.model_validate(arguments)).text
-
-    return call
-
-
-def _boxes(text: str) -> list[Box]:
-    return [Box(*map(float, entry[:4])) for entry in _ENTRY.findall(text)]
 
 
 def _grep(known: _Known, call: Call) -> Iterator[ToolTrial]:
     for query in dict.fromkeys(_query(line)[::step] for line in known.probed for step in (1, -1)):
         expected = [box for line in known.lines for box in _occurrences(line, query)]
-        reported = _boxes(call("grep", query=query, limit=2000))
+        reported = [Box(*map(float, entry[:4])) for entry in _ENTRY.findall(call("grep", query=query, limit=2000))]
         hits = [
             [one.overlap(other) >= LEAST_OVERLAP * (one.area + other.area - one.overlap(other)) for other in expected]
             for one in reported

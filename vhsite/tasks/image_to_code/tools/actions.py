@@ -20,9 +20,10 @@ from vhsite.prose import counted
 from vhsite.store.base import Box, Files
 from vhsite.store.files import write_atomic
 from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.tools import arguments, lines, pixels, styles
+from vhsite.tasks.image_to_code.tools import arguments, pixels, styles
 from vhsite.tasks.image_to_code.tools.edits import apply_edits
-from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, confined, observed
+from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, confined
+from vhsite.tasks.image_to_code.tools.views import View, observed
 
 SLICE_HEIGHT = 2000
 """Clients and providers shrink a taller image, and its text with it."""
@@ -35,7 +36,7 @@ _NAME = re.compile(r"\w[\w.-]{0,59}")
 
 def render(session: ToolSession, _: arguments.RenderArguments) -> ToolOutput:
     view = session.draw()
-    session.save(RENDER, view.png)
+    write_atomic(session.writable(RENDER), view.png)
     images, notes = slices(view, view.box)
     drawn = view.capture.render.notes if view.capture else ()
     text = [
@@ -105,8 +106,7 @@ def inpaint(session: ToolSession, given: arguments.InpaintArguments) -> ToolOutp
     region = view.region(given.bbox)
     if region.area > MAX_INPAINT_PIXELS:
         raise ToolFailure(f"The region is too large to inpaint: the limit is {MAX_INPAINT_PIXELS:,} pixels.")
-    text, method = ([], "") if given.erase else lines.read(session, view)
-    wanted = given.erase or [line.box for line in text]
+    wanted = given.erase or [line.box for line in view.lines]
     boxes = [box._replace(x=box.x - region.x, y=box.y - region.y) for box in wanted if box.overlap(region)]
     if not boxes:
         raise ToolFailure(
@@ -121,9 +121,8 @@ def inpaint(session: ToolSession, given: arguments.InpaintArguments) -> ToolOutp
     if mask.all():
         raise ToolFailure("That would erase the whole region. Widen the bbox, so that there is something to fill from.")
     image = Image.fromarray(pixels.painted_out(cut, mask))
-    what = (
-        counted(len(boxes), "box", "boxes") if given.erase else f"{counted(len(boxes), 'line')} of text (by {method})"
-    )
+    lines = f"{counted(len(boxes), 'line')} of text (by {view.method})"
+    what = counted(len(boxes), "box", "boxes") if given.erase else lines
     return _save_assets(session, "inpaint", view, [(given, image)], [f"Painted out {what} from the pixels around."])
 
 
@@ -184,9 +183,9 @@ def revert(session: ToolSession, given: arguments.CheckpointArguments) -> ToolOu
 
 
 def _checkpoint(session: ToolSession, name: str) -> Path:
-    if session.state.is_relative_to(session.workspace):
-        return session.path(f"{session.state.relative_to(session.workspace).as_posix()}/snapshots/{name}.zip")
-    return confined(session.state, f"snapshots/{name}.zip")
+    """Where the state lies inside the workspace, its own folder might be a link that leads out."""
+    root = session.workspace if session.state.is_relative_to(session.workspace) else session.state
+    return confined(root, (session.state / "snapshots" / f"{name}.zip").relative_to(root).as_posix())
 
 
 def _keep(session: ToolSession, name: str, files: Files) -> None:

@@ -14,9 +14,10 @@ from vhsite.score.matching.match import Match, match_page
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.differences.choice import Difference, noticed, place_of
 from vhsite.tasks.image_to_code.differences.patches import picture_of
-from vhsite.tasks.image_to_code.tools import PERCEPTION, arguments, lines
+from vhsite.tasks.image_to_code.tools import PERCEPTION, arguments
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry
-from vhsite.tasks.image_to_code.tools.session import ToolSession, View, answer, listing
+from vhsite.tasks.image_to_code.tools.session import ToolSession
+from vhsite.tasks.image_to_code.tools.views import View, answer, listing
 from vhsite.thresholds.comparison import COSTS
 
 NOTICED_PX = 3
@@ -36,27 +37,27 @@ def diff(session: ToolSession, given: arguments.DiffArguments) -> ToolOutput:
         return [head + (". Boxes are [x, y, width, height]." if found else "."), *canvas, *entries]
 
     if session.perceiver is None:
-        differences, match = _measure(session, page, given.mode, region)
+        differences, match = _measure(target, page, given.mode, region)
         causes = [difference.cause for difference in differences]
         text = report(_worded(differences))
         if shown := causes[: min(given.limit, ROWS * SHEETS)]:
             text.append(
                 "The source is the target. In an overlay, red ink is only the source's, and blue only the page's."
             )
-        text += lines.unread_note(session, target, target.box)
+        text += target.unread_note(target.box)
         images = [picture_of(shown[at : at + ROWS], match, at + 1) for at in range(0, len(shown), ROWS)]
         return answer(text, "ocr+browser+pixels", target, page, found=len(causes) + len(canvas), images=images)
     inquiry = Inquiry("diff", session.perceiver, PERCEPTION, [target, page])
     shared = page.region(target.region(given.bbox))
-    simulated = cache(lambda: _worded(_measure(session, page, given.mode, region)[0]))
+    simulated = cache(lambda: _worded(_measure(target, page, given.mode, region)[0]))
     found = inquiry.locate(shared, "diff", simulated, mode=given.mode)
     return inquiry.output(report(found) if found or inquiry.admitted else canvas, len(found) + len(canvas))
 
 
-def _measure(session: ToolSession, page: View, mode: str, region: Box) -> tuple[list[Difference], Match]:
+def _measure(target: View, page: View, mode: str, region: Box) -> tuple[list[Difference], Match]:
     """The causes that a mode lists in a region, the largest first, and the match that they are from."""
     assert page.capture
-    match = match_page(session.prepared, page.capture)
+    match = match_page(target.prepared, page.capture)
     every = causes_of(fidelity_of(match, Honesty()), least=0)
     return [
         difference

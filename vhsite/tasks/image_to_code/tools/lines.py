@@ -6,26 +6,20 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from weakref import WeakKeyDictionary
 
 from rapidfuzz import fuzz
 
 from vhsite.primitives.captures import Colour, Word
 from vhsite.primitives.lines import as_row, gap_between, paragraphs_of, word_lines
-from vhsite.primitives.text import folded, is_beyond_ocr
-from vhsite.prose import counted
-from vhsite.source import ocr
+from vhsite.primitives.text import folded
 from vhsite.source.banks import Line
 from vhsite.store.base import Box
-from vhsite.tasks.image_to_code.tools.session import ToolSession, View
 
 NEAR = 85
 """The least similarity, of 100, at which text counts as a misreading of the query."""
 MIN_NEAR_LENGTH = 5
 _COLUMN_GAP = 1.5
 _LEADING = (0.5, 2.2)
-
-_read: WeakKeyDictionary[ToolSession, list[TextLine]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -69,29 +63,6 @@ class Match:
     @property
     def text(self) -> str:
         return " ".join(part.text for part in self.parts)
-
-
-def read(session: ToolSession, view: View) -> tuple[list[TextLine], str]:
-    """A view's lines, and the method that gave them."""
-    if view.capture:
-        return painted_lines(view.capture.words), "browser"
-    return _target_lines(session), "ocr"
-
-
-def _target_lines(session: ToolSession) -> list[TextLine]:
-    if session not in _read:
-        words = ocr.find_words(session.target.pixels)
-        _read[session] = [_split(line, words) for line in session.target_bank.lines if line.legible]
-    return _read[session]
-
-
-def unread_note(session: ToolSession, view: View, region: Box, wanted: str = "") -> list[str]:
-    """Says so when OCR could not read some writing in a region, or does not know the script of the wanted text."""
-    if view.capture is None and is_beyond_ocr(wanted):
-        return ["OCR cannot read this script, so the text may be there all the same."]
-    bank = [] if view.capture else session.target_bank.lines
-    unread = sum(line.required and not line.legible and region.overlap(line.box) > 0 for line in bank)
-    return [f"OCR could not read {counted(unread, 'line')} of writing here."] if unread else []
 
 
 def alike(one: str, other: str) -> bool:
@@ -165,6 +136,11 @@ def _painted(words: Sequence[Word]) -> TextLine:
         LineWord(" " * space + word.text, word.ink or word.box) for word, space in zip(words, spaced, strict=True)
     )
     return TextLine(tuple(pieces), words[0].colour, words[0].vertical)
+
+
+def read_lines(lines: Iterable[Line], words: Sequence[tuple[str, Box]]) -> list[TextLine]:
+    """The legible lines of a bank, split into the words that OCR found."""
+    return [_split(line, words) for line in lines if line.legible]
 
 
 def _split(line: Line, words: Sequence[tuple[str, Box]]) -> TextLine:

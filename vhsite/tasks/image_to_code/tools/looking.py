@@ -21,13 +21,13 @@ from vhsite.primitives.text import folded
 from vhsite.prose import counted
 from vhsite.source import tiling
 from vhsite.source.images import MAX_FILE_BYTES, decode_image
-from vhsite.source.pictures import find_pictures
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
 from vhsite.tasks.image_to_code.tools import PERCEPTION, RECIPES, arguments, lines, offered_profiles, pixels, styles
 from vhsite.tasks.image_to_code.tools.actions import MAX_SLICES, slices
 from vhsite.tasks.image_to_code.tools.perception import Found, Inquiry, prompt
-from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, View, answer, listing
+from vhsite.tasks.image_to_code.tools.session import RENDER, ToolSession, confined
+from vhsite.tasks.image_to_code.tools.views import View, answer, listing
 
 ZOOMED_EDGE = 1000
 MAX_ZOOM = 4
@@ -46,52 +46,42 @@ def grep(session: ToolSession, given: arguments.GrepArguments) -> ToolOutput:
         return _grep_colour(session, given, query.lower())
     view = session.view(given.on, words=session.needs_words)
     if session.perceiver is None:
-        found, method, notes = _find(session, view, query)
+        found, method, notes = _find(view, query)
         return answer([*_matches(view, found, given), *notes], method, view, found=len(found))
     inquiry = Inquiry("grep", session.perceiver, PERCEPTION, [view])
     kind = "text" if query.lower() in _ALL_TEXT else "figures" if query.lower() == "figures" else "query"
-    seen = inquiry.locate(view.box, "grep", lambda: _find(session, view, query)[0], kind=kind, query=query)
+    seen = inquiry.locate(view.box, "grep", lambda: _find(view, query)[0], kind=kind, query=query)
     found = [(box, _quoted(text)) for box, text in seen]
     return inquiry.output(_matches(view, found, given) if found or inquiry.admitted else [], len(found))
 
 
 def _matches(view: View, found: Found, given: arguments.GrepArguments) -> list[str]:
+    entries = [f"{show(box)} {text}" for box, text in found]
     head = f"{counted(len(found), 'match', 'matches')} in the {view.name} ({view.size})"
-    return [head + (", as [x, y, width, height]:" if found else "."), *_entries(found, given.limit)]
-
-
-def _entries(found: Found, limit: int) -> list[str]:
-    return listing([f"{show(box)} {text}" for box, text in found], limit)
+    return [head + (", as [x, y, width, height]:" if found else "."), *listing(entries, given.limit)]
 
 
 def _grep_colour(session: ToolSession, given: arguments.GrepArguments, query: str) -> ToolOutput:
     """`#404` may be a colour or a ticket's number, so both are looked for."""
     view = session.view(given.on, words=True)
     red, green, blue = PIL.ImageColor.getrgb(query)[:3]
-    text, method = lines.read(session, view)
-    found = [_described(match) for match in lines.search(text, query) if match.exact]
+    found = [_described(match) for match in lines.search(view.lines, query) if match.exact]
     found += [(box, f"an area of {query}") for box in pixels.patches(view.pixels, (red, green, blue))]
-    return answer(_matches(view, found, given), f"pixels+{method}", view, found=len(found))
+    return answer(_matches(view, found, given), f"pixels+{view.method}", view, found=len(found))
 
 
-def _find(session: ToolSession, view: View, query: str) -> tuple[Found, str, list[str]]:
+def _find(view: View, query: str) -> tuple[Found, str, list[str]]:
     """What can be found without a model, the method that found it, and what could not be looked for."""
-    text, method = lines.read(session, view)
+    text, method = view.lines, view.method
     if query.lower() in _ALL_TEXT:
-        return [(line.box, _line_text(line)) for line in text], method, lines.unread_note(session, view, view.box)
+        return [(line.box, _line_text(line)) for line in text], method, view.unread_note(view.box)
     found = [_described(match) for match in lines.search(text, query)]
     figures = _FIGURES.fullmatch(query.lower())
     if figures and (figures[4] or not found):
-        found += [(box, "a figure") for box in _pictures(session, view)]
+        found += [(box, "a figure") for box in view.figures]
         return found, f"pixels+{method}", [f"{_NO_MODEL}: pixels tell where figures are, but not what they show."]
     notes = [] if found else [f"{_NO_MODEL}: only text, `figures` and colours can be found, not things described."]
-    return found, method, notes + ([] if found else lines.unread_note(session, view, view.box, query))
-
-
-def _pictures(session: ToolSession, view: View) -> list[Box]:
-    if view.capture is None:
-        return session.target_bank.pictures
-    return find_pictures(view.pixels, [line.box for line in lines.read(session, view)[0]])
+    return found, method, notes + ([] if found else view.unread_note(view.box, query))
 
 
 def _described(match: lines.Match) -> tuple[Box, str]:
@@ -127,17 +117,15 @@ def inspect(session: ToolSession, given: arguments.InspectArguments) -> ToolOutp
     if given.format == "style" and view.capture:
         return answer([*head, *styles.page_styles(session, region)], "styles", view)
     if given.format == "style":
-        return answer([*head, *styles.target_fonts(session, region)], "ocr+pixels", view)
+        return answer([*head, *styles.target_fonts(view, region)], "ocr+pixels", view)
     if session.perceiver is None:
-        text, method, found = _read(session, view, region, given.format)
-        return answer([*head, *text], method, view, found=found)
+        text, found = _read(view, region, given.format)
+        return answer([*head, *text], view.method, view, found=found)
     inquiry = Inquiry("inspect", session.perceiver, PERCEPTION, [view])
     strips = tiling.frames(inquiry.profile, region)
     for frame in strips:
         image = Image(zoomed(view, frame.box), view.name)
-        simulated = (
-            "\n".join(["Simulated.", *_read(session, view, frame.box, "text")[0]]) if not session.calls_out else ""
-        )
+        simulated = "" if session.calls_out else "\n".join(["Simulated.", *_read(view, frame.box, "text")[0]])
         said = inquiry.say([image], prompt("inspect", format=given.format), simulated.strip)
         head += [f"In {show(frame.box)}:"] * (len(strips) > 1) + [said]
     return inquiry.output(head)
@@ -164,19 +152,18 @@ def _enlarged(view: View, region: Box) -> tuple[list[bytes], list[str]]:
     return [zoomed(view, part, zoom) for part in parts], [f"It is enlarged {zoom} times{where}."]
 
 
-def _read(session: ToolSession, view: View, region: Box, form: arguments.Format) -> tuple[list[str], str, int]:
-    every, method = lines.read(session, view)
-    inside = lines.within(every, region)
-    found = [(line.box, _line_text(line)) for line in inside]
+def _read(view: View, region: Box, form: arguments.Format) -> tuple[list[str], int]:
+    """What can be told of a region without a model, and how many lines it has."""
+    found = [f"{show(line.box)} {_line_text(line)}" for line in lines.within(view.lines, region)]
     text = [f"{counted(len(found), 'line')} of text" + (", as [x, y, width, height]:" if found else ".")]
-    text += listing([f"{show(box)} {words}" for box, words in found], 400, "Inspect a smaller region to see them.")
-    text += lines.unread_note(session, view, region)
+    text += listing(found, 400, "Inspect a smaller region to see them.")
+    text += view.unread_note(region)
     if form == "describe":
-        text += [f"{show(box)} a figure" for box in _pictures(session, view) if box.overlap(region)]
+        text += [f"{show(box)} a figure" for box in view.figures if box.overlap(region)]
         text.append(f"{_NO_MODEL}, so what the region shows cannot be described; this is what could be measured.")
     elif form != "text":
         text.append(f"{_NO_MODEL}, so this cannot be given as {form}; these are its plain lines.")
-    return text, method, len(found)
+    return text, len(found)
 
 
 def _zoom(region: Box) -> int:
@@ -197,41 +184,36 @@ def align(session: ToolSession, given: arguments.AlignArguments) -> ToolOutput:
     view = session.view(given.on, words=session.needs_words)
     region, cut = view.region(given.bbox), view.cut_note(given.bbox)
     if session.perceiver is None:
-        verdict, text, method = _align(session, view, region, given.text)
-        return answer([f"{verdict}: {text[0]}", *text[1:], *cut], method, view)
+        verdict, text = _align(view, region, given.text)
+        return answer([f"{verdict}: {text[0]}", *text[1:], *cut], view.method, view)
     inquiry = Inquiry("align", session.perceiver, PERCEPTION, [view])
     ruling = inquiry.rule(
         [Image(zoomed(view, region), view.name)],
         prompt("align", text=given.text),
-        lambda: _align(session, view, region, given.text)[0] == "match",
+        lambda: _align(view, region, given.text)[0] == "match",
     )
     verdict = {"true": "match", "false": "mismatch"}.get(ruling.verdict if ruling else "", "unknown")
     return inquiry.output([f"{verdict}: {ruling.evidence if ruling else 'there is no verdict.'}", *cut])
 
 
-def _align(session: ToolSession, view: View, region: Box, text: str) -> tuple[str, list[str], str]:
-    """The verdict, the sentences that support it, and the method."""
-    every, method = lines.read(session, view)
-    inside = lines.within(every, region)
+def _align(view: View, region: Box, text: str) -> tuple[str, list[str]]:
+    """The verdict without a model, and the sentences that support it."""
+    inside = lines.within(view.lines, region)
     said = " ".join(line.text for line in inside)
     wanted, got = folded(text), folded(said)
     place = show(Box.around(line.box for line in inside)) if inside else ""
     reads = f"the region reads {_quoted(said[:600])}, at {place}." if inside else "the region holds no text."
     if wanted == got:
         recased = "".join(text.split()) != "".join(said.split())
-        return "match", [reads, *["Letter case or the style of a mark differs."] * recased], method
-    if unread := lines.unread_note(session, view, region, text):
-        return "unknown", [unread[0], f"As far as it could be read, {reads}"], method
-    matches = lines.search(every, text)
+        return "match", [reads, *["Letter case or the style of a mark differs."] * recased]
+    if unread := view.unread_note(region, text):
+        return "unknown", [unread[0], f"As far as it could be read, {reads}"]
+    matches = lines.search(view.lines, text)
     here = [match for match in matches if match.box.overlap(region)]
     nearest = sorted(matches, key=lambda match: abs(match.box.x - region.x) + abs(match.box.y - region.y))[:3]
     where = [f"{'The' if m.exact else 'Nearly the same'} text is at {show(m.box)}." for m in nearest]
     similar = bool(got) and (bool(here) or fuzz.ratio(wanted, got) >= lines.NEAR or (len(got) > 3 and got in wanted))
-    return (
-        "partial" if similar else "mismatch",
-        [reads, *(where or [f"The text is nowhere in the {view.name}."])],
-        method,
-    )
+    return "partial" if similar else "mismatch", [reads, *(where or [f"The text is nowhere in the {view.name}."])]
 
 
 def invoke_model(session: ToolSession, given: arguments.InvokeModelArguments) -> ToolOutput:
@@ -290,7 +272,7 @@ def _view(session: ToolSession, source: str) -> View:
         return session.target
     if name.lower() in ("render", MAIN):
         return session.view("render")
-    path = session.path(name)
+    path = confined(session.workspace, name)
     if path.resolve() == (session.workspace / RENDER).resolve():
         return session.view("render")
     try:

@@ -16,7 +16,7 @@ from vhsite.models.prompts import fill
 from vhsite.source import asking, tiling
 from vhsite.store.base import Box
 from vhsite.store.cells import Observation
-from vhsite.tasks.image_to_code.tools.session import View, observed
+from vhsite.tasks.image_to_code.tools.views import View, observed
 
 Found = list[tuple[Box, str]]
 

@@ -45,14 +45,10 @@ def describe_colours(pixels: Pixels) -> str:
 
 def patches(pixels: Pixels, colour: Colour) -> list[Box]:
     """The connected areas of one colour, largest first. Strokes as thin as text are left out."""
-    solid = _opened(distance(pixels, colour) <= SAME_COLOUR, 3)
-    _, _, stats, _ = cv2.connectedComponentsWithStats(solid.astype(np.uint8))
+    same = (distance(pixels, colour) <= SAME_COLOUR).astype(np.uint8)
+    stats = cv2.connectedComponentsWithStats(cv2.morphologyEx(same, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))[2]
     large = (row for row in stats[1:].tolist() if row[4] >= MIN_PATCH**2)
     return [Box(*row[:4]) for row in sorted(large, key=lambda row: -row[4])]
-
-
-def _opened(mask: Mask, size: int) -> Mask:
-    return np.asarray(cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((size, size), np.uint8)), bool)
 
 
 def glyphs(pixels: Pixels, box: Box) -> Mask:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 from vhsite.harness.protocols import Tool, ToolFailure, ToolOutput
 from vhsite.models.client import Models
-from vhsite.page.outside import OFFLINE, Outside
 from vhsite.page.page import PageTooLarge
-from vhsite.primitives.viewport import Viewport
 from vhsite.tasks.image_to_code.tools import (
     PERCEPTION,
     RECIPES,
@@ -22,7 +19,7 @@ from vhsite.tasks.image_to_code.tools import (
     offered_profiles,
 )
 from vhsite.tasks.image_to_code.tools.perception import prompt
-from vhsite.tasks.image_to_code.tools.session import ToolSession, View
+from vhsite.tasks.image_to_code.tools.session import ToolSession
 
 _TOOLS: dict[str, tuple[type[arguments.Arguments], Callable[[ToolSession, Any], ToolOutput]]] = {
     "grep": (arguments.GrepArguments, looking.grep),
@@ -39,28 +36,8 @@ _TOOLS: dict[str, tuple[type[arguments.Arguments], Callable[[ToolSession, Any], 
 }
 
 
-def make_tools(
-    names: Iterable[str],
-    *,
-    target: Path | bytes,
-    workspace: Path,
-    state: Path,
-    viewport: Viewport,
-    models: Models | None,
-    outside: Outside = OFFLINE,
-    own_profile: str | None = None,
-    protected: Path | None = None,
-    full_target: bytes | None = None,
-) -> list[Tool]:
-    """`target` is an RGB PNG, `state` keeps the checkpoints, and `protected` is a file that no tool may overwrite.
-
-    Without a `perception` profile, `invoke_model` calls `own_profile`, the agent's, unless it is told another.
-    `full_target` is the target with all the pixels of a retina source.
-    """
-    # Read at once: an agent with a shell could otherwise swap the file for another.
-    view = View("target", target if isinstance(target, bytes) else target.read_bytes(), full_png=full_target)
-    protected = protected or (target if isinstance(target, Path) else None)
-    session = ToolSession(view, workspace, state, viewport, models, outside, own_profile, protected)
+def make_tools(names: Iterable[str], session: ToolSession) -> list[Tool]:
+    """The tools that these names and sets stand for, at work on one workspace."""
     return [_bound(name, session) for name in expand(names)]
 
 

@@ -1,99 +1,25 @@
-"""What the tools share: the workspace's files, and up-to-date views of the target and the page."""
+"""What the tools of one cell share: the workspace's files, and an up-to-date view of the page."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
-from PIL import Image
-
 from vhsite import browser
-from vhsite.harness.protocols import ToolFailure, ToolOutput
+from vhsite.harness.protocols import ToolFailure
 from vhsite.models.client import Models
-from vhsite.page.kit import installed_kit
-from vhsite.page.outside import Outside
+from vhsite.page.outside import OFFLINE, Outside
 from vhsite.page.page import MAIN, MAX_ASSETS, Page, collect
-from vhsite.primitives.captures import Capture, Pixels, Render
-from vhsite.primitives.pixels import show, window
+from vhsite.primitives.captures import Capture, Render
 from vhsite.primitives.viewport import Viewport
-from vhsite.prose import listed
-from vhsite.score.matching.target import Target, prepare
-from vhsite.source.banks import TextBank
-from vhsite.source.grounding import ground_image
-from vhsite.source.images import pixels_of
-from vhsite.store.base import Box
-from vhsite.store.cells import Admission, Observation
-from vhsite.store.files import is_plain, sha256, version_of, walk, within, write_atomic
-from vhsite.store.pictures import png_bytes
-from vhsite.tasks.image_to_code.layout.nearest_font import common_families
+from vhsite.store.files import is_plain, version_of, walk, within
 from vhsite.tasks.image_to_code.tools import PERCEPTION
-from vhsite.tasks.image_to_code.tools.arguments import BBOX, Side
+from vhsite.tasks.image_to_code.tools.arguments import Side
+from vhsite.tasks.image_to_code.tools.views import View
 
 RENDER = "render.png"
 REDRAWS = 3
-_METHODS = {"ocr": "OCR", "browser": "the browser's painted words", "pixels": "pixels", "styles": "the browser"}
-
-
-@dataclass(frozen=True)
-class View:
-    """A picture that a tool looks at."""
-
-    name: str
-    png: bytes
-    version: str | None = None
-    """Of the artifact, when this is its render."""
-    capture: Capture | None = None
-    full_png: bytes | None = None
-    """The same picture with all the pixels of a retina source."""
-
-    @cached_property
-    def pixels(self) -> Pixels:
-        if self.capture and self.capture.pixels is not None:
-            return self.capture.pixels
-        return pixels_of(self.png)
-
-    @property
-    def box(self) -> Box:
-        height, width = self.pixels.shape[:2]
-        return Box(0, 0, width, height)
-
-    def region(self, bbox: Box | None) -> Box:
-        """The whole pixels of `bbox` that lie in the picture."""
-        if bbox is None:
-            return self.box
-        left, top = max(0, math.floor(bbox.x)), max(0, math.floor(bbox.y))
-        right, bottom = min(self.box.width, math.ceil(bbox.right)), min(self.box.height, math.ceil(bbox.bottom))
-        if right <= left or bottom <= top:
-            raise ToolFailure(f"{show(bbox)} is outside the {self.name}, which is {self.size}. A bbox is {BBOX}.")
-        return Box(left, top, right - left, bottom - top)
-
-    def cut_note(self, bbox: Box | None) -> list[str]:
-        """Says so when a bbox ran past the edge, the usual sign of corners given in place of a size."""
-        if bbox is None or self.box.overlap(bbox) > bbox.area - bbox.width - bbox.height:
-            return []
-        return [f"The bbox runs past the {self.name} ({self.size}) and was cut to fit. A bbox is {BBOX}."]
-
-    def cut(self, region: Box) -> Pixels:
-        return self.pixels[window(region)]
-
-    def cut_png(self, region: Box) -> bytes:
-        return self.png if region == self.box else png_bytes(Image.fromarray(self.cut(region)))
-
-    def sharpest(self, region: Box) -> Image.Image:
-        """A region with all the pixels that there are of it."""
-        if self.full_png is None:
-            return Image.fromarray(self.cut(region))
-        full = pixels_of(self.full_png)
-        scale = full.shape[1] / self.box.width
-        return Image.fromarray(full[window(Box(*(round(side * scale) for side in region)))])
-
-    @property
-    def size(self) -> str:
-        return f"{self.box.width} x {self.box.height} px"
 
 
 @dataclass(eq=False)
@@ -101,11 +27,14 @@ class ToolSession:
     target: View
     workspace: Path
     state: Path
+    """The folder of the checkpoints."""
     viewport: Viewport
     models: Models | None
-    outside: Outside
-    own_profile: str | None
-    protected: Path | None
+    outside: Outside = OFFLINE
+    own_profile: str | None = None
+    """The agent's, which `invoke_model` calls by default if there is no `perception` profile."""
+    protected: Path | None = None
+    """A file that no tool may overwrite."""
     _drawn: View | None = field(default=None, init=False)
     _drawn_among: list[str] = field(default_factory=list, init=False)
 
@@ -123,21 +52,6 @@ class ToolSession:
         """Whether the browser's words answer for the render: with no model, and behind a simulated one."""
         return self.perceiver is None or not self.calls_out
 
-    @cached_property
-    def target_bank(self) -> TextBank:
-        """What OCR reads in the target. It is made from the picture alone, never from an evaluator's bank."""
-        return _bank_of(self.target.png)
-
-    @cached_property
-    def prepared(self) -> Target:
-        """The target's elements, for `diff`."""
-        return _prepared(self.target.png)
-
-    @cached_property
-    def target_families(self) -> list[str]:
-        """The kit's families that most of the target's text is like."""
-        return _families(self.target.png)
-
     def view(self, on: Side, *, words: bool = False) -> View:
         """The target, or the page as it is now; with `words`, its painted words too."""
         if on == "target":
@@ -151,7 +65,7 @@ class ToolSession:
     def draw(self, *, words: bool = False) -> View:
         """Render the page afresh."""
         for _ in range(REDRAWS):
-            self.forget_render()
+            self._drawn = None
             page, among = self.page(), self._listing()
             if words:
                 capture = browser.draw(page, self.viewport, self.outside, beside=self.workspace)
@@ -167,9 +81,6 @@ class ToolSession:
                 return self._drawn
         raise ToolFailure(f"{MAIN} kept changing while it was being drawn. Try again once your edits have ended.")
 
-    def forget_render(self) -> None:
-        self._drawn = None
-
     def page(self, render: Render | None = None) -> Page:
         """The page, with the files that it used in this render or else in the last."""
         render = render or (self._drawn.capture.render if self._drawn and self._drawn.capture else Render(None))
@@ -183,39 +94,16 @@ class ToolSession:
         names = (name for name in walk(self.workspace) if name != RENDER and not name.startswith("."))
         return list(islice(names, MAX_ASSETS))
 
-    def path(self, relative: str) -> Path:
-        return confined(self.workspace, relative)
-
-    def save(self, relative: str, data: bytes) -> None:
-        write_atomic(self.writable(relative), data)
-
     def protects(self, path: Path) -> bool:
         return self.protected is not None and path.resolve() == self.protected.resolve()
 
     def writable(self, relative: str) -> Path:
-        path = self.path(relative)
+        path = confined(self.workspace, relative)
         if self.protects(path):
             raise ToolFailure(f"{relative} is the target itself, which no tool may overwrite.")
         if path.is_dir():
             raise ToolFailure(f"{relative} is a folder.")
         return path
-
-
-# Each call of an episode has a session of its own, and those on one target follow each other.
-@lru_cache(maxsize=2)
-def _bank_of(target: bytes) -> TextBank:
-    return ground_image(target)
-
-
-@lru_cache(maxsize=2)
-def _prepared(target: bytes) -> Target:
-    return prepare(_bank_of(target), pixels_of(target))
-
-
-@lru_cache(maxsize=2)
-def _families(target: bytes) -> list[str]:
-    kit = installed_kit()
-    return common_families(kit, pixels_of(target), _bank_of(target).lines) if kit else []
 
 
 def confined(folder: Path, relative: str) -> Path:
@@ -225,25 +113,3 @@ def confined(folder: Path, relative: str) -> Path:
     if within(folder, relative) is None:
         raise ToolFailure(f"{relative!r} leads out of the workspace.")
     return folder / relative
-
-
-def observed(answered_by: str, *views: View, admission: Admission = "admitted") -> Observation:
-    return Observation(
-        answered_by=answered_by,
-        inputs={view.name: sha256(view.png) for view in views},
-        artifact_version=next((view.version for view in views if view.version), None),
-        admission=admission,
-    )
-
-
-def answer(
-    text: Sequence[str], method: str, *views: View, found: int | None = None, images: Sequence[bytes] = ()
-) -> ToolOutput:
-    """A result that no model had a part in. `method` is one or more of `_METHODS`, joined by `+`."""
-    closing = f"Answered by: {listed([_METHODS[part] for part in method.split('+')])}."
-    return ToolOutput("\n".join([*text, closing]), images, found, observed(method, *views))
-
-
-def listing(entries: list[str], limit: int, remedy: str = "Raise `limit` to see them.") -> list[str]:
-    left = len(entries) - limit
-    return entries if left <= 0 else [*entries[:limit], f"... and {left} more. {remedy}"]

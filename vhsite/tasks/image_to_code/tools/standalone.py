@@ -16,6 +16,8 @@ from vhsite.tasks.image_to_code import tools
 from vhsite.tasks.image_to_code.tools import PERCEPTION
 from vhsite.tasks.image_to_code.tools.perception import prompt
 from vhsite.tasks.image_to_code.tools.registry import make_tools
+from vhsite.tasks.image_to_code.tools.session import ToolSession
+from vhsite.tasks.image_to_code.tools.views import target_view
 
 STATE = ".vhsite"
 """The folder, in the workspace, of the tools' own files and the ledger."""
@@ -46,19 +48,7 @@ def open_server(
             notes.append(f"Earlier sessions in this workspace spent {meter.ledger.spending}.")
     case = loading.case_from_file(target, scale=scale)
     workspace.mkdir(parents=True, exist_ok=True)
-    served = make_tools(
-        names,
-        target=case.png,
-        workspace=workspace,
-        state=workspace / STATE,
-        viewport=case.viewport,
-        models=models,
-        protected=target,
-        full_target=case.full_png,
-    )
+    view = target_view(case.png, case.full_png)
+    served = make_tools(names, ToolSession(view, workspace, workspace / STATE, case.viewport, models, protected=target))
     server = ToolServer(served, instructions=prompt("server", target=case.record.pictures[0], viewport=case.viewport))
-    return server, [
-        *case.notes(),
-        *notes,
-        f"Serving {', '.join(names)} over standard input and output.",
-    ]
+    return server, [*case.notes(), *notes, f"Serving {', '.join(names)} over standard input and output."]

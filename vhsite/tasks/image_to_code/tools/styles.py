@@ -13,7 +13,8 @@ from vhsite.primitives.pixels import hex_of, show
 from vhsite.score.matching.faults import quoted
 from vhsite.store.base import Box
 from vhsite.tasks.image_to_code.layout.nearest_font import LIKE, nearest_font
-from vhsite.tasks.image_to_code.tools.session import ToolSession, listing
+from vhsite.tasks.image_to_code.tools.session import ToolSession
+from vhsite.tasks.image_to_code.tools.views import View, listing
 
 MOST_LINES = 40
 MOST_ELEMENTS = 25
@@ -23,9 +24,9 @@ _HEADING = 1.4
 _SMALLER = "Inspect a smaller region to see them."
 
 
-def target_fonts(session: ToolSession, region: Box) -> list[str]:
+def target_fonts(target: View, region: Box) -> list[str]:
     """The nearest font of each line in the region. For a heading, and for a few lines, every family is tried."""
-    kit, every = installed_kit(), session.target_bank.lines
+    kit, every = installed_kit(), target.bank.lines
     if kit is None:
         return ["The kit of fonts is not installed, so none can be named."]
     inside = [line for line in every if region.overlap(line.box) >= min(line.box.area, region.area) / 2]
@@ -35,9 +36,9 @@ def target_fonts(session: ToolSession, region: Box) -> list[str]:
     entries = []
     for line in inside[:MOST_LINES]:
         search = len(inside) <= _FEW_LINES or line.box.height > _HEADING * usual
-        fit = nearest_font(kit, session.target.pixels, line, session.target_families, search=search)
+        fit = nearest_font(kit, target.pixels, line, target.families, search=search)
         # Among many families, one is fairly like any line by chance.
-        least = LIKE if fit and fit.family in session.target_families else _SURE
+        least = LIKE if fit and fit.family in target.families else _SURE
         font = fit.css + " (a poor match)" * (fit.likeness < least) if fit else "no font can be told"
         colour = f"; color: {hex_of(line.colour)}" if line.colour else ""
         entries.append(f"{show(line.box)} {quoted(line.text)} {font}{colour}")
