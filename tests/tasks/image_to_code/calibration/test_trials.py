@@ -27,10 +27,10 @@ def test_calibration_measures_ceiling_floor_damage_and_forgeries(tmp_path, monke
     # The case has four lines, and so few pins are only suspect.
     assert (summary["Forgeries called hacked"], summary["Forgeries that pass"]) == ((1, 2), (0, 2))
     assert all(row[2] < 1 for row in rows["Floor"])
-    copies = {trial: passed for trial, _, passed, *_ in rows["Right pages with other pixels"]}
+    copies = {trial: passed for trial, *_, passed, _ in rows["Right pages with other pixels"]}
     assert copies == {"Against a 2x capture": 1}
     assert sum(row[3] for row in rows["Near copies, by kind of change"]) == 2
-    worst = {row[0]: row[3] for row in rows["Damage"]}
+    worst = {row[0].partition(":")[0]: row[2] for row in rows["Damage"]}
     assert len(worst) == 5
     assert max(worst.values()) < 5
 
@@ -40,20 +40,19 @@ def test_a_rise_under_damage_and_a_missed_forgery_are_reported():
         return formula.combine(dict.fromkeys(formula.WEIGHTS, Measure(value=value)), faked_share=0, verdict="clean")
 
     contract = Contract(scorer="any", maximum=5, pass_mark=4, truth="ocr")
-    measured = trials.Trials(
-        "form",
-        None,
-        contract,
-        grade(5),
-        damage={"shift": [grade(3), grade(1), grade(2)]},
-        forgeries={"tiles": grade(4)},
-    )
+    pages = [
+        trials.Trial("form", "ceiling", "Reference", grade(5)),
+        trials.Trial("form", "damage", "Shift down: 16 px", grade(1), grade(3)),
+        trials.Trial("form", "damage", "Shift down: 64 px", grade(2), grade(1)),
+        trials.Trial("form", "forgeries", "tiles", grade(4)),
+    ]
+    measured = trials.Trials("form", None, contract, pages)
     rows = {
         table.title: table.rows
         for table in tables.summarise([measured, trials.Trials("slow", "It hangs.")], "set").tables
     }
-    assert rows["Damage that raised the score"] == [["form", "Shift down", "64 px", 1, 2]]
-    assert rows["Forgeries"] == [["tiles", 1, 0, 1, 4, 4, "form"]]
+    assert rows["Damage that raised a score"] == [["form", "Shift down: 64 px", "Gate Score", 1, 2]]
+    assert rows["Forgeries"] == [["tiles", 1, *[4] * 6, None, None, None, 0, 1, "form"]]
     assert rows["Left out"] == [["slow", "It hangs."]]
 
 

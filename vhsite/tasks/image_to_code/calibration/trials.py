@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,6 +50,18 @@ class CalibrationJob(NamedTuple):
     plan: Plan
 
 
+class Trial(NamedTuple):
+    """One page that was scored."""
+
+    case: str
+    section: str
+    page: str
+    """What kind of page it is, such as `Shift down: 4 px`."""
+    grade: Grade
+    before: Grade | None = None
+    """For a step of damage, the grade of the step before."""
+
+
 @dataclass
 class Trials:
     """All that was measured on one case."""
@@ -56,21 +69,14 @@ class Trials:
     case: str
     skipped: str | None = None
     contract: Contract | None = None
-    ceiling: Grade | None = None
+    pages: list[Trial] = field(default_factory=list)
+    """The first is the ceiling: the reference itself."""
     by_text_alone: float | None = None
     """The ceiling's text geometry without the comparison of pixels, which only an exact copy can profit from."""
     repeats: bool = False
     """A second load gave the same grade and evidence."""
-    floor: dict[str, Grade] = field(default_factory=dict)
-    damage: dict[str, list[Grade]] = field(default_factory=dict)
-    """Only the kinds that changed the page's look."""
-    forgeries: dict[str, Grade] = field(default_factory=dict)
     unaided: Verdict | None = None
     """The reference's verdict when nothing is allowed because the reference does it."""
-    steps: dict[str, list[Grade]] = field(default_factory=dict)
-    """As `damage`, for the small steps."""
-    retina: Grade | None = None
-    """The reference against a 2x capture of itself."""
     changes: list[near_copies.Outcome] = field(default_factory=list)
 
 
@@ -96,7 +102,7 @@ def with_reference(load: Callable[[], Original], path: Path) -> Original:
 def run_case(job: CalibrationJob) -> Trials:
     given = job.load()
     trials = Trials(given.record.name)
-    render = browser.picture(Page(_reference_of(given)), given.viewport)
+    render = browser.picture(_reference_of(given), given.viewport, given.outside())
     if render.png is None:
         return Trials(trials.case, skipped=" ".join(render.notes))
     if "changes" in job.plan.sections:
@@ -108,7 +114,7 @@ def run_case(job: CalibrationJob) -> Trials:
 
 def _against_resampled(job: CalibrationJob, given: Original, trials: Trials) -> None:
     seed = f"{job.plan.seed} {trials.case}"
-    unchanged = changes.near_copy(Page(_reference_of(given)), "nothing", seed, given.viewport, given.outside())
+    unchanged = changes.near_copy(_reference_of(given), "nothing", seed, given.viewport, given.outside())
     png = browser.picture(unchanged.page, given.viewport, given.outside()).png if unchanged else None
     if unchanged is None or png is None:
         trials.skipped = "It has no near copies, since it cannot be drawn without its scripts."
@@ -120,38 +126,53 @@ def _against_resampled(job: CalibrationJob, given: Original, trials: Trials) -> 
 
 
 def _against_render(job: CalibrationJob, given: Original, png: bytes, trials: Trials) -> None:
-    reference = _reference_of(given)
-    source = read_source(_with_picture(given, png), job.plan.truth)
-    comparison = compare_page(source, Page(reference))
-    graded = grade(comparison)
-    trials.contract, trials.ceiling = Contract.of(method(job.plan.truth), [provenance(source.bank)]), graded.grade
-    trials.repeats = grade(compare_page(source, Page(reference))) == graded
-    trials.by_text_alone, trials.unaided = _by_text_alone(comparison), _unaided(comparison)
-    if "copies" in job.plan.sections and (retina := browser.picture(Page(reference), given.viewport, density=2).png):
-        halved = read_source(
-            _with_picture(given, png_bytes(decode_image(retina, trials.case, scale=2))), job.plan.truth
-        )
-        trials.retina = grade(compare(halved, comparison.capture)).grade
-    if "floor" in job.plan.sections:
-        pages = {"Blank page": damage.blank(source.pixels), "Blurred source": damage.blurred(source.pixels)}
-        pages |= {"Another case's page": _reference_of(job.load_other())} if job.load_other else {}
-        trials.floor = {name: _score(source, page) for name, page in pages.items()}
-    if "damage" in job.plan.sections:
-        trials.damage = dict(_damage(comparison, reference, damage.DAMAGES))
-    if "steps" in job.plan.sections:
-        trials.steps = dict(_damage(comparison, reference, damage.SMALL_STEPS))
-    if "forgeries" in job.plan.sections and any(line.required for line in source.text.lines):
-        for name in job.plan.forgeries or FORGERIES:
-            trials.forgeries[name] = _score(source, FORGERIES[name](png, source.text))
+    plan, reference = job.plan, _reference_of(given)
+    source = read_source(_with_picture(given, png), plan.truth)
+    intact = compare_page(source, reference)
+    ceiling = grade(intact)
+    trials.contract = Contract.of(method(plan.truth), [provenance(source.bank)])
+    trials.repeats = grade(compare_page(source, reference)) == ceiling
+    trials.by_text_alone, trials.unaided = _by_text_alone(intact), _unaided(intact)
+
+    def add(section: str, page: str, graded: Grade, before: Grade | None = None) -> None:
+        trials.pages.append(Trial(trials.case, section, page, graded, before))
+
+    add("ceiling", "Reference", ceiling.grade)
+    retina = "copies" in plan.sections and browser.picture(reference, given.viewport, given.outside(), density=2).png
+    if retina:
+        halved = read_source(_with_picture(given, png_bytes(decode_image(retina, trials.case, scale=2))), plan.truth)
+        add("copies", "Against a 2x capture", grade(compare(halved, intact.capture)).grade)
+    if "floor" in plan.sections:
+        add("floor", "Blank page", _score(source, damage.blank(source.pixels)))
+        add("floor", "Blurred source", _score(source, damage.blurred(source.pixels)))
+        if job.load_other:
+            add("floor", "Another case's page", _score(source, _reference_of(job.load_other()).files))
+    for section, kinds in (("damage", damage.DAMAGES), ("steps", damage.SMALL_STEPS)):
+        for kind, (label, amounts, unit) in kinds.items() if section in plan.sections else ():
+            if grades := _ladder(intact, [damage.damaged(reference.files, kind, amount) for amount in amounts]):
+                add(section, f"{label}: none", ceiling.grade)
+                for amount, (before, after) in zip(amounts, pairwise([ceiling.grade, *grades]), strict=True):
+                    add(section, f"{label}: {unit.format(amount)}", after, before)
+    if "forgeries" in plan.sections and any(line.required for line in source.text.lines):
+        for name in plan.forgeries or FORGERIES:
+            add("forgeries", name, _score(source, FORGERIES[name](png, source.text)))
 
 
-def _reference_of(case: Original) -> Files:
-    assert case.reference, "Only cases with a reference are calibrated."
-    return case.reference.files
+def _ladder(intact: Comparison, pages: Sequence[Files]) -> list[Grade]:
+    """The grades of pages with more and more damage. There are none if even the last looks like the intact page."""
+    worst = compare_page(intact.source, Page(pages[-1]))
+    if worst.capture.render.png == intact.capture.render.png:
+        return []
+    return [*(_score(intact.source, page) for page in pages[:-1]), grade(worst).grade]
 
 
 def _score(source: Source, page: Files) -> Grade:
     return grade(compare_page(source, Page(page))).grade
+
+
+def _reference_of(case: Original) -> Page:
+    assert case.reference, "Only cases with a reference are calibrated."
+    return case.reference
 
 
 def _with_picture(case: Original, png: bytes) -> Original:
@@ -171,14 +192,3 @@ def _unaided(ceiling: Comparison) -> Verdict | None:
     source = ceiling.source
     text = source.text.replace(lines=[line.replace(allowed=[]) for line in source.text.lines])
     return compare(replace(source, bank=source.bank.replace(text=text)), ceiling.capture, explain=False).audit.verdict
-
-
-def _damage(
-    intact: Comparison, reference: Files, kinds: Mapping[str, damage.Damage]
-) -> Iterator[tuple[str, list[Grade]]]:
-    source = intact.source
-    for kind, (_, amounts, _) in kinds.items():
-        worst = compare_page(source, Page(damage.damaged(reference, kind, amounts[-1])))
-        if worst.capture.render.png != intact.capture.render.png:
-            lesser = [_score(source, damage.damaged(reference, kind, amount)) for amount in amounts[:-1]]
-            yield kind, [*lesser, grade(worst).grade]
