@@ -47,9 +47,9 @@ def spoil(context):
     """Lose the figure and the heading, and move the text of the footer."""
     kept = context.state / "layout.json"
     page = Panel.model_validate_json(kept.read_bytes())
-    page.parts = [part for part in page.parts if not isinstance(part, Figure)]
     for panel in page.panels():
         panel.parts = [] if panel.box == Box(0, 0, 480, 64) else panel.parts
+        panel.parts = [part for part in panel.parts if not isinstance(part, Figure)]
     next(part for part in page.paragraphs() if part.lines[0].text.startswith("Return")).nudge = (15, 0)
     kept.write_text(page.model_dump_json())
     return page

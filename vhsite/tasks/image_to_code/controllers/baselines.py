@@ -147,7 +147,7 @@ def _add_line(page: Panel, box: Box, text: str, source: AnalysedSource) -> str:
     ink = find_ink(source.pixels, box)
     upright = box.height > 2 * box.width and len(text) > 2
     line = Line(id="", text=text, box=box, vertical=upright, colour=ink.colour if ink else None)
-    _panel_at(page, box).parts.append(Paragraph(lines=set_lines(source.pixels, [line])))
+    page.innermost(box).parts.append(Paragraph(lines=set_lines(source.pixels, [line])))
     return "Missing lines added"
 
 
@@ -155,15 +155,9 @@ def _text_on(page: Panel, box: Box) -> bool:
     return any(box.overlap(line.box) > 0.3 * box.area for part in page.paragraphs() for line in part.lines)
 
 
-def _panel_at(page: Panel, box: Box) -> Panel:
-    """The innermost panel that holds the box."""
-    holders = [panel for panel in page.panels() if panel.box.overlap(box) >= 0.999 * box.area]
-    return holders[-1] if holders else page
-
-
 def _redraw(page: Panel, box: Box, source: AnalysedSource) -> str:
     """Replace what the page draws in a region by a fill or a crop, keeping any text there live."""
-    panel = _panel_at(page, box)
+    panel = page.innermost(box)
     patch = source.textless[window(box)]
     if not patch.size:
         return ""

@@ -68,6 +68,11 @@ class Panel(BaseModel):
             if isinstance(part, Panel):
                 yield from part.panels()
 
+    def innermost(self, box: Box) -> Panel:
+        """The smallest panel that holds nearly all of a box, or else this one."""
+        holders = (panel for panel in self.panels() if panel.box.overlap(box) >= 0.9 * box.area)
+        return min(holders, key=lambda panel: panel.box.area, default=self)
+
     def paragraphs(self) -> list[Paragraph]:
         return [part for panel in self.panels() for part in panel.parts if isinstance(part, Paragraph)]
 
