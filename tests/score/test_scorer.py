@@ -147,6 +147,20 @@ def test_a_source_is_prepared_once_and_few_are_kept(source, monkeypatch):
     assert prepared == ["page_snapshot", "The source's bytes", "page_snapshot"]
 
 
+@slow
+def test_pages_are_drawn_while_a_new_source_is_read_and_score_the_same(here, source, monkeypatch):
+    real, early = vhsite.Scorer._draw_early, []
+    monkeypatch.setattr(vhsite.Scorer, "_draw_early", lambda *given: early.append(real(*given)) or early[-1])
+    pages, unread = [WORSE, source.with_name("src.html"), "", REPLY], Image.open(source).convert("RGB")
+    unread.putpixel((479, 299), (254, 255, 255))
+    with vhsite.Scorer(workers=2) as two:
+        two.score_pairs([(source, PAGE), (source.parent, PAGE)])
+        early.clear()
+        results = two.score_many(unread, pages)
+    assert early[0].result()
+    assert results == here.score_many(unread, pages)
+
+
 def test_wrong_requests_are_refused_by_name(here, source):
     with pytest.raises(VhsiteError, match="The source's bytes: not a PDF or an image"):
         here.score(b"not a picture", PAGE)
@@ -154,6 +168,8 @@ def test_wrong_requests_are_refused_by_name(here, source):
         here.score_many(source, PAGE)
     with pytest.raises(VhsiteError, match="editability_weight"):
         vhsite.Scorer(editability_weight=2)
+    with pytest.raises(VhsiteError, match="asset_hosts"):
+        vhsite.Scorer(asset_hosts="fonts.example")
     here.close()
     with pytest.raises(UsageError, match="closed"):
         here.score(source, PAGE)

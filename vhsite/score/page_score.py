@@ -21,6 +21,7 @@ from vhsite.store.scores import SETUP, Contract, Evidence, Grade, Measure, Metri
 
 if TYPE_CHECKING:
     from vhsite.page.page import Page
+    from vhsite.primitives.captures import Capture
     from vhsite.source.options import DrawingOptions
     from vhsite.source.source import Original, Source
 
@@ -221,17 +222,17 @@ def prepare_source(case: NewCase, options: DrawingOptions, settings: ScorerSetti
     return PreparedSource(pickle.dumps(source), Basis(original.record, contract, metrics, signed), start)
 
 
-def load_page(prepared: PreparedSource, given: str | Path | Page | PageMaker, timeout: float | None) -> Page:
+def load_page(original: Original, given: str | Path | Page | PageMaker, timeout: float | None) -> Page:
     """The page of a text or a function, or that of a file with all that it uses from its folder."""
     from vhsite import browser
     from vhsite.browser.limits import time_limit
     from vhsite.page.page import TOO_LARGE, PageTooLarge, app_file, page_in, read_page
 
     if isinstance(given, str):
-        return prepared.source.original.over_start(page_in(given))
+        return original.over_start(page_in(given))
     if callable(given):
         with time_limit(timeout):
-            return given(prepared.source.original)
+            return given(original)
     if not isinstance(given, Path):
         return given
     path = app_file(given) if given.is_dir() else given
@@ -239,29 +240,52 @@ def load_page(prepared: PreparedSource, given: str | Path | Page | PageMaker, ti
         raise VhsiteError(f"{given}: the folder has no page. Expected index.html, dist/index.html or App.jsx.")
     try:
         with time_limit(timeout):
-            return browser.gather(read_page(path), path.parent, prepared.source.original.viewport)
+            return browser.gather(read_page(path), path.parent, original.viewport)
     except PageTooLarge:
         return TOO_LARGE
+
+
+def read_for_cluster(prepared: PreparedSource, path: Path, timeout: float | None) -> Page:
+    return load_page(prepared.source.original, path, timeout)
+
+
+def draw_page(
+    original: Original, given: str | Path | Page | PageMaker, options: DrawingOptions, timeout: float | None
+) -> tuple[Page, Capture]:
+    from vhsite import browser
+    from vhsite.browser.limits import time_limit
+    from vhsite.page.outside import fetcher_for
+
+    page = load_page(original, given, timeout)
+    with time_limit(timeout):
+        return page, browser.draw(page, original.viewport, original.outside(fetcher_for(options)), quick=True)
+
+
+def draw_early(case: NewCase, given: str | Path, options: DrawingOptions, timeout: float | None) -> bytes:
+    """`draw_page` for a source that has not been read yet. It is pickled, as `PreparedSource` is."""
+    from vhsite.source.source import Original
+
+    return pickle.dumps(draw_page(Original(case.record, case.files), given, options, timeout))
 
 
 def score_page(
     prepared: PreparedSource,
     given: str | Path | Page | PageMaker,
+    drawn: bytes | None,
     options: DrawingOptions,
     timeout: float | None,
     settings: ScorerSettings,
     reward_only: bool,
 ) -> PageScore:
-    """One page's result. `reward_only` leaves out all that the reward does not rest on."""
-    from vhsite.browser.limits import time_limit
+    """One page's result. `drawn` is from `draw_early`. `reward_only` leaves out all that the reward does not need."""
     from vhsite.page.outside import fetcher_for
-    from vhsite.score.grading import compare_page, grade, not_drawn
+    from vhsite.score.comparison import compare
+    from vhsite.score.grading import grade, not_drawn
     from vhsite.score.metrics import AddedMetrics
 
-    page = load_page(prepared, given, timeout)
-    with time_limit(timeout):
-        comparison = compare_page(prepared.source, page, fetcher_for(options), explain=not reward_only)
-    render = comparison.capture.render
+    source = prepared.source
+    page, capture = pickle.loads(drawn) if drawn else draw_page(source.original, given, options, timeout)
+    comparison, render = compare(source, capture, explain=not reward_only), capture.render
     # In training, to ask for more than the kit is the model's fault. To have no kit is ours.
     lacks_kit = any(file.needed and file.remedy == SETUP for file in render.unloaded)
     if (settings.imported or lacks_kit) and (lacking := not_drawn(render)):
@@ -273,9 +297,8 @@ def score_page(
     if prepared.start:
         graded = replace(graded, grade=repair.with_repair(graded.grade, prepared.start))
     if settings.metrics and not reward_only:
-        original = comparison.source.original
-        outside = original.outside(fetcher_for(options))
-        graded = AddedMetrics(settings.metrics).add_to(graded, page, render.png, original, outside)
+        outside = source.original.outside(fetcher_for(options))
+        graded = AddedMetrics(settings.metrics).add_to(graded, page, render.png, source.original, outside)
     reward = reward_of(graded.grade.measures, settings.editability_weight, prepared.start)
     return page_score(prepared.basis, graded.grade, graded.evidence, render.png, reward)
 

@@ -8,6 +8,7 @@ import os
 import threading
 import warnings
 import weakref
+from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
@@ -27,9 +28,10 @@ from vhsite.score.page_score import (
     PageScore,
     PreparedSource,
     ScorerSettings,
+    draw_early,
     load_case,
-    load_page,
     prepare_source,
+    read_for_cluster,
     score_page,
     unavailable,
     warm_up,
@@ -61,7 +63,26 @@ PATIENCE_SECONDS = 3
 """After this long, a page no longer keeps others waiting for its core."""
 
 
-class Scorer:
+class Closable(ABC):
+    """Is closed at the end of `with` or `async with`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+
+class Scorer(Closable):
     """Scores pages with a warm browser on every core. Any thread may call it; close it when done.
 
         with vhsite.Scorer() as scorer:
@@ -106,10 +127,12 @@ class Scorer:
         )
         drawing: dict[str, object] = {"viewport": viewport or {}, "scale": scale}
         drawing |= {"color_scheme": color_scheme, "device": device, "crop": crop}
-        fetching = {"fetch_assets": fetch_assets, "asset_hosts": list(asset_hosts)}
+        fetching = {"fetch_assets": fetch_assets, "asset_hosts": asset_hosts}
         drawing["assets"] = str(Path(assets).expanduser().absolute()) if assets else None
         self.options = validate(DrawingOptions, {**drawing, **fetching, "page": pdf_page}, "Scorer")
         self._sources = Recent[PreparedSource](cached_sources)
+        self._unread: dict[Future[PreparedSource], Future[NewCase] | NewCase] = {}
+        """The case of each source that is still being read."""
         self._owner = os.getpid()
         self._executor = Executor(share_of_cores if workers is None else workers, scheduler, warm_up)
         self._reader = Executor(0) if scheduler else None
@@ -117,18 +140,6 @@ class Scorer:
         self._end = weakref.finalize(self, _close, self._executor, self._reader)
         if scheduler:
             self._executor.survey(warm_up)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await asyncio.to_thread(self.close)
 
     def close(self) -> None:
         """End the workers and their browsers. A call that is under way raises `VhsiteError`."""
@@ -216,7 +227,10 @@ class Scorer:
 
         def prepare() -> Future[PreparedSource]:
             case = self.queue_case(source) if isinstance(source, GivenSource) else source
-            return self.queue_call(prepare_source, case, self.options, self.settings)
+            reading = self.queue_call(prepare_source, case, self.options, self.settings)
+            self._unread[reading] = case
+            reading.add_done_callback(self._unread.pop)
+            return reading
 
         key = source.key() if isinstance(source, GivenSource) else sha256(source.record.to_bytes())
         prepared, seconds = self._sources.get(key, prepare), timeout or self.settings.timeout
@@ -256,17 +270,35 @@ class Scorer:
     ) -> Future[PageScore]:
         given: object = page
         if self._reader and isinstance(page, Path):
-            given = self._reader.submit(load_page, source, page, seconds, tries=TRIES)
+            given = self._reader.submit(read_for_cluster, source, page, seconds, tries=TRIES)
         # A function may draw its page once more.
         drawings = 2 if callable(page) else 1
         return self._executor.submit(
             score_page,
-            *(source, given, self.options, seconds, self.settings, bare),
+            *(source, given, self._draw_early(source, page, seconds), self.options, seconds, self.settings, bare),
             limit=seconds and drawings * (seconds + GRACE_SECONDS) + METRIC_SECONDS * len(self.settings.metrics),
             patience=PATIENCE_SECONDS,
             tries=TRIES,
             near=id(source),
         )
+
+    def _draw_early(
+        self, source: Future[PreparedSource], page: str | Path | PageMaker, seconds: float | None
+    ) -> Future[bytes | None] | None:
+        """Draw a page on a free core while its source is read. It gives None if that fails, or has not begun by then.
+
+        A capture is too large to send through a cluster, and a function must get the source as it is when scored.
+        """
+        case = self._unread.get(source)
+        if case is None or callable(page) or self._reader or self._executor.capacity(waits=False) < 2:
+            return None
+        limit, drawn = seconds and seconds + GRACE_SECONDS, Future[bytes | None]()
+        job = self._executor.submit(
+            draw_early, case, page, self.options, seconds, limit=limit, patience=PATIENCE_SECONDS
+        )
+        job.add_done_callback(lambda _: drawn.set_result(None if job.cancelled() or job.exception() else job.result()))
+        source.add_done_callback(lambda _: job.cancel())
+        return drawn
 
 
 class Recent(Generic[T]):

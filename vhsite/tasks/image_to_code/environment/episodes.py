@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, TypeVar
 
 import PIL.Image
 from pydantic import JsonValue, TypeAdapter, ValidationError
@@ -22,6 +22,7 @@ from vhsite.models.messages import Image, Text, ToolSpec
 from vhsite.resources import DEFAULT_TASK
 from vhsite.score.page_score import PageScore, unavailable
 from vhsite.score.scorer import (
+    Closable,
     GivenSource,
     PageLike,
     PendingScore,
@@ -79,7 +80,7 @@ class Submission:
         return _parts([Text(self.feedback), *map(Image, self.images)])
 
 
-class Environment:
+class Environment(Closable):
     """Episodes of rebuilding or mending a page, on one pool of browsers. Any thread may call it; close it when done.
 
     with vhsite.Environment() as environment:
@@ -128,18 +129,6 @@ class Environment:
         self._specs = Recent[list[ToolSpec]](1)
         self._beginnings = Recent[tuple[NewCase, Progress]](self._scorer.settings.cached_sources)
         self._gate_banks = Recent[Files](self._scorer.settings.cached_sources)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await asyncio.to_thread(self.close)
 
     def close(self) -> None:
         """End the workers and their browsers. A step that is under way raises `VhsiteError`."""
@@ -196,9 +185,8 @@ class Episode:
     def __init__(self, environment: Environment, case: NewCase, progress: Progress) -> None:
         self._environment, self._case, self._now = environment, case, progress
         self._lock = threading.Lock()
-        self._latest: Future[Progress] = Future()
+        self._latest: Future[Progress] = _done(progress)
         """The progress after the steps that have been asked for."""
-        self._latest.set_result(progress)
         self._versions: list[Files | None] = []
         self._failures: dict[str, str] = {}
         """By step, why vhsite failed at it."""
@@ -254,9 +242,8 @@ class Episode:
         """Queue the page as a closing reply would leave it. This is for the reward functions, and not public."""
         environment = self._environment
         if self._failures:
-            lost: Future[PageScore] = Future()
-            lost.set_result(unavailable(None, f"A step of the episode failed. {next(iter(self._failures.values()))}"))
-            return PendingScore(Future(), lost)
+            reason = f"A step of the episode failed. {next(iter(self._failures.values()))}"
+            return PendingScore(Future(), _done(unavailable(None, reason)))
         page = partial(steps.present_page, environment._rules, self._case, self._now, reply)
         return environment._scorer.queue_pages(self._case, [page], bare=bare)[0]
 
@@ -267,17 +254,11 @@ class Episode:
         return self._environment._scorer.queue_pages(self._case, pages)
 
     def _call(self, name: str, arguments: Mapping[str, Any] | str | None) -> Future[ToolResult]:
+        read = _ARGUMENTS.validate_json if arguments and isinstance(arguments, str) else _ARGUMENTS.validate_python
         try:
-            arguments = arguments or {}
-            given = (
-                _ARGUMENTS.validate_json(arguments)
-                if isinstance(arguments, str)
-                else _ARGUMENTS.validate_python(arguments)
-            )
+            given = read(arguments or {})  # type: ignore[arg-type]
         except ValidationError:
-            refused: Future[ToolResult] = Future()
-            refused.set_result(ToolResult(_NOT_AN_OBJECT, is_error=True))
-            return refused
+            return _done(ToolResult(_NOT_AN_OBJECT, is_error=True))
 
         def answer(result: tuple[ToolOutput, bool]) -> ToolResult:
             output, failed = result
@@ -291,7 +272,8 @@ class Episode:
 
         def answer(files: Files | None) -> Submission:
             now = self._now
-            self._versions.append(files and _sharing(files, now.workspace))
+            held = {data: data for data in now.workspace.values()}
+            self._versions.append(files and {name: held.get(data, data) for name, data in files.items()})
             if (report := now.report) is None:
                 return Submission(None, "", done=True)
             done = report.accepted or bool(report.stuck) or now.epoch > self._environment.condition.limits.epochs
@@ -322,19 +304,21 @@ class Episode:
             else:
                 self._failures.pop(key, None)
                 progress, outcome = job.result()
-                self._now = self._compact(progress)
+                self._now = self._shared(progress)
                 result.set_result(answer(outcome))
             after.set_result(self._now)
 
         job.add_done_callback(settle)
         return result
 
-    def _compact(self, progress: Progress) -> Progress:
-        """A worker returns copies. Those of the case's files, and of files that did not change, are let go."""
-        now, case = self._now, self._case.files
-        state = _sharing(progress.state, now.state)
-        workspace = _sharing(progress.workspace, case, now.workspace, state)
-        held = {data: data for files in (workspace, case) for data in files.values()}
+    def _shared(self, progress: Progress) -> Progress:
+        """A worker returns copies. Each that equals a file which is already held gives way to that, to save memory."""
+        now = self._now
+        held = {data: data for files in (now.state, now.workspace, self._case.files) for data in files.values()}
+        workspace, state = (
+            {name: held.setdefault(data, data) for name, data in files.items()}
+            for files in (progress.workspace, progress.state)
+        )
         briefing = [
             replace(block, data=held.get(block.data, block.data)) if isinstance(block, Image) else block
             for block in progress.briefing
@@ -342,10 +326,10 @@ class Episode:
         return replace(progress, workspace=workspace, state=state, briefing=briefing)
 
 
-def _sharing(files: Files, *others: Files) -> Files:
-    """The same files, in the bytes objects of the others wherever they are equal."""
-    held = {data: data for other in reversed(others) for data in other.values()}
-    return {name: held.get(data, data) for name, data in files.items()}
+def _done(value: T) -> Future[T]:
+    future = Future[T]()
+    future.set_result(value)
+    return future
 
 
 def _parts(blocks: Sequence[Text | Image]) -> list[Part]:
