@@ -150,10 +150,11 @@ def test_usage_is_kept_and_a_number_that_cannot_be_read_costs_only_itself(tmp_pa
     ]
     found, (warning,) = epochs(tmp_path, "m.jsonl", as_lines(rows))
     (first,), (second,), (third,) = found["m", None].values()
-    assert (first.usage.input_tokens, first.usage.cache_read_tokens, first.usage.cost_usd) == (1000, 500, None)
+    one, two = first.reported.usage, second.reported.usage
+    assert (one.input_tokens, one.cache_read_tokens, one.cost_usd) == (1000, 500, None)
     assert (first.seconds, first.ended) == (2.5, "cut_off")
-    assert (second.usage.input_tokens, second.usage.output_tokens, second.usage.cost_usd) == (1500, 20, 0.25)
-    assert third.page and third.usage is None and "line 3: its page is kept, but not its 'cost'" in warning
+    assert (two.input_tokens, two.output_tokens, two.cost_usd) == (1500, 20, 0.25)
+    assert third.page and third.reported.usage is None and "line 3: its page is kept, but not its 'cost'" in warning
 
 
 def test_a_number_is_read_as_spreadsheets_write_it_unless_it_has_two_readings():

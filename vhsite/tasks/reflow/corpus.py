@@ -26,12 +26,7 @@ MAX_CHARACTERS = 200_000
 
 MAX_LINE = 32 << 20
 Role = Literal["user", "assistant", "tool"]
-_ROLES: dict[str, Role] = {
-    "user": "user",
-    "human": "user",
-    "assistant": "assistant",
-    "tool": "tool",
-}
+_ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant", "tool": "tool"}
 
 LOGS = (".jsonl", ".ndjson")
 PLAIN = (".txt", ".text", ".md", ".rst", ".log")
@@ -59,10 +54,6 @@ class Corpus:
     blocks: list[Passage]
     sessions: list[Passage]
     synthetic: bool = False
-
-
-def turn_text(role: Role, text: str) -> str:
-    return f"[{role}]\n{text}"
 
 
 def read_corpus(folder: Path) -> Corpus:
@@ -105,44 +96,21 @@ def _synthetic(name: str) -> list[Passage]:
     return passages
 
 
-@dataclass(frozen=True)
-class LogTurn:
-    role: Role
-    text: str
-    opens: bool = False
-    """It begins a new conversation in the same file."""
-
-
-class Log:
-    """A JSON Lines file with a message on each line, or a whole conversation under `messages`."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.damaged = 0
-
-    def __iter__(self) -> Iterator[LogTurn]:
-        for entry in self._entries():
-            whole = entry.get("messages")
-            turns = [said for message in (whole if isinstance(whole, list) else [entry]) for said in _turns(message)]
-            for index, (role, text) in enumerate(turns):
-                yield LogTurn(role, text, opens=isinstance(whole, list) and index == 0)
-
-    def _entries(self) -> Iterator[dict[str, object]]:
-        with self.path.open("rb") as stream:
-            wide = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        # Bytes that are not UTF-8 become lone surrogates, which mark their line as damaged.
-        encoding, errors = ("utf-16", "replace") if wide else ("utf-8", "surrogateescape")
-        with self.path.open(encoding=encoding, errors=errors) as lines:
-            while line := lines.readline(MAX_LINE):
-                too_long = len(line) == MAX_LINE
-                while too_long and line and not line.endswith("\n"):
-                    line = lines.readline(MAX_LINE)
-                if too_long or line.strip("\ufeff \t\n"):
-                    entry = None if too_long else _parsed(line)
-                    if isinstance(entry, dict):
-                        yield entry
-                    else:
-                        self.damaged += 1
+def _entries(path: Path, tally: Tally) -> Iterator[dict[str, object]]:
+    """The objects of a JSON Lines file. Any other line is counted as damaged."""
+    with path.open("rb") as stream:
+        wide = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    # Bytes that are not UTF-8 become lone surrogates, which mark their line as damaged.
+    encoding, errors = ("utf-16", "replace") if wide else ("utf-8", "surrogateescape")
+    with path.open(encoding=encoding, errors=errors) as lines:
+        while line := lines.readline(MAX_LINE):
+            too_long = len(line) == MAX_LINE
+            while too_long and line and not line.endswith("\n"):
+                line = lines.readline(MAX_LINE)
+            if not too_long and isinstance(entry := _parsed(line), dict):
+                yield entry
+            elif too_long or line.strip("\ufeff \t\n"):
+                tally.damaged_lines += 1
 
 
 def _parsed(line: str) -> object:
@@ -221,12 +189,12 @@ class _History:
         self._turns: deque[str] = deque()
         self.best = ""
 
-    def add(self, said: LogTurn) -> None:
-        first, *more = _pieces(said.text, LONGEST_TURN)
-        self._turns.append(turn_text(said.role, first + ("\n[...]" if more else "")))
+    def add(self, role: Role, text: str) -> None:
+        first, *more = _pieces(text, LONGEST_TURN)
+        self._turns.append(f"[{role}]\n{first}" + "\n[...]" * bool(more))
         while sum(len(turn) + 2 for turn in self._turns) > HISTORY[1]:
             self._turns.popleft()
-        if said.role == "user":
+        if role == "user":
             self.best = max(self.best, "\n\n".join(self._turns), key=len)
 
 
@@ -287,16 +255,20 @@ def _plain(path: Path) -> str:
 
 
 def _logged(path: Path, sessions: _Sample, tally: Tally) -> Iterator[str]:
-    """The text of each turn. The file's conversations go to `sessions` on the way."""
-    log, history = Log(path), _History()
-    for said in log:
-        if said.opens:
+    """The text of each turn. The file's conversations go to `sessions` on the way.
+
+    A line holds one message, or a whole conversation under `messages`.
+    """
+    history = _History()
+    for entry in _entries(path, tally):
+        if isinstance(messages := entry.get("messages"), list):
             sessions.offer(history.best)
             history = _History()
-        history.add(said)
-        yield said.text
+        for message in messages if isinstance(messages, list) else [entry]:
+            for role, text in _turns(message):
+                history.add(role, text)
+                yield text
     sessions.offer(history.best)
-    tally.damaged_lines += log.damaged
 
 
 def _pieces(text: str, longest: int) -> Iterator[str]:

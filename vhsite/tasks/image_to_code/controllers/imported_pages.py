@@ -12,31 +12,38 @@ from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
+from vhsite.harness.reported import Reported
 from vhsite.page.components import COMPONENTS
 from vhsite.page.page import MAIN, Page, app_file, read_page
 from vhsite.source.listing import clean_name, natural_key
-from vhsite.store.base import Usage
 from vhsite.store.cells import Ending, GateIssue, GateReport
 from vhsite.textio import read_json
 
 MAX_EPOCHS = 1000
 _LABELS = ("pred", "prediction", "predicted", "gen", "generated", "out", "output", "result", "response", "png", "jpg")
 _NOT_KEPT = "The harness that made this result kept no snapshot of the epoch."
+_NOTHING_REPORTED = Reported()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """What is known of an epoch besides its page."""
+
+    ended: Ending = "unknown"
+    unavailable: str | None = None
+    label: str = ""
+    gate: GateReport | None = None
+    """What that harness's own gate said."""
+    seconds: float | None = None
+    reported: Reported = _NOTHING_REPORTED
 
 
 @dataclass(frozen=True)
-class ForeignEpoch:
+class ForeignEpoch(Step):
     page: Path | Callable[[], Page] | None
     """A file, or a function that reads a table's page."""
-    unavailable: str | None = None
-    gate: GateReport | None = None
-    """What that harness's own gate said."""
-    label: str = ""
     assets_from: Path | None = None
     """Where the page lay when it was made, if it has since been copied away from its assets."""
-    ended: Ending = "unknown"
-    usage: Usage | None = None
-    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -143,7 +150,7 @@ def _result(folder: Path) -> ForeignCell:
     if count > MAX_EPOCHS:
         raise VhsiteError(f"{folder}: it claims {count} epochs; the limit is {MAX_EPOCHS}.")
     epochs = [
-        ForeignEpoch(pages.get(n), None if n in pages else _NOT_KEPT, gates.get(n), assets_from=folder)
+        ForeignEpoch(pages.get(n), folder, unavailable=None if n in pages else _NOT_KEPT, gate=gates.get(n))
         for n in range(1, count + 1)
     ]
     if final := app_file(folder):

@@ -14,7 +14,7 @@ from typing import Any
 
 from vhsite.errors import VhsiteError
 from vhsite.harness.checkpoints import Checkpoint
-from vhsite.harness.reported import COUNT_NAMES, usage_in
+from vhsite.harness.reported import COUNT_NAMES, Reported, usage_in
 from vhsite.page.page import Page, page_beside
 from vhsite.source.listing import clean_name
 from vhsite.store.cells import Ending
@@ -82,7 +82,7 @@ class _Reader:
         for reply, cut_off in replies or [(None, False)]:
             known = spent if len(replies) < 2 else {}  # What several replies cost together says nothing of each.
             if reply is None:
-                epoch = ForeignEpoch(None, f"The table has no response in {row.place}.", **known)
+                epoch = ForeignEpoch(None, unavailable=f"The table has no response in {row.place}.", **known)
             else:
                 ended: Ending = "cut_off" if cut_off or _was_cut_off(row.values) else "unknown"
                 epoch = ForeignEpoch(self._keep(reply, table.path.parent), ended=ended, **known)
@@ -138,7 +138,7 @@ def _was_cut_off(record: Mapping[str, Any]) -> bool:
 
 
 def _spent(values: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
-    """The `usage` and `seconds` that a row gives, and which number could not be read, if any."""
+    """The usage and the seconds that a row gives, as fields of a `Step`, and which number could not be read, if any."""
     numbers, unread = dict(values), ""
     for column, value in values.items():
         name = re.sub(r"^(usage_)?((prompt|input)_tokens_details_)?", "", column)
@@ -148,4 +148,4 @@ def _spent(values: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
             except ValueError as error:
                 numbers[name], unread = None, f"'{column}': {error}"
     times = (numbers[name] * unit for name, unit in _SECONDS.items() if numbers.get(name) is not None)
-    return {"usage": usage_in(numbers), "seconds": next(times, None)}, unread
+    return {"reported": Reported(usage=usage_in(numbers)), "seconds": next(times, None)}, unread

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from vhsite.harness.evaluation_jobs import first_request
 from vhsite.harness.experiment_file import Tables
 from vhsite.harness.plan import Plan
 from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, EpochOutcome, EpochRequest, NewCase
-from vhsite.harness.reported import Reported, read_reported
+from vhsite.harness.reported import read_reported
 from vhsite.harness.task import load_task
 from vhsite.models.providers.catalog import with_servers
 from vhsite.page.outside import Outside
@@ -26,7 +27,7 @@ from vhsite.source.listing import CaseFiles, natural_key
 from vhsite.source.loading import read_case, source_options
 from vhsite.source.source import Original
 from vhsite.store.base import CellKey, Files, Record
-from vhsite.store.cells import Ending, GateReport
+from vhsite.store.cells import Ending
 from vhsite.store.experiment import MAX_REPLICATES, Condition, Experiment
 from vhsite.store.reader import Run
 from vhsite.store.slugs import slugs
@@ -35,6 +36,7 @@ from vhsite.tabular import is_table
 from vhsite.tasks.image_to_code.controllers.imported_pages import (
     ForeignCell,
     ForeignEpoch,
+    Step,
     find_conditions,
     match_names,
 )
@@ -44,20 +46,11 @@ from vhsite.validation import validate
 
 _MOST_NAMED = 20
 _STEPS = "steps.json"
-_NO_PAGE = ForeignCell([ForeignEpoch(None, "No page was supplied for this case.")])
-
-
-class _Step(Record):
-    ended: Ending = "unknown"
-    unavailable: str | None = None
-    label: str = ""
-    gate: GateReport | None = None
-    seconds: float | None = None
-    reported: Reported = Reported()
+_NO_PAGE = ForeignCell([ForeignEpoch(None, unavailable="No page was supplied for this case.")])
 
 
 class _Steps(Record):
-    steps: list[_Step]
+    steps: list[Step]
 
 
 def plan_import(
@@ -217,17 +210,10 @@ class _PageReader:
     def seed(self, case_id: str, cell: ForeignCell) -> Files:
         """The state from which `Replay` plays a cell."""
         files: Files = {}
-        steps = []
+        steps: list[Step] = []
         reports = read_reported(cell.folder, len(cell.epochs), self._warn) if cell.folder else None
         for number, epoch in enumerate(cell.epochs, 1):
-            step = _Step(
-                ended=epoch.ended,
-                unavailable=epoch.unavailable,
-                label=epoch.label,
-                gate=epoch.gate,
-                seconds=epoch.seconds,
-                reported=reports[number - 1] if reports else Reported(usage=epoch.usage),
-            )
+            step = replace(epoch, reported=reports[number - 1]) if reports else epoch
             try:
                 page = self._page(epoch, self._viewports[case_id])
             except PageTooLarge as error:
@@ -235,7 +221,7 @@ class _PageReader:
                 page = TOO_LARGE
             if page and page.is_empty:
                 ended: Ending = "cut_off" if epoch.ended == "cut_off" else "empty"
-                page, step = None, step.replace(ended=ended, unavailable="What was supplied holds no HTML.")
+                page, step = None, replace(step, ended=ended, unavailable="What was supplied holds no HTML.")
             files |= {f"{number}/{name}": data for name, data in page.files.items()} if page else {}
             steps.append(step)
         return {**files, _STEPS: _Steps(steps=steps).to_bytes()}

@@ -23,13 +23,11 @@ from vhsite.models.records import describe
 from vhsite.page.outside import Outside
 from vhsite.page.page import MAIN, Page, page_in
 from vhsite.primitives.pixels import hex_of, show
-from vhsite.score.audit import audit
-from vhsite.score.bindings import bindings_of, place
-from vhsite.score.matching.match import match_page
-from vhsite.score.matching.target import prepare
-from vhsite.source.banks import Binding, Line, TextBank
+from vhsite.score.bindings import place
+from vhsite.score.comparison import compare
+from vhsite.source.banks import Bank, Binding, Line, TextBank
 from vhsite.source.grounding import ground
-from vhsite.source.source import Original
+from vhsite.source.source import Original, Source
 from vhsite.store.base import Box, Files
 from vhsite.store.cells import Ending, GateIssue
 from vhsite.store.files import write_files
@@ -356,17 +354,16 @@ class PdfPipeline:
 
     def _measure(self, html: str) -> _Measured:
         capture = browser.draw(self._page(html), self.original.viewport, self.outside)
-        render, bank, pixels = capture.render, self.pdf.bank, self.pdf.source.pixels
+        render, bank = capture.render, self.pdf.bank
         if render.fault:
             fault = GateIssue(component="page", message=f"The page could not be drawn ({render.fault}).")
             return _Measured(html, None, [fault], [], 0.0)
-        match = match_page(prepare(bank, pixels), capture)
-        bindings = bindings_of(bank, capture.words, match.pairs)
+        comparison = compare(Source(self.original, Bank(text=bank)), capture)
+        bindings, audited = comparison.bindings, comparison.audit
         required = [binding for binding in bindings if binding.line.required]
         unsaid = [binding for binding in required if binding.failure in ("absent", "wrong_text")]
         misplaced = [_issue(each) for each in required if each not in unsaid and self._is_misplaced(each)]
         blocked = render.blocked[:20]
-        audited = audit(match)
         faults = [
             *honesty_issues(audited),
             *canvas_issues(render, bank, self.options.canvas_px),
