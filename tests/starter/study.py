@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageStat
 
 from tests.harness.lab import until
 from tests.live.served import LiveServer
-from tests.support.command import vhsite
+from tests.support.command import in_process as vhsite
 from tests.support.standin import StandIn
 from tests.support.standin.reading import Refusal
 from vhsite.store.files import read_files

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.starter.study import PRIVATE_WORDS, SECRETS, git, leaks, run_study, start_project, upload_to_live_view
-from tests.support.command import rows, vhsite
+from tests.support.command import in_process as vhsite
+from tests.support.command import rows
 from vhsite.store.files import read_files
 from vhsite.store.reader import Run
 

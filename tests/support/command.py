@@ -1,9 +1,14 @@
-"""Runs the real `vhsite` command in a process of its own."""
+"""Runs the real `vhsite` command in a process of its own or in this one."""
 
 import json
 import os
 import subprocess
 import sys
+from contextlib import chdir
+
+from click.testing import CliRunner
+
+from vhsite.cli import main
 
 COMMAND = [sys.executable, "-P", "-m", "vhsite"]
 
@@ -18,6 +23,14 @@ def vhsite(*args, cwd=None, env=None, code=0):
     return done
 
 
+def in_process(*args, cwd=".", env=None, code=0):
+    """As `vhsite`, without the seconds that a new process takes for its imports."""
+    with chdir(cwd):
+        done = CliRunner().invoke(main, list(map(str, args)), env=env, catch_exceptions=False)
+    assert done.exit_code == code, f"exit {done.exit_code}\n{done.output}"
+    return done
+
+
 def rows(runs_dir, run_id, *args):
     """The run's exported rows."""
-    return json.loads(vhsite("export", "--run", run_id, "--runs-dir", runs_dir, *args).stdout)
+    return json.loads(in_process("export", "--run", run_id, "--runs-dir", runs_dir, *args).stdout)

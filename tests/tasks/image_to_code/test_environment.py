@@ -7,7 +7,7 @@ import pytest
 
 import vhsite
 from tests.harness.dask_cluster import cluster
-from tests.support.command import vhsite as command
+from tests.support.command import in_process as command
 from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from vhsite import browser, rewards
