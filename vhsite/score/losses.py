@@ -46,12 +46,15 @@ def causes_of(fidelity: Fidelity, least: float | None = None) -> list[Cause]:
     if least is None:
         least = min(GROUPING.least_loss, GROUPING.least_weight / fidelity.weight)
     costs: dict[Fault, float] = defaultdict(float)
+    extents: dict[Fault, float] = defaultdict(float)
     effects: dict[Fault, list[Fault]] = defaultdict(list)
     for fault, cost in fidelity.costs.items():
         root = fault
         while root.cause:
             root = root.cause
         costs[root] += cost
+        # What follows from another typeface or icon is no plainer than that.
+        extents[root] += fidelity.extents.get(fault, 0) * (root.is_plain_kind or root.way == "page")
         effects[root] += [fault] * (root is not fault)
     if unsupported := costs.pop(UNSUPPORTED, 0):
         unsaid = [
@@ -71,7 +74,7 @@ def causes_of(fidelity: Fidelity, least: float | None = None) -> list[Cause]:
             group,
             [effect for fault in group for effect in effects[fault]],
             sum(costs[fault] for fault in group),
-            sum(fidelity.extents.get(fault, 0) for fault in group),
+            sum(extents[fault] for fault in group),
         )
         for faults in sorts.values()
         for group in _groups(faults)
@@ -88,29 +91,37 @@ def loss_of(cause: Cause, match: Match) -> Loss:
         noun = _NOUNS.get(kind := kinds.pop(), kind) if len(kinds) == 1 else "element"
         plural = "" if others == 1 else "es" if noun == "box" else "s"
         message += f" {others} more {noun}{plural} {'has' if others == 1 else 'have'} a like fault."
-    if any(effect.kind.startswith("misplaced") for effect in cause.effects):
+    subjects = {fault.subject for fault in cause.faults}
+    if any(effect.is_pushed and effect.subject not in subjects for effect in cause.effects):
         message += " Other elements move because of it."
-    near = _near(cause.faults)
-    expected, actual = ([box for fault in near if (box := getattr(fault, side))] for side in ("expected", "actual"))
+    expected, actual = first.expected, first.actual
+    if not (expected and actual):
+        expected, actual = (box and _with_neighbours(box, cause.faults) for box in (expected, actual))
     return Loss(
         metric=ID,
         part=f"{ID}_{PART_OF[first.kind]}",
         kind=first.kind,
         message=message,
         amount=round(cause.cost, 6),
-        expected_bbox=Box.around(expected).rounded() if expected else None,
-        actual_bbox=Box.around(actual).rounded() if actual else None,
+        expected_bbox=expected and expected.rounded(),
+        actual_bbox=actual and actual.rounded(),
     )
 
 
 def _is_vague(fault: Fault) -> bool:
-    """A letter or two, a strip or a faint box is a poor example of a fault that plainer elements share."""
+    """A letter or two, a line or a faint box is a poor example of a fault that plainer elements share.
+
+    So is a shape that moved with text, since it may have been paired with another of its sort.
+    """
     subject = fault.subject
     if subject and subject.kind == "text" and len(subject.text) <= SEEING.icon_letters:
         return True
-    if subject is None or not fault.kind.startswith(("missing", "invented")):
+    if subject is None or subject.kind == "text":
         return False
-    return is_strip(subject) or subject.contrast < FINDING.mark_contrast
+    if fault.kind == "misplaced graphic":
+        return True
+    is_faint = subject.kind == "rule" or is_strip(subject) or subject.contrast < FINDING.mark_contrast
+    return is_faint and fault.kind.startswith(("missing", "invented"))
 
 
 def _groups(faults: Sequence[Fault]) -> list[list[Fault]]:
@@ -143,18 +154,15 @@ def _groups(faults: Sequence[Fault]) -> list[list[Fault]]:
     return groups
 
 
-def _near(faults: Sequence[Fault]) -> list[Fault]:
-    """The costliest fault, with those around it that still fit in one patch."""
-    near, patch = [faults[0]], faults[0].expected or faults[0].actual
-    for fault in faults[1:]:
-        if patch and (box := fault.expected or fault.actual):
-            both = Box.around([patch, box])
-            if both.width <= max(patch.width, GROUPING.patch_px) and both.height <= max(
-                patch.height, GROUPING.patch_px / 2
-            ):
-                near.append(fault)
-                patch = both
-    return near
+def _with_neighbours(patch: Box, faults: Sequence[Fault]) -> Box:
+    """The patch of something missing or invented takes in the rest of it, as far as that can be shown close up."""
+    for box in filter(None, (fault.expected or fault.actual for fault in faults)):
+        both = Box.around([patch, box])
+        if both.width <= max(patch.width, GROUPING.patch_px) and both.height <= max(
+            patch.height, GROUPING.patch_px / 2
+        ):
+            patch = both
+    return patch
 
 
 def _name(fault: Fault, match: Match) -> str:
@@ -167,17 +175,25 @@ def _name(fault: Fault, match: Match) -> str:
     if subject.kind == "ground":
         return "The background"
     # A box is best named by words that it holds on both sides.
-    there = fault.actual if fault.expected else None
+    is_invented = subject.box == fault.actual != fault.expected
+    there = None if is_invented else fault.actual
     pairs = sorted(match.pairs, key=lambda pair: not (there and pair.page and there.overlap(pair.page.box)))
-    sides = (pair.source if fault.expected else pair.page for pair in pairs if pair.weight)
+    sides = (pair.page if is_invented else pair.source for pair in pairs if pair.weight)
     texts: list[Element] = [side for side in sides if side and side.text]
     box, noun = subject.box, _noun(fault, subject, match)
     if held := [text for text in texts if box.overlap(text.box) > text.box.area / 2]:
         return f"The {noun} {'around' if noun == 'box' else 'behind'} {quoted(_words(held[0], match), 30)}"
     gaps = gaps_between(edges_of([box]), edges_of([text.box for text in texts]))[0]
-    if gaps.min(initial=math.inf) <= GROUPING.together_px:
-        return f"The {noun} near {quoted(_words(texts[int(gaps.argmin())], match), 30)}"
-    return f"The {noun} at {box.x:.0f}, {box.y:.0f}"
+    if gaps.min(initial=math.inf) > GROUPING.together_px:
+        return f"The {noun} at {box.x:.0f}, {box.y:.0f}"
+    text = texts[int(gaps.argmin())]
+    ways = {
+        "above": text.box.y - box.bottom,
+        "below": box.y - text.box.bottom,
+        "left of": text.box.x - box.right,
+        "right of": box.x - text.box.right,
+    }
+    return f"The {noun} {max(ways, key=ways.__getitem__)} {quoted(_words(text, match), 30)}"
 
 
 def _words(text: Element, match: Match) -> str:
@@ -196,4 +212,7 @@ def _noun(fault: Fault, subject: Element, match: Match) -> str:
     signs = [word for word in match.capture.words if there and word.ink and 2 * word.ink.overlap(there) > there.area]
     if signs and signs[0].text.isascii():
         return "sign"
-    return "strip" if is_strip(subject) else "icon" if min(subject.box[2:]) >= GROUPING.icon_px else "mark"
+    thickness, length = sorted(subject.box[2:])
+    if length > max(FINDING.picture_px, GROUPING.icon_lengths * thickness):
+        return "strip" if is_strip(subject) else "shape"
+    return "icon" if thickness >= GROUPING.icon_px else "mark"

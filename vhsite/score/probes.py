@@ -105,7 +105,7 @@ def _spread(pairs: Sequence[Pair], most: int) -> list[Pair]:
 def _astray(pair: Pair) -> str:
     """Why an element is not in its place, if it is not. Text may be of any length."""
     if not (pair.source and pair.page):
-        return "It is missing."
+        return _reason(pair.charges[0].fault) if pair.charges else "It is missing."
     ours, theirs = pair.source.box, pair.page.box
     across = sorted((abs(theirs.x - ours.x), abs(theirs.right - ours.right)))
     down = sorted((abs(theirs.y - ours.y), abs(theirs.bottom - ours.bottom)))

@@ -246,6 +246,8 @@ class MatchingThresholds(ThresholdSection):
     """Kin that are left over near each other are paired, if no side differs by more than this factor."""
     drawing_gap_px: float = 16.0
     """Unpaired shapes of a page within this distance of each other may together stand for a picture."""
+    part_reach: float = 0.3
+    """An unpaired shape belongs to a drawing that the page has redrawn if it lies within this share of its side."""
     occupied_share: float = 0.25
     """A shape is not called missing or invented if unpaired shapes cover this share of its place."""
     covered_share: float = 0.4
@@ -621,7 +623,15 @@ class GroupingThresholds(ThresholdSection):
     like_colour: float = 22.0
     """Two wrong colours are alike within this many CIE76 units."""
     patch_px: float = 640.0
-    """A loss's patch takes in its other faults up to this width, and half this height."""
+    """The patch of something missing or invented takes in the rest of it up to this width, and half this height."""
+    whole_lines: int = 4
+    """A page is said to be shifted or scaled as a whole only if so many of its lines have a pair."""
+    shifted_share: float = 0.85
+    """It is shifted if this share of its elements have moved alike."""
+    scaled_share: float = 0.7
+    """It is scaled if this share of its lines are longer or shorter alike."""
+    icon_lengths: float = 2.5
+    """A loss calls a long icon a shape if it is over this many times as long as it is thick."""
     icon_px: float = 12.0
     """A loss calls an icon that is thinner than this a mark."""
     least_loss: float = 0.0002

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from vhsite.primitives.captures import Colour, Pixels
 from vhsite.primitives.pixels import common_colour, window
 from vhsite.primitives.text import blurred, key_of
-from vhsite.score.matching.assignment import shared_contents
-from vhsite.score.matching.faults import Pair, colour_difference, in_hex
-from vhsite.score.matching.patches import box_around, moved, spread_of
+from vhsite.score.matching.assignment import holds, shared_contents
+from vhsite.score.matching.faults import Fault, Pair, colour_difference, in_hex
+from vhsite.score.matching.patches import box_around, spread_of
+from vhsite.score.matching.shapes import places_of
 from vhsite.source.elements import (
     INSIDE,
     Element,
@@ -29,98 +32,184 @@ from vhsite.source.elements import (
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import COSTS, FINDING, MATCHING, SEEING
 
-Known = Sequence[tuple[Box, Box]]
-"""The boxes of pairs: that on the element's own side, and that on the other."""
+
+class Unpaired(NamedTuple):
+    """An element that waits for its pair, with the moves of its neighbours, which say where that should be."""
+
+    pair: Pair
+    element: Element
+    moves: Values
+
+    @property
+    def places(self) -> list[Box]:
+        return places_of(self.element.box, self.moves)
 
 
 @dataclass(frozen=True)
-class OtherSide:
-    """The page, for the elements of a source; or the source, for those of a page."""
+class Side:
+    """The source or the page, once all is paired that can be."""
 
+    is_source: bool
     pixels: Pixels
-    known: Known
+    known: Sequence[tuple[Box, Box]]
+    """The boxes of the pairs: that on this side, and that on the other."""
     pictures: Values
-    spare: Values
-    """The edges of its pictures, and of its unpaired elements that hold no text."""
+    """The edges of all its pictures."""
+    said: Values
+    """Those of its text that has a pair."""
     letters: str
     """Those of all its text."""
-    unsaid: Sequence[Box]
-    """The boxes of the texts that it lacks."""
+    drawings: Sequence[tuple[Box, Fault]]
+    """Its loose drawings for which the other side has another, each with that fault."""
+    spare: Sequence[Element]
+    """Its elements without a pair."""
 
-    def is_stand_in(self, element: Element, moves: Values) -> bool:
-        """Whether unpaired elements cover the place to which its nearest neighbour has moved it."""
-        return bool(shares_inside(moved(element.box, *moves[0]), self.spare).sum() >= MATCHING.covered_share)
+    @property
+    def where(self) -> str:
+        return "in the source" if self.is_source else "on the page"
 
-    def charge_absent(self, pair: Pair, element: Element, moves: Values) -> None:
-        """Charge an element in full. `moves` are those of its neighbours, which say where it should be."""
-        kind, said = ("missing", "is missing") if pair.source else ("invented", "is not in the source")
-        where = "on the page" if pair.source else "in the source"
+    @cached_property
+    def paired(self) -> Values:
+        return edges_of([here for here, _ in self.known])
+
+    def held_by(self, element: Element) -> list[Box]:
+        """Where the other side has the contents of a box."""
+        return [self.known[at][1] for at in np.flatnonzero(holds(element, self.paired)).tolist()]
+
+    def is_panel(self, element: Element) -> bool:
+        """Whether it is a box along a whole side of the picture, as a header or a sidebar is."""
+        return element.kind == "box" and bool(at_edges(element.box, self.pixels).sum() > 2)
+
+    @cached_property
+    def leftovers(self) -> tuple[Values, Values]:
+        """The edges of its unpaired icons and pictures; and of those with its unpaired boxes that hold no pair."""
+        shapes = [each for each in self.spare if not (self.is_panel(each) or self.held_by(each))]
+        drawn = [*(box for box, _ in self.drawings), *(each.box for each in shapes if each.kind in ("icon", "picture"))]
+        return edges_of(drawn), edges_of([*drawn, *(each.box for each in shapes if each.kind == "box")])
+
+    def drawing_with(self, element: Element) -> Fault | None:
+        """The fault of the drawing to which a shape belongs: it lies close to it, with no paired text between."""
+        for box, fault in () if self.is_panel(element) else self.drawings:
+            both, gap = Box.around([box, element.box]), gaps_between(edges_of([box]), edges_of([element.box]))[0, 0]
+            is_between = (shares_inside(both, self.said) > 0) & (shares_inside(box, self.said) == 0)
+            if gap <= MATCHING.part_reach * box.area**0.5 and element.box.area < box.area and not is_between.any():
+                return fault
+        return None
+
+
+def charge_absent(elements: Sequence[Unpaired], own: Side, other: Side) -> None:
+    """Charge each absent element of one side in full, by what the other shows there.
+
+    A page's shape that stands in for an unpaired one is no worse than the hole, for which that one is charged.
+    """
+    unsaid = edges_of([each.box for _, each, _ in elements if each.kind == "text"])
+    for absent in elements:
+        pair, element, _ = absent
         if element.kind == "text":
-            letters = blurred(key_of(element.text).letters)
-            if len(letters) >= MATCHING.short_letters and letters in self.letters:
-                said += f" here, though its words are elsewhere {where}"
-            pair.charge(f"{kind} text", 1, said)
-            return
-        said += " here"
-        places = [moved(element.box, *move) for move in moves.tolist()]
-        held = _held_by(element, self.known)
-        if element.kind == "rule" or sum(holds(element, [box]) for box in self.unsaid) >= max(1, len(held)):
-            pair.charge(f"{kind} graphic", 1, said)
-            return
-        if not held and (place := next(filter(self._shows_something, places), None)):
-            wrong = "wrong icon" if element.kind == "icon" else "wrong picture"
-            fault = pair.charge(wrong, 1, f"has no match {where}, which shows something else there", "redrawn")
-            fault.expected, fault.actual = (element.box, place) if pair.source else (place, element.box)
-            return
-        if element.kind == "box" and (ground := _ground(self.pixels, held, places[0])):
-            if colour_difference(ground, element.colour) <= SEEING.same_fill:
-                said = f"has no match {where}, where the {in_hex(ground)} area in its place has another outline"
-            elif held:
-                said = f"({in_hex(element.colour)}) {said}: its contents lie on {in_hex(ground)} {where}"
-        pair.charge(f"{kind} graphic", 1, said, "holder" if held else "")
-
-    def _shows_something(self, place: Box) -> bool:
-        is_occupied = shares_inside(place, self.spare).sum() >= MATCHING.occupied_share
-        is_on_picture = shares_inside(place, self.pictures).sum() >= MATCHING.covered_share
-        return bool(is_occupied or is_on_picture) and spread_of(self.pixels, place) > 2 * FINDING.edge_step
+            _charge_text(absent, own, other)
+            continue
+        held, lettered = own.held_by(element), int(holds(element, unsaid).sum())
+        is_loose = element.kind != "rule" and not (held or own.is_panel(element))
+        drawing = own.drawing_with(element)
+        stand_in = _covered(absent, other.leftovers[not lettered], MATCHING.occupied_share, other) if is_loose else None
+        if (drawing or stand_in) and not own.is_source:
+            continue
+        if is_loose and not (stand_in or lettered):
+            stand_in = _covered(absent, other.pictures, MATCHING.covered_share, other)
+        if drawing or stand_in:
+            kind = "wrong icon" if element.kind == "icon" else "wrong picture"
+            said = f"has no match {other.where}, which shows something else there"
+            _charge(pair, kind, said, "redrawn", stand_in or absent.places[0]).cause = drawing
+        elif element.kind != "box" or lettered >= max(1, len(held)) or not _charge_box(absent, held, own, other):
+            pair.charge(*_absence(own, "graphic", " here"))
 
 
-def holds(element: Element, boxes: Sequence[Box]) -> bool:
-    """Whether it is a box with any of these inside it."""
-    return element.kind == "box" and any(element.box.overlap(box) > FINDING.inside_share * box.area for box in boxes)
+def _absence(own: Side, of: str, more: str = "") -> tuple[str, float, str]:
+    """The kind, the cost and the words of something missing or invented."""
+    if own.is_source:
+        return f"missing {of}", 1, f"is missing{more}"
+    return f"invented {of}", 1, f"is not in the source{more}"
 
 
-def holder_for(element: Element, known: Known, other: Pixels, painted: Sequence[Box] = ()) -> Element | None:
+def _charge(pair: Pair, kind: str, said: str, way: str, place: Box) -> Fault:
+    """Charge an element in full for what the other side shows in its place."""
+    fault = pair.charge(kind, 1, said, way)
+    fault.expected, fault.actual = fault.expected or place, fault.actual or place
+    return fault
+
+
+def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
+    letters = blurred(key_of(absent.element.text).letters)
+    is_elsewhere = len(letters) >= MATCHING.short_letters and letters in other.letters
+    absent.pair.charge(*_absence(own, "text", f" here, though its words are elsewhere {other.where}" * is_elsewhere))
+
+
+def _covered(absent: Unpaired, edges: Values, share: float, other: Side) -> Box | None:
+    """The first of an element's places of which some boxes cover a share. An icon is not redrawn as a flat area."""
+    for place in absent.places if len(edges) else ():
+        if shares_inside(place, edges).sum() >= share and (
+            absent.element.kind == "picture" or spread_of(other.pixels, place) > 2 * FINDING.edge_step
+        ):
+            return place
+    return None
+
+
+def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -> bool:
+    """Charge a box by the colour that the other side has there, if that says more than that it is absent.
+
+    It is absent if that is the colour around it. With its own colour it has other edges, and with a third another fill.
+    """
+    pair, box, _ = absent
+    is_panel = own.is_panel(box)
+    place = Box.around(held) if held else box.box if is_panel else absent.places[0]
+    if not (ground := _ground(other.pixels, held, place)):
+        return False
+    lie_on = f"{'its contents lie on' if held else 'its place is'} {in_hex(ground)} {other.where}"
+    around = side_profiles(own.pixels, box.box)[~at_edges(box.box, own.pixels), INSIDE + FINDING.outline_px]
+    if colour_difference(ground, box.colour) <= SEEING.same_fill:
+        said = f"has other edges or none {other.where}, though {lie_on.removesuffix(other.where)}there too"
+        _charge(pair, "shape", said, "edges", place)
+    elif (held or is_panel) and not (colour_difference(around, ground) <= SEEING.same_ink).any():
+        _charge(pair, "ground colour", f"is {in_hex(box.colour)} {own.where}, but {lie_on}", "holder", place)
+    elif held:
+        kind, lost, said = _absence(own, "graphic", f" here: {lie_on}")
+        pair.charge(kind, lost, f"({in_hex(box.colour)}) {said}", "holder")
+    return bool(pair.charges)
+
+
+def holder_for(element: Element, own: Side, other: Pixels, painted: Sequence[Box] = ()) -> Element | None:
     """The other picture's box around what a box holds, where the finder missed it for a faint or broken outline.
 
     `painted` are the boxes that a page's DOM proposes.
     """
-    if not (held := _held_by(element, known)):
+    if not (held := own.held_by(element)):
         return None
     contents = Box.around(held)
     offers = [box for box in (*painted, box_around(contents, other)) if box.overlap(contents)]
-    shared = shared_contents([element], [Element("box", box) for box in offers], known)[0][0] if offers else np.zeros(0)
-    box = _first_that_shows(element, offers, shared * (shared >= SEEING.shown_share), known, other)
+    if not offers:
+        return None
+    shared = shared_contents([element], [Element("box", box) for box in offers], own.known)[0][0]
+    box = _first_that_shows(element, offers, shared * (shared >= SEEING.shown_share), own, other)
     return Element("box", box, ground) if box and (ground := _ground(other, held, box)) else None
 
 
-def painted_for(element: Element, moves: Values, known: Known, page: Pixels, painted: Sequence[Box]) -> Element | None:
+def painted_for(absent: Unpaired, own: Side, page: Pixels, painted: Sequence[Box]) -> Element | None:
     """The picture that a page's DOM paints for a picture or a strong fill, where the finder missed it.
 
     That happens to a gradient, and to a plain picture that text touches.
     """
-    edges, places = edges_of(painted), [moved(element.box, *move) for move in moves.tolist()]
+    element, edges = absent.element, edges_of(painted)
     if element.kind == "picture":
-        covered = np.max([shares_inside(place, edges) for place in places], axis=0)
-        box = _first_that_shows(element, painted, covered * (covered >= MATCHING.covered_share), known, page)
+        covered = np.max([shares_inside(place, edges) for place in absent.places], axis=0)
+        box = _first_that_shows(element, painted, covered * (covered >= MATCHING.covered_share), own, page)
         return mark_at(page, box) if box else None
-    if element.kind != "box" or element.contrast < COSTS.plain_contrast or _held_by(element, known):
+    if element.kind != "box" or element.contrast < COSTS.plain_contrast or own.held_by(element):
         return None
-    nearness = np.maximum(1 - gaps_between(edges_of(places), edges).min(axis=0) / max(element.box[2:]), 0)
+    nearness = np.maximum(1 - gaps_between(edges_of(absent.places), edges).min(axis=0) / max(element.box[2:]), 0)
     for at in np.flatnonzero(nearness).tolist():
         patch = page[window(painted[at])]
         nearness[at] *= bool(patch.size and colour_difference(common_colour(patch), element.colour) <= SEEING.same_ink)
-    box = _first_that_shows(element, painted, nearness, known, page, MATCHING.kin_size)
+    box = _first_that_shows(element, painted, nearness, own, page, MATCHING.kin_size)
     return Element("box", box, element.colour) if box else None
 
 
@@ -128,19 +217,22 @@ def _first_that_shows(
     element: Element,
     offers: Sequence[Box],
     merits: Values,
-    known: Known,
+    own: Side,
     other: Pixels,
     factor: float = MATCHING.half_size,
 ) -> Box | None:
-    """The best of the offers with any merit that has no pair, sides that show, and the size within a factor."""
-    paired = edges_of([there for _, there in known])
+    """The best of the offers with any merit that has no pair, three sides that show, and the size within a factor.
+
+    A side at the picture's edge shows only for an element that reaches that edge too.
+    """
+    paired, is_cut = edges_of([there for _, there in own.known]), at_edges(element.box, own.pixels)
     best: list[int] = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)].tolist()
     for box in (offers[at] for at in best):
         is_like = np.abs(np.log(np.divide(box[2:], element.box[2:]))).max() <= math.log(factor)
         if not is_like or (np.abs(paired - edges_of([box])).max(axis=1) <= FINDING.rim_px).any():
             continue
         steps = np.ptp(side_profiles(other, box)[:, INSIDE - FINDING.outline_px : INSIDE + FINDING.outline_px], axis=1)
-        if ((steps.max(axis=1) > FINDING.edge_step / 2) | at_edges(box, other)).sum() > 2 and steps.any():
+        if ((steps.max(axis=1) > FINDING.edge_step / 2) | (at_edges(box, other) & is_cut)).sum() > 2 and steps.any():
             return box
     return None
 
@@ -153,8 +245,3 @@ def _ground(pixels: Pixels, held: Sequence[Box], place: Box) -> Colour | None:
     if grounds := [ground_of(patch) for patch in patches if patch.size]:
         return common_colour(np.array(grounds, np.uint8))
     return common_colour(patch) if (patch := pixels[window(place)]).size else None
-
-
-def _held_by(element: Element, known: Known) -> list[Box]:
-    """Where the other side has the contents of a box."""
-    return [there for here, there in known if holds(element, [here])] if element.kind == "box" else []

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vhsite.primitives.pixels import Mask
 from vhsite.score.matching.faults import to_lab
-from vhsite.score.matching.shapes import outlines_of
+from vhsite.score.matching.shapes import thumbnail
 from vhsite.score.matching.text_match import Drift
 from vhsite.source.elements import Element, Values, edges_of, shares_inside
 from vhsite.store.base import Box
@@ -35,6 +35,8 @@ def assign(
     shared, is_holder = shared_contents(ours, theirs, known)
     fit *= ~is_holder | (shared >= MATCHING.few_contents) | (fit >= MATCHING.same_fit)
     fit *= np.where(is_holder, MATCHING.other_contents + (1 - MATCHING.other_contents) * shared, 1)
+    paired = edges_of([there for _, there in known])
+    is_kin &= np.array([not holds(each, paired).any() for each in theirs])
     pairs: dict[int, int] = {}
     boxes, there = [each.box for each in ours], edges_of([each.box for each in theirs])
     reach = np.sqrt([box.area for box in boxes])[:, None] / 2 + MATCHING.half_shape_reach * width
@@ -87,20 +89,35 @@ def _fit(
     unlike = np.minimum(*(np.abs(larger - each) @ [MATCHING.width_share, 1] for each in (0, scale)))
     colours = to_lab([each.colour for each in ours])[:, None] - to_lab([each.colour for each in theirs])
     look = 1 / (1 + (np.linalg.norm(colours, axis=2) / MATCHING.half_colour) ** 2)
-    shapes = outlines_of(ours) @ outlines_of(theirs).T
+    thumbnails = [np.array([thumbnail(each.patch) for each in side]) for side in (ours, theirs)]
+    shapes = thumbnails[0] @ thumbnails[1].T
     drawn = np.outer([each.patch is not None for each in ours], [each.patch is not None for each in theirs])
     look = np.where(drawn, np.maximum(shapes, 0) * (1 + look) / 2, look)
     fit = np.choose(kinds, [0, MATCHING.other_kind, 1]) / (1 + (unlike / math.log(MATCHING.half_size)) ** 2)
     fit *= 1 - MATCHING.look_share * (1 - look)
     is_picture = [[each.kind == "picture" for each in side] for side in (ours, theirs)]
+    is_tile = [
+        [min(each.box[2:]) >= FINDING.picture_px and each.kind != "text" for each in side] for side in (ours, theirs)
+    ]
     is_fill = [
         [each.kind == "box" and each.contrast >= COSTS.plain_contrast for each in side] for side in (ours, theirs)
     ]
     pictures, fills = np.outer(is_picture[0], is_picture[1]), np.outer(is_fill[0], is_fill[1])
-    is_kin = (pictures | (fills & (look >= MATCHING.kin_likeness))) & (
-        np.abs(larger).max(axis=2) <= math.log(MATCHING.kin_size)
+    factor = np.exp(np.abs(larger).max(axis=2))
+    is_kin = (pictures | (fills & (look >= MATCHING.kin_likeness))) & (factor <= MATCHING.kin_size)
+    # A placeholder may have any look.
+    is_kin |= np.outer(np.logical_or(is_picture[0], is_fill[0]) & is_tile[0], is_tile[1]) & (
+        factor <= MATCHING.half_size
     )
     return fit, np.where(drawn, shapes, fit) >= MATCHING.twin_likeness, is_kin
+
+
+def holds(element: Element, edges: Values) -> Mask:
+    """Whether it is a box that has inside it each of the boxes with these edges."""
+    if element.kind != "box":
+        return np.zeros(len(edges), bool)
+    areas = np.prod(edges[:, 2:] - edges[:, :2], axis=1)
+    return shares_inside(element.box, edges) * max(element.box.area, 1) > FINDING.inside_share * areas
 
 
 def shared_contents(

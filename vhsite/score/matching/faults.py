@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from vhsite.score.matching.words import WordSpan
 from vhsite.source.elements import Element, Values
 from vhsite.store.base import Box
+from vhsite.thresholds.comparison import COSTS, SEEING
 
 PARTS = {
     "content": ("missing text", "invented text", "wrong text", "illegible text", "stretched text", "pictured text"),
@@ -43,6 +44,8 @@ class Fault:
     """They must also be about as large: pixels for a move, and Lab for colours."""
     cause: Fault | None = None
     """The fault that this one follows from."""
+    is_pushed: bool = False
+    """It is a move of another element than its cause's, and that accounts for both its direction and its distance."""
 
     @property
     def is_plain_kind(self) -> bool:
@@ -78,6 +81,12 @@ class Pair:
     drops: tuple[float, float] | None = None
     """How much lower than the source's line the first and the last row of those words lie."""
 
+    @property
+    def sides(self) -> tuple[Element, Element]:
+        """The source's and the page's, of a pair that has both."""
+        assert self.source and self.page
+        return self.source, self.page
+
     def charge(self, kind: str, share: float, said: str, way: str = "", value: tuple[float, ...] = ()) -> Fault:
         """Record a fault of the whole element. One that costs nothing is not kept."""
         boxes = (side.box if side else None for side in (self.source, self.page))
@@ -85,6 +94,22 @@ class Pair:
         if share > 0:
             self.charges.append(Charge(fault, min(1.0, float(share))))
         return fault
+
+    def charge_fill(self, ours: ArrayLike, theirs: ArrayLike) -> Fault:
+        """Record that a box has another fill, as far as an eye sees it."""
+        lost = severity(float(colour_difference(ours, theirs)), SEEING.same_fill, COSTS.half_fill)
+        return self.charge("ground colour", COSTS.cost_fill * lost, *other_colour(ours, theirs))
+
+    def charge_ink(self, free: float, *inks: ArrayLike) -> Fault:
+        """The same for an icon or a rule, beyond a `free` difference. The `inks` are its two sides', unless given."""
+        ours, theirs = inks or (side.colour for side in self.sides)
+        lost = severity(float(colour_difference(ours, theirs)), free, COSTS.half_ink)
+        return self.charge("graphic colour", COSTS.cost_icon_colour * lost, *other_colour(ours, theirs))
+
+
+def other_colour(ours: ArrayLike, theirs: ArrayLike) -> tuple[str, str, tuple[float, ...]]:
+    """What is said of a wrong colour, with its fault's way and value."""
+    return f"is {in_hex(theirs)}; the source's is {in_hex(ours)}", "", (*to_lab(ours), *to_lab(theirs))
 
 
 def severity(error: float, free: float, half: float) -> float:

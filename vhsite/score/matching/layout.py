@@ -17,6 +17,7 @@ import numpy as np
 from vhsite.primitives.captures import Word
 from vhsite.primitives.lines import are_level, gap_between
 from vhsite.score.matching.faults import PART_OF, Charge, Fault, Pair, quoted, severity, size_of
+from vhsite.score.matching.picture_faults import REDRAWN
 from vhsite.source.elements import Element
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import COSTS, SEEING
@@ -279,11 +280,11 @@ def _name_causes(blocks: Sequence[Block], edges: Sequence[_Edge], pairs: Sequenc
         (abs(block.actual.width - block.expected.width), block, fault)
         for block, fault in (*own.items(), *sized.items())
     ]
-    gone = [pair.charges[0].fault for pair in pairs if pair.charges and not (pair.source and pair.page)]
+    gone = [fault for pair in pairs for fault, _ in pair.charges[:1] if not (fault.expected and fault.actual)]
     anchors = {fault: edge for edge in reversed(edges) for _, fault in edge.causes}
     for block in blocks:
         for fault, axis, pixels in block.effects:
-            if redrawn := next((each for each, _ in block.pairs[0].charges if each.way == "drawing"), None):
+            if redrawn := next((each for each, _ in block.pairs[0].charges if each.way == REDRAWN), None):
                 fault.cause = redrawn
             elif fault.kind == "wrapping":
                 holders = (
@@ -300,6 +301,18 @@ def _name_causes(blocks: Sequence[Block], edges: Sequence[_Edge], pairs: Sequenc
                 fault.cause = sized[block]
             elif edge := anchors.get(fault):
                 fault.cause = _heightened(edge, pixels, gone) or _rewrapped(edge, pixels, blocks)
+            fault.is_pushed = fault.kind.startswith("misplaced") and _is_pushed(fault, axis, pixels)
+
+
+def _is_pushed(move: Fault, axis: int, pixels: float) -> bool:
+    """Whether a move's cause is another element, which grew or shrank by about as much, and in that direction."""
+    cause = move.cause
+    if not (cause and move.expected) or cause.subject is move.subject:
+        return False
+    growth = (cause.actual[2 + axis] if cause.actual else 0) - (cause.expected[2 + axis] if cause.expected else 0)
+    if axis == 0 and cause.expected and cause.expected.x >= move.expected.right:
+        growth = -growth
+    return abs(growth - pixels) <= SEEING.explained_share * abs(pixels)
 
 
 def _own_fault(block: Block) -> Fault | None:

@@ -12,15 +12,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from vhsite.primitives.captures import Capture, Pixels
-from vhsite.score.matching.faults import Charge, Fault, Pair, colour_difference, in_hex, severity, to_lab
+from vhsite.score.matching.faults import Charge, Fault, Pair, colour_difference, other_colour, severity
 from vhsite.score.matching.layout import judge_layout
 from vhsite.score.matching.lines import match_lines
 from vhsite.score.matching.shape_match import match_shapes
+from vhsite.score.matching.shapes import fills_at
 from vhsite.score.matching.target import Target
 from vhsite.score.matching.text_match import Drift
-from vhsite.source.elements import edges_of, shares_inside
+from vhsite.score.matching.whole_page import name_whole_page
+from vhsite.source.elements import at_edges, edges_of, shares_inside
 from vhsite.store.base import Box
-from vhsite.thresholds.comparison import COSTS, SEEING
+from vhsite.thresholds.comparison import COSTS, MATCHING, SEEING
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ def match_page(target: Target, capture: Capture) -> Match:
     height, width = target.pixels.shape[:2]
     judge_layout(pairs, capture.words, width, height)
     charges = [*_area_charges(target, page, pairs), *_size_charges(target, page, pairs)]
+    name_whole_page(pairs, [fault for fault, _ in charges], target.pixels, page)
     return Match(target, capture, pairs, charges)
 
 
@@ -64,23 +67,16 @@ def _area_charges(target: Target, page: Pixels, pairs: Sequence[Pair]) -> Iterat
                 elif fault.way == "blurred":
                     yield Charge(fault, share * lost)
         elif len(shape.points) and (pair is None or pair.charges):
-            points = shape.points
-            moves = np.median(drift.moves([Box(x, y, 1, 1) for x, y in points.tolist()]), axis=1)
-            there = np.minimum(np.maximum(points + moves, 0), [page.shape[1] - 1, page.shape[0] - 1]).astype(np.intp)
-            ours, theirs = source[points[:, 1], points[:, 0]], page[there[:, 1], there[:, 0]]
-            apart = colour_difference(ours, theirs)
-            at = np.argsort(apart, kind="stable")[len(apart) // 2]
-            if lost := severity(apart[at], SEEING.same_fill, COSTS.half_fill):
-                said = f"is {in_hex(theirs[at])}; the source's is {in_hex(ours[at])}"
-                value = tuple(to_lab([ours[at], theirs[at]]).ravel())
-                fault = Fault("ground colour", shape, said, shape.box, drift.expected([shape.box])[0], value=value)
-                if (shares_inside(Box(there[at, 0], there[at, 1], 1, 1), pictures) > 0).any():
-                    fault.kind, fault.said, fault.value = (
-                        "wrong picture",
-                        "is covered by a picture that the source does not have there",
-                        (),
-                    )
-                    fault.way = "covered"
+            points = shape.points.astype(float)
+            there = points + np.median(drift.moves([Box(x, y, 1, 1) for x, y in points.tolist()]), axis=1)
+            ours, theirs = fills_at(source, points, page, there)
+            if lost := severity(float(colour_difference(ours, theirs)), SEEING.same_fill, COSTS.half_fill):
+                place = drift.expected([shape.box])[0]
+                said, way, value = other_colour(ours, theirs)
+                fault = Fault("ground colour", shape, said, shape.box, place, way, value)
+                if shares_inside(place, pictures).sum() >= MATCHING.covered_share:
+                    said = "is covered by a picture that the source does not have there"
+                    fault = Fault("wrong picture", shape, said, shape.box, place, "covered")
                 yield Charge(pair.charges[0].fault if pair else fault, share * lost)
 
 
@@ -107,11 +103,25 @@ def _size_charges(target: Target, page: Pixels, pairs: Sequence[Pair]) -> Iterat
             if ways[0] == "short" and drawn > drawn_height:
                 said = f"is too short: {drawn_height} px instead of {wanted} px"
             elif ways[0] == "short" and drawn < drawn_height:
-                said = f"is too short without its blank room: {drawn:.0f} px instead of {wanted} px"
+                said = f"has contents that span too little of its height: {theirs:.0f} px instead of {ours:.0f} px"
             fault = Fault("page size", None, said, *whole, ways[drawn > wanted])
             if ways[0] == "short":
                 fault.cause = _cause_of_height(pairs, drawn - wanted)
+                for room in () if fault.cause else _blank_room(pairs, height, page):
+                    room.cause = fault
             yield Charge(fault, COSTS.cost_page * lost)
+
+
+def _blank_room(pairs: Sequence[Pair], height: int, page: Pixels) -> Iterator[Fault]:
+    """The faults of the bare band that a page which is too tall has at its foot, below the source's `height`."""
+    for pair in pairs:
+        if (
+            pair.page
+            and not pair.source
+            and pair.page.kind == "box"
+            and pair.page.box.y >= height - SEEING.same_blank_px
+        ):
+            yield from (fault for fault, _ in pair.charges if at_edges(pair.page.box, page)[1:].all())
 
 
 def _cause_of_height(pairs: Sequence[Pair], taller: float) -> Fault | None:

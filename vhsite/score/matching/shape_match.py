@@ -14,18 +14,12 @@ from vhsite.primitives.captures import Capture, Word
 from vhsite.primitives.lines import word_lines
 from vhsite.primitives.pixels import find_ink
 from vhsite.primitives.text import blurred, key_of
-from vhsite.score.matching.absence import OtherSide, holder_for, holds, painted_for
-from vhsite.score.matching.assignment import assign
+from vhsite.score.matching.absence import Side, Unpaired, charge_absent, holder_for, painted_for
+from vhsite.score.matching.assignment import assign, holds
+from vhsite.score.matching.box_faults import judge_box, judge_holder, judge_part_of_box, judge_rule
 from vhsite.score.matching.faults import Pair
-from vhsite.score.matching.shapes import (
-    find_copy,
-    find_likeness,
-    find_moved,
-    find_retouched,
-    judge_holder,
-    judge_part_of_box,
-    judge_shapes,
-)
+from vhsite.score.matching.picture_faults import REDRAWN, find_retouched, judge_picture
+from vhsite.score.matching.shapes import find_copy, find_likeness, find_moved
 from vhsite.score.matching.target import Target, text_weights, weight_of
 from vhsite.score.matching.text_match import Drift
 from vhsite.score.matching.words import WordSpan
@@ -52,7 +46,7 @@ def match_shapes(target: Target, capture: Capture, lines: Sequence[Pair], strays
     matcher.take_drawings()
     matcher.take_likest()
     matcher.look_for_missing()
-    return [*matcher.shapes, *matcher.invented()]
+    return [*matcher.shapes, *matcher.charge_rest()]
 
 
 class _Matcher:
@@ -106,7 +100,9 @@ class _Matcher:
         )
         """The edges of the paired lines, and of their words on the page."""
         self.scale = _scale_of(lines)
-        self.pictures = edges_of([each.box for each in self.spare if each.kind == "picture"])
+        self.pictures = [
+            edges_of([each.box for each in side if each.kind == "picture"]) for side in (target.shapes, self.spare)
+        ]
         self.explained: set[Element] = set()
         """Those of them that the source shows too, though not as an element. They stand only for one of their size."""
         self.known = [
@@ -157,11 +153,11 @@ class _Matcher:
             for pair, ours, _ in self._waiting()
             if ours.kind == "picture" and min(ours.box[2:]) >= FINDING.drawing_px
         ]
-        paired = [there for _, there in self.known]
+        paired = edges_of([there for _, there in self.known])
         loose = [
             each
             for each in (self.spare if waiting else ())
-            if each.kind != "rule" and each.contrast >= FINDING.mark_contrast and not holds(each, paired)
+            if each.kind != "rule" and each.contrast >= FINDING.mark_contrast and not holds(each, paired).any()
         ]
         edges = edges_of([each.box for each in loose])
         count, labels = connected_components(gaps_between(edges, edges) <= MATCHING.drawing_gap_px)
@@ -194,76 +190,83 @@ class _Matcher:
             pair.page, pair.is_copy = replace(ours, box=copy), True
         else:
             pair.page = theirs
-            judge_shapes(pair, self.source, self.page)
+            self._judge(pair)
         self.known.append((ours.box, pair.page.box))
 
+    def _judge(self, pair: Pair) -> None:
+        """Charge a pair with how its two sides differ in look. Their places and sizes are judged with the layout."""
+        kinds = {side.kind for side in pair.sides}
+        if kinds == {"box"}:
+            judge_box(pair, self.source, self.page)
+        elif kinds <= {"box", "rule"}:
+            judge_rule(pair)
+        else:
+            judge_picture(pair, self.source, self.page)
+
     def look_for_missing(self) -> None:
-        """An element is missing only if the page shows nothing like it in its expected place or around its contents."""
-        absent = []
-        for pair, ours, moves in self._waiting():
+        """Pair what the page shows in its expected place or around its contents, although the finder missed it."""
+        own = self._side(is_source=True)
+        for absent in self._waiting():
+            pair, ours, moves = absent
             place, shown = find_likeness(ours, self.source, self.page, moves)
-            shown *= not _is_other_text(ours, place, self.said[1])
-            if shown >= SEEING.shown_share and ours.kind in ("box", "rule"):
-                pair.page = replace(ours, box=place)
+            if shown >= SEEING.shown_share and not _is_other_text(ours, place, self.said[1]):
+                pair.page = replace(ours, box=place) if ours.kind in ("box", "rule") else mark_at(self.page, place)
                 if ours.kind == "box":
                     judge_part_of_box(pair, shown, self.source, self.page)
-            elif shown >= SEEING.shown_share:
-                pair.page = mark_at(self.page, place)
-                judge_shapes(pair, self.source, self.page)
-            elif holder := holder_for(ours, self.known, self.page, self.holders):
+                elif ours.kind != "rule":
+                    self._judge(pair)
+            elif holder := holder_for(ours, own, self.page, self.holders):
                 pair.page = holder
                 judge_holder(pair, self.source, self.page)
-            elif painted := painted_for(ours, moves, self.known, self.page, self.painted):
+            elif painted := painted_for(absent, own, self.page, self.painted):
                 within = edges_of([painted.box])
                 self.spare = {
                     each: span for each, span in self.spare.items() if span or not _is_within(each.box, within)
                 }
                 pair.page = painted
                 self.known.append((ours.box, painted.box))
+                own = self._side(is_source=True)
                 if painted.kind != "box":
-                    judge_shapes(pair, self.source, self.page)
-            else:
-                absent.append((pair, ours, moves))
-        spare = edges_of([each.box for each in self.spare if not holds(each, self.written)])
-        unsaid = [ours.box for _, ours, _ in absent if ours.kind == "text"]
-        other = OtherSide(self.page, self.known, self.pictures, spare, self.letters[1], unsaid)
-        for pair, ours, moves in absent:
-            other.charge_absent(pair, ours, moves)
+                    self._judge(pair)
 
-    def invented(self) -> Iterator[Pair]:
-        """And one is invented only if the source shows nothing like it."""
+    def charge_rest(self) -> Iterator[Pair]:
+        """Charge all that has no pair, and yield the page's part of it. That leaves out what the source shows too."""
         theirs = [each for each, span in self.spare.items() if span not in self.optional and each not in self.explained]
         weights = iter(text_weights([each.box for each in theirs if each.kind == "text"]))
-        said = [pair.source.box for pair in self.pairs if pair.source and pair.line is not None]
-        ours = [(pair.source, pair.page and not _is_redrawn(pair)) for pair in self.shapes if pair.source]
-        other = OtherSide(
-            self.source,
-            [(there, here) for here, there in self.known],
-            edges_of([each.box for each, _ in ours if each.kind == "picture"]),
-            edges_of([each.box for each, paired in ours if not (paired or holds(each, said))]),
-            self.letters[0],
-            [each.box for each in theirs if each.kind == "text"],
-        )
+        page, absent = self._side(is_source=False), []
         for each, moves in zip(theirs, self._backwards().moves([each.box for each in theirs]), strict=True):
             pair = Pair(None, each, next(weights) if each.kind == "text" else weight_of(each), span=self.spare[each])
-            # What lies in the place of an unpaired shape is no worse than the hole, for which that one is charged.
-            if each.kind not in ("text", "rule") and not holds(each, self.written) and other.is_stand_in(each, moves):
-                continue
             place, shown = find_likeness(each, self.page, self.source, moves)
             is_shown = shown >= SEEING.shown_share and not _is_other_text(each, place, self.said[0])
-            if not (is_shown or holder_for(each, other.known, self.source)):
-                other.charge_absent(pair, each, moves)
-                yield pair
+            if not (is_shown or holder_for(each, page, self.source)):
+                absent.append(Unpaired(pair, each, moves))
+        source = self._side(is_source=True)
+        charge_absent(self._waiting(), source, page)
+        charge_absent(absent, page, source)
+        yield from (pair for pair, _, _ in absent if pair.charges)
         for span, weight in zip(self.surplus, text_weights([span.box for span in self.surplus]), strict=True):
             pair = Pair(None, Element("text", span.box, text=span.text), weight, span=span)
             pair.charge("invented text", 1, "is not in the source")
             yield pair
 
-    def _waiting(self) -> list[tuple[Pair, Element, Values]]:
-        """The source's elements that have no pair yet, each with the moves of its neighbours."""
+    def _side(self, *, is_source: bool) -> Side:
+        at = int(not is_source)
+        return Side(
+            is_source,
+            (self.source, self.page)[at],
+            [(both[at], both[1 - at]) for both in self.known],
+            self.pictures[at],
+            self.said[at],
+            self.letters[at],
+            [(pair.sides[at].box, fault) for pair in self.shapes for fault, _ in pair.charges if fault.way == REDRAWN],
+            [pair.source for pair in self.shapes if pair.source and not pair.page] if is_source else list(self.spare),
+        )
+
+    def _waiting(self) -> list[Unpaired]:
+        """The source's elements that have no pair yet."""
         waiting = [(pair, pair.source) for pair in self.pairs if pair.source and not pair.page]
         moves = Drift(self.known).moves([ours.box for _, ours in waiting])
-        return [(pair, ours, moves[at]) for at, (pair, ours) in enumerate(waiting)]
+        return [Unpaired(pair, ours, moves[at]) for at, (pair, ours) in enumerate(waiting)]
 
     def _backwards(self) -> Drift:
         return Drift([(there, here) for here, there in self.known])
@@ -290,11 +293,6 @@ def _with_room_for_signs(line: Element, span: WordSpan, words: Sequence[Word]) -
 def _is_other_text(element: Element, place: Box, said: Values) -> bool:
     """Any two texts look a little alike, so one that has a pair is no likeness of another."""
     return element.kind == "text" and bool(shares_inside(place, said).sum() >= MATCHING.covered_share)
-
-
-def _is_redrawn(pair: Pair) -> bool:
-    """Whether the page has another loose drawing for it, to which more of the page's shapes may belong."""
-    return any(fault.way == "drawing" for fault, _ in pair.charges)
 
 
 def _read_as_letters(target: Target, pair: Pair) -> Iterator[Element]:
