@@ -92,3 +92,37 @@ def test_an_icon_is_expected_to_keep_to_the_near_end_of_a_label_that_grew():
 )
 def test_only_whole_words_within_a_line_count_as_dropped_or_added(words, expected):
     assert whole_words("Boats leave the north pier every hour", words.split()) == expected
+
+
+def compared(source, page):
+    fidelity = fidelity_of(match_page(prepare(NO_TEXT, source), Capture(Render(b""), page)), Honesty())
+    return [cause.faults[0] for cause in causes_of(fidelity)], fidelity.value
+
+
+def test_the_ground_between_two_long_edges_is_no_icon():
+    pixels = paper()
+    pixels[:, 486], pixels[:, 499] = 200, 150
+    pixels[4::16, 488:498:2] = 249
+    assert "icon" not in {kind for kind, _ in found(pixels)}
+
+
+def test_a_badge_that_its_text_nearly_fills_is_a_box():
+    pixels = paper()
+    pixels[100:117, 50:250] = (220, 70, 40)
+    assert found(pixels, [Box(57, 104, 186, 9)]) == [("box", Box(50, 100, 200, 17))]
+
+
+def test_a_placeholder_beside_a_pictures_place_is_neither_missing_nor_invented():
+    source, page = paper(), paper()
+    source[50:170, 50:200] = with_photo(paper())[50:170, 100:250]
+    page[70:140, 215:305] = (240, 190, 200)
+    faults, value = compared(source, page)
+    assert not any(fault.kind.startswith(("missing", "invented")) for fault in faults)
+    assert value > compared(source, paper())[1]
+
+
+def test_a_change_to_a_part_of_a_picture_says_which_part():
+    page = with_photo(paper())
+    page[240:290, 330:390] = page[240:290, 330:390] // 4
+    [fault], _ = compared(with_photo(paper()), page)
+    assert fault.said.endswith("px at its bottom right")

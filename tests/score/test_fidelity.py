@@ -211,3 +211,34 @@ def test_a_box_too_faint_for_the_finder_is_not_missing_but_an_unseen_one_is(grad
 def test_a_second_copy_of_a_text_is_not_said_to_be_unknown_to_the_source(graded):
     losses = graded(PAGE.replace("charge.</p>", "charge.<br>Harbour ferry times</p>")).losses
     assert any("its words are elsewhere in the source" in loss.message for loss in losses)
+
+
+@pytest.mark.parametrize(
+    ("css", "said"),
+    [
+        ("translate: 12px 18px", "lies 12 px too far right and 18 px too low, as does the rest of the page"),
+        ("scale: 0.8; transform-origin: 0 0", "is 20% too small: most of the page is drawn at that scale"),
+    ],
+    ids=["shifted", "scaled"],
+)
+def test_a_page_that_is_only_shifted_or_scaled_has_one_loss_that_says_so(graded, css, said):
+    [loss] = graded(styled(f"html {{ {css} }}")).losses
+    assert said in loss.message
+
+
+def test_the_patches_of_like_faults_show_the_first_close_up(graded):
+    loss = graded(styled("p { color: #d22 }")).losses[0]
+    assert "more lines have a like fault" in loss.message and loss.expected_bbox.height < 24
+
+
+def test_other_elements_are_said_to_move_only_if_the_fault_pushes_them(graded):
+    pushed, moved = (
+        next(loss for loss in graded(styled(css)).losses if loss.kind == "graphic size")
+        for css in ("svg { width: 110px; height: 80px; background: #d9480f }", "footer { width: 200px }")
+    )
+    assert "Other elements move" in pushed.message and "Other elements move" not in moved.message
+
+
+def test_a_box_whose_contents_lie_on_a_third_colour_is_not_called_missing(graded):
+    losses = graded(styled("body { background: linear-gradient(#fff 190px, #fc6 0) } footer { background: 0 }")).losses
+    assert losses and not any(loss.kind.startswith("missing") for loss in losses)

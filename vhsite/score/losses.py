@@ -92,7 +92,8 @@ def loss_of(cause: Cause, match: Match) -> Loss:
         plural = "" if others == 1 else "es" if noun == "box" else "s"
         message += f" {others} more {noun}{plural} {'has' if others == 1 else 'have'} a like fault."
     subjects = {fault.subject for fault in cause.faults}
-    if any(effect.is_pushed and effect.subject not in subjects for effect in cause.effects):
+    pushes = any(effect.is_pushed and effect.subject not in subjects for effect in cause.effects)
+    if pushes and not first.kind.startswith("wrong") and first.way != "page":
         message += " Other elements move because of it."
     expected, actual = first.expected, first.actual
     if not (expected and actual):
@@ -182,7 +183,7 @@ def _name(fault: Fault, match: Match) -> str:
     texts: list[Element] = [side for side in sides if side and side.text]
     box, noun = subject.box, _noun(fault, subject, match)
     if held := [text for text in texts if box.overlap(text.box) > text.box.area / 2]:
-        return f"The {noun} {'around' if noun == 'box' else 'behind'} {quoted(_words(held[0], match), 30)}"
+        return f"The {noun} {'around' if subject.kind == 'box' else 'behind'} {quoted(_words(held[0], match), 30)}"
     gaps = gaps_between(edges_of([box]), edges_of([text.box for text in texts]))[0]
     if gaps.min(initial=math.inf) > GROUPING.together_px:
         return f"The {noun} at {box.x:.0f}, {box.y:.0f}"
@@ -206,13 +207,14 @@ def _words(text: Element, match: Match) -> str:
 
 def _noun(fault: Fault, subject: Element, match: Match) -> str:
     """What is found as an icon may be a sign that stands apart from the text, such as a brace, or a mere speck."""
+    thickness, length = sorted(subject.box[2:])
     if subject.kind != "icon":
-        return subject.kind
+        is_bar = subject.kind == "box" and thickness < GROUPING.icon_px and length > FINDING.picture_px
+        return "bar" if is_bar else subject.kind
     there = fault.actual
     signs = [word for word in match.capture.words if there and word.ink and 2 * word.ink.overlap(there) > there.area]
     if signs and signs[0].text.isascii():
         return "sign"
-    thickness, length = sorted(subject.box[2:])
     if length > max(FINDING.picture_px, GROUPING.icon_lengths * thickness):
         return "strip" if is_strip(subject) else "shape"
     return "icon" if thickness >= GROUPING.icon_px else "mark"

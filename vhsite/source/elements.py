@@ -212,7 +212,7 @@ def _flat_areas(pixels: Pixels, steps: Pixels, written: Pixels) -> tuple[list[El
         rows, columns = own[stride // 2 :: stride, stride // 2 :: stride].nonzero()
         rows, columns = y + stride // 2 + rows * stride, x + stride // 2 + columns * stride
         bare = written[rows, columns] == 0
-        if not bare.any() or bare.mean() < FINDING.bare_share:
+        if not bare.any():
             continue
         holds_text, rows, columns = not bare.all(), rows[bare], columns[bare]
         red, green, blue = np.sort(pixels[rows, columns], axis=0)[len(rows) // 2].tolist()
@@ -229,9 +229,18 @@ def _flat_areas(pixels: Pixels, steps: Pixels, written: Pixels) -> tuple[list[El
                 continue
         kind: Kind = "ground" if radius is None else "box"
         points = np.column_stack([columns, rows])
-        fills.append(Element(kind, Box(x, y, width, height), (red, green, blue), 0, "", radius or 0, area, points))
-        busy[region] &= ~own
+        fill = Element(kind, Box(x, y, width, height), (red, green, blue), 0, "", radius or 0, area, points)
+        if bare.mean() >= FINDING.bare_share or _is_badge(pixels, fill):
+            fills.append(fill)
+            busy[region] &= ~own
     return fills, busy
+
+
+def _is_badge(pixels: Pixels, fill: Element) -> bool:
+    """Whether a flat area that text nearly fills is a box with four sides, and not just a line's place on a photo."""
+    sides = side_profiles(pixels, fill.box)[:, INSIDE - 1 : INSIDE + FINDING.outline_px]
+    is_filled = np.abs(sides[:, 0] - fill.colour).max() < FINDING.mark_contrast
+    return fill.kind == "box" and bool(is_filled and np.ptp(sides, axis=1).max(axis=1).min() > 2 * FINDING.edge_step)
 
 
 def _corner_radius(own: Pixels) -> float | None:
@@ -343,10 +352,10 @@ def rule_at(pixels: Pixels, box: Box) -> Element | None:
 
 
 def _underlines(rule: Box, text: Values) -> bool:
-    """An underline is a part of its text, whose edges are given."""
+    """An underline is a part of its text, whose edges are given. So is a line along the tops of its capitals."""
     left, top, right, bottom = text.T
     height = bottom - top
-    is_under = (top < rule.y) & (rule.y < bottom + FINDING.underline_depth * height)
+    is_under = (top - 1 <= rule.y) & (rule.y < bottom + FINDING.underline_depth * height)
     return bool((is_under & (left - height < rule.x) & (rule.right < right + height)).any())
 
 
@@ -425,7 +434,19 @@ def _marks(pixels: Pixels, steps: Pixels, busy: Pixels, text: Sequence[Box]) -> 
     for box in _largest([outline for outline in outlines if cv2.contourArea(outline, oriented=True) <= 0]):
         if max(box.width, box.height) >= FINDING.mark_least_px and min(box.width, box.height) > 3:
             boxes += _tightened(steps, joined, box)
-    return [mark_at(pixels, box, text) for box in boxes]
+    return [mark for box in boxes if _has_ink(mark := mark_at(pixels, box, text))]
+
+
+def _has_ink(mark: Element) -> bool:
+    """Whether anything stands out within a mark's own box. If not, it is the ground between its neighbours' edges."""
+    assert mark.patch is not None
+    inside = mark.patch[2:-2, 2:-2]
+    if mark.kind == "picture" or not inside.size:
+        return True
+    return (
+        cv2.norm(cv2.absdiff(inside, np.array([*ground_of(mark.patch), 0.0])), cv2.NORM_INF)
+        >= FINDING.mark_contrast / 2
+    )
 
 
 def _tightened(steps: Pixels, joined: MatLike, box: Box) -> list[Box]:

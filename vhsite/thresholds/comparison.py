@@ -29,7 +29,7 @@ class FindingThresholds(ThresholdSection):
     fill_samples: int = 150
     """Its colour is taken at about this many points."""
     bare_share: float = 0.12
-    """At least this share of it must be free of text."""
+    """At least this share of it must be free of text, unless it is a box whose four sides show."""
     box_hull_share: float = 0.92
     """It is a box if its hull fills this share of a rounded rectangle."""
     box_filled_share: float = 0.75
@@ -246,6 +246,8 @@ class MatchingThresholds(ThresholdSection):
     """Kin that are left over near each other are paired, if no side differs by more than this factor."""
     drawing_gap_px: float = 16.0
     """Unpaired shapes of a page within this distance of each other may together stand for a picture."""
+    stand_in_factor: float = 3.0
+    """What stands in for a picture or a box that has no pair has its size within this factor."""
     part_reach: float = 0.3
     """An unpaired shape belongs to a drawing that the page has redrawn if it lies within this share of its side."""
     occupied_share: float = 0.25

@@ -15,7 +15,7 @@ from vhsite.primitives.pixels import common_colour, window
 from vhsite.primitives.text import blurred, key_of
 from vhsite.score.matching.assignment import holds, shared_contents
 from vhsite.score.matching.faults import Fault, Pair, colour_difference, in_hex
-from vhsite.score.matching.patches import box_around, spread_of
+from vhsite.score.matching.patches import box_around, moved, spread_of
 from vhsite.score.matching.shapes import places_of
 from vhsite.source.elements import (
     INSIDE,
@@ -111,11 +111,14 @@ def charge_absent(elements: Sequence[Unpaired], own: Side, other: Side) -> None:
         held, lettered = own.held_by(element), int(holds(element, unsaid).sum())
         is_loose = element.kind != "rule" and not (held or own.is_panel(element))
         drawing = own.drawing_with(element)
-        stand_in = _covered(absent, other.leftovers[not lettered], MATCHING.occupied_share, other) if is_loose else None
+        stand_in = (
+            _stand_in(absent, other.leftovers[not lettered], MATCHING.occupied_share, other) if is_loose else None
+        )
         if (drawing or stand_in) and not own.is_source:
             continue
         if is_loose and not (stand_in or lettered):
-            stand_in = _covered(absent, other.pictures, MATCHING.covered_share, other)
+            stand_in = _stand_in(absent, other.pictures, MATCHING.covered_share, other)
+            stand_in = stand_in or _beside(absent, other.leftovers[1])
         if drawing or stand_in:
             kind = "wrong icon" if element.kind == "icon" else "wrong picture"
             said = f"has no match {other.where}, which shows something else there"
@@ -144,7 +147,7 @@ def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
     absent.pair.charge(*_absence(own, "text", f" here, though its words are elsewhere {other.where}" * is_elsewhere))
 
 
-def _covered(absent: Unpaired, edges: Values, share: float, other: Side) -> Box | None:
+def _stand_in(absent: Unpaired, edges: Values, share: float, other: Side) -> Box | None:
     """The first of an element's places of which some boxes cover a share. An icon is not redrawn as a flat area."""
     for place in absent.places if len(edges) else ():
         if shares_inside(place, edges).sum() >= share and (
@@ -154,25 +157,42 @@ def _covered(absent: Unpaired, edges: Values, share: float, other: Side) -> Box 
     return None
 
 
+def _beside(absent: Unpaired, edges: Values) -> Box | None:
+    """The largest of some boxes that lies near a picture's place, and is large enough to be meant for it."""
+    box, areas = absent.element.box, np.prod(edges[:, 2:] - edges[:, :2], axis=1)
+    is_near = gaps_between(edges_of([*absent.places, box]), edges).min(axis=0) <= box.area**0.5
+    areas *= is_near & (np.abs(np.log(np.maximum(areas, 1) / box.area)) <= 2 * math.log(MATCHING.stand_in_factor))
+    if absent.element.kind != "picture" or not areas.any():
+        return None
+    left, top, right, bottom = edges[areas.argmax()].tolist()
+    return Box(left, top, right - left, bottom - top)
+
+
 def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -> bool:
     """Charge a box by the colour that the other side has there, if that says more than that it is absent.
 
     It is absent if that is the colour around it. With its own colour it has other edges, and with a third another fill.
     """
     pair, box, _ = absent
-    is_panel = own.is_panel(box)
-    place = Box.around(held) if held else box.box if is_panel else absent.places[0]
-    if not (ground := _ground(other.pixels, held, place)):
+    is_cut = at_edges(box.box, own.pixels)
+    # A footer keeps to the foot of the picture.
+    unmoved = moved(box.box, 0, (len(other.pixels) - len(own.pixels)) * (is_cut[1] and not is_cut[0]))
+    places = [Box.around(held)] if held else [unmoved] if own.is_panel(box) else [*absent.places, unmoved]
+    grounds = [(ground, place) for place in places if (ground := _ground(other.pixels, held, place))]
+    if not grounds:
         return False
-    lie_on = f"{'its contents lie on' if held else 'its place is'} {in_hex(ground)} {other.where}"
-    around = side_profiles(own.pixels, box.box)[~at_edges(box.box, own.pixels), INSIDE + FINDING.outline_px]
+    ground, place = min(grounds, key=lambda found: float(colour_difference(found[0], box.colour)))
+    there, shown = "its contents lie on" if held else "its place is", in_hex(ground)
+    around = side_profiles(own.pixels, box.box)[~is_cut, INSIDE + FINDING.outline_px]
     if colour_difference(ground, box.colour) <= SEEING.same_fill:
-        said = f"has other edges or none {other.where}, though {lie_on.removesuffix(other.where)}there too"
+        lacker = "page" if own.is_source else "source"
+        said = f"has an outline that the {lacker} lacks: there, {there} a {shown} area of another shape"
         _charge(pair, "shape", said, "edges", place)
-    elif (held or is_panel) and not (colour_difference(around, ground) <= SEEING.same_ink).any():
-        _charge(pair, "ground colour", f"is {in_hex(box.colour)} {own.where}, but {lie_on}", "holder", place)
+    elif (held or own.is_panel(box)) and not (colour_difference(around, ground) <= SEEING.same_ink).any():
+        said = f"is {in_hex(box.colour)} {own.where}, but {there} {shown} {other.where}"
+        _charge(pair, "ground colour", said, "holder", place)
     elif held:
-        kind, lost, said = _absence(own, "graphic", f" here: {lie_on}")
+        kind, lost, said = _absence(own, "graphic", f" here: {there} {shown} {other.where}")
         pair.charge(kind, lost, f"({in_hex(box.colour)}) {said}", "holder")
     return bool(pair.charges)
 
@@ -189,7 +209,9 @@ def holder_for(element: Element, own: Side, other: Pixels, painted: Sequence[Box
     if not offers:
         return None
     shared = shared_contents([element], [Element("box", box) for box in offers], own.known)[0][0]
-    box = _first_that_shows(element, offers, shared * (shared >= SEEING.shown_share), own, other)
+    box = _first_that_shows(
+        element, offers, shared * (shared >= SEEING.shown_share), own, other, MATCHING.stand_in_factor
+    )
     return Element("box", box, ground) if box and (ground := _ground(other, held, box)) else None
 
 
@@ -241,7 +263,7 @@ def _ground(pixels: Pixels, held: Sequence[Box], place: Box) -> Colour | None:
     """The colour on which most of a box's contents lie or, if it has none, that of its place."""
     edges = edges_of(held)
     outermost = (box for box in held if (shares_inside(box, edges) > FINDING.inside_share).sum() <= 1)
-    patches = (pixels[window(box, FINDING.outline_px)] for box in outermost)
+    patches = (pixels[window(box, FINDING.text_margin_px)] for box in outermost)
     if grounds := [ground_of(patch) for patch in patches if patch.size]:
         return common_colour(np.array(grounds, np.uint8))
     return common_colour(patch) if (patch := pixels[window(place)]).size else None

@@ -117,7 +117,8 @@ def holds(element: Element, edges: Values) -> Mask:
     if element.kind != "box":
         return np.zeros(len(edges), bool)
     areas = np.prod(edges[:, 2:] - edges[:, :2], axis=1)
-    return shares_inside(element.box, edges) * max(element.box.area, 1) > FINDING.inside_share * areas
+    inside: Mask = shares_inside(element.box, edges) * max(element.box.area, 1) > FINDING.inside_share * areas
+    return inside
 
 
 def shared_contents(

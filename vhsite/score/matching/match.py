@@ -125,7 +125,10 @@ def _blank_room(pairs: Sequence[Pair], height: int, page: Pixels) -> Iterator[Fa
 
 
 def _cause_of_height(pairs: Sequence[Pair], taller: float) -> Fault | None:
-    """The fault that moves the page's lowest element most, if that has moved by about as much as the page grew."""
+    """The fault that moves the page's lowest element most, if that has moved by about as much as the page grew.
+
+    With its like faults, it must account for most of that move.
+    """
     moves = [
         (pair.source.box.bottom, pair.page.box.bottom, pair)
         for pair in pairs
@@ -140,4 +143,7 @@ def _cause_of_height(pairs: Sequence[Pair], taller: float) -> Fault | None:
         if charge.fault.way in ("low", "high", "tall", "short") or charge.fault.kind == "wrapping"
     ]
     largest = max(down, key=lambda charge: charge.share, default=None)
-    return largest.fault if largest and 2 * largest.share > sum(charge.share for charge in down) else None
+    alike = [
+        share for fault, share in down if largest and (fault.kind, fault.way) == (largest.fault.kind, largest.fault.way)
+    ]
+    return largest.fault if largest and 2 * sum(alike) > sum(charge.share for charge in down) else None

@@ -154,9 +154,9 @@ def _has_gone_along(pair: Pair, found: _Transform, source: Pixels, page: Pixels)
     """
     ours, theirs = (side.box for side in pair.sides)
     off = (edges_of([theirs]) - found.scale * edges_of([ours]))[0]
-    anchors = (
-        [found.shift] if found.scale == 1 else [found.shift, [0, 0], (1 - found.scale) * np.array(source.shape[1::-1])]
-    )
+    anchors = [found.shift]
+    if found.scale != 1:
+        anchors += [np.zeros(2), (1 - found.scale) * np.array(source.shape[1::-1], float)]
     least, most = np.tile(np.min(anchors, axis=0), 2), np.tile(np.max(anchors, axis=0), 2)
     slack = FINDING.border_px + SEEING.explained_share * (most - least)
     is_held = (at_edges(ours, source) | at_edges(theirs, page))[[2, 0, 3, 1]]
