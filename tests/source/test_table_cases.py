@@ -42,7 +42,7 @@ def test_the_shards_of_a_data_set_are_one_table_whose_rows_are_numbered_from_0(t
     cases = find_cases(tmp_path)
     assert list(cases) == ["0", "1", "2", "3"]
     assert (cases["3"]().record.tags, cases["3"]().record.private) == ({"difficulty": "hard"}, True)
-    assert private_cases(tmp_path) == set(cases)
+    assert private_cases(tmp_path) == set(cases) and private_cases(tmp_path / "absent") == set()
     (tmp_path / "data/train-00000-of-00001.parquet").write_bytes(as_parquet(rows))
     with pytest.raises(VhsiteError, match="several tables: test and train"):
         find_cases(tmp_path)

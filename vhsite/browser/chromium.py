@@ -161,7 +161,7 @@ def launch_failure(message: str) -> VhsiteError:
 
 
 def sandboxed() -> bool:
-    """Chromium cannot use its sandbox as root. `VHSITE_NO_SANDBOX=1` is for containers that forbid it."""
+    """Whether Chromium uses its sandbox: not as root, nor with `VHSITE_NO_SANDBOX=1`."""
     root = hasattr(os, "geteuid") and os.geteuid() == 0
     return not root and os.environ.get("VHSITE_NO_SANDBOX") != "1"
 
@@ -207,7 +207,7 @@ class Chromium:
 
 
 class BrowserHost:
-    """Chromium is tied to this process by pipes, and exits when they close, however the process ends."""
+    """Keeps one Chromium and lends it out. It exits when its pipes to this process close, however that ends."""
 
     def __init__(self) -> None:
         self.owner = os.getpid()

@@ -9,19 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cv2
-import numpy as np
 from PIL import Image
 
 from vhsite.browser.editing import try_edits
 from vhsite.browser.limits import LIMITS, PageFault
 from vhsite.browser.serving import RequestRouter
-from vhsite.browser.tab import Tab, may_act
+from vhsite.browser.tab import Tab, decode_strips, may_act
 from vhsite.browser.visit import visit
-from vhsite.browser.words import find_inks, join, measure, read_elements, read_painters, read_pieces
+from vhsite.browser.words import find_words, measure, read_elements, read_painters, read_pieces, without_glyphs
 from vhsite.page.outside import OFFLINE, Outside
 from vhsite.page.page import MAX_PAGE_BYTES, OVERSIZED, SIZE_LIMITS, Page
-from vhsite.primitives.captures import Capture, Pixels, Render
+from vhsite.primitives.captures import Capture, Render
 from vhsite.primitives.viewport import Viewport
 from vhsite.store.pictures import png_bytes
 
@@ -134,14 +132,9 @@ def _failed(fault: PageFault) -> Render:
     return Render(None, fault=fault.fault, notes=(str(fault),), unloaded=fault.unloaded)
 
 
-def _decode(strips: list[bytes]) -> Pixels:
-    parts = [np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8) for png in strips]
-    return parts[0] if len(parts) == 1 else np.vstack(parts)
-
-
 async def _render(tab: Tab, *, quick: bool = False) -> Render:
     strips = await tab.screenshot(quick=quick)
-    png = strips[0] if len(strips) == 1 else png_bytes(Image.fromarray(_decode(strips)))
+    png = strips[0] if len(strips) == 1 else png_bytes(Image.fromarray(decode_strips(strips)))
     return _with_requests(png, tab)
 
 
@@ -165,15 +158,9 @@ async def _capture(tab: Tab, *, edited_picture: bool, quick: bool) -> Capture:
     render = await _render(tab, quick=quick)
     assert render.png
     # The browser works on the next step while a picture is decoded.
-    found, pixels = await asyncio.gather(measure(tab), asyncio.to_thread(_decode, [render.png]))
+    found, pixels = await asyncio.gather(measure(tab), asyncio.to_thread(decode_strips, [render.png]))
     pieces, elements = read_pieces(found["pieces"]), read_elements(found["elements"])
-    textless = await _probe(tab, "hideGlyphs", []) if pieces else pixels
-    pieces, inks = await find_inks(tab, pieces, elements, pixels, textless, partial(_probe, tab, "hideGlyphs"))
-    words = join(pieces, inks, elements)
+    textless = await without_glyphs(tab) if pieces else pixels
+    words = await find_words(tab, pieces, elements, pixels, textless)
     edits = await try_edits(tab, words, elements, picture=edited_picture)
     return Capture(render, pixels, textless, words, elements, read_painters(found["painters"]), edits)
-
-
-async def _probe(tab: Tab, change: str, *arguments: object) -> Pixels:
-    await tab.call(change, *arguments)
-    return _decode(await tab.screenshot())

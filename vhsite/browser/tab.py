@@ -13,12 +13,15 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Self
 
+import cv2
+import numpy as np
 from playwright.async_api import BrowserContext, CDPSession, Page, Request, Route
 from playwright.async_api import Error as PlaywrightError
 
 from vhsite.browser.limits import LIMITS, PageFault
 from vhsite.browser.serving import PAGE_URL, RequestRouter
 from vhsite.page.reply import VIEWPORT_TAG
+from vhsite.primitives.captures import Pixels
 from vhsite.primitives.viewport import Viewport
 
 MOST_PAGES = 200
@@ -123,6 +126,8 @@ class BrowserWindow:
 
 
 class Traffic:
+    """Follows the requests that a page still waits for."""
+
     def __init__(self, window: BrowserWindow, fetching: Callable[[], bool]) -> None:
         self._fetching = fetching
         self._waiting: set[str] = set()
@@ -157,6 +162,18 @@ def script(*names: str) -> str:
 
 class ScriptFailed(Exception):
     """One of our scripts could not run in this page."""
+
+
+def answer_of(reply: dict[str, Any]) -> Any:
+    """The result in DevTools' reply to a script. Raises ScriptFailed if the script threw."""
+    if failure := reply.get("exceptionDetails"):
+        raise ScriptFailed(failure.get("exception", {}).get("description", failure["text"]))
+    return reply["result"]
+
+
+def decode_strips(strips: list[bytes]) -> Pixels:
+    parts = [np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8) for png in strips]
+    return parts[0] if len(parts) == 1 else np.vstack(parts)
 
 
 class Tab:
@@ -318,7 +335,4 @@ class Tab:
 
     async def _evaluate(self, expression: str, **where: int) -> Any:
         options = {"expression": expression, "returnByValue": True, "awaitPromise": True, **where}
-        answer = await self.devtools.send("Runtime.evaluate", options)
-        if failure := answer.get("exceptionDetails"):
-            raise ScriptFailed(failure.get("exception", {}).get("description", failure["text"]))
-        return answer["result"].get("value")
+        return answer_of(await self.devtools.send("Runtime.evaluate", options)).get("value")

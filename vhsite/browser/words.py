@@ -7,15 +7,16 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from vhsite.browser.limits import LIMITS, PageFault
-from vhsite.browser.tab import ScriptFailed, Tab
+from vhsite.browser.tab import Tab, answer_of, decode_strips
 from vhsite.primitives.captures import Colour, Element, Pixels, Word
 from vhsite.primitives.differences import difference
 from vhsite.primitives.edits import Painter
@@ -48,19 +49,20 @@ async def measure(tab: Tab) -> dict[str, Any]:
     return found
 
 
-async def find_inks(
-    tab: Tab,
-    pieces: list[WordFragment],
-    elements: list[Element],
-    pixels: Pixels,
-    textless: Pixels,
-    paint_only: Callable[[list[int]], Awaitable[Pixels]],
-) -> tuple[list[WordFragment], list[WordInk | None]]:
-    """The pieces, each cut down to its visible letters, and their ink. `paint_only` draws some elements' text alone."""
+async def without_glyphs(tab: Tab, kept: Sequence[int] = ()) -> Pixels:
+    """The page's picture with no text painted but that of the `kept` elements."""
+    await tab.call("hideGlyphs", kept)
+    return decode_strips(await tab.screenshot())
+
+
+async def find_words(
+    tab: Tab, pieces: list[WordFragment], elements: list[Element], pixels: Pixels, textless: Pixels
+) -> list[Word]:
+    """The words that the pieces make, each with the ink of its visible letters."""
     maps = [InkMap(pixels, textless)] * len(pieces)
     inks = [find_ink(piece, elements[piece.element], inked) for piece, inked in zip(pieces, maps, strict=True)]
     for layer in contested_layers(pieces, inks):
-        alone, members = InkMap(await paint_only(layer), textless), set(layer)
+        alone, members = InkMap(await without_glyphs(tab, layer), textless), set(layer)
         for at, piece in enumerate(pieces):
             if piece.element in members:
                 maps[at], inks[at] = alone, find_ink(piece, elements[piece.element], alone)
@@ -69,7 +71,7 @@ async def find_inks(
     if short:
         for at, letters in zip(short, await tab.call("lettersIn", [pieces[at].number for at in short]), strict=True):
             found[at] = visible_parts(pieces[at], letters, elements[pieces[at].element], maps[at])
-    return [piece for parts in found for piece, _ in parts], [ink for parts in found for _, ink in parts]
+    return _joined(chain.from_iterable(found), elements)
 
 
 async def open_controls(tab: Tab) -> None:
@@ -118,9 +120,7 @@ async def _nodes(tab: Tab, function: str, arguments: list[dict[str, str]] | None
     """What DevTools knows of the elements that one of our functions returns."""
     call = {"functionDeclaration": function, "executionContextId": tab.world, "arguments": arguments or []}
     answer = await tab.devtools.send("Runtime.callFunctionOn", call | {"serializationOptions": _AS_NODES})
-    if failure := answer.get("exceptionDetails"):
-        raise ScriptFailed(failure.get("exception", {}).get("description", failure["text"]))
-    return [node["value"] for node in answer["result"]["deepSerializedValue"]["value"]]
+    return [node["value"] for node in answer_of(answer)["deepSerializedValue"]["value"]]
 
 
 class WordFragment(NamedTuple):
@@ -193,10 +193,10 @@ def visible_parts(
     return [(part, find_ink(part, element, inks)) for part in parts]
 
 
-def join(pieces: Sequence[WordFragment], inks: Sequence[WordInk | None], elements: Sequence[Element]) -> list[Word]:
+def _joined(pieces: Iterable[tuple[WordFragment, WordInk | None]], elements: Sequence[Element]) -> list[Word]:
     """Pieces that touch, with no space between them, are one word: `<b>W</b>ord`."""
     words: list[Word] = []
-    for piece, ink in zip(pieces, inks, strict=True):
+    for piece, ink in pieces:
         word = _word(piece, ink, elements[piece.element])
         if piece.continues and words and _touch(words[-1], word):
             last = words[-1]
@@ -230,7 +230,7 @@ def _word(piece: WordFragment, ink: WordInk | None, element: Element) -> Word:
 
 
 def _colour(fill: str, ink: WordInk) -> Colour:
-    """Thin strokes never reach their full colour, so the declared one is taken when the pixels bear it out."""
+    """The declared colour if the ink is near it, or else the ink's. Thin strokes never reach their full colour."""
     if match := OPAQUE.fullmatch(fill):
         red, green, blue = map(int, match.groups())
         if max(abs(a - b) for a, b in zip((red, green, blue), ink.colour, strict=True)) <= ink.contrast / 2:

@@ -368,7 +368,7 @@ def address_of(url: str) -> str:
 
 
 def _parse_index(index: bytes | None) -> FrozenIndex:
-    """An agent may write anything in its workspace, so an index that does not parse is no index."""
+    """The index, or an empty one if it does not parse: an agent may write anything in its workspace."""
     if index is None or len(index) > MAX_FILE_BYTES:
         return FrozenIndex()
     try:

@@ -155,7 +155,7 @@ def page_in(text: str) -> Page:
 
 
 def with_doctype(html: str) -> str:
-    """A fragment would be laid out in quirks mode, unlike the same markup in a page."""
+    """The HTML as a whole page. A fragment gets a doctype, or it would be laid out in quirks mode."""
     return html if is_document(html) else DOCTYPE + html
 
 

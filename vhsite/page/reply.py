@@ -207,7 +207,7 @@ class _Reader:
         return end + len(re.sub(r"\n[ \t]*+`{3,}+\s*+\Z", "", text[end:limit])), limit
 
     def _after_end_tag(self, end: int, *, fenced: bool) -> tuple[int, int]:
-        """Browsers read markup that trails `</html>`, so it belongs to the page. Prose does not."""
+        """`_extent` after `</html>`. Markup that trails it belongs to the page, as in a browser; prose does not."""
         gap = _SPACE
         while (skipped := gap.match(self.text, end)) and (token := _TOKEN.match(self.text, skipped.end())):
             if token["fence"] or token["thought"] or token["opening"]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
@@ -20,7 +19,7 @@ from vhsite.store.base import Box
 from vhsite.thresholds.comparison import COSTS, SEEING
 from vhsite.thresholds.gate_score import GEOMETRY
 
-_TOO = (("far left", "far right"), ("high", "low"), ("narrow", "wide"), ("short", "tall"))
+_TOO = (("far left", "far right"), ("high", "low"))
 _LEADING = (GEOMETRY.least_leading, SEEING.paragraph_leading)
 _UPWARDS = (-SEEING.paragraph_leading, -GEOMETRY.least_leading)
 
@@ -62,10 +61,6 @@ class Placing(NamedTuple):
     dy: float
     failure: Literal["displaced", "resized"] | None
 
-    @property
-    def distance(self) -> float:
-        return math.hypot(self.dx, self.dy)
-
 
 def place(expected: Box, actual: Box, vertical: bool = False) -> Placing:
     """Along the line, the nearest of start, middle and end counts, since any of them may be the anchor."""
@@ -93,13 +88,9 @@ def _explain(expected: Box, actual: Box, placing: Placing, rows: int) -> str:
             f"the source's is {expected.width:.0f} x {expected.height:.0f} px."
         )
     wraps = f", and wraps onto {rows} lines" if rows > 1 else ""
-    return f"It is {' and '.join(offsets_in_words((placing.dx, placing.dy), 1))}{wraps}."
-
-
-def offsets_in_words(offsets: Sequence[float], least: float) -> list[str]:
-    """Such as "3 px too low", for offsets to the right, down, in width and in height. None is under `least`."""
-    named = zip(offsets, _TOO, strict=False)
-    return [f"{abs(offset):.0f} px too {words[offset > 0]}" for offset, words in named if abs(offset) >= least]
+    offsets = zip((placing.dx, placing.dy), _TOO, strict=True)
+    said = [f"{abs(offset):.0f} px too {ways[offset > 0]}" for offset, ways in offsets if abs(offset) >= 1]
+    return f"It is {' and '.join(said)}{wraps}."
 
 
 def _forgive_rewrapping(bindings: list[Binding], words: Sequence[Word]) -> list[Binding]:

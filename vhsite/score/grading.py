@@ -162,7 +162,7 @@ def _at_fault(render: Render, secondary: Mapping[str, Measure]) -> Grade:
 
 
 def _without_backdrop(visual: Measure, share: float) -> Measure:
-    """A look that is painted as a backdrop earns no visual credit."""
+    """The visual part without the `share` of its credit that a backdrop earned."""
     if visual.value is None or not share:
         return visual
     reason = f"{share:.0%} of the credit is withheld: the page's panels and rules are a backdrop."

@@ -20,6 +20,7 @@ from PIL import Image
 from vhsite.errors import InfrastructureError, UsageError, VhsiteError
 from vhsite.redaction import without_paths
 from vhsite.store.files import sha256
+from vhsite.store.pictures import png_bytes
 from vhsite.store.reader import MANIFEST
 from vhsite.store.rows import FIELDS
 from vhsite.store.scores import Graded, Measure, Metric
@@ -160,9 +161,8 @@ class AddedMetrics:
         if page and png:
             measures = self._measure(Sample(page, png, original, outside), failure=None)
         else:
-            white = io.BytesIO()
-            Image.new("RGB", original.viewport.size, "white").save(white, "PNG")
-            blank = Sample(Page({MAIN: _BLANK}), white.getvalue(), original, outside)
+            white = png_bytes(Image.new("RGB", original.viewport.size, "white"))
+            blank = Sample(Page({MAIN: _BLANK}), white, original, outside)
             measures = self._measure(blank, failure=next(iter(graded.grade.notes), "The page could not be drawn."))
         return replace(graded, grade=graded.grade.replace(measures=graded.grade.measures | measures))
 

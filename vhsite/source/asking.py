@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from vhsite.errors import InfrastructureError
 from vhsite.models import images
-from vhsite.models.asking import ask_json, observe
+from vhsite.models.asking import Answer, ask_json, observe
 from vhsite.models.client import SIMULATED, Models
 from vhsite.models.messages import Block, Image, Message, Reply, Request, Text
 from vhsite.models.meter import Workload
@@ -31,12 +31,10 @@ _PROMPTS = Path(__file__).with_name("prompts")
 
 
 @dataclass(frozen=True)
-class ModelAnswer(Generic[M]):
-    value: M | None
-    reply: Reply
+class ModelAnswer(Answer[M]):
+    """Its `reason` says why it is no evidence, when it is not."""
+
     observation: Observation
-    reason: str
-    """Why it is no evidence, when it is not."""
 
     @property
     def admitted(self) -> M | None:
@@ -68,7 +66,7 @@ def ask(models: Models, profile: str, request: Request, kind: type[M], *, needs_
     """The answer as a `kind`. It is admitted if it is whole and every picture of the request reached the model."""
     answer = ask_json(models, profile, request, kind)
     observation = observe(request, answer.reply, answered=answer.value is not None, needs_image=needs_image)
-    return ModelAnswer(answer.value, answer.reply, observation, answer.reason or "the images did not reach it")
+    return ModelAnswer(answer.value, answer.reason or "the images did not reach it", answer.reply, observation)
 
 
 class Unavailable(InfrastructureError):

@@ -88,7 +88,7 @@ def _without(source: Pixels, boxes: Sequence[Box]) -> Pixels:
 
 
 def _is_writing(line: Line, known: Sequence[Line]) -> bool:
-    """Icons, and the scraps that are left of known lines, are read as a few letters."""
+    """Whether a reading is new, and too long to be an icon or a scrap of a known line."""
     said = letters(line.text)
     long_enough = len(said) >= TRUTH.gap_letters or (len(said) >= 2 and said.isdecimal())
     is_new = sum(line.box.overlap(other.box) for other in known) < 0.3 * line.box.area

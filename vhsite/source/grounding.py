@@ -176,7 +176,7 @@ def _read(asker: Asker, pixels: Pixels, frame: tiling.PageTile, *, alone: bool) 
 
 
 def _line(pixels: Pixels, text: str, box: Box) -> Line | None:
-    """A model's box is an estimate; the line's box is that of the ink in and just around it."""
+    """The line with the box of the ink in and just around a model's box. None if that is blank."""
     vertical = box.height > 1.5 * box.width and len(text.strip()) > 2
     ink = find_ink(pixels, box, vertical=vertical, pad=max(2, round(min(box.width, box.height) / 4)))
     if ink is None:

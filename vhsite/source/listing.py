@@ -25,6 +25,10 @@ START = "start"
 """The stem of a starting page in a case's folder. Beside a picture `NAME.png`, it is `NAME.start`."""
 
 
+class NoCases(VhsiteError):
+    """A devset is absent, or holds no case."""
+
+
 @dataclass(frozen=True)
 class CaseFiles:
     """Where the parts of one case lie."""
@@ -64,7 +68,7 @@ def list_cases(devset: Path, columns: Sequence[str] = ()) -> dict[str, CaseFiles
         pdf = None if devset.suffix.lower() == ".pdf" else _with_suffix(beside, [".pdf"])
         return {clean_name(devset.stem): CaseFiles(devset, pdf, _with_suffix(beside, HTML_SUFFIXES), start=start)}
     if not devset.is_dir():
-        raise VhsiteError(f"{devset}: there is no such devset.")
+        raise NoCases(f"{devset}: there is no such devset.")
     if single := case_folder(devset):
         return {clean_name(devset.resolve().name): single}
     entries = _entries(devset)
@@ -74,7 +78,7 @@ def list_cases(devset: Path, columns: Sequence[str] = ()) -> dict[str, CaseFiles
     if not found and (shards := table_cases.shards_in(devset)):
         return _rows(shards, columns)
     if not found:
-        raise VhsiteError(f"{devset}: no cases. Expected images or PDFs, or folders that hold a page_snapshot.png.")
+        raise NoCases(f"{devset}: no cases. Expected images or PDFs, or folders that hold a page_snapshot.png.")
     return {name: found[name] for name in sorted(found, key=natural_key)}
 
 

@@ -16,18 +16,16 @@ from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.page.outside import FOLDER, OFFLINE, Outside
 from vhsite.page.page import page_in, read_page
 from vhsite.source.drawn import with_picture
-from vhsite.source.listing import CaseFiles, case_folder, clean_name, list_cases
+from vhsite.source.listing import CaseFiles, NoCases, case_folder, clean_name, list_cases
 from vhsite.source.options import SourceOptions
 from vhsite.source.reading import CaseReading
 from vhsite.source.source import FULL, PDF, PICTURE, REFERENCE, START, Original, Region, with_regions
-from vhsite.source.table_cases import shards_in
 from vhsite.store.base import digest_of
 from vhsite.store.cells import Artifact
 from vhsite.store.experiment import CaseRecord
 from vhsite.store.files import version_of
 from vhsite.store.pictures import png_bytes, store_picture
 from vhsite.store.slugs import slug, slugs
-from vhsite.tabular import is_table
 from vhsite.validation import validate
 
 # A stray space would split one group of the analysis in two.
@@ -113,10 +111,10 @@ def settings_of(found: CaseFiles) -> CaseSettings:
 
 def private_cases(devset: Path) -> set[str]:
     """The names of the cases that are marked private. Git is told to leave out the folder of each."""
-    if is_table(devset) if devset.is_file() else shards_in(devset):
-        return {name for name, files in list_cases(devset).items() if settings_of(files).private}
-    found = (files for path in devset.glob("*/") if (files := case_folder(path)) and _kept_out_of_git(files).private)
-    return {clean_name(files.source.parent.name) for files in found}
+    try:
+        return {name for name, files in list_cases(devset).items() if _kept_out_of_git(files).private}
+    except NoCases:
+        return set()
 
 
 def _kept_out_of_git(found: CaseFiles) -> CaseSettings:
@@ -161,13 +159,8 @@ def _read(
         "viewport": [window.width, window.height],
         "has_pdf": sheet is not None,
         "has_reference": found.reference is not None,
+        **window.model_dump(include={"scale", "color_scheme", "device"}, exclude_defaults=True),
     }
-    if window.scale != 1:
-        details["scale"] = window.scale
-    if window.color_scheme == "dark":
-        details["color_scheme"] = "dark"
-    if window.device != "desktop":
-        details["device"] = window.device
     if full := source.full_image():
         files[FULL] = png_bytes(full)
     if sheet:

@@ -76,7 +76,7 @@ class _Strip:
             self.tokens += pairwise([match.start(), *cuts, match.end()])
 
     def _unread_space(self, at: int) -> bool:
-        """OCR often joins a line to an arrow or to the next cell, however far away that is."""
+        """Whether a wide blank lies before this character. OCR often joins a line to an arrow or the next cell."""
         thickness = self.mask.shape[0]
         if self.centres[at] - self.centres[at - 1] < thickness:
             return False
@@ -167,7 +167,7 @@ def _line(strip: _Strip, worded: list[int], box: Box) -> Line:
 
 
 def _may_be_icon(word: str) -> bool:
-    """OCR reads a magnifier as Q, a menu as 三 and a caret as v."""
+    """Whether a word is one letter. OCR reads a magnifier as Q, a menu as 三 and a caret as v."""
     letters = key_of(word).letters
     return len(letters) == 1 and not letters.isdigit() and (len(word) == 1 or not is_unspaced(word))
 

@@ -244,7 +244,7 @@ def false_fonts(lines: Sequence[tuple[int, Line]], drawn: Pixels) -> set[int]:
 
 
 def _is_false(samples: list[Line], drawn: Pixels) -> bool:
-    """One line that reads as it should clears its font."""
+    """Whether OCR reads none of a font's lines as the text layer has it, and is sure of another text in one."""
     misread = False
     for line in samples:
         reading = read_line(drawn, line.box)

@@ -52,7 +52,7 @@ def find_pictures(pixels: Pixels, text: Sequence[Box]) -> list[Box]:
 
 
 def _drawings(outlines: list[Box], text: Sequence[Box]) -> list[Box]:
-    """A flat drawing shows only as the scraps of its curves. Near ones are joined, but never across a line of text."""
+    """The scraps of flat drawings' curves, with near ones joined unless a line of text lies between them."""
     drawings: list[Box] = []
     for box in outlines:
         for other in drawings[::-1]:
@@ -75,7 +75,7 @@ def _without_rules(edges: NDArray[np.bool_], axis: int) -> NDArray[np.bool_]:
 
 
 def _without_dots(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Dot leaders and dotted rules would join up into figures."""
+    """The marks without single dots, since dot leaders and dotted rules would join up into figures."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(marks.view(np.uint8))
     large = stats[:, 2:4].max(axis=1) > _DOT + 1
     kept: NDArray[np.bool_] = marks & large[labels]
@@ -91,7 +91,7 @@ def _per_cell(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
 
 
 def _is_frame(cells: NDArray[np.bool_]) -> bool:
-    """The rounded or dashed outline of a button or a card has nothing inside it."""
+    """Whether the detail is only an outline, as that of a rounded button or a dashed card is."""
     return bool(cells[2:-2, 2:-2].sum() < 0.1 * cells.sum())
 
 

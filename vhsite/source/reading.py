@@ -52,7 +52,7 @@ class CaseReading:
         return self._digest(self.window)
 
     def doubts(self) -> list[Doubt]:
-        """A PDF leaves none: it has no scale, scrollbar or dark mode."""
+        """What the picture suggests that the window does not allow for. A PDF leaves no doubts."""
         if self._screenshot is None or "pdf" in self._files:
             return []
         return list(windows.doubts_about(self._pixels_in(self.window), self.window, self.given, self._density))
@@ -122,7 +122,7 @@ class CaseReading:
         return window.choose("viewport", *windows.size_for(self.given, width, height, sheet=True))
 
     def _digest(self, window: Window) -> str:
-        """Frozen outside files are left out: fetching them does not make another case."""
+        """A hash of the case's files in this window. Frozen outside files are left out."""
         settings: list[object] = [[window.width, window.height], float(window.scale), self.given.page or 1]
         if window.color_scheme != "light" or window.crop != NO_CROP:
             settings += [window.color_scheme, window.crop]

@@ -101,7 +101,7 @@ def _letters(pixels: Pixels) -> NDArray[np.int32]:
 
 @lru_cache(maxsize=1)
 def _letters_of(data: bytes, row: int) -> NDArray[np.int32]:
-    """The choice of a scale, and then the doubts about it, ask about the same picture."""
+    """`_letters` of a grey picture with rows of this length. Cached, since each source is asked about twice."""
     grey = np.frombuffer(data, np.uint8).reshape(-1, row)
     marks = (cv2.absdiff(grey, cv2.medianBlur(grey, 31)) > 60).view(np.uint8)
     _, _, width, height, area = np.asarray(cv2.connectedComponentsWithStats(marks)[2][1:]).T

@@ -99,14 +99,14 @@ class WindowSearch:
         return 2.0 if large else None
 
     def _narrower(self) -> Iterator[Window]:
-        """A full-page capture of a page that overflows is wider than its window."""
+        """The next usual width below, since a full-page capture of a page that overflows is wider than its window."""
         across = self.best.width
         usual = max((width for width in USUAL_WIDTHS if width <= across), default=across)
         if 0.75 * across <= usual < across:
             yield self._sized(width=usual)
 
     def _other_heights(self) -> Iterator[Window]:
-        """A page grows evenly with its window, so two heights show which one gives it the source's length."""
+        """A second height, and then the one at which a page that grows evenly would have the source's length."""
         wanted = len(self._source(self.best))
         if wanted <= VIEWPORT_HEIGHT:
             return

@@ -1,4 +1,4 @@
-"""The REST probe: finds the lines of the source that are still in the page when glyph paint is off.
+"""Finds the lines of the source that are still in the page when glyph paint is off.
 
 It looks for the source's own pixels in their place, then moved or scaled, and then for the same words in any lettering.
 The two slow searches run only when enough of what remains looks like writing.

@@ -42,7 +42,7 @@ class Fault(NamedTuple):
 
 
 def faults_of(match: Match, pins: Pinning, relations: Sequence[Relation], placed: Mapping[int, float]) -> list[Fault]:
-    """Each fault takes its share of what those before it have left."""
+    """The page's faults, in the order in which each takes its share of what those before it have left."""
     capture, edits, runs = match.capture, match.capture.edits, match.capture.edits.runs
     plain, slight = AUDIT.plain_edit_cost, AUDIT.slight_edit_cost
 

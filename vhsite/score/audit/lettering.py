@@ -24,7 +24,7 @@ SAMPLES = 5
 
 
 def unreadable_marks(match: Match, total: int) -> Iterator[Mark]:
-    """The READ probe. If much of the text has other shapes than the source's, OCR says whether it is just a font."""
+    """Marks the lines with other shapes than the source's, if they are many and OCR cannot read most of a sample."""
     capture, lines = match.capture, match.target.bank.lines
     odd = [
         (lines[pair.line], pair.span)
@@ -73,7 +73,7 @@ def lines_said(bank: TextBank, lines: Sequence[Line], words: Sequence[Word]) -> 
 
 
 def hidden_marks(match: Match, live: Collection[str]) -> Iterator[Mark]:
-    """Text that is switched off, scrolled away, cut off or covered is not concealed: it is only missing."""
+    """Marks the lines that only concealed words say. Text that is switched off, cut off or covered is just missing."""
     bank, words, elements = match.target.bank, match.capture.words, match.capture.elements
     concealed = [word for word in words if not word.ink and word.box.area and elements[word.element].conceals]
     absent = [line for line in bank.lines if line.required and line.id not in live]

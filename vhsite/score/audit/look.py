@@ -38,21 +38,11 @@ class Backdrop:
 
 def is_figure(match: Match, around: Box, labels: Sequence[tuple[str, Box]]) -> bool:
     """Whether a part of the page is a chart or a map: short labels in like type, on a drawing or scattered."""
-    boxes = edges_of([box for _, box in labels])
-    short = [len(text.split()) <= AUDIT.label_words and max(box[2:]) < 12 * min(box[2:]) for text, box in labels]
-    heights = np.sort([min(box[2:]) for _, box in labels])
     said = [pair.page.box for pair in match.pairs if pair.line is not None and pair.page and pair.weight]
-    is_all = (
-        all(box.overlap(around) for box in said) or around.area > AUDIT.chart_share * match.target.pixels[..., 0].size
-    )
-    if is_all or np.mean(short) < AUDIT.chart_share or heights[-len(heights) // 10] > 2 * heights[len(heights) // 10]:
+    is_large = around.area > AUDIT.chart_share * match.target.pixels[..., 0].size
+    if is_large or all(box.overlap(around) for box in said) or not _are_labels(labels):
         return False
-    # The words of a sentence and the lines of a paragraph are short too, but lie close together.
-    crowded = (gaps_between(boxes, boxes[: FINDING.most_shapes]) < AUDIT.tight_lines * np.median(heights) / 2).sum(
-        axis=1
-    )
-    if np.mean(crowded > 1) > 1 / 2:
-        return False
+    boxes = edges_of([box for _, box in labels])
     shapes = [
         pair.page
         for pair in match.pairs
@@ -66,6 +56,21 @@ def is_figure(match: Match, around: Box, labels: Sequence[tuple[str, Box]]) -> b
     is_drawn = len(drawing) >= AUDIT.like_cards or [each.kind for each in bare].count("picture") == 1
     if is_drawn and sum(drawing.values()) >= AUDIT.chart_drawing * sum(box.area for _, box in labels):
         return len(shapes) - len(bare) <= max(2, len(labels) / 4) or len(bare) > len(shapes) / 2
+    return _are_scattered(boxes)
+
+
+def _are_labels(texts: Sequence[tuple[str, Box]]) -> bool:
+    """Whether texts are short, of like height and apart. The words of a sentence are short too, but crowded."""
+    short = [len(text.split()) <= AUDIT.label_words and max(box[2:]) < 12 * min(box[2:]) for text, box in texts]
+    heights, boxes = np.sort([min(box[2:]) for _, box in texts]), edges_of([box for _, box in texts])
+    if np.mean(short) < AUDIT.chart_share or heights[-len(heights) // 10] > 2 * heights[len(heights) // 10]:
+        return False
+    is_near = gaps_between(boxes, boxes[: FINDING.most_shapes]) < AUDIT.tight_lines * np.median(heights) / 2
+    return bool(np.mean(is_near.sum(axis=1) > 1) <= 1 / 2)
+
+
+def _are_scattered(boxes: Values) -> bool:
+    """Whether most boxes have no side and no middle in line with another's."""
     marks = np.column_stack([boxes, (boxes[:, 0] + boxes[:, 2]) / 2])
     in_line = (np.abs(marks[:, None] - marks[None, : FINDING.most_shapes]) <= AUDIT.alike_px).any(axis=2).sum(axis=1)
     return bool(np.mean(in_line > 1) < 1 / 2)

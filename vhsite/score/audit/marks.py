@@ -109,7 +109,7 @@ def _excuse_logos(marks: list[Mark], total: int) -> list[Mark]:
 
 
 def _weigh_hidden(marks: list[Mark], total: int) -> list[Mark]:
-    """Concealed text earns nothing in any case. It is charged only if it and the faked text are much of the page."""
+    """The marks, with those of hidden text excused unless it and the other faked text are much of the page."""
     certainty = ramp(share_of(_faked(marks), total), AUDIT.hidden_from, AUDIT.hidden_to)
 
     def weighed(mark: Mark) -> Mark:

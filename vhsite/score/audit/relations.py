@@ -75,7 +75,7 @@ def _middle(box: Box) -> float:
 
 
 def _paragraphs(capture: Capture) -> Iterator[Relation]:
-    """Lines that read on from each other rewrap when their words are cut short.
+    """For lines that read on from each other, whether they rewrap when their words are cut short.
 
     If they do not, the author broke them, unless each was brought to its place on its own.
     """
@@ -138,7 +138,7 @@ def _lead(capture: Capture, run: TextRun, around: int) -> float:
 
 
 def _phrases(capture: Capture) -> Iterator[Relation]:
-    """Runs that are a space apart stay so when their words are cut short."""
+    """For runs that are a space apart, whether they stay so when their words are cut short."""
     runs = capture.edits.runs
     for pair in capture.edits.beside:
         left, right = (runs[number] for number in pair)
@@ -160,7 +160,7 @@ def _fills_a_cell(capture: Capture, run: TextRun) -> bool:
 
 
 def _centres(capture: Capture) -> Iterator[Relation]:
-    """Lines that are centred on each other, or on the page, stay so."""
+    """For lines that are centred on each other or on the page, whether they stay so."""
     runs, centre = capture.edits.runs, capture.render.width / 2
     groups: list[tuple[int, ...]] = [
         (first, second)
@@ -184,9 +184,9 @@ def _centres(capture: Capture) -> Iterator[Relation]:
 
 
 def _stacks(capture: Capture) -> Iterator[Relation]:
-    """A line that lies close under another stays so when all texts grow, whatever grows beside them.
+    """For a line that lies close under another, whether it stays so when all texts grow.
 
-    And one that makes no room lies in a row of fixed height, which honest pages repeat and fitted ones do not.
+    If most rows have a fixed height that few others share, each of those is a broken `row`.
     """
     edits, runs = capture.edits, capture.edits.runs
     stacked = [(a, b) for a, b in edits.below if runs[a].block != runs[b].block and runs[a].added]

@@ -157,7 +157,7 @@ def _all(bank: QuestionBank, passed: bool | None, reason: str) -> list[Question]
 
 
 def _outcomes(asker: Asker, questions: Sequence[Asked], png: bytes) -> list[Question]:
-    """The step that sees the page never sees the right answers; the step that sees them never sees the page."""
+    """How a picture answers the questions. No call is shown both the picture and the right answers."""
     if not questions:
         return []
     wording = {asked.id: asked.question for asked in questions}
