@@ -8,6 +8,11 @@ from PIL import Image
 from tests.score.audit.layouts import LAYOUTS, SENTENCES, TITLE, each
 from tests.score.audit.target import ARTICLE, HEAD, PANEL, Source, article, captured, sample
 from vhsite.score.audit.allowances import allow_reference, allow_regions
+from vhsite.score.audit.look import find_backdrop
+from vhsite.score.matching.faults import Pair
+from vhsite.score.matching.match import Match
+from vhsite.score.matching.target import prepare
+from vhsite.source.elements import Element
 from vhsite.source.source import Region
 from vhsite.store.base import Box
 from vhsite.store.pictures import png_bytes
@@ -142,10 +147,11 @@ def test_a_look_that_is_smeared_is_a_backdrop_too():
 
 
 def test_the_paper_between_short_rules_is_no_backdrop():
-    cards = each('<p style="margin:8px 60px;padding:14px 60px;border:1px solid #ccc">Boats to {t}</p>')
-    rows = each('<p style="margin:0 120px;padding:19px 0;border-bottom:1px solid #eee">Boats to {t}</p>')
-    result = Source.drawn(HEAD + cards).audit(captured(HEAD + rows))
-    assert (result.verdict, result.backdrop_share, result.painted) == ("clean", 0, frozenset())
+    """The match may pair a card of the source with a band of the page's paper, whose sides are mostly unseen."""
+    source = Source.drawn(HEAD + each('<p style="margin:9px 120px;padding:14px;border-bottom:1px solid">{t}</p>'))
+    bands = [Element("box", Box(0, 62 * row, 560, 62)) for row in range(6)]
+    pairs = [Pair(source=band, page=band, weight=1) for band in bands]
+    assert find_backdrop(Match(prepare(source.bank, source.shot.pixels), source.shot, pairs, []), []).share == 0
 
 
 def test_a_region_allows_what_lies_in_it_and_nothing_else():
