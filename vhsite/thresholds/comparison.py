@@ -403,7 +403,7 @@ class SeeingThresholds(ThresholdSection):
     fainter_factor: float = 2.0
     """That likeness falls if the other picture has less contrast there by more than this factor."""
     plain_factor: float = 4.0
-    """A part of a picture is gone if its place has less contrast by this factor."""
+    """A part of a picture is gone if its place has less contrast by this factor. So are a border's dashes."""
     same_fill: float = 2.0
     """The difference between two fills that is the same, in CIE94 units."""
     same_radius_px: float = 3.0
@@ -420,6 +420,10 @@ class SeeingThresholds(ThresholdSection):
     """The same for shadows."""
     trim_share: float = 1.0
     """Both grow by this share of the weaker."""
+    trim_hue_share: float = 0.5
+    """That is taken in each of red, green and blue, but as at least this share of the strongest of them."""
+    dashed_share: float = 0.2
+    """A border is dashed if its strength changes by this share within 2 px, on average."""
     shadow_step_share: float = 0.45
     """No step in a shadow is more than this share of its whole fade."""
     same_rule: float = 0.4

@@ -8,7 +8,7 @@ import numpy as np
 
 from vhsite.primitives.captures import Pixels
 from vhsite.score.matching.faults import Pair, colour_difference, ramp, severity, to_lab
-from vhsite.score.matching.shapes import EDGE, fills_of, have_same_corners, softened
+from vhsite.score.matching.shapes import EDGE, dashed_side, fills_of, have_same_corners, softened
 from vhsite.source.elements import INSIDE, Element, Values, side_profiles
 from vhsite.thresholds.comparison import COSTS, FINDING, SEEING
 
@@ -22,6 +22,10 @@ def judge_box(pair: Pair, source: Pixels, page: Pixels) -> None:
     sides = side_profiles(source, ours.box), side_profiles(page, theirs.box)
     if blurred := ramp(_sharpness(sides[0]) / _sharpness(sides[1]), SEEING.soft_edge, 2 * SEEING.soft_edge):
         pair.charge("shape", COSTS.cost_blur * blurred, "has blurred edges", "blurred")
+    elif (dashed := dashed_side(source, ours.box, page, theirs.box)) is not None:
+        said = "has a dashed border that the source's lacks" if dashed else "lacks the source's dashed border"
+        pair.charge("shape", COSTS.cost_border, said, said)
+        _judge_corners(pair, source, page)
     else:
         _judge_corners(pair, source, page)
         _judge_trim(pair, *sides)
@@ -93,7 +97,11 @@ def _judge_trim(pair: Pair, our_sides: Values, their_sides: Values) -> None:
         if name == "shadow" and max(ours.box[2:]) < FINDING.picture_px:
             continue
         strengths = np.abs(wanted).max(axis=1), np.abs(drawn).max(axis=1)
-        beyond = np.abs(drawn - wanted).max(axis=1) - SEEING.trim_share * np.minimum(*strengths)
+        # Another hue shows in the channel that one side has little of.
+        weaker = np.maximum(
+            np.minimum(np.abs(wanted), np.abs(drawn)), SEEING.trim_hue_share * np.minimum(*strengths)[:, None]
+        )
+        beyond = (np.abs(drawn - wanted) - SEEING.trim_share * weaker).max(axis=1)
         second, at = np.argsort(beyond, kind="stable")[-2:].tolist()
         # One side alone is believed only for a border, if it is long and nothing else lies beyond it.
         is_short = ours.box[2 + at // 2] < FINDING.picture_px

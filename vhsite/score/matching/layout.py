@@ -7,7 +7,7 @@ is one fault, charged to all that it moves. So mending a gap always gains, and a
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -301,6 +301,7 @@ def _name_causes(blocks: Sequence[Block], edges: Sequence[_Edge], pairs: Sequenc
                 fault.cause = sized[block]
             elif edge := anchors.get(fault):
                 fault.cause = _heightened(edge, pixels, gone) or _rewrapped(edge, pixels, blocks)
+                fault.cause = fault.cause or _centred(edge, pixels, anchors)
             fault.is_pushed = fault.kind.startswith("misplaced") and _is_pushed(fault, axis, pixels)
 
 
@@ -358,6 +359,16 @@ def _heightened(edge: _Edge, pixels: float, gone: Sequence[Fault]) -> Fault | No
     ]
     height, tallest = max(between, key=lambda found: found[0], default=(0, None))
     return tallest if height >= SEEING.explained_share * abs(pixels) else None
+
+
+def _centred(edge: _Edge, pixels: float, gaps: Mapping[Fault, _Edge]) -> Fault | None:
+    """The wrong gap or height further down that moves a centred group's top by half of itself, and its foot too."""
+    slack = SEEING.same_place_px
+    for fault, lower in gaps.items() if abs(edge.drop - pixels) <= slack < abs(pixels) / 2 else ():
+        is_twice = fault.value and abs(fault.value[0] + 2 * pixels) <= slack and abs(lower.drop + pixels) <= slack
+        if is_twice and lower.y > edge.y:
+            return fault
+    return None
 
 
 def _rewrapped(edge: _Edge, pixels: float, blocks: Sequence[Block]) -> Fault | None:

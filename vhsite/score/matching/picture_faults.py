@@ -78,10 +78,18 @@ def _charge_spot(pair: Pair, source: Pixels, page: Pixels, place: Box, share: fl
     column, row = np.clip(3 * (np.add(spot[:2], np.divide(spot[2:], 2)) - box[:2]) // box[2:], 0, 2).astype(int)
     part, there = f"{size_of(spot)} at its {_PARTS[row][column]}", moved(spot, place.x - box.x, place.y - box.y)
     ours, theirs = spread_of(source, spot, 1), spread_of(page, there, 1)
+    patches = source[window(spot)], page[window(there)]
+    has_its_shapes = min(*patches[0].shape[:2], *patches[1].shape[:2]) >= FINDING.picture_px and _is_same_in_grey(
+        patches
+    )
     if theirs * SEEING.plain_factor < ours:
         kind, said = "missing graphic", f"lacks a part of {part}"
     elif ours * SEEING.plain_factor < theirs:
         kind, said = "invented graphic", f"has a part of {part} that the source's lacks"
+    elif has_its_shapes and _softer(patches) > SEEING.same_detail:
+        kind, said = "wrong picture", f"is blurred in {part}"
+    elif has_its_shapes and _recoloured(patches):
+        kind, said = "graphic colour", f"has other colours in {part}"
     else:
         kind, said = "wrong icon" if max(spot[2:]) < FINDING.picture_px else "wrong picture", f"differs in {part}"
     fault = pair.charge(kind, COSTS.cost_picture * share, said, "part")
@@ -137,9 +145,7 @@ def _charge_icon(pair: Pair, ours: Element, theirs: Element, unlike: float) -> N
 
 def _charge_picture(pair: Pair, ours: Element, theirs: Element, unlike: float, patches: Sequence[Pixels]) -> None:
     """What it shows, its colours and its sharpness, as one fault that is named after the worst of them."""
-    cells = (_shrunk(each[2:-2, 2:-2] if min(each.shape[:2]) > 4 else each, SEEING.colour_cells) for each in patches)
-    recoloured = severity(float(colour_difference(*cells).mean()), SEEING.same_picture_colour, COSTS.half_fill)
-    softer = math.log(_detail(patches[0]) / _detail(patches[1]))
+    recoloured, softer = _recoloured(patches), _softer(patches)
     # The finder takes a tile for a box or for a picture by a hair, so only its look makes it a placeholder.
     is_plain = "box" in (ours.kind, theirs.kind) and (unlike > SEEING.same_drawing or abs(softer) > SEEING.same_detail)
     has_its_shapes = unlike <= SEEING.same_drawing
@@ -196,8 +202,14 @@ def _is_same_in_grey(patches: Sequence[Pixels]) -> bool:
     return float(cv2.matchTemplate(one, other, cv2.TM_CCOEFF_NORMED)[0, 0]) >= SEEING.other_scene
 
 
-def _detail(patch: Pixels) -> float:
-    """How much fine detail a picture has, at a size at which it is seen at a glance."""
-    return (
-        float(np.abs(cv2.Laplacian(_shrunk(patch, MATCHING.detail_px, grey=True), cv2.CV_16S)[4:-4, 4:-4]).mean()) + 1
-    )
+def _recoloured(patches: Sequence[Pixels]) -> float:
+    """How far apart the colours of two pictures are, cell by cell, from 0 to 1."""
+    cells = (_shrunk(each[2:-2, 2:-2] if min(each.shape[:2]) > 4 else each, SEEING.colour_cells) for each in patches)
+    return severity(float(colour_difference(*cells).mean()), SEEING.same_picture_colour, COSTS.half_fill)
+
+
+def _softer(patches: Sequence[Pixels]) -> float:
+    """The logarithm of how much more fine detail the first picture has, at a size at which it is seen at a glance."""
+    edges = (cv2.Laplacian(_shrunk(each, MATCHING.detail_px, grey=True), cv2.CV_16S)[4:-4, 4:-4] for each in patches)
+    ours, theirs = (float(np.abs(each).mean()) + 1 for each in edges)
+    return math.log(ours / theirs)

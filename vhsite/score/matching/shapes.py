@@ -5,6 +5,9 @@ The finder only proposes. Before anything is charged, the other picture is searc
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -40,6 +43,9 @@ def find_copy(element: Element, pixels: Pixels, other: Pixels, moves: Values) ->
             if shown and looks_same(pixels, element.box, other, expected, FINDING.rim_px, exactly=True):
                 return expected
             continue
+        # Among lines that lie close together, a search may prefer the wrong one.
+        if element.kind == "rule" and looks_same(pixels, element.box, other, expected, FINDING.outline_px):
+            return expected
         place = copy_near(element.box, pixels, other, expected, exactly=element.kind == "text")
         if place and (element.kind != "icon" or _is_same_icon(pixels, element.box, other, place)):
             return place
@@ -123,6 +129,28 @@ def have_same_corners(pixels: Pixels, box: Box, other: Pixels, place: Box, side:
     return all(looks_same(pixels, corner(box, at), other, corner(place, at)) for at in (0, 1))
 
 
+def dashed_side(pixels: Pixels, box: Box, other: Pixels, place: Box) -> int | None:
+    """0 if only the first box has a dashed or dotted top or bottom, 1 if only the second has, and else None."""
+    for ours, theirs in zip(_unevenness(pixels, box), _unevenness(other, place), strict=True):
+        if abs(ours - theirs) >= SEEING.dashed_share + SEEING.plain_factor * min(ours, theirs):
+            return int(theirs > ours)
+    return None
+
+
+def _unevenness(pixels: Pixels, box: Box) -> Iterator[float]:
+    """How much the edge comes and goes along the middle of a box's top and bottom; NaN where other marks lie."""
+    length = min(MATCHING.sample_px, box.width / 2)
+    for y in (box.y, box.bottom):
+        strip = pixels[window(Box(box.x + (box.width - length) / 2, y, length, 0), FINDING.border_px)][..., 1]
+        if strip.shape[1] < FINDING.rule_least_px or not strip.size or (strip == strip[:, :1]).all():
+            yield 0.0
+        elif np.ptp(strip[[0, -1]], axis=1).max() > 2 * FINDING.edge_step:
+            yield math.nan
+        else:
+            along = np.ptp(cv2.GaussianBlur(strip.astype(np.float32), (0, 0), SEEING.eye_blur_px / 2), axis=0)
+            yield float(np.abs(along[2:] - along[:-2]).mean() / (along.mean() + FINDING.edge_step))
+
+
 def fills_at(pixels: Pixels, points: Values, other: Pixels, there: Values) -> tuple[Values, Values]:
     """Of the colours at some points of two pictures, the two whose difference is the median."""
     within = np.minimum(np.maximum(there, 0), [other.shape[1] - 1, other.shape[0] - 1])
@@ -175,5 +203,7 @@ def _is_same_box(element: Element, pixels: Pixels, place: Box, other: Pixels) ->
     if (np.abs(ours - theirs).max(axis=2) - SEEING.edge_share * slopes)[:, EDGE.start :].max() > FINDING.edge_step + 1:
         return False
     if colour_difference(*fills_of(element, pixels, place, other)) > SEEING.same_fill:
+        return False
+    if dashed_side(pixels, box, other, place) is not None:
         return False
     return have_same_corners(pixels, box, other, place, min(max(element.radius / 2, FINDING.rim_px), *box[2:]))
