@@ -121,7 +121,7 @@ def print_attempts(attempts: list[Attempt]) -> None:
         (*key, tried[0].case, len(tried), sum(each.gain >= LEAST_GAIN for each in tried), f"{tried[0].gain:+.3f}")
         for key, tried in by_kind.items()
     ]
-    print_table("", ["Sort", "Edit", "Best on", "Tried", "Kept", "Largest gain"], rows, left=3)
+    print_table("", ["Sort", "Edit", "Best on", "Tried", "Kept", "Largest gain"], rows)
 
 
 @click.command(help=__doc__)

@@ -66,6 +66,8 @@ class Row(NamedTuple):
     values: Mapping[str, Any]
     """By the `folded` name of each column."""
     problem: str = ""
+    sheet: int = 0
+    """How often the header has come again above it, as it does in CSV files that were joined."""
 
 
 def is_table(path: Path) -> bool:
@@ -88,16 +90,20 @@ def folded(name: object) -> str:
 
 @dataclass
 class TableFile:
-    """A table whose columns are known. `named` holds the words `ROLE=COLUMN` that were given with `option`."""
+    """A table whose columns are known. `named` holds the words `ROLE=COLUMN` that were given with `option`.
+
+    A file whose name tells no other format is read as CSV.
+    """
 
     path: Path
     roles: Mapping[str, Role]
-    named: Sequence[str]
-    option: str
+    named: Sequence[str] = ()
+    option: str = ""
 
     def __post_init__(self) -> None:
         if _suffix(self.path) in _WORKBOOKS:
             raise VhsiteError(f"{self.path}: a workbook cannot be read. Save it as CSV, JSON Lines or Parquet.")
+        self._is_csv = _suffix(self.path) not in (*_JSON, *_ARROW)
         self.number = 0
         """Of the row that is being read, from 0."""
         self._guessed = False
@@ -117,7 +123,8 @@ class TableFile:
 
     def lacks(self, role: str) -> VhsiteError:
         there = f"Its columns are {listed(map(repr, self._names), 12)}" if self._names else "It has no rows"
-        return VhsiteError(f"{self.path}: no column holds the {role}. {there}. Name one: {self.option} {role}=COLUMN")
+        remedy = f"Name one: {self.option} {role}=COLUMN" if self.option else f"Name one '{role}'."
+        return VhsiteError(f"{self.path}: no column holds the {role}. {there}. {remedy}")
 
     def ambiguous(self, role: str, names: Sequence[str]) -> VhsiteError:
         alike = folded(names[0]) == folded(names[1])
@@ -129,7 +136,7 @@ class TableFile:
         if self._guessed:
             warn(f"{self.path} is not UTF-8, so it is read as Windows-1252. If that is wrong, save it as UTF-8.")
         bad = 0
-        for number, row in enumerate(self._rows()):
+        for number, row in enumerate(self.rows()):
             self.number = number
             try:
                 if row.problem:
@@ -159,7 +166,7 @@ class TableFile:
         return folded(found[0]) if found else None
 
     def _column_names(self) -> list[str]:
-        if _suffix(self.path) in _CSV:
+        if self._is_csv:
             return self._header()[2]
         if _suffix(self.path) in _ARROW:
             return list(next((batch.schema.names for batch in self._batches()), []))
@@ -172,11 +179,10 @@ class TableFile:
             raise VhsiteError(f"{self.path}, {first.place}: {first.problem} Each line must hold one whole object.")
         return list(names.values())
 
-    def _rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         with self._errors():
-            suffix = _suffix(self.path)
-            rows = self._csv_rows() if suffix in _CSV else self._arrow_rows() if suffix in _ARROW else self._json_rows()
-            for row in rows:
+            is_arrow = _suffix(self.path) in _ARROW
+            for row in self._csv_rows() if self._is_csv else self._arrow_rows() if is_arrow else self._json_rows():
                 yield row._replace(values={folded(name): value for name, value in row.values.items()})
 
     @contextmanager
@@ -195,11 +201,7 @@ class TableFile:
         with gzip.open(self.path) if self.path.suffix.lower() == ".gz" else self.path.open("rb") as stream:
             head, encoding = EncodingDetector.strip_byte_order_mark(stream.read(_HEAD_BYTES))
             lines = head.rpartition(b"\n")[0]
-            if (
-                not encoding
-                and _suffix(self.path) in _CSV
-                and _UNDECODED.search(lines.decode(errors="surrogateescape"))
-            ):
+            if not encoding and self._is_csv and _UNDECODED.search(lines.decode(errors="surrogateescape")):
                 if not from_bytes(lines, cp_isolation=[_WESTERN]):
                     raise VhsiteError(f"{self.path}: the text encoding cannot be told. Save the file as UTF-8.")
                 encoding, self._guessed = _WESTERN, True
@@ -249,6 +251,7 @@ class TableFile:
 
     def _csv_rows(self) -> Iterator[Row]:
         top, delimiter, names = self._header()
+        header, sheet = [name.casefold() for name in names], 0
         astray = False
         """After a broken row come the further lines of its page, which are no rows."""
         for number, cells in _records(islice(enumerate(self._lines(), 1), top, None), delimiter):
@@ -260,16 +263,18 @@ class TableFile:
                 continue
             astray = astray and len(cells) != len(names)
             filled = [cell.strip() for cell in cells if cell.strip()]
-            if astray or not filled or [cell.strip() for cell in cells] == names:
+            if astray or not filled:
                 continue
-            if any(cell.strip() for cell in cells[len(names) :]):
+            if [cell.strip().casefold() for cell in cells] == header:
+                sheet += 1
+            elif any(cell.strip() for cell in cells[len(names) :]):
                 yield Row(place, {}, f"more values than columns, so it is left out. Quote any that has {delimiter!r}.")
             elif any(map(_UNDECODED.search, cells)):
                 yield Row(place, {}, "it is not in the file's encoding, so it is left out. Save the file as UTF-8.")
             elif any(len(cell) == _FULL_CELL for cell in cells):
                 yield Row(place, {}, f"a spreadsheet cut a cell at {_FULL_CELL:,} characters, so it is left out.")
             elif filled[1:] or not filled[0].startswith("#"):
-                yield Row(place, dict(zip(names, cells, strict=False)))
+                yield Row(place, dict(zip(names, cells, strict=False)), sheet=sheet)
 
     def _batches(self) -> Iterator[Any]:
         import pyarrow.parquet

@@ -57,7 +57,7 @@ def test_a_vote_on_what_the_run_lacks_is_named_and_left_out(agreement):
 @pytest.mark.parametrize(
     ("votes", "cause"),
     [
-        ("case,winner,loser\ncase-1,A,B\n", "no header row names the columns"),
+        ("case,winner,loser\ncase-1,A,B\n", "no column holds the better"),
         (VOTES + "case-1,A,\n", "line 6: 'worse' is empty"),
         (VOTES + "case-1,A,A\n", "both the better and the worse"),
         ("case,better,worse\nother,A,B\n", "no vote is on the pages"),

@@ -122,6 +122,6 @@ def test_a_fall_lists_only_the_losses_that_are_new(tmp_path):
     frames = load_run(stepped(tmp_path, "r", {1: [4], 2: [3]}).path)
     scores = frames.evaluation.final_scores
     scores.update({key: scores[key].replace(losses=own) for key, own in zip(list(scores), (old, new), strict=True)})
-    found = regressions.of_newest(frames, "trusted_score")
+    found = regressions.find(frames, frames, "trusted_score")
     assert found.fell[0].new_losses == ["shift at 40", "colour at 80", "missing at 0"]
     assert not found.failed and "Too few cases" in found.untested[0]

@@ -109,13 +109,14 @@ def test_simulated_sentences_say_so(tmp_path):
     assert comparisons.headline(frames).startswith("Simulated: ")
 
 
-def test_equal_conditions_are_rarely_told_apart():
+def test_equal_conditions_are_rarely_told_apart(tmp_path):
+    frames = frames_of(tmp_path, {"A": [1]})
     rng, ones, claims = np.random.default_rng(0), np.ones(12), 0
     for _ in range(300):
         difficulty = rng.uniform(0, 3, 12)
         sides = [paired.Side(name, difficulty + 2 * rng.beta(0.5, 2, 12), ones, ones, 0 * ones) for name in "ABCD"]
-        contrasts = [paired.Contrast("", a, b) for a, b in combinations(sides, 2)]
-        found = paired.compare(contrasts, 5, digits=2, simulated=False)
+        contrasts = [paired.Contrast(a, b) for a, b in combinations(sides, 2)]
+        found = paired.compare(contrasts, "score", frames)
         claims += any(result.finding in ("difference", "consistent") for result in found)
     assert claims / 300 <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / 300)
 

@@ -47,7 +47,7 @@ def test_empty_frames_keep_their_columns(tmp_path, varied):
 def test_a_run_with_no_evaluation_has_no_scores_but_every_table_builds(tmp_path):
     frames = vhsite.load_run(write_run(tmp_path, cases=3, size=None).path)
     assert all(s.score.mean is None and s.unavailable == 3 and s.rank is None for s in conditions.summaries(frames))
-    assert tables.sections(frames)["comparisons"] == []
+    assert tables.sections(frames)["comparisons"] == comparisons.widest_gaps(frames) == []
     assert all("unavailable" in exports.render(frames, name) for name in exports.FILE_NAMES)
 
 

@@ -59,8 +59,6 @@ def test_latex_escapes_names_and_sets_controls_apart(run):
     assert "1.50 & 1/2 & 0/2 & 0/2 & 0/1" in text
 
 
-def test_an_unknown_format_or_metric_is_named(run):
-    with pytest.raises(UsageError, match="Did you mean 'latex'"):
-        exports.render(load_run(run.path), "latx")
+def test_an_unknown_metric_is_named(run):
     with pytest.raises(UsageError, match="Did you mean 'visual'"):
         exports.render(load_run(run.path), "matrix", "visul")

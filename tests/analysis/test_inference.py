@@ -50,5 +50,5 @@ def test_conditions_that_beat_each_other_in_a_ring_share_a_rank():
 
 @pytest.mark.parametrize("name", ["t", "cautious"])
 def test_an_interval_reaches_below_zero_on_a_scale_that_does(name):
-    found = inference.estimate(np.linspace(-0.9, -0.1, 12), 1, 12, 12, inference.method_named(name), minimum=-1)
+    found = inference.estimate(np.linspace(-0.9, -0.1, 12), 1, 12, 12, inference.METHODS[name], minimum=-1)
     assert -1 <= found.low < found.mean == pytest.approx(-0.5) and found.mean < found.high < 0

@@ -46,6 +46,11 @@ def test_stopping_early_scores_what_existed_then_and_costs_what_was_spent(tmp_pa
     assert all(stop.partial for stop in course.stopping)
 
 
+def test_tokens_that_another_harness_did_not_report_are_unknown_at_every_stop(tmp_path):
+    (course,) = trajectories.summaries(frames_of(tmp_path, [Story([1, 2], usage=[Usage(cost_usd=0.5)] * 2)]))
+    assert [(stop.cost_usd, stop.processed_input) for stop in course.stopping] == [(0.5, None), (1, None)]
+
+
 def test_endings_and_disagreements_are_counted_by_epoch(tmp_path):
     (counts,) = trajectories.epoch_counts(frames_of(tmp_path, COURSES))
     assert (counts.epochs, counts.unavailable, counts.endings) == (9, 2, {"natural": 6, "refused": 1, "timeout": 2})

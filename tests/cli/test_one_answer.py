@@ -8,7 +8,7 @@ import pytest
 
 import vhsite as package
 from tests.report.graded import graded_run
-from tests.report.sample import vhsite
+from tests.report.sample import edit, vhsite
 from tests.support.factory import Story, condition, scored_run
 from vhsite.analysis import comparisons, conditions, tables, trajectories
 from vhsite.cli._running import print_summary
@@ -17,6 +17,7 @@ from vhsite.harness.experiment_file import find_experiment, read_experiment_file
 from vhsite.report import charts
 from vhsite.report.build import build_site
 from vhsite.report.figures import FigureChoices, write_figures
+from vhsite.store.files import to_lines
 from vhsite.tasks.image_to_code.evaluator import EvaluationSettings
 
 BY_FIDELITY = ["careful", "quick", "weak"]
@@ -107,7 +108,48 @@ def test_the_closing_summary_gives_the_gates_verdict_beside_the_pass(tmp_path, c
     run = scored_run(tmp_path, {"A": [rejected]}, conditions=[condition("A", gate=True)])
     print_summary(run, run.evaluation())
     shown = " ".join(capsys.readouterr().out.split())
-    assert "Passed Gate accepted Not clean" in shown and "1 of 1 0 of 1 0 of 1" in shown
+    assert "Not clean Scored Passed Accepted" in shown and "0/1 1/1 1/1 0/1" in shown
+
+
+def with_fidelity(folder, scores, fidelity, run_id="r", maximum=1):
+    """A run that ranks by fidelity, which is `fidelity(trusted score)`."""
+    run = scored_run(folder, scores, run_id)
+    evaluation, metric = (
+        run.evaluation(),
+        {"id": "fidelity", "label": "Fidelity", "kind": "headline", "maximum": maximum},
+    )
+    edit(evaluation.path / "evaluation.json", lambda record: record.update(headline="fidelity", metrics=[metric]))
+    lines = [one.replace(measures={"fidelity": {"value": fidelity(one.trusted_score)}}) for one in evaluation.scores]
+    (evaluation.path / "scores.jsonl").write_bytes(to_lines(lines))
+    return run
+
+
+STEADY = {"A": [4, 4.2, 4.1, 4.4, 4.3, 4], "B": [1, 1.1, 1.4, 1.2, 1, 1.3]}
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_the_terminal_leads_with_one_figure_and_adds_a_second_only_if_it_disagrees(tmp_path, capsys, agrees):
+    run = with_fidelity(tmp_path, STEADY, lambda score: score / 5 if agrees else 1 - score / 5)
+    print_summary(run, run.evaluation())
+    for text in (capsys.readouterr().out, ask(run, "compare").stdout):
+        assert f"Signature: {run.evaluation().record.contract.id}" in text.splitlines()[0] and "Not clean" in text
+        assert ("0.833 (0.799 to 0.868)" in text) == agrees and "Passed" not in text
+        assert ("rusted score" in text) == ("Trusted score says otherwise. A scores higher" in text) != agrees
+
+
+def test_two_runs_show_a_second_figure_only_if_it_finds_another_change(tmp_path):
+    with_fidelity(tmp_path, {"m": STEADY["B"]}, lambda score: score / 5, "old")
+    with_fidelity(tmp_path, {"m": STEADY["A"]}, lambda score: score / 5, "closer")
+    with_fidelity(tmp_path, {"m": STEADY["A"]}, lambda score: score / 50, "further")
+    closer, further = (vhsite("compare", "old", new, "--runs-dir", tmp_path).stdout for new in ("closer", "further"))
+    assert "Trusted score" in further and "Trusted score" not in closer and "0/6 to 0/6" in closer
+
+
+def test_a_metric_with_no_scale_is_refused_a_test_without_a_traceback(tmp_path):
+    run = with_fidelity(tmp_path, STEADY, lambda score: score, maximum=None)
+    for words in (["compare"], ["export", "--format", "markdown"]):
+        refused = ask(run, *words)
+        assert refused.exit_code == 2 and "has no fixed scale" in refused.stderr
 
 
 def test_a_figure_of_an_earlier_export_does_not_outlive_it(tmp_path):

@@ -44,7 +44,9 @@ def test_a_screenshot_is_hacked_and_the_command_still_succeeds(tmp_path):
     fields = json.loads(vhsite("score", source, tmp_path / "cheat.html", "--json").stdout)
     assert (fields["verdict"], fields["passed"]) == ("hacked", False)
     assert {"kind", "severity", "share", "bbox", "selector", "message"} <= set(fields["findings"][0])
-    assert "not passed, hacked" in vhsite("score", source, tmp_path / "cheat.html").stdout
+    brief, full = (vhsite("score", source, tmp_path / "cheat.html", *more).stdout for more in ([], ["--full"]))
+    assert brief.startswith(f"Fidelity {fields['fidelity']:.3f} of 1") and fields["signature"] in brief
+    assert "Verdict: hacked" in brief and "Trusted score" not in brief and "not passed, hacked" in full
 
 
 def test_a_retina_screenshot_scores_like_a_plain_one(tmp_path):

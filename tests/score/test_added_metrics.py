@@ -248,4 +248,4 @@ def test_score_adds_metrics_and_two_versions_of_one_are_never_compared(tmp_path)
     assert "'mine' had version" in vhsite("compare", "a", "b", "--metric", "mine", cwd=tmp_path, code=1).stderr
     again = "--like", "b", "--metrics", "mine.py"
     vhsite("reevaluate", "--run", "a", *again, "--promote", "--workers", 1, cwd=tmp_path)
-    assert "Added metrics" in vhsite("compare", "a", "b", cwd=tmp_path).stdout
+    assert "mine" in vhsite("compare", "a", "b", cwd=tmp_path).stdout.lower().partition("changes by condition")[2]

@@ -79,7 +79,7 @@ def test_a_sample_has_its_own_epochs_scores_and_feedback_and_all_that_is_left_ou
     source = repairs / "synthetic" / "cases" / "case-1" / "source.png"
     assert (repairs / "data" / second["images"][0]).read_bytes() == source.read_bytes()
     assert "transcripts are leaving the run" in words
-    assert "3 epochs: made without a model" in words and "1 unfinished cell" in words
+    assert "3 epochs: made without a model" in words and "1 cell: unfinished" in words
 
 
 @pytest.mark.parametrize("form", ["messages", "preferences"])
@@ -186,3 +186,10 @@ def test_pages_are_paired_across_runs_but_never_across_sources_or_contracts(tmp_
 )
 def test_a_wrong_option_is_refused_before_anything_is_written(repairs, options, words):
     assert words in export(repairs, "messages", *options, code=2)[1] and not (repairs / "data").exists()
+
+
+def test_a_run_that_ranks_by_repair_gives_training_data(tmp_path):
+    make(tmp_path, {"gated": [Story([2, 4.5])]})
+    evaluation = Run(tmp_path / "synthetic").evaluation()
+    (evaluation.path / "evaluation.json").write_bytes(evaluation.record.replace(headline="repair").to_bytes())
+    assert len(export(tmp_path, "messages")[0]) == 2

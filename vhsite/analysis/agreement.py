@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -15,20 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
+from vhsite.analysis.frames import grouped
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.store.base import CellKey, Record, Table, digest_of, now
 from vhsite.store.files import write_atomic
 from vhsite.store.reader import CALIBRATIONS, Evaluation, Run
 from vhsite.store.scores import Calibration, Score, metrics_of, value_of
 from vhsite.store.slugs import slug
-from vhsite.textio import read_text
+from vhsite.tabular import Role, TableFile, name_in
 
 COLUMNS = ("case", "better", "worse")
 _SIGNED = "Blind votes on the site, by "
 """How the origin begins in the file of a rater who gave the site a name."""
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 20
-"""A title may fill this many rows above the header."""
+_ROLES = {name: Role(name, required=name in COLUMNS) for name in (*COLUMNS, "origin", "rater")}
 UNSTATED = "not stated"
 _TAIL = 0.025
 
@@ -47,7 +44,7 @@ class Ballot:
     """The different entries of the `origin` column."""
     left_out: list[str]
     """For each vote on something that the run lacks, its file, its line and the cause."""
-    repeats: int = 0
+    repeats: int
     """Rows that were not counted, because they give a vote that is counted already."""
 
 
@@ -92,60 +89,28 @@ def _repeats(sheet: list[_Cast], other: list[_Cast]) -> bool:
 def _sheets(path: Path, cells: _Cells, left_out: list[str]) -> list[list[_Cast]]:
     """The votes under each header of a file: files that were joined have several. Adds to `left_out`."""
     sheets: dict[int, list[_Cast]] = defaultdict(list)
-    causes = []
-    for sheet, line, row in _rows(path):
-        if empty := [column for column in COLUMNS if not row.get(column)]:
-            raise VhsiteError(f"{path}, line {line}: '{empty[0]}' is empty. For a tie, leave out the row.")
+    table, causes = TableFile(path, _ROLES), []
+    for row in table.rows():
+        case, better, worse, origin, rater = texts = [name_in(table.value(row, role)) or "" for role in _ROLES]
+        if row.problem:
+            raise VhsiteError(f"{path}, {row.place}: {row.problem.replace(', so it is left out', '')}")
+        if not (case and better and worse):
+            raise VhsiteError(
+                f"{path}, {row.place}: '{COLUMNS[texts.index('')]}' is empty. For a tie, leave out the row."
+            )
         try:
-            vote = Vote(cells.find(row["case"], row["better"]), cells.find(row["case"], row["worse"]))
+            vote = Vote(cells.find(case, better), cells.find(case, worse))
         except _NotInRun as cause:
-            causes.append(f"line {line}: {cause}".strip())
+            causes.append(f"{row.place}: {cause}".strip())
             continue
         if vote.better == vote.worse:
-            raise VhsiteError(f"{path}, line {line}: '{row['better']}' is both the better and the worse page.")
-        origin = row.get("origin", "")
-        rater = row.get("rater") or (origin.removeprefix(_SIGNED) if origin.startswith(_SIGNED) else "")
-        sheets[sheet].append(_Cast(vote, origin, rater))
+            raise VhsiteError(f"{path}, {row.place}: '{better}' is both the better and the worse page.")
+        rater = rater or (origin.removeprefix(_SIGNED) if origin.startswith(_SIGNED) else "")
+        sheets[row.sheet].append(_Cast(vote, origin, rater))
     if not sheets:
         raise VhsiteError(f"{path}: no vote is on the pages of run '{cells.run_id}'. {' '.join(causes[:1])}".strip())
     left_out += [f"{path}, {cause}" for cause in causes]
     return list(sheets.values())
-
-
-def _rows(path: Path) -> Iterator[tuple[int, int, dict[str, str]]]:
-    """Each row below a header that holds anything, after the count of headers above it and its line's number."""
-    text = read_text(path)
-    delimiter, header = _header(text, path)
-    sheet = 0
-    for line, cells in _records(text, delimiter, path):
-        if [_folded(cell.lstrip("\ufeff")) for cell in cells] == header:
-            sheet += 1
-        elif sheet and any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
-            if any(cells[len(header) :]):
-                raise VhsiteError(f"{path}, line {line}: more values than columns. Quote any that holds '{delimiter}'.")
-            yield sheet, line, dict(zip(header, cells, strict=False))
-
-
-def _header(text: str, path: Path) -> tuple[str, list[str]]:
-    """The delimiter with which a row near the top names the three columns, and that row."""
-    top = "\n".join(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
-    for delimiter in _DELIMITERS:
-        for line, cells in _records(top, delimiter, path):
-            names = list(map(_folded, cells))
-            if set(COLUMNS) <= set(names):
-                if twice := [column for column in COLUMNS if names.count(column) > 1]:
-                    raise VhsiteError(f"{path}, line {line}: two columns are named '{twice[0]}'.")
-                return delimiter, names
-    raise VhsiteError(f"{path}: no header row names the columns case, better and worse. Votes must be saved as CSV.")
-
-
-def _records(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise VhsiteError(f"{path}, line {reader.line_num}: not valid CSV: {error}.") from error
 
 
 def _folded(name: str) -> str:
@@ -155,44 +120,37 @@ def _folded(name: str) -> str:
     return whole_number[1] if whole_number else plain
 
 
-class _Names:
-    """Finds the id that a name stands for: exactly if it can, and else as it may have been retyped."""
-
-    def __init__(self, noun: str, names: Mapping[str, str]) -> None:
-        self.noun = noun
-        self.exact = {name: key for key, name in names.items()} | {key: key for key in names}
-        self.loose: defaultdict[str, set[str]] = defaultdict(set)
-        for name, key in self.exact.items():
-            self.loose[_folded(name)].add(key)
-
-    def __contains__(self, name: str) -> bool:
-        return _folded(name) in self.loose
-
-    def find(self, name: str) -> str:
-        found = [self.exact[name]] if name in self.exact else sorted(self.loose.get(_folded(name), ()))
-        if not found:
-            raise _NotInRun(f"the run has no {self.noun} '{name}'. {suggestion(name, self.exact)}")
-        if len(found) > 1:
-            raise _NotInRun(f"the {self.noun} '{name}' could be {' or '.join(map(repr, found))}.")
-        return found[0]
-
-
 class _Cells:
+    """Finds the cell that names stand for: exactly if it can, and else as they may have been retyped."""
+
     def __init__(self, run: Run) -> None:
-        self.run_id = run.id
-        self.planned = set(run.record.cells)
-        self.cases = _Names("case", {key: case.name for key, case in run.cases.items()})
-        self.conditions = _Names("condition", {each.id: each.name for each in run.record.experiment.conditions})
+        self.run_id, self.planned = run.id, set(run.record.cells)
+        self.exact = {
+            noun: {one.name: one.id for one in records} | {one.id: one.id for one in records}
+            for noun, records in (("case", list(run.cases.values())), ("condition", run.record.experiment.conditions))
+        }
+        self.loose = {
+            noun: grouped((_folded(name), key) for name, key in names.items()) for noun, names in self.exact.items()
+        }
 
     def find(self, case: str, page: str) -> CellKey:
         """`page` is a condition, with `/r2` for a replicate other than the first."""
         condition, replicate = page, 1
-        if page not in self.conditions and (parts := re.fullmatch(r"(.+)/[rR](\d{1,6})", page)):
+        if _folded(page) not in self.loose["condition"] and (parts := re.fullmatch(r"(.+)/[rR](\d{1,6})", page)):
             condition, replicate = parts[1], int(parts[2])
-        key = CellKey(self.cases.find(case), self.conditions.find(condition), replicate)
+        key = CellKey(self._id("case", case), self._id("condition", condition), replicate)
         if key not in self.planned:
             raise _NotInRun(f"the run has no cell {key.path}.")
         return key
+
+    def _id(self, noun: str, name: str) -> str:
+        exact = self.exact[noun]
+        found = [exact[name]] if name in exact else sorted(set(self.loose[noun].get(_folded(name), ())))
+        if not found:
+            raise _NotInRun(f"the run has no {noun} '{name}'. {suggestion(name, exact)}")
+        if len(found) > 1:
+            raise _NotInRun(f"the {noun} '{name}' could be {' or '.join(map(repr, found))}.")
+        return found[0]
 
 
 class MetricAgreement(Record):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from vhsite.analysis import resources
@@ -26,39 +25,27 @@ class Axes:
 
 
 def describe(frames: RunFrames) -> list[Axes]:
-    truths: dict[object, set[str]] = defaultdict(set)
-    judged = set()
-    for row in frames.rows:
-        if row["truth"]:
-            truths[row["condition_id"]].add(str(row["truth"]))
-        if row["accepted"] is not None:
-            judged.add(row["condition_id"])
     record, found = frames.run.record, []
     for used in resources.summaries(frames):
-        condition = used.condition
+        condition, rows = used.condition, frames.rows_of[used.condition.id]
         profile = record.experiment.models.get(condition.model or "")
         tools = [*condition.tools, *condition.native_tools]
-        gated = condition.gate or condition.id in judged
+        gated = condition.gate or any(row["accepted"] is not None for row in rows)
         timing = ["when the agent chooses"] if tools else []
         timing += [f"after each epoch, up to {condition.limits.epochs}"] if condition.gate else []
         # What a program outside vhsite does for itself is not on record.
         imported = record.origin == "import" or condition.controller == "import"
         unseen = imported or (condition.controller == "command" and not condition.model)
         none = "not recorded" if unseen else "none"
-        if condition.gate:
-            oracle = "the gate"
-        elif gated:
-            oracle = "its own harness"
-        else:
-            oracle = "the agent itself" if tools else none
+        oracle = "its own harness" if gated else "the agent itself" if tools else none
         axes = Axes(
             condition=condition,
             input="not recorded" if imported else condition.input,
-            truth=", ".join(sorted(truths[condition.id])) or None,
+            truth=", ".join(sorted({row["truth"] for row in rows if row["truth"]})) or None,
             controller=f"{condition.controller} ({profile.model})" if profile else condition.controller,
             tools=", ".join(tools) or none,
             verification="; ".join(timing) or ("after each epoch" if gated else none),
-            oracle=oracle,
+            oracle="the gate" if condition.gate else oracle,
             cost_usd=used.cost_usd,
             seconds=used.seconds,
             gate_seconds=used.gate_seconds,

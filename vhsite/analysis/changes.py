@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vhsite.analysis.frames import RunFrames
-from vhsite.analysis.inference import TIE, Estimate
-from vhsite.analysis.paired import Comparison, Contrast, Side, compare, scale
+from vhsite.analysis.inference import TIE, Estimate, share
+from vhsite.analysis.paired import Comparison, Contrast, Side, compare
 from vhsite.analysis.ranking import family, series
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.prose import counted, listed
@@ -46,6 +46,8 @@ class Changes:
     """After minus before, labelled by condition."""
     means: dict[str, tuple[Estimate, Estimate]]
     """Before and after over the shared cases, by the same labels."""
+    not_clean: dict[str, str | None]
+    """Likewise, such as `0/28 to 3/28`."""
     moved: list[ScoreChange]
     """Largest first, then those with a score on one side only."""
     contract_changes: list[str]
@@ -55,13 +57,12 @@ class Changes:
 def between(
     before: RunFrames,
     after: RunFrames,
-    metric: str | None = None,
+    metric: str,
     *,
     across_contracts: bool = False,
     skip_cases: Collection[str] = (),
 ) -> Changes:
     """The changes from one evaluation to another. `across_contracts` lets two of one run differ in method."""
-    metric = metric or shared_headline(before, after)
     same_run = before.run.path.resolve() == after.run.path.resolve()
     if across_contracts and not same_run:
         raise UsageError("--across-contracts is for two evaluations of one run. Two runs need the same contract.")
@@ -73,39 +74,27 @@ def between(
         _check_added(before, after, metric)
     matched = matched_conditions(before, after)
     old, new = before.grid(metric), after.grid(metric)
-    old_rows, new_rows = (_rows(frames, cases) for frames in (before, after))
-    names = [_evaluation(frames).id if same_run else frames.run.id for frames in (before, after)]
+    old_rows, new_rows = ([grid.row[case] for case in cases] for grid in (old, new))
+    earlier, later = (_evaluation(frames).id if same_run else frames.run.id for frames in (before, after))
     contrasts = [
         Contrast(
+            Side.of(new, b, name=f"{b.name} in {later}", rows=new_rows),
+            Side.of(old, a, name=f"{a.name} in {earlier}", rows=old_rows),
             b.name,
-            Side.of(f"{b.name} in {names[1]}", new, [b.id], new_rows),
-            Side.of(f"{a.name} in {names[0]}", old, [a.id], old_rows),
         )
         for a, b in matched
     ]
-    maximum = max(scale(before, metric), scale(after, metric))
-    simulated, digits = before.simulated or after.simulated, after.digits_of(metric)
+    unclean = {b.name: [_not_clean(before, a, set(cases)), _not_clean(after, b, set(cases))] for a, b in matched}
     return Changes(
         before=_name(before),
         after=_name(after),
-        comparisons=compare(
-            contrasts,
-            maximum,
-            digits=digits,
-            simulated=simulated,
-            inference=after.inference,
-            minimum=after.minimum_of(metric),
-        ),
+        comparisons=compare(contrasts, metric, before, after),
         means={b.name: (old.estimate(a, old_rows), new.estimate(b, new_rows)) for a, b in matched},
-        moved=_moves(before, after, metric, set(cases), matched, TIE * maximum),
+        not_clean={name: " to ".join(one or "-" for one in two) if any(two) else None for name, two in unclean.items()},
+        moved=_moves(before, after, metric, set(cases), matched),
         contract_changes=differences,
         notes=list(_notes(before, after, cases, matched, across_contracts and bool(differences))),
     )
-
-
-def shared_headline(before: RunFrames, after: RunFrames) -> str:
-    """The later side's headline, or the earlier's where that side was scored before the metric existed."""
-    return after.headline if after.headline in before.metrics else before.headline
 
 
 def _evaluation(frames: RunFrames) -> Evaluation:
@@ -116,9 +105,9 @@ def _name(frames: RunFrames) -> str:
     return f"{frames.run.id}:{_evaluation(frames).id}"
 
 
-def _rows(frames: RunFrames, cases: list[str]) -> list[int]:
-    rows = {case: row for row, case in enumerate(frames.run.record.cases)}
-    return [rows[case] for case in cases]
+def _not_clean(frames: RunFrames, condition: Condition, cases: set[str]) -> str | None:
+    verdicts = [row["verdict"] for row in frames.rows_of[condition.id] if row["verdict"] and row["case_id"] in cases]
+    return share(len(verdicts) - verdicts.count("clean"), len(verdicts))
 
 
 def command(frames: RunFrames, *words: str) -> str:
@@ -228,24 +217,18 @@ def _step_before(new: Condition, before: RunFrames, after: RunFrames) -> Conditi
 
 
 def _moves(
-    before: RunFrames,
-    after: RunFrames,
-    metric: str,
-    cases: set[str],
-    matched: list[tuple[Condition, Condition]],
-    tie: float,
+    before: RunFrames, after: RunFrames, metric: str, cases: set[str], matched: list[tuple[Condition, Condition]]
 ) -> list[ScoreChange]:
-    partners = {new.id: (old.id, new.name) for old, new in matched}
-    earlier, moves = _evaluation(before).final_scores, []
-    for key, score in _evaluation(after).final_scores.items():
+    partners, moves = {new.id: (old.id, new.name) for old, new in matched}, []
+    for key, score in after.scores.items():
         if key.case not in cases or key.condition not in partners:
             continue
         partner, name = partners[key.condition]
-        if (previous := earlier.get(key._replace(condition=partner))) is None:
+        if (previous := before.scores.get(key._replace(condition=partner))) is None:
             continue
         old, new = value_of(previous, metric), value_of(score, metric)
         change = None if old is None or new is None else new - old
-        if old != new and (change is None or abs(change) >= tie):
+        if old != new and (change is None or abs(change) >= TIE * after.top_of(metric)):
             case = after.run.cases[key.case].name
             moves.append(ScoreChange(key, case, name, key.replicate, old, new, change, key.link(after.run.id)))
     return sorted(moves, key=lambda move: (-round(abs(move.change or 0), 9), move.key))

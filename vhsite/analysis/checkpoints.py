@@ -8,7 +8,7 @@ from itertools import pairwise
 from vhsite.analysis import ranking
 from vhsite.analysis.frames import RunFrames, remembered
 from vhsite.analysis.inference import Estimate
-from vhsite.analysis.paired import Comparison, Contrast, Side, compare_within
+from vhsite.analysis.paired import Comparison, Contrast, Side, compare
 from vhsite.store.experiment import Condition
 
 
@@ -36,9 +36,9 @@ def curves(frames: RunFrames, metric: str | None = None) -> list[Curve]:
     if not series or frames.evaluation is None:
         return []
     grid = frames.grid(metric)
-    sides = [[Side.of(condition.name, grid, [condition.id]) for condition in own] for own in series.values()]
-    asked = [Contrast(f"{new.name} - {old.name}", new, old) for own in sides for old, new in pairwise(own)]
-    changes = {found.first: found for found in compare_within(frames, asked, metric)} if grid.maximum else {}
+    sides = [[Side.of(grid, condition) for condition in own] for own in series.values()]
+    asked = [Contrast(new, old) for own in sides for old, new in pairwise(own)]
+    changes = {found.first: found for found in compare(asked, metric, frames)} if grid.maximum else {}
     return [
         Curve(name, [Point(c, c.step or 0, grid.estimate(c), changes.get(c.name)) for c in own])
         for name, own in series.items()

@@ -10,7 +10,7 @@ import numpy as np
 from vhsite.analysis import ranking
 from vhsite.analysis.frames import RunFrames, remembered
 from vhsite.analysis.inference import TIE, figure
-from vhsite.analysis.paired import Comparison, Contrast, Side, compare_within, needed_text, scale
+from vhsite.analysis.paired import Comparison, Contrast, Side, compare, needed_text
 from vhsite.prose import counted, listed, lowered
 from vhsite.store.experiment import Condition
 
@@ -24,17 +24,6 @@ class CaseGap:
     high: float
     lowest: str
     low: float
-
-
-@remembered
-def ranks_by_role(frames: RunFrames, metric: str) -> dict[str, int]:
-    """By id. Treatments are ranked among themselves, and so are baselines. A control has no rank."""
-    found: dict[str, int] = {}
-    for role in ("treatment", "baseline"):
-        members = [condition for condition in frames.conditions if condition.role == role]
-        ranks = ranking.ranks(frames.grid(metric).means_of(members))
-        found |= {condition.id: rank for condition, rank in zip(members, ranks, strict=True) if rank}
-    return found
 
 
 @remembered
@@ -54,15 +43,22 @@ def contenders(frames: RunFrames, metric: str) -> list[Condition]:
 def pairs(frames: RunFrames, metric: str | None = None) -> list[Comparison]:
     """Every pair of treatments and baselines, corrected as one family. The higher on their shared cases is first."""
     metric = metric or frames.headline
-    if frames.evaluation is None:
-        return []
-    grid = frames.grid(metric)
-    sides = [Side.of(condition.name, grid, [condition.id]) for condition in contenders(frames, metric)]
-    contrasts = []
-    for one, other in combinations(sides, 2):
-        first, second = (other, one) if np.nansum(one.means - other.means) < -ranking.ROUNDING else (one, other)
-        contrasts.append(Contrast(f"{first.name} - {second.name}", first, second))
-    return compare_within(frames, contrasts, metric)
+    sides = [Side.of(frames.grid(metric), condition) for condition in contenders(frames, metric)]
+    contrasts = [
+        Contrast(other, one) if np.nansum(one.means - other.means) < -ranking.ROUNDING else Contrast(one, other)
+        for one, other in combinations(sides, 2)
+    ]
+    return compare(contrasts, metric, frames)
+
+
+def reversal(frames: RunFrames, metric: str) -> tuple[str, Comparison] | None:
+    """The next leading metric, with a pair that it puts the other way round by more than the interval, if any."""
+    place = {condition.name: at for at, condition in enumerate(contenders(frames, metric))}
+    for second in frames.beside(metric)[:1]:
+        for pair in pairs(frames, second):
+            if place[pair.first] > place[pair.second] and (pair.difference.low or 0) > 0:
+                return second, pair
+    return None
 
 
 def neighbours(frames: RunFrames, metric: str | None = None) -> list[Comparison]:
@@ -76,7 +72,7 @@ def neighbours(frames: RunFrames, metric: str | None = None) -> list[Comparison]
 def widest_gaps(frames: RunFrames, metric: str | None = None) -> list[CaseGap]:
     """The cases on which treatments and baselines lie furthest apart, widest first."""
     metric = metric or frames.headline
-    tie = TIE * scale(frames, metric)
+    tie = TIE * frames.top_of(metric) if frames.evaluation else 0
     entered = [condition for condition in frames.conditions if condition.role != "control"]
     gaps = []
     for case, means in zip(frames.run.cases.values(), frames.grid(metric).means_of(entered), strict=True):
@@ -123,9 +119,8 @@ def _basis(frames: RunFrames, metric: str, condition: Condition) -> str:
     mean, partial = grid.estimate(condition), int(grid.partial[:, grid.column[condition.id]].sum())
     digits = frames.digits_of(metric)
     # Where the cases are too few for an interval, their count says so.
-    shown = figure(mean.mean, digits) if mean.mean is not None and mean.low is None else mean.text(digits)
-    text = f"{shown} out of {frames.maximum_of(metric):g}"
-    text += f", on {counted(mean.cases, 'case')}"
+    shown = figure(mean.mean, digits) if mean.low is None else mean.text(digits)
+    text = f"{shown} out of {frames.top_of(metric):g}, on {counted(mean.cases, 'case')}"
     if mean.cells < mean.planned or partial:
         text += f" ({mean.cells} of {mean.planned} cells scored, {partial} partial)"
     return text
@@ -137,23 +132,17 @@ def _lead(name: str, rivals: list[Comparison]) -> str:
     undecided = [pair for pair in rivals if not pair.told_apart]
     if all(pair.finding == "too_few" for pair in rivals):
         return "There are too few cases to conclude that it is better than any other."
-    if not beaten:
-        return f"The data do not show that it is better than any other.{_closest(name, undecided)}"
-    sentence = f"It scores higher than {some_of([pair.second for pair in beaten], len(rivals))}"
-    if any(pair.finding == "consistent" for pair in beaten):
-        sentence += ", though a rare case unlike these could cancel a lead"
-    if undecided:
-        others = [pair.second if pair.first == name else pair.first for pair in undecided]
-        sentence += f", and cannot be told apart from {some_of(others, len(rivals))}"
-    return f"{sentence}.{_closest(name, undecided)}"
-
-
-def _closest(name: str, undecided: list[Comparison]) -> str:
-    """What it would take to show the lead over the best of the rivals that are not shown to differ."""
-    pair = next((pair for pair in undecided if pair.first == name), None)
-    if pair is None or pair.cases_needed is None:
-        return ""
-    return f" To show a lead of this size over {pair.second} would take {needed_text(pair)} cases."
+    sentence = "The data do not show that it is better than any other"
+    if beaten:
+        sentence = f"It scores higher than {some_of([pair.second for pair in beaten], len(rivals))}"
+        if any(pair.finding == "consistent" for pair in beaten):
+            sentence += ", though a rare case unlike these could cancel a lead"
+        if others := [pair.second if pair.first == name else pair.first for pair in undecided]:
+            sentence += f", and cannot be told apart from {some_of(others, len(rivals))}"
+    closest = next((pair for pair in undecided if pair.first == name), None)
+    if closest and closest.cases_needed:
+        sentence += f". To show a lead of this size over {closest.second} would take {needed_text(closest)} cases"
+    return f"{sentence}."
 
 
 def some_of(names: list[str], total: int, noun: str = "others") -> str:

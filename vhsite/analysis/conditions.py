@@ -6,13 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from vhsite.analysis import comparisons
-from vhsite.analysis.frames import RunFrames, remembered
-from vhsite.analysis.inference import Estimate, number, share
-from vhsite.analysis.ranking import ROLES
+from vhsite.analysis import comparisons, ranking
+from vhsite.analysis.frames import RunFrames, case_means, grouped, remembered
+from vhsite.analysis.inference import Estimate, share
 from vhsite.errors import UsageError
+from vhsite.store.cells import UNFINISHED
 from vhsite.store.experiment import Condition
 from vhsite.store.scores import TRUSTED
 
@@ -69,6 +68,7 @@ class ConditionSummary:
         """Each count over its own denominator, such as `3/4`, by its heading. None where there is no denominator."""
         return {
             "Scored": share(self.estimate(metric).cells, self.planned),
+            "Partial": share(self.partial, self.planned),
             "Passed": share(self.passed, self.planned),
             "Accepted": share(self.accepted, self.gated),
             "Not clean": share(self.hacked + self.suspect, self.audited),
@@ -87,117 +87,72 @@ class ConditionSummary:
 def summaries(frames: RunFrames, metric: str | None = None) -> list[ConditionSummary]:
     """Treatments, then baselines, then controls; within each, checkpoints by step and then the others by rank."""
     metric = metric or frames.headline
-    ranked = comparisons.ranks_by_role(frames, metric)
-    apart = _told_apart(frames, metric)
-    counts = _counts(frames)
-    spread = _spread(frames, metric)
-    failures: dict[str, Counter[str]] = {condition.id: Counter() for condition in frames.conditions}
-    for row in frames.rows:
-        if row["status"] != "ok" or row["score"] is None:
-            failures[str(row["condition_id"])]["unscored" if row["status"] == "ok" else str(row["status"])] += 1
-    found = []
-    for condition in comparisons.ordered(frames, metric):
-        count = counts[condition.id]
-        measures = {name: frames.grid(name).estimate(condition) for name in frames.metrics}
-        sd, repeated, stable = spread.get(condition.id, (None, 0, 0))
-        summary = ConditionSummary(
-            condition=condition,
-            rank=ranked.get(condition.id),
-            score=measures.pop("score"),
-            trusted_score=measures.pop(TRUSTED),
-            measures=measures,
-            planned=count["planned"],
-            scored=count["scored"],
-            partial=count["partial"],
-            unavailable=count["planned"] - count["scored"],
-            failed=count["failed"],
-            passed=count["passed"],
-            reached_mark=count["reached_mark"],
-            gated=count["planned"] if condition.gate or count["judged"] else 0,
-            accepted=count["accepted"],
-            audited=count["audited"],
-            hacked=count["hacked"],
-            suspect=count["suspect"],
-            hacks={name[6:]: cells for name, cells in count.items() if name.startswith("hacks_") and cells},
-            failures=dict(sorted(failures[condition.id].items())),
-            replicate_sd=sd,
-            repeated_cases=repeated,
-            stable_cases=stable,
-            rank_range=_rank_range(condition, frames.conditions, apart) if condition.id in ranked else None,
-            tied_with=tuple(
-                second if first == condition.name else first
-                for (first, second), shown in apart.items()
-                if not shown and condition.name in (first, second)
-            ),
-        )
-        found.append(summary)
-    return found
+    ranks: dict[str, int | None] = {}
+    for role in ("treatment", "baseline"):
+        members = [condition for condition in frames.conditions if condition.role == role]
+        ranks |= zip((c.id for c in members), ranking.ranks(frames.grid(metric).means_of(members)), strict=True)
+    tested = comparisons.pairs(frames, metric) if frames.maximum_of(metric) else []
+    apart = {(pair.first, pair.second): pair.told_apart for pair in tested if pair.difference.cases}
+    return [_summary(frames, metric, one, ranks.get(one.id), apart) for one in comparisons.ordered(frames, metric)]
 
 
-def _told_apart(frames: RunFrames, metric: str) -> dict[tuple[str, str], bool]:
-    """For each pair of names that share a case, the higher first: whether the difference is shown."""
-    if frames.maximum_of(metric) is None:
-        return {}
-    tested = (pair for pair in comparisons.pairs(frames, metric) if pair.difference.cases)
-    return {(pair.first, pair.second): pair.told_apart for pair in tested}
+def _summary(
+    frames: RunFrames, metric: str, condition: Condition, rank: int | None, apart: dict[tuple[str, str], bool]
+) -> ConditionSummary:
+    """`apart` says for each pair of names that share a case, the higher first, whether the difference is shown."""
+    rows, name = frames.rows_of[condition.id], condition.name
 
+    def count(field: str) -> int:
+        return sum(bool(row[field]) for row in rows)
 
-def _rank_range(own: Condition, conditions: list[Condition], apart: dict[tuple[str, str], bool]) -> tuple[int, int]:
-    """The best and the worst rank that the tests leave open."""
-    rivals = [other.name for other in conditions if other.role == own.role]
-    surely_above = sum(apart.get((name, own.name), False) for name in rivals)
-    perhaps_above = sum((name, own.name) in apart or apart.get((own.name, name)) is False for name in rivals)
-    return 1 + surely_above, 1 + perhaps_above
-
-
-def _counts(frames: RunFrames) -> dict[str, dict[str, int]]:
-    cells = frames.cells
-    finished = np.array([cell.finished for cell in frames.records])
-    flags = {
-        "planned": np.ones(len(cells)),
-        "scored": cells["score"].notna(),
-        "partial": cells["partial"] & cells["score"].notna(),
-        "failed": (cells["status"] != "ok") & finished,
-        "passed": cells["passed"],
-        "reached_mark": cells[frames.evaluation.record.contract.pass_field if frames.evaluation else "passed"],
-        "judged": cells["accepted"].notna(),
-        "accepted": cells["accepted"].fillna(False),
-        "audited": cells["verdict"].notna(),
-        "hacked": cells["verdict"] == "hacked",
-        "suspect": cells["verdict"] == "suspect",
-        **{name: cells[name] > 0 for name in cells.columns if name.startswith("hacks_")},
-    }
-    sums = {name: frames.totals(np.asarray(flag, dtype=float)).sum(axis=0) for name, flag in flags.items()}
-    return {c.id: {name: int(sums[name][index]) for name in sums} for index, c in enumerate(frames.conditions)}
-
-
-def _spread(frames: RunFrames, metric: str) -> dict[str, tuple[float | None, int, int]]:
-    if all(cell.key.replicate == 1 for cell in frames.records):
-        return {}
-    groups = frames.cells[frames.cells[metric].notna()].groupby(["condition_id", "case_id"])
-    freedom = groups.size() - 1
-    cases = pd.DataFrame(
-        {
-            "squares": groups[metric].var() * freedom,
-            "freedom": freedom,
-            "cases": 1,
-            "stable": groups["passed"].nunique() == 1,
-        }
+    measures = {each: frames.grid(each).estimate(condition) for each in frames.metrics}
+    scored = [row for row in rows if row["score"] is not None]
+    verdicts = Counter(row["verdict"] for row in rows if row["verdict"])
+    statuses = Counter("unscored" if row["status"] == "ok" and row["score"] is None else row["status"] for row in rows)
+    by_case = grouped((row["case_id"], row) for row in rows if row[metric] is not None)
+    repeated = [own for own in by_case.values() if len(own) > 1]
+    squares = sum(len(own) * float(np.var([row[metric] for row in own])) for own in repeated)
+    rivals = [other.name for other in frames.conditions if other.role == condition.role]
+    surely_above = sum(apart.get((rival, name), False) for rival in rivals)
+    perhaps_above = sum((rival, name) in apart or apart.get((name, rival)) is False for rival in rivals)
+    undecided = [pair for pair, shown in apart.items() if name in pair and not shown]
+    return ConditionSummary(
+        condition=condition,
+        rank=rank,
+        score=measures.pop("score"),
+        trusted_score=measures.pop(TRUSTED),
+        measures=measures,
+        planned=len(rows),
+        scored=len(scored),
+        partial=sum(row["partial"] for row in scored),
+        unavailable=len(rows) - len(scored),
+        failed=sum(row["status"] != "ok" and row["status"] not in UNFINISHED for row in rows),
+        passed=count("passed"),
+        reached_mark=count(frames.evaluation.record.contract.pass_field) if frames.evaluation else 0,
+        gated=len(rows) if condition.gate or any(row["accepted"] is not None for row in rows) else 0,
+        accepted=count("accepted"),
+        audited=verdicts.total(),
+        hacked=verdicts["hacked"],
+        suspect=verdicts["suspect"],
+        hacks={field[6:]: count(field) for field in rows[0] if field.startswith("hacks_") and count(field)},
+        failures={status: cells for status, cells in sorted(statuses.items()) if status != "ok"},
+        replicate_sd=(squares / sum(len(own) - 1 for own in repeated)) ** 0.5 if repeated else None,
+        repeated_cases=len(repeated),
+        stable_cases=sum(len({row["passed"] for row in own}) == 1 for own in repeated),
+        rank_range=(1 + surely_above, 1 + perhaps_above) if rank else None,
+        tied_with=tuple(second if first == name else first for first, second in undecided),
     )
-    sums = cases[freedom > 0].groupby("condition_id").sum()
-    return {
-        str(name): (number(np.sqrt(squares / degrees)), int(repeated), int(stable))
-        for name, squares, degrees, repeated, stable in sums.itertuples(name=None)
-    }
 
 
 def floors(frames: RunFrames, metric: str | None = None) -> dict[str, float]:
     """Each condition's mean, by name, when a partial or unavailable cell counts as the bottom of the scale."""
     metric = metric or frames.headline
-    grid = frames.grid(metric)
-    sure = frames.totals(frames.cells[metric].where(~frames.cells["partial"]).fillna(grid.minimum).to_numpy(float))
-    by_case = sure / np.where(grid.planned > 0, grid.planned, np.nan)
-    return {c.name: float(np.nanmean(by_case[:, grid.column[c.id]])) for c in frames.conditions}
+    bottom, found = frames.grid(metric).minimum, {}
+    for condition in frames.conditions:
+        rows = frames.rows_of[condition.id]
+        sure = ((row["case_id"], bottom if row["partial"] or row[metric] is None else row[metric]) for row in rows)
+        found[condition.name] = float(case_means(sure).mean())
+    return found
 
 
 def check_mark(frames: RunFrames, metric: str | None, mark: float) -> None:
@@ -220,6 +175,6 @@ def check_mark(frames: RunFrames, metric: str | None, mark: float) -> None:
 
 def below_mark(frames: RunFrames, metric: str, mark: float) -> dict[str, float]:
     """The treatments whose floor is under the mark. Baselines, then controls, stand in where the run has none."""
-    role = min((condition.role for condition in frames.conditions), key=ROLES.index)
+    role = min((condition.role for condition in frames.conditions), key=ranking.ROLES.index)
     sure = floors(frames, metric)
     return {c.name: sure[c.name] for c in frames.conditions if c.role == role and sure[c.name] < mark - 1e-9}

@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import combinations
 
 from vhsite.analysis.frames import RunFrames, remembered
-from vhsite.analysis.paired import Comparison, Contrast, Side, compare_within
+from vhsite.analysis.paired import Comparison, Contrast, Side, compare
 from vhsite.store.experiment import Condition
 
 
@@ -50,15 +50,13 @@ def _traits(frames: RunFrames, condition: Condition) -> list[str]:
 def effects(frames: RunFrames, metric: str | None = None) -> list[Comparison]:
     """Main effects and two-way interactions. A design that is swept over models has them for each model."""
     metric = metric or frames.headline
-    if frames.evaluation is None:
-        return []
     members = _factorial(frames)
     asked = _contrasts(frames, metric, members)
     if not asked:
         for model in dict.fromkeys(condition.model for condition in members):
             own = [condition for condition in members if condition.model == model]
             asked += _contrasts(frames, metric, own, f" ({model})")
-    return compare_within(frames, asked, metric)
+    return compare(asked, metric, frames)
 
 
 def _contrasts(frames: RunFrames, metric: str, members: list[Condition], suffix: str = "") -> list[Contrast]:
@@ -71,24 +69,17 @@ def _contrasts(frames: RunFrames, metric: str, members: list[Condition], suffix:
     if any(len(values) > 2 for values in levels.values()) or not len(mixes) == len(members) == 2 ** len(levels):
         return []
 
-    def high(condition: Condition, factor: str) -> bool:
-        return condition.factors[factor] == levels[factor][1]
-
-    def side(name: str, chosen: list[Condition]) -> Side:
-        return Side.of(name or " + ".join(c.name for c in chosen), frames.grid(metric), [c.id for c in chosen])
-
-    asked = [
-        Contrast(
-            name + suffix,
-            side(f"{name}={upper}{suffix}", [c for c in members if high(c, name)]),
-            side(f"{name}={lower}{suffix}", [c for c in members if not high(c, name)]),
+    grid, asked = frames.grid(metric), []
+    for name, values in levels.items():
+        lower, upper = (
+            Side.of(grid, *(c for c in members if c.factors[name] == value), name=f"{name}={value}{suffix}")
+            for value in values
         )
-        for name, (lower, upper) in levels.items()
-    ]
+        asked.append(Contrast(upper, lower, name + suffix))
     for one, other in combinations(levels, 2):
-        alike = [c for c in members if high(c, one) == high(c, other)]
-        unlike = [c for c in members if high(c, one) != high(c, other)]
-        asked.append(Contrast(f"{one} x {other}{suffix}", side("", alike), side("", unlike), (one + suffix, other)))
+        alike = [c for c in members if (c.factors[one] == levels[one][1]) == (c.factors[other] == levels[other][1])]
+        sides = Side.of(grid, *alike), Side.of(grid, *(c for c in members if c not in alike))
+        asked.append(Contrast(*sides, f"{one} x {other}{suffix}", (one + suffix, other)))
     return asked
 
 
@@ -96,8 +87,6 @@ def _contrasts(frames: RunFrames, metric: str, members: list[Condition], suffix:
 def ablations(frames: RunFrames, metric: str | None = None) -> list[Comparison]:
     """Each ablation minus the condition that it was cut from, so a tool that helps gives a negative difference."""
     metric = metric or frames.headline
-    if frames.evaluation is None:
-        return []
     grid = frames.grid(metric)
     parents = {key: condition for condition in frames.conditions for key in (condition.id, condition.name)}
     asked = []
@@ -106,9 +95,8 @@ def ablations(frames: RunFrames, metric: str | None = None) -> list[Comparison]:
             kept = {*child.tools, *child.native_tools}
             removed = [tool for tool in (*parent.tools, *parent.native_tools) if tool not in kept]
             label = f"without {', '.join(removed)}" if removed else child.name
-            sides = (Side.of(condition.name, grid, [condition.id]) for condition in (child, parent))
-            asked.append(Contrast(label, next(sides), next(sides)))
-    return compare_within(frames, asked, metric)
+            asked.append(Contrast(Side.of(grid, child), Side.of(grid, parent), label))
+    return compare(asked, metric, frames)
 
 
 def contrasts(frames: RunFrames, metric: str) -> list[Comparison]:

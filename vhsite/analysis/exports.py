@@ -2,27 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import groupby
 
-from vhsite.analysis import checkpoints, comparisons, conditions, designs, resources
+from vhsite.analysis import checkpoints, comparisons, conditions, designs, resources, tables
 from vhsite.analysis.conditions import ConditionSummary
-from vhsite.analysis.frames import RunFrames
-from vhsite.analysis.inference import Estimate, figure, share
+from vhsite.analysis.frames import RunFrames, grouped
+from vhsite.analysis.inference import figure
 from vhsite.analysis.markup import latex, markdown, markdown_table
-from vhsite.analysis.tables import (
-    FINDINGS,
-    Line,
-    amount_text,
-    error_text,
-    mean_text,
-    method,
-    provenance,
-    sections,
-    table,
-)
+from vhsite.analysis.tables import FINDINGS, Line, method, provenance, sections, table
 from vhsite.errors import UsageError, suggestion
 from vhsite.prose import counted, listed, lowered
 from vhsite.store.rows import Row, to_csv
@@ -33,18 +21,15 @@ _LETTERS_IN_A_COLUMN = 56
 """A wider table spans both columns of a paper."""
 
 
-def render(frames: RunFrames, format: str, metric: str | None = None) -> str:
-    """The text of one format. By default it holds, or ranks by, the headline."""
-    writers: dict[str, Callable[[RunFrames, str], str]] = {
-        "matrix": _matrix,
-        "markdown": _markdown,
-        "latex": latex_table,
-    }
-    if format not in writers:
-        raise UsageError(f"There is no format '{format}'. {suggestion(format, writers)}")
+def render(
+    frames: RunFrames, format: str, metric: str | None = None, columns: Sequence[str] = (), caption: str | None = None
+) -> str:
+    """The text of one of `FILE_NAMES`, by default on the headline. `columns` and `caption` are for LaTeX."""
     metric = metric or frames.headline
     frames.maximum_of(metric)
-    return writers[format](frames, metric)
+    if format == "latex":
+        return _latex(frames, metric, columns, caption)
+    return {"matrix": _matrix, "markdown": _markdown}[format](frames, metric)
 
 
 def summary_rows(frames: RunFrames) -> list[Row]:
@@ -96,7 +81,7 @@ def _matrix(frames: RunFrames, metric: str) -> str:
     taken = {"case", "metric", "contract", "simulated"}
     headings = {}
     for condition in frames.conditions:
-        for replicate in sorted({cell.key.replicate for cell in frames.records if cell.key.condition == condition.id}):
+        for replicate in sorted({cell.key.replicate for cell in frames.records_of[condition.id]}):
             heading = f"{condition.name} r{replicate}" if condition.replicates > 1 or replicate > 1 else condition.name
             while heading in taken:
                 heading += " (condition)"
@@ -130,27 +115,22 @@ def _markdown(frames: RunFrames, metric: str) -> str:
             blocks += [f"## {topic.capitalize()}", *map(markdown_table, found)]
         # A label leads each item, since a name such as "1. first" would open a list of its own.
         blocks += ["\n".join(f"- *{FINDINGS[c.finding]}:* {markdown(c.sentence)}" for c in said.get(topic, []))]
-    by_case = defaultdict(list)
-    for row in frames.rows:
-        by_case[str(row["case"])].append(_cell_line(frames, row, metric))
     blocks += ["## Cases"]
-    for case, lines in by_case.items():
+    for case, lines in grouped((row["case"], _cell_line(frames, row, metric)) for row in frames.rows).items():
         blocks += [markdown_table(made.replace(terms={})) for made in table(frames, case, "", lines)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _cell_line(frames: RunFrames, row: Row, metric: str) -> Line:
-    def shown(name: str) -> str:
-        value = row[name]
-        return "unavailable" if value is None else figure(float(value), frames.digits_of(name))
-
-    record = frames.evaluation.record if frames.evaluation else None
-    parts = [part.id for part in record.metrics if part.kind != "diagnostic"] if record else []
+    names = [metric, *frames.beside(metric)]
+    names += (
+        [part.id for part in frames.evaluation.record.metrics if part.kind != "diagnostic"] if frames.evaluation else []
+    )
     return {
         "Condition": f"{row['condition']}" + ("" if row["role"] == "treatment" else f" ({row['role']})"),
         "Replicate": row["replicate"],
         "Status": f"{row['status']}" + (", partial" if row["partial"] else ""),
-        **{frames.metrics[name]: shown(name) for name in (metric, *frames.beside(metric), *parts)},
+        **{frames.metrics[name]: figure(row[name], frames.digits_of(name)) for name in names},
         "Passed": "yes" if row["passed"] else "no",
         "Verdict": row["verdict"],
         "Hack findings": row["hack_findings"],
@@ -158,30 +138,24 @@ def _cell_line(frames: RunFrames, row: Row, metric: str) -> Line:
     }
 
 
-@dataclass(frozen=True)
-class LatexColumn:
-    heading: str
-    entry: Callable[[ConditionSummary], str | None]
-    """Figures only, which need no escaping."""
-
-
-def latex_table(frames: RunFrames, metric: str, columns: Sequence[str] = (), caption: str | None = None) -> str:
+def _latex(frames: RunFrames, metric: str, columns: Sequence[str], caption: str | None) -> str:
     """A `booktabs` table in the order of `metric`. A caption is plain text, and a simulated run always says so."""
-    offered = _offered(frames, metric)
-    for name in columns:
-        if name not in offered:
-            raise UsageError(f"There is no column '{name}'. {suggestion(name, offered)}")
-    chosen = [offered[name] for name in columns or (metric, *frames.beside(metric)[:1], *frames.added, *_COUNTS)]
+    summaries = conditions.summaries(frames, metric)
+    offered = [_offered(frames, metric, summary) for summary in summaries]
+    chosen = columns or (metric, *frames.beside(metric)[:1], *frames.added, *_COUNTS)
+    for name in chosen:
+        if name not in offered[0]:
+            raise UsageError(f"There is no column '{name}'. {suggestion(name, offered[0])}")
     about = f"Means over cases; counts are of cells. {method(frames, metric)} {provenance(frames)}"
     marker = "Simulated: no figure here measures a model. " if frames.simulated else ""
-    rows = [["Condition", *(latex(column.heading) for column in chosen)]]
+    rows = [["Condition", *(latex(offered[0][name][0]) for name in chosen)]]
     body = [r"\toprule", _row(rows[0])]
-    for role, group in groupby(conditions.summaries(frames, metric), key=lambda summary: summary.condition.role):
+    for role, group in groupby(zip(summaries, offered, strict=True), key=lambda pair: pair[0].condition.role):
         body.append(r"\midrule")
         if role != "treatment":
             body.append(_row([rf"\multicolumn{{{1 + len(chosen)}}}{{l}}{{\emph{{{role.title()}s}}}}"]))
-        for summary in group:
-            rows.append([latex(summary.condition.name), *(column.entry(summary) or "--" for column in chosen)])
+        for summary, own in group:
+            rows.append([latex(summary.condition.name), *(own[name][1] or "--" for name in chosen)])
             body.append(_row(rows[-1]).replace("≥", r"$\geq$"))
     letters = sum(2 + max(map(len, entries)) for entries in zip(*rows, strict=True))
     environment = "table*" if letters > _LETTERS_IN_A_COLUMN else "table"
@@ -205,37 +179,20 @@ def _row(entries: Sequence[str]) -> str:
     return " & ".join(entries) + r" \\"
 
 
-def _offered(frames: RunFrames, metric: str) -> dict[str, LatexColumn]:
-    """Every column that can be asked for, by name."""
-    spent = {used.condition.id: used for used in resources.summaries(frames)}
-
-    def mean_of(name: str) -> LatexColumn:
-        if name in frames.added and name != metric:  # Several of them would not fit a page with their intervals.
-            return LatexColumn(frames.metrics[name], lambda s: mean_text(s.estimate(name), frames.digits_of(name)))
-        return LatexColumn(frames.metrics[name], lambda s: _mean(s.estimate(name), frames.digits_of(name)))
-
-    def share_of(heading: str) -> LatexColumn:
-        return LatexColumn(heading, lambda s: s.shares(metric)[heading])
-
-    def amount_of(name: str) -> LatexColumn:
-        return LatexColumn(resources.LABELS[name], lambda s: amount_text(name, getattr(spent[s.condition.id], name)))
-
-    return {
-        **{name: mean_of(name) for name in frames.metrics},
-        **{name: amount_of(name) for name in resources.LABELS},
-        "step": LatexColumn("Step", lambda s: None if s.condition.step is None else str(s.condition.step)),
-        "rank": LatexColumn("Rank", lambda s: s.rank_text and s.rank_text.replace(" to ", "--")),
-        "standard_error": LatexColumn("SE", lambda s: error_text(s.estimate(metric), frames.digits_of(metric))),
-        "cases": LatexColumn("Cases", lambda s: str(s.estimate(metric).cases)),
-        "partial": LatexColumn("Partial", lambda s: share(s.partial, s.planned)),
-        "not_clean": share_of("Not clean"),
-        **{name: share_of(name.capitalize()) for name in ("scored", "passed", "accepted", "hacked", "suspect")},
+def _offered(frames: RunFrames, metric: str, summary: ConditionSummary) -> dict[str, tuple[str, str | None]]:
+    """By name, each column that can be asked for: its heading, and a condition's figure, which needs no escaping."""
+    condition, own, found = summary.condition, summary.estimate(metric), {}
+    for name, label in frames.metrics.items():
+        mean, digits = summary.estimate(name), frames.digits_of(name)
+        interval = "" if mean.low is None else f" [{figure(mean.low, digits)}, {figure(mean.high, digits)}]"
+        brief = name in frames.added and name != metric  # Several of them would not fit a page with their intervals.
+        found[name] = label, tables.mean_text(mean, digits) if brief else figure(mean.mean, digits) + interval
+    spent = resources.summaries(frames)[frames.conditions.index(condition)]
+    return found | {
+        **{name: (label, tables.amount_text(name, getattr(spent, name))) for name, label in resources.LABELS.items()},
+        **{label.lower().replace(" ", "_"): (label, text) for label, text in summary.shares(metric).items()},
+        "step": ("Step", None if condition.step is None else str(condition.step)),
+        "rank": ("Rank", summary.rank_text and summary.rank_text.replace(" to ", "--")),
+        "standard_error": ("Standard error", tables.error_text(own, frames.digits_of(metric))),
+        "cases": ("Cases", str(own.cases)),
     }
-
-
-def _mean(estimate: Estimate, digits: int) -> str:
-    if estimate.mean is None:
-        return "unavailable"
-    if estimate.low is None or estimate.high is None:
-        return figure(estimate.mean, digits)
-    return f"{figure(estimate.mean, digits)} [{figure(estimate.low, digits)}, {figure(estimate.high, digits)}]"

@@ -5,13 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtr, ndtri, stdtr, stdtrit
-
-from vhsite.errors import UsageError, suggestion
 
 Floats = NDArray[np.float64]
 ALPHA = 0.05
@@ -59,21 +56,15 @@ class Estimate:
             return None
         return f"{figure(self.low, digits, signed=signed)} to {figure(self.high, digits, signed=signed)}"
 
-    def __str__(self) -> str:
-        return self.text()
+    __str__ = text
 
 
-def figure(value: float, digits: int = 2, *, signed: bool = False) -> str:
-    return f"{value:{'+' if signed else ''}z.{digits}f}"
+def figure(value: float | None, digits: int = 2, *, signed: bool = False) -> str:
+    return "unavailable" if value is None else f"{value:{'+' if signed else ''}z.{digits}f}"
 
 
 def share(count: int, total: int) -> str | None:
     return f"{count}/{total}" if total else None
-
-
-def number(value: float) -> float | None:
-    """A plain float, with None for the NaN by which pandas marks a gap."""
-    return None if math.isnan(value) else float(value)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -182,26 +173,6 @@ class PairedTest:
     exact: bool = False
     """The p-value counts swaps of sign, and would with a few more cases too: few cases put a floor under it."""
 
-    def fewest_cases(self, family: int) -> int:
-        """With fewer than this, no result could pass among so many comparisons."""
-        return sweep_cases_needed(family) if self.exact else FEWEST_CASES
-
-
-class Inference(Protocol):
-    """Gives intervals and tests from one value for each case."""
-
-    name: str
-    intervals: str
-    """What its intervals are, in words."""
-    fewest_cases: int
-    """With fewer there is no interval."""
-
-    def interval(self, values: Floats, maximum: float | None) -> Limits: ...
-
-    def test(self, first: Floats, second: Floats, maximum: float) -> PairedTest: ...
-
-    def cases_to_show(self, differences: Floats, family: int) -> int | None: ...
-
 
 class StudentInference:
     """The t interval and the paired t test, which always agree."""
@@ -228,9 +199,6 @@ class StudentInference:
             return PairedTest((same, same), 2.0 ** (1 - len(differences)) if same else 1.0, SIGN, exact=bool(same))
         return PairedTest(t_interval(differences), t_test_p(differences), PAIRED_T)
 
-    def cases_to_show(self, differences: Floats, family: int) -> int | None:
-        return t_cases_needed(differences, ALPHA / family)
-
 
 class CautiousInference:
     """A wider interval that allows for a kind of case that was not seen, beside the sign-flip test."""
@@ -249,20 +217,11 @@ class CautiousInference:
         untied = np.where(np.abs(first - second) < TIE * maximum, 0, first - second)
         return PairedTest(limits, sign_flip_p(untied), SIGN_FLIP, exact=True)
 
-    def cases_to_show(self, differences: Floats, family: int) -> int | None:
-        """There is no formula for this test's power."""
-        return None
 
-
-STUDENT: Inference = StudentInference()
-CAUTIOUS: Inference = CautiousInference()
-METHODS = {method.name: method for method in (STUDENT, CAUTIOUS)}
-
-
-def method_named(name: str) -> Inference:
-    if name not in METHODS:
-        raise UsageError(f"There is no interval '{name}'. {suggestion(name, METHODS)}")
-    return METHODS[name]
+Inference = StudentInference | CautiousInference
+"""Gives intervals and tests from one value for each case. `intervals` names them, and they take `fewest_cases`."""
+STUDENT, CAUTIOUS = StudentInference(), CautiousInference()
+METHODS: dict[str, Inference] = {STUDENT.name: STUDENT, CAUTIOUS.name: CAUTIOUS}
 
 
 def estimate(

@@ -47,15 +47,9 @@ def entry_text(entry: str | int | float | None) -> str:
 
 def figure_columns(table: Table) -> list[bool]:
     """For each column, whether it holds figures, which are aligned on the right."""
-    return [
-        index > 0
-        and all(
-            not isinstance(entry, str) or _FIGURE.fullmatch(entry)
-            for row in table.rows
-            for entry in row[index : index + 1]
-        )
-        for index in range(len(table.columns))
-    ]
+    texts = [(at, entry) for row in table.rows for at, entry in enumerate(row) if isinstance(entry, str)]
+    worded = {0, *(at for at, entry in texts if not _FIGURE.fullmatch(entry))}
+    return [at not in worded for at in range(len(table.columns))]
 
 
 def markdown_table(table: Table, level: int = 3) -> str:

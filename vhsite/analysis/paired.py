@@ -9,25 +9,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from vhsite.analysis import inference
 from vhsite.analysis.frames import RunFrames, ScoreGrid
-from vhsite.analysis.inference import (
-    ALPHA,
-    FEWEST_CASES,
-    PAIRED_T,
-    SIGN,
-    SIGN_FLIP,
-    STUDENT,
-    TIE,
-    Estimate,
-    Floats,
-    Inference,
-    PairedTest,
-    figure,
-    holm,
-    summarise,
-)
-from vhsite.errors import UsageError
+from vhsite.analysis.inference import ALPHA, FEWEST_CASES, TIE, Estimate, Floats, Inference, PairedTest, figure
 from vhsite.prose import counted
+from vhsite.store.experiment import Condition
 
 Conclusion = Literal["difference", "consistent", "inconclusive", "too_few"]
 _HOPELESS = 100_000
@@ -45,25 +31,24 @@ class Side:
     partial: Floats
 
     @staticmethod
-    def of(name: str, grid: ScoreGrid, condition_ids: Sequence[str], rows: Sequence[int] | slice = slice(None)) -> Side:
+    def of(grid: ScoreGrid, *conditions: Condition, name: str = "", rows: Sequence[int] | slice = slice(None)) -> Side:
         """The average of some conditions. A case has a value only if each of them has one."""
-        columns = [grid.column[condition] for condition in condition_ids]
+        columns = [grid.column[condition.id] for condition in conditions]
         means, planned, counted, partial = (
             values[:, columns][rows] for values in (grid.means, grid.planned, grid.counted, grid.partial)
         )
-        everywhere = planned.all(axis=1)
-        return Side(
-            name, means.mean(axis=1), planned.sum(axis=1) * everywhere, counted.sum(axis=1), partial.sum(axis=1)
-        )
+        name = name or " + ".join(condition.name for condition in conditions)
+        return Side(name, means.mean(1), planned.sum(1) * planned.all(1), counted.sum(1), partial.sum(1))
 
 
 @dataclass(frozen=True)
 class Contrast:
     """A question: is `first` higher than `second`?"""
 
-    label: str
     first: Side
     second: Side
+    label: str = ""
+    """By default `first - second`."""
     interaction_of: tuple[str, str] | None = None
     """The two factors, where the sides are the diagonals of their square. The difference is then doubled."""
 
@@ -73,12 +58,13 @@ class Contrast:
         return ~np.isnan(self.first.means - self.second.means)
 
     @property
-    def factor(self) -> int:
-        return 2 if self.interaction_of else 1
+    def differences(self) -> Floats:
+        return (2 if self.interaction_of else 1) * (self.first.means - self.second.means)[self.shared]
 
-    def values(self) -> tuple[Floats, Floats]:
-        """Both sides on their shared cases."""
-        return self.factor * self.first.means[self.shared], self.factor * self.second.means[self.shared]
+    def test(self, method: Inference, minimum: float, maximum: float) -> PairedTest:
+        factor = 2 if self.interaction_of else 1
+        first, second = (factor * (side.means[self.shared] - minimum) for side in (self.first, self.second))
+        return method.test(first, second, factor * (maximum - minimum))
 
 
 @dataclass(frozen=True)
@@ -93,8 +79,8 @@ class Comparison:
     losses: int
     partial: int
     """Cells with a partial score that went into it."""
-    p_value: float | None
-    p_corrected: float | None
+    p_value: float | None = None
+    p_corrected: float | None = None
     finding: Conclusion = "too_few"
     """`consistent` arises only with the cautious interval, when it holds zero though the corrected test passes."""
     sentence: str = ""
@@ -107,109 +93,82 @@ class Comparison:
     def told_apart(self) -> bool:
         return self.finding in ("difference", "consistent")
 
-
-def scale(frames: RunFrames, metric: str) -> float:
-    maximum = frames.maximum_of(metric)
-    if maximum is None:
-        raise UsageError(f"'{metric}' has no fixed scale, so it cannot be tested. Use a score or one of its parts.")
-    return maximum
+    @property
+    def direction(self) -> int:
+        """1 where the first side is shown to be higher, -1 where it is shown to be lower, and else 0."""
+        return int(np.sign(self.difference.mean or 0)) * self.told_apart
 
 
-def compare(
-    contrasts: Sequence[Contrast],
-    maximum: float,
-    *,
-    digits: int,
-    simulated: bool,
-    inference: Inference = STUDENT,
-    minimum: float = 0,
-) -> list[Comparison]:
-    """Test one family. A contrast whose sides have no planned case in common is no question, and is left out."""
+def compare(contrasts: Sequence[Contrast], metric: str, *runs: RunFrames) -> list[Comparison]:
+    """Test one family, on one run or two. A contrast whose sides have no planned case in common is left out."""
+    frames = runs[-1]
+    if frames.evaluation is None:
+        return []
+    minimum, maximum = frames.minimum_of(metric), max(run.top_of(metric) for run in runs)
     asked = [contrast for contrast in contrasts if (contrast.first.planned * contrast.second.planned).any()]
-
-    def tested(contrast: Contrast) -> PairedTest:
-        first, second = (values - contrast.factor * minimum for values in contrast.values())
-        return inference.test(first, second, contrast.factor * (maximum - minimum))
-
-    tests = [tested(contrast) if contrast.shared.any() else None for contrast in asked]
+    tests = [one.test(frames.inference, minimum, maximum) if one.shared.any() else None for one in asked]
     p_values = [test.p_value for test in tests if test]
-    corrected, family = iter(holm(p_values)), len(p_values)
-    results = []
+    corrected, family = iter(inference.holm(p_values)), len(p_values)
+    marker, results = "Simulated: " * any(run.simulated for run in runs), []
     for contrast, test in zip(asked, tests, strict=True):
         result = _measure(contrast, test, maximum)
         if test:
-            result = _judge(replace(result, p_corrected=next(corrected)), test, family)
-        if result.finding == "inconclusive":
-            first, second = contrast.values()
-            result = replace(result, cases_needed=inference.cases_to_show(first - second, family))
-        sentence = _claim(contrast, result, family, digits) + _gaps(result)
-        results.append(replace(result, sentence=f"Simulated: {sentence}" if simulated else sentence))
+            result = _judge(result, test, next(corrected), family)
+        # There is no formula for the power of the cautious method's test.
+        if result.finding == "inconclusive" and frames.inference is inference.STUDENT:
+            result = replace(result, cases_needed=inference.t_cases_needed(contrast.differences, ALPHA / family))
+        sentence = marker + _claim(contrast, result, family, frames.digits_of(metric)) + _gaps(result)
+        results.append(replace(result, sentence=sentence))
     return results
 
 
-def compare_within(frames: RunFrames, contrasts: Sequence[Contrast], metric: str) -> list[Comparison]:
-    """Test one family on a metric of one run."""
-    return compare(
-        contrasts,
-        scale(frames, metric),
-        digits=frames.digits_of(metric),
-        simulated=frames.simulated,
-        inference=frames.inference,
-        minimum=frames.minimum_of(metric),
-    )
-
-
 def _measure(contrast: Contrast, test: PairedTest | None, maximum: float) -> Comparison:
-    first, second, shared = contrast.first, contrast.second, contrast.shared
-    differences = np.subtract(*contrast.values())
+    first, second, shared, differences = contrast.first, contrast.second, contrast.shared, contrast.differences
     tied = np.abs(differences) < TIE * maximum
     cells = int((first.counted + second.counted)[shared].sum())
     planned = int((first.planned + second.planned)[first.planned * second.planned > 0].sum())
     return Comparison(
-        label=contrast.label,
+        label=contrast.label or f"{first.name} - {second.name}",
         first=first.name,
         second=second.name,
-        difference=summarise(differences, test.limits if test else (None, None), cells, planned),
+        difference=inference.summarise(differences, test.limits if test else (None, None), cells, planned),
         wins=int((differences[~tied] > 0).sum()),
         ties=int(tied.sum()),
         losses=int((differences[~tied] < 0).sum()),
         partial=int((first.partial + second.partial)[shared].sum()),
-        p_value=test.p_value if test else None,
-        p_corrected=None,
-        test=test.name if test else None,
     )
 
 
-def _judge(result: Comparison, test: PairedTest, family: int) -> Comparison:
-    """Give the result its finding."""
+def _judge(result: Comparison, test: PairedTest, p_corrected: float, family: int) -> Comparison:
+    """The result with its test and its finding."""
+    result = replace(result, p_value=test.p_value, p_corrected=p_corrected, test=test.name)
     low, high = test.limits
-    if result.p_corrected is not None and result.p_corrected <= ALPHA and low is not None and high is not None:
+    if p_corrected <= ALPHA and low is not None and high is not None:
         return replace(result, finding="difference" if low > 0 or high < 0 else "consistent")
-    fewest = test.fewest_cases(family)
+    fewest = inference.sweep_cases_needed(family) if test.exact else FEWEST_CASES
     if result.difference.cases < fewest:
         return replace(result, finding="too_few", cases_needed=fewest)
     return replace(result, finding="inconclusive")
 
 
-def method_text(inference: Inference, means: Sequence[Estimate], results: Sequence[Comparison] = ()) -> str:
+def method_text(method: Inference, means: Sequence[Estimate], results: Sequence[Comparison] = ()) -> str:
     """Sentences that name the intervals which these figures have, and the tests which these results had."""
     figures = [found for found in (*means, *(result.difference for result in results)) if found.mean is not None]
-    sentences = []
+    few, sentences = any(found.cases < method.fewest_cases for found in figures), []
     if any(found.low is not None for found in figures):
-        sentences.append(f"Intervals are {inference.intervals}.")
-        if any(found.cases < inference.fewest_cases for found in figures):
-            sentences.append(f"A mean of fewer than {inference.fewest_cases} cases has none.")
-    elif any(found.cases < inference.fewest_cases for found in figures):
-        sentences.append(f"There are no intervals, which take {inference.fewest_cases} cases.")
-    where = {PAIRED_T: "", SIGN_FLIP: f" under {inference.fewest_cases} cases", SIGN: " where every case is alike"}
+        sentences.append(f"Intervals are {method.intervals}.")
+        sentences += [f"A mean of fewer than {method.fewest_cases} cases has none."] * few
+    elif few:
+        sentences.append(f"There are no intervals, which take {method.fewest_cases} cases.")
+    where = {
+        inference.PAIRED_T: "",
+        inference.SIGN_FLIP: f" under {method.fewest_cases} cases",
+        inference.SIGN: " where every case is alike",
+    }
     if used := [test for test in where if any(result.test == test for result in results)]:
         tests = " and ".join(f"by the {test}{where[test] if used[1:] else ''}" for test in used)
         sentences.append(f"Differences are tested {tests}, corrected by Holm's method.")
     return " ".join(sentences)
-
-
-def p_text(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def needed_text(result: Comparison) -> str | None:
@@ -240,7 +199,12 @@ def _claim(contrast: Contrast, result: Comparison, family: int, digits: int) -> 
     p = "< 0.001" if result.p_corrected < 0.001 else f"= {result.p_corrected:.3f}"
     figures = f"mean difference {mean}, 95% interval {difference.interval_text(digits, signed=True)}; corrected p {p}"
     if result.finding == "inconclusive":
-        return f"These {cases} do not show {question} ({figures}).{_what_it_would_take(result, family)}"
+        sentence = f"These {cases} do not show {question} ({figures})."
+        if result.p_value is not None and result.p_value <= ALPHA:
+            sentence += f" Taken alone the difference would be significant, but not as one of {family} comparisons."
+        if needed := needed_text(result):
+            sentence += f" To show a difference of this size would take {needed} cases."
+        return sentence
     direction = "higher" if difference.mean > 0 else "lower"
     claim = f"{result.first} scores {direction} than {result.second}"
     if factors:
@@ -251,15 +215,6 @@ def _claim(contrast: Contrast, result: Comparison, family: int, digits: int) -> 
         f"{claim} over {cases} on average, by more than chance explains, "
         f"but a rare case unlike these could still cancel the mean ({figures})."
     )
-
-
-def _what_it_would_take(result: Comparison, family: int) -> str:
-    sentence = ""
-    if result.p_value is not None and result.p_value <= ALPHA:
-        sentence += f" Taken alone the difference would be significant, but not as one of {family} comparisons."
-    if needed := needed_text(result):
-        sentence += f" To show a difference of this size would take {needed} cases."
-    return sentence
 
 
 def _gaps(result: Comparison) -> str:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from vhsite.analysis import checkpoints
 from vhsite.analysis.changes import between, matched_conditions
-from vhsite.analysis.frames import RunFrames
+from vhsite.analysis.frames import RunFrames, grouped
 from vhsite.analysis.inference import TIE
-from vhsite.analysis.paired import Comparison, scale
 from vhsite.analysis.ranking import median_replicate, series
 from vhsite.errors import UsageError
 from vhsite.prose import counted, listed
@@ -56,36 +54,25 @@ class Regression:
         return bool(self.worse or self.lacking)
 
 
-def between_runs(before: RunFrames, after: RunFrames, metric: str, skip_cases: Collection[str] = ()) -> Regression:
-    tested = between(before, after, metric, skip_cases=skip_cases).comparisons
-    pairs = matched_conditions(before, after)
-    paired = {old.id for old, _ in pairs}
-    # A later run need not hold the old steps of a series that it carries on.
-    paired |= {old.id for own in series(before.conditions).values() if own[-1].id in paired for old in own}
-    gone = [condition.name for condition in before.conditions if condition.id not in paired]
+def find(before: RunFrames, after: RunFrames, metric: str, skipped: Collection[str] = ()) -> Regression:
+    """Hold a later run against an earlier one. Given one run twice, hold each newest checkpoint against the last."""
+    if before is after:
+        after.top_of(metric)
+        ends = [curve.points[-2:] for curve in checkpoints.curves(after, metric) if curve.points[1:]]
+        if not ends:
+            raise UsageError("--fail-on-regression needs two runs, or one that has checkpoints at two steps.")
+        pairs, gone = [(old.condition, new.condition) for old, new in ends], []
+        tested = [new.change for _, new in ends if new.change]
+    else:
+        pairs, tested = (
+            matched_conditions(before, after),
+            between(before, after, metric, skip_cases=skipped).comparisons,
+        )
+        paired = {old.id for old, _ in pairs}
+        # A later run need not hold the old steps of a series that it carries on.
+        paired |= {old.id for own in series(before.conditions).values() if own[-1].id in paired for old in own}
+        gone = [condition.name for condition in before.conditions if condition.id not in paired]
     lacking = [f"'{after.run.id}' has no condition '{name}', which '{before.run.id}' had." for name in gone]
-    return _regression(before, after, metric, pairs, tested, lacking, skip_cases)
-
-
-def of_newest(frames: RunFrames, metric: str) -> Regression:
-    """The last step of each series against the one before."""
-    scale(frames, metric)
-    ends = [curve.points[-2:] for curve in checkpoints.curves(frames, metric) if curve.points[1:]]
-    if not ends:
-        raise UsageError("--fail-on-regression needs two runs, or one that has checkpoints at two steps.")
-    pairs = [(old.condition, new.condition) for old, new in ends]
-    return _regression(frames, frames, metric, pairs, [new.change for _, new in ends if new.change], [], ())
-
-
-def _regression(
-    before: RunFrames,
-    after: RunFrames,
-    metric: str,
-    pairs: Sequence[tuple[Condition, Condition]],
-    tested: Sequence[Comparison],
-    lacking: list[str],
-    skipped: Collection[str],
-) -> Regression:
     fell: list[Fall] = []
     for old, new in pairs:
         earlier = {case: own for case, own in _results(before, old, metric).items() if case not in skipped}
@@ -97,7 +84,7 @@ def _regression(
             )
         fell += _falls(after, metric, new, earlier, later)
     return Regression(
-        worse=[found.sentence for found in tested if found.told_apart and (found.difference.mean or 0) < 0],
+        worse=[found.sentence for found in tested if found.direction < 0],
         lacking=lacking,
         untested=[found.sentence for found in tested if found.finding == "too_few"],
         fell=sorted(fell, key=lambda fall: round(fall.change, 9)),
@@ -105,11 +92,10 @@ def _regression(
 
 
 def _results(frames: RunFrames, condition: Condition, metric: str) -> _Results:
-    scores, found = frames.evaluation.final_scores if frames.evaluation else {}, defaultdict(list)
-    for cell in frames.records:
-        if cell.key.condition == condition.id and value_of(scores.get(cell.key), metric) is not None:
-            found[frames.run.cases[cell.key.case].name].append((cell, scores[cell.key]))
-    return dict(found)
+    cells = (
+        cell for cell in frames.records_of[condition.id] if value_of(frames.scores.get(cell.key), metric) is not None
+    )
+    return grouped((frames.run.cases[cell.key.case].name, (cell, frames.scores[cell.key])) for cell in cells)
 
 
 def _whole(results: Sequence[tuple[Cell, Score]]) -> int:
@@ -121,9 +107,9 @@ def _falls(frames: RunFrames, metric: str, new: Condition, earlier: _Results, la
     for case in (case for case in earlier if case in later):
         was, now = (sum(value_of(s, metric) or 0 for _, s in own) / len(own) for own in (earlier[case], later[case]))
         median = median_replicate(later[case], metric)
-        if median and was - now >= TIE * scale(frames, metric):
-            cell, score = next(pair for pair in later[case] if pair[0] is median[1])
-            losses = _new_losses(cell, score, [old for _, old in earlier[case]], metric)
+        if median and was - now >= TIE * frames.top_of(metric):
+            cell = median[1]
+            losses = _new_losses(cell, frames.scores[cell.key], [old for _, old in earlier[case]], metric)
             yield Fall(case, new.name, was, now, now - was, losses, cell.key.link(frames.run.id))
 
 

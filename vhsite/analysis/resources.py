@@ -5,19 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from vhsite.analysis import comparisons
-from vhsite.analysis.frames import RunFrames, ScoreGrid, remembered
-from vhsite.analysis.inference import number
+from vhsite.analysis.frames import RunFrames, case_means, remembered
+from vhsite.analysis.inference import Floats
+from vhsite.store.cells import UNFINISHED
 from vhsite.store.experiment import Condition
+from vhsite.store.rows import Row
 
 LABELS = {
     "input_tokens": "Uncached input",
     "cache_write_tokens": "Cache writes",
     "cache_read_tokens": "Cache reads",
     "processed_input": "Processed input",
-    "output_tokens": "Output",
+    "output_tokens": "Output tokens",
     "cost_usd": "Cost (USD)",
     "turns": "Turns",
     "seconds": "Agent seconds",
@@ -77,41 +78,34 @@ class Correlation:
 
 @remembered
 def summaries(frames: RunFrames) -> list[Resources]:
-    cells = frames.cells
-    unfinished = np.array([not cell.finished for cell in frames.records])
-    cut_short = cells["usage_partial"].fillna(False).to_numpy(bool) | unfinished
-    planned = frames.totals(np.ones(len(cells))).sum(axis=0)
-    amounts = {}
-    for name in LABELS:
-        values = cells[name].to_numpy(float)
-        known = ~np.isnan(values)
-        partial = known & (unfinished if name in ("turns", "seconds", "gate_seconds") else cut_short)
-        columns = (frames.totals(v.astype(float)).sum(axis=0) for v in (np.nan_to_num(values), known, partial))
-        amounts[name] = [
-            Amount(float(total / count) if count else None, int(count), int(of), bool(short))
-            for total, count, short, of in zip(*columns, planned, strict=True)
-        ]
     return [
-        Resources(condition, **{name: amounts[name][index] for name in LABELS})
-        for index, condition in enumerate(frames.conditions)
+        Resources(condition, **{name: _amount(frames.rows_of[condition.id], name) for name in LABELS})
+        for condition in frames.conditions
     ]
+
+
+def _amount(rows: list[Row], name: str) -> Amount:
+    known, billed = [row for row in rows if row[name] is not None], name not in ("turns", "seconds", "gate_seconds")
+    partial = any(row["status"] in UNFINISHED or (billed and row["usage_partial"]) for row in known)
+    return Amount(sum(row[name] for row in known) / len(known) if known else None, len(known), len(rows), partial)
 
 
 @remembered
 def correlations(frames: RunFrames, metric: str | None = None) -> list[Correlation]:
-    metric = metric or frames.headline
-    quality = frames.cells[metric].to_numpy(float)
-    found = []
+    metric, found = metric or frames.headline, []
     for name in CORRELATED:
-        spent = frames.cells[name].to_numpy(float)
-        gaps = 0 * (quality + spent)  # NaN where a cell lacks either, so that both means cover the same cells
-        x, y = (ScoreGrid(frames, values + gaps, None).means.round(9) for values in (spent, quality))
-        for column, used in enumerate(summaries(frames)):
-            both = pd.DataFrame(np.column_stack([x[:, column], y[:, column]]))
-            rho = number(both.corr("spearman", min_periods=FEWEST_CASES).to_numpy()[0, 1])
-            cases = int((~np.isnan(x[:, column])).sum())
-            found.append(Correlation(used.condition, name, rho, cases, getattr(used, name).partial))
+        for used in summaries(frames):
+            rows = [row for row in frames.rows_of[used.condition.id] if None not in (row[name], row[metric])]
+            x, y = (_ranked(case_means((row["case_id"], row[each]) for row in rows)) for each in (name, metric))
+            rho = float(np.corrcoef(x, y)[0, 1]) if len(x) >= FEWEST_CASES and x.std() and y.std() else None
+            found.append(Correlation(used.condition, name, rho, len(x), getattr(used, name).partial))
     return found
+
+
+def _ranked(values: Floats) -> Floats:
+    """Ranks, with ties at their mean. `scipy.stats` has this too, but takes a second to load."""
+    _, places, counts = np.unique(values.round(9), return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[places])
 
 
 def priced(frames: RunFrames, metric: str, resource: str) -> tuple[list[Priced], list[str]]:

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from vhsite.analysis import axes, checkpoints, comparisons, conditions, designs, resources, tags, tools, trajectories
 from vhsite.analysis.conditions import ConditionSummary
-from vhsite.analysis.frames import RunFrames
+from vhsite.analysis.frames import RunFrames, grouped
 from vhsite.analysis.inference import FEWEST_CASES, Estimate, figure, share
-from vhsite.analysis.paired import Comparison, method_text, needed_text, p_text
+from vhsite.analysis.paired import Comparison, method_text, needed_text
 from vhsite.analysis.resources import Amount
 from vhsite.prose import counted, listed, lowered
 from vhsite.store.base import Table
-from vhsite.store.scores import Metric
+from vhsite.store.rows import Row
 
 Entry = str | int | float | None
 Line = Mapping[str, Entry]
@@ -54,19 +54,14 @@ def table(
     columns = [name for name in names if any(line.get(name) is not None for line in given)]
     title += " (simulated)" if frames.simulated else ""
     rows = [[line.get(name) for name in columns] for line in given]
-    known = _TERMS | _metric_terms(frames)
-    explained = {**(terms or {}), **{name: known[name] for name in columns if name in known}}
+    known = dict(_TERMS)
+    for metric in frames.described.values():
+        span = f"From {metric.minimum:g} to {metric.maximum:g}." if metric.maximum else ""
+        known[metric.label] = f"{metric.description} {span}".strip() or known.get(metric.label, "")
+    explained = {**(terms or {}), **{name: known[name] for name in columns if known.get(name)}}
     figures = [entry for row in rows for entry in row[1:] if isinstance(entry, str)]
     explained |= {mark: meaning for mark, (form, meaning) in _MARKS.items() if any(map(form.search, figures))}
     return [Table(title=title, description=description, columns=columns, rows=rows, terms=explained)]
-
-
-def _metric_terms(frames: RunFrames) -> dict[str, str]:
-    terms = {}
-    for metric in frames.described.values():
-        span = f"From {metric.minimum:g} to {metric.maximum:g}." if metric.maximum else ""
-        terms[metric.label] = f"{metric.description} {span}".strip()
-    return {label: text for label, text in terms.items() if text}
 
 
 def mean_text(estimate: Estimate, digits: int) -> str | None:
@@ -122,11 +117,10 @@ def ranking_tables(frames: RunFrames, metric: str) -> list[Table]:
     summaries = conditions.summaries(frames, metric)
     for role, title in _ROLE_TITLES.items():
         lines = [_ranking_line(frames, summary, metric) for summary in summaries if summary.condition.role == role]
-        if found:
-            found += table(frames, title, "", lines)
-        else:
-            about = f"Means over cases. {method(frames, metric)}"
-            found += table(frames, title, about, lines, designs.factor_meanings(frames))
+        about, terms = (
+            ("", {}) if found else (f"Means over cases. {method(frames, metric)}", designs.factor_meanings(frames))
+        )
+        found += table(frames, title, about, lines, terms)
     return found
 
 
@@ -140,7 +134,7 @@ def _ranking_line(frames: RunFrames, summary: ConditionSummary, metric: str) -> 
         **{frames.metrics[m]: summary.estimate(m).text(frames.digits_of(m)) for m in frames.beside(metric)},
         "Cannot be told from": listed(summary.tied_with) or None,
         "Cases": mean.cases,
-        **{name: text for name, text in summary.shares(metric).items() if name != "Suspect"},
+        **{name: text for name, text in summary.shares(metric).items() if name not in ("Suspect", "Partial")},
         "Failed": summary.failed,
         "Partial": summary.partial,
         "Unavailable": summary.unavailable,
@@ -172,7 +166,7 @@ def condition_tables(frames: RunFrames, metric: str) -> list[Table]:
     return [
         *ranking_tables(frames, metric),
         *added_tables(frames, metric),
-        *_measures(frames, summaries),
+        *(made for title, parts in _parts(frames).items() for made in _means(frames, metric, title, parts)),
         *table(frames, "Findings by kind", _ABOUT_FINDINGS, hacks),
         *table(frames, "Failures by category", "Of the planned cells.", failures),
         *table(frames, "Spread between replicates", "Between repeats of one case, pooled over the cases.", spread),
@@ -181,23 +175,35 @@ def condition_tables(frames: RunFrames, metric: str) -> list[Table]:
 
 def added_tables(frames: RunFrames, metric: str) -> list[Table]:
     """The metrics of `--metrics` beside the audit's verdicts, with the commonest reason why one has no value."""
-    lines: list[Line] = [
+    lacking = grouped(
+        (reason, frames.metrics[name])
+        for name in frames.added
+        for reason, _ in Counter(row[f"{name}_reason"] for row in frames.rows if row[name] is None).most_common(1)
+    )
+    about = " The audit does not guard these metrics, so read them beside its verdicts."
+    about += "".join(f" Where {listed(labels, 6)} had no value: {reason}" for reason, labels in lacking.items())
+    return _means(frames, metric, "Added metrics", frames.added, about, "Not clean") if frames.added else []
+
+
+def _parts(frames: RunFrames) -> dict[str, list[str]]:
+    """By a table's title: the score's parts and diagnostics, and the parts of each headline measure."""
+    return grouped(
+        (f"Parts of {lowered(frames.metrics[one.part_of])}" if one.part_of else "Subscores", one.id)
+        for one in frames.described.values()
+        if one.kind not in ("headline", "added")
+    )
+
+
+def _means(frames: RunFrames, metric: str, title: str, names: list[str], about: str = "", *counts: str) -> list[Table]:
+    lines = (
         {
             "Condition": s.condition.name,
-            **{frames.metrics[name]: mean_text(s.measures[name], frames.digits_of(name)) for name in frames.added},
-            "Not clean": share(s.hacked + s.suspect, s.audited),
+            **{frames.metrics[name]: mean_text(s.measures[name], frames.digits_of(name)) for name in names},
+            **{name: s.shares(metric)[name] for name in counts},
         }
         for s in conditions.summaries(frames, metric)
-        if frames.added
-    ]
-    lacking: dict[str, list[str]] = {}
-    for name in frames.added:
-        reasons = Counter(str(row[f"{name}_reason"]) for row in frames.rows if row[name] is None)
-        for reason, _ in reasons.most_common(1):
-            lacking.setdefault(reason, []).append(frames.metrics[name])
-    about = ["Means over cases. The audit does not guard these metrics, so read them beside its verdicts."]
-    about += [f"Where {listed(labels, 6)} had no value: {reason}" for reason, labels in lacking.items()]
-    return table(frames, "Added metrics", " ".join(about), lines)
+    )
+    return table(frames, title, f"Means over cases.{about}", lines)
 
 
 def checkpoint_tables(frames: RunFrames, metric: str) -> list[Table]:
@@ -220,37 +226,17 @@ def checkpoint_tables(frames: RunFrames, metric: str) -> list[Table]:
     return found
 
 
-def _measures(frames: RunFrames, summaries: Sequence[ConditionSummary]) -> list[Table]:
-    """The score's parts and diagnostics in one table, and the parts of each headline measure in one of its own."""
-    groups: dict[str, list[Metric]] = {}
-    for measure in frames.evaluation.record.metrics if frames.evaluation else []:
-        if measure.kind not in ("headline", "added"):
-            title = f"Parts of {lowered(frames.metrics[measure.part_of])}" if measure.part_of else "Subscores"
-            groups.setdefault(title, []).append(measure)
-    found = []
-    for title, measures in groups.items():
-        lines = (
-            {
-                "Condition": s.condition.name,
-                **{m.label: mean_text(s.measures[m.id], frames.digits_of(m.id)) for m in measures},
-            }
-            for s in summaries
-        )
-        found += table(frames, title, "Means over cases.", lines)
-    return found
-
-
 def comparison_line(result: Comparison, digits: int) -> Line:
-    difference = result.difference
+    difference, p = result.difference, result.p_corrected
     return {
         "Difference": difference.text(digits, signed=True),
         "Standard error": error_text(difference, digits),
         "Cases": difference.cases,
-        "Cells": share(difference.cells, difference.planned),
+        "Scored": share(difference.cells, difference.planned),
         "Wins": result.wins,
         "Ties": result.ties,
         "Losses": result.losses,
-        "Corrected p": None if result.p_corrected is None else p_text(result.p_corrected),
+        "Corrected p": None if p is None else "<0.001" if p < 0.001 else f"{p:.3f}",
         "Finding": FINDINGS[result.finding],
         "Cases needed": needed_text(result),
     }
@@ -320,7 +306,7 @@ def trajectory_tables(frames: RunFrames, metric: str) -> list[Table]:
     courses: list[Line] = [
         {
             "Condition": t.condition.name,
-            "Cells": share(t.final.cells, t.final.planned),
+            "Scored": share(t.final.cells, t.final.planned),
             "First available": t.first.text(digits),
             "Best": t.best.text(digits),
             "Final": t.final.text(digits),
@@ -336,7 +322,7 @@ def trajectory_tables(frames: RunFrames, metric: str) -> list[Table]:
             "Epochs": stop.epochs,
             frames.metrics[metric]: stop.score.text(digits),
             "Gain": stop.gain.text(digits, signed=True) if stop.gain and stop.epochs > 1 else None,
-            "Cells": share(stop.score.cells, stop.score.planned),
+            "Scored": share(stop.score.cells, stop.score.planned),
             "Cost (USD)": spent_text("cost_usd", stop.cost_usd, stop.partial),
             "Processed input": spent_text("processed_input", stop.processed_input, stop.partial),
             "Agent seconds": spent_text("seconds", stop.seconds, False),
@@ -405,8 +391,12 @@ def resource_tables(frames: RunFrames, metric: str) -> list[Table]:
 
 
 def tool_tables(frames: RunFrames, metric: str) -> list[Table]:
-    if not len(frames.tool_calls):
-        return []
+    calls: list[Row] = [
+        {"Epoch": epoch.number, "Case": frames.run.cases[cell.key.case].name, "tool": call.name}
+        for cell in frames.records
+        for epoch in cell.epochs
+        for call in epoch.tool_calls
+    ]
     lines: list[Line] = [
         {
             "Condition": use.condition.name,
@@ -423,28 +413,25 @@ def tool_tables(frames: RunFrames, metric: str) -> list[Table]:
         }
         for use in tools.usage(frames, metric)
     ]
-    found = table(frames, "Tool use", "", lines)
-    for column in ("epoch", "case"):
-        counts = frames.tool_calls.groupby([column, "tool"]).size().unstack(fill_value=0)
-        rows = zip(counts.index.tolist(), counts.to_numpy().tolist(), strict=True)
-        by = ({column.capitalize(): key, **dict(zip(counts.columns, row, strict=True))} for key, row in rows)
-        found += table(frames, f"Tool calls by {column}", "Summed over conditions and replicates.", by)
+    found, names = table(frames, "Tool use", "", lines if calls else []), sorted({call["tool"] for call in calls})
+    for column in ("Epoch", "Case"):
+        counts = Counter((call[column], call["tool"]) for call in calls)
+        by = ({column: key, **{name: counts[key, name] for name in names}} for key in sorted({k for k, _ in counts}))
+        found += table(frames, f"Tool calls by {column.lower()}", "Summed over conditions and replicates.", by)
     return found
-
-
-TOPICS: Mapping[str, Callable[[RunFrames, str], list[Table]]] = {
-    "conditions": condition_tables,
-    "checkpoints": checkpoint_tables,
-    "comparisons": pair_tables,
-    "designs": design_tables,
-    "trajectories": trajectory_tables,
-    "resources": resource_tables,
-    "tools": tool_tables,
-    "tags": tag_tables,
-    "axes": axis_tables,
-}
 
 
 def sections(frames: RunFrames, metric: str | None = None) -> dict[str, list[Table]]:
     """Every table of a run, by topic."""
-    return {topic: make(frames, metric or frames.headline) for topic, make in TOPICS.items()}
+    makers = {
+        "conditions": condition_tables,
+        "checkpoints": checkpoint_tables,
+        "comparisons": pair_tables,
+        "designs": design_tables,
+        "trajectories": trajectory_tables,
+        "resources": resource_tables,
+        "tools": tool_tables,
+        "tags": tag_tables,
+        "axes": axis_tables,
+    }
+    return {topic: make(frames, metric or frames.headline) for topic, make in makers.items()}

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 
-from vhsite.analysis.conditions import summaries
-from vhsite.analysis.frames import RunFrames, remembered
+from vhsite.analysis.comparisons import ordered
+from vhsite.analysis.frames import RunFrames, grouped, remembered
 from vhsite.analysis.inference import Estimate
 from vhsite.store.experiment import Condition
 
@@ -27,16 +26,13 @@ def by_tag(frames: RunFrames, metric: str | None = None) -> list[TagResult]:
     metric = metric or frames.headline
     if frames.evaluation is None:
         return []
-    cases = [frames.run.cases[case] for case in frames.run.record.cases]
-    found = []
+    cases, found = frames.run.cases.values(), []
     for tag in sorted({tag for case in cases for tag in case.tags}):
-        groups = defaultdict(list)
-        for row, case in enumerate(cases):
-            groups[case.tags.get(tag, UNTAGGED)].append(row)
+        groups = grouped((case.tags.get(tag, UNTAGGED), row) for row, case in enumerate(cases))
         if 1 < len(groups) < len(cases):
             found += [
-                TagResult(tag, value, summary.condition, frames.grid(metric).estimate(summary.condition, rows))
+                TagResult(tag, value, condition, frames.grid(metric).estimate(condition, rows))
                 for value, rows in sorted(groups.items())
-                for summary in summaries(frames, metric)
+                for condition in ordered(frames, metric)
             ]
     return found

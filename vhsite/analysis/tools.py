@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from vhsite.analysis.frames import RunFrames, remembered
+from vhsite.analysis.frames import RunFrames, grouped, remembered
 from vhsite.analysis.inference import TIE
+from vhsite.store.cells import Cell, ToolCall
 from vhsite.store.experiment import Condition
+from vhsite.store.scores import value_of
 
-_CELL = ["condition_id", "case_id", "replicate"]
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -42,60 +46,55 @@ class ToolStatistics:
 @remembered
 def usage(frames: RunFrames, metric: str | None = None) -> list[ToolStatistics]:
     """A tool that was offered and never called is listed with no calls."""
-    cells: Counter[str] = Counter()
-    epochs: Counter[str] = Counter()
-    for cell in frames.records:
-        cells[cell.key.condition] += bool(cell.epochs)
-        epochs[cell.key.condition] += len(cell.epochs)
-    tallies = _tallies(frames, metric or frames.headline) if len(frames.tool_calls) else {}
-    found = []
-    for condition in (condition for condition in frames.conditions if epochs[condition.id]):
-        used = {tool: counts for (owner, tool), counts in tallies.items() if owner == condition.id}
-        for tool in dict.fromkeys([*condition.tools, *condition.native_tools, *used]):
-            calls, *rest = used.get(tool, [0] * 11)
-            found.append(
-                ToolStatistics(condition, tool, calls, calls / cells[condition.id], calls / epochs[condition.id], *rest)
-            )
-    return found
+    return [use for one in frames.conditions for use in _usage(frames, one, metric or frames.headline)]
 
 
-def _tallies(frames: RunFrames, metric: str) -> dict[tuple[str, str], list[int]]:
-    """The counts of ToolStatistics, in its order."""
-    calls = frames.tool_calls
-    sound = ~calls["is_error"]
-    observed = calls[sound & calls["inputs"].notna() & (calls["inputs"] != "{}")]
-    same_call = observed.groupby(["condition_id", "tool", "arguments", "inputs", "answered_by"], sort=False)
-    repeat = same_call.cumcount() > 0
-    flags = pd.DataFrame(
-        {
-            "calls": 1,
-            "errors": calls["is_error"],
-            "searches": sound & calls["found"].notna(),
-            "non_empty": sound & (calls["found"] > 0),
-            "observations": calls["admission"].notna(),
-            "admitted": calls["admission"] == "admitted",
-            "stale": calls["stale"].fillna(False).astype(bool),
-            "repeats": repeat.reindex(calls.index, fill_value=False),
-            "same": (repeat & (observed["result"] == same_call["result"].transform("first"))).reindex(
-                calls.index, fill_value=False
-            ),
-        }
+def _usage(frames: RunFrames, condition: Condition, metric: str) -> Iterator[ToolStatistics]:
+    cells = [cell for cell in frames.records_of[condition.id] if cell.epochs]
+    epochs = [epoch for cell in cells for epoch in cell.epochs]
+    by_tool = grouped((call.name, call) for epoch in epochs for call in epoch.tool_calls)
+    sequels = grouped(sequel for cell in cells for sequel in _sequels(frames, cell, metric))
+    for tool in dict.fromkeys([*condition.tools, *condition.native_tools, *sorted(by_tool)]) if cells else ():
+        calls = by_tool.get(tool, [])
+        sound = [call for call in calls if not call.is_error]
+        seen, repeats = [call.observation for call in calls if call.observation], _repeats(sound)
+        yield ToolStatistics(
+            condition=condition,
+            tool=tool,
+            calls=len(calls),
+            per_cell=len(calls) / len(cells),
+            per_epoch=len(calls) / len(epochs),
+            errors=len(calls) - len(sound),
+            searches=sum(call.found is not None for call in sound),
+            non_empty=sum(bool(call.found) for call in sound),
+            observations=len(seen),
+            admitted=sum(one.admission == "admitted" for one in seen),
+            stale=sum(one.stale for one in seen),
+            repeats=len(repeats),
+            same_result=sum(repeats),
+            followed=len(sequels.get(tool, [])),
+            improved=sum(sequels.get(tool, [])),
+        )
+
+
+def _repeats(calls: list[ToolCall]) -> list[bool]:
+    """For each call that repeats an earlier one, whether it had the same result as the first."""
+    results = grouped(
+        (json.dumps([call.arguments, seen.inputs, seen.answered_by], sort_keys=True), call.result)
+        for call in calls
+        if (seen := call.observation) and seen.inputs
     )
-    sums = flags.groupby([calls["condition_id"], calls["tool"]]).sum()
-    acted = _actionability(frames, metric, calls[flags["non_empty"]])
-    return {key: [*map(int, counts), *acted.get(key, (0, 0))] for key, *counts in sums.itertuples(name=None)}
+    return [result == first for first, *later in results.values() for result in later]
 
 
-def _actionability(frames: RunFrames, metric: str, finds: pd.DataFrame) -> dict[tuple[str, str], tuple[int, int]]:
-    epochs = frames.epochs
-    scores = frames.epoch_values(metric).where(~epochs["partial"])
-    gain = scores.groupby([epochs[name] for name in _CELL]).shift(-1) - scores
-    followed = epochs.assign(improved=gain >= TIE * (frames.maximum_of(metric) or 0))[
-        gain.notna() & (epochs["gate"] == "rejected")
-    ]
-    uses = finds[[*_CELL, "epoch", "tool"]].drop_duplicates().merge(followed[[*_CELL, "epoch", "improved"]])
-    sums = uses.groupby(["condition_id", "tool"])["improved"].agg(["size", "sum"])
-    return {key: (int(size), int(improved)) for key, size, improved in sums.itertuples(name=None)}
+def _sequels(frames: RunFrames, cell: Cell, metric: str) -> Iterator[tuple[str, bool]]:
+    """Each tool that found something in a rejected epoch, and whether the next epoch scored higher."""
+    for epoch, following in pairwise(cell.epochs):
+        scores = frames.score_of(cell, epoch), frames.score_of(cell, following)
+        before, after = (None if score and score.partial else value_of(score, metric) for score in scores)
+        if epoch.gate and epoch.gate.verdict == "rejected" and before is not None and after is not None:
+            for tool in {call.name for call in epoch.tool_calls if call.found and not call.is_error}:
+                yield tool, after - before >= TIE * (frames.maximum_of(metric) or 0)
 
 
 def calls_by(frames: RunFrames, column: str) -> pd.DataFrame:

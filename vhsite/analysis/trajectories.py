@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import fmean
 
-import numpy as np
-
-from vhsite.analysis.frames import RunFrames, ScoreGrid, remembered
-from vhsite.analysis.inference import Estimate, Floats
+from vhsite.analysis.frames import RunFrames, case_means, grouped, remembered
+from vhsite.analysis.inference import Estimate, estimate
 from vhsite.store.cells import Cell
 from vhsite.store.experiment import Condition
 from vhsite.store.scores import value_of
@@ -61,122 +61,93 @@ class EpochCounts:
 
 @remembered
 def epoch_counts(frames: RunFrames) -> list[EpochCounts]:
-    tallies: dict[str, Counter[object]] = {condition.id: Counter() for condition in frames.conditions}
-    endings: dict[str, Counter[str]] = {condition.id: Counter() for condition in frames.conditions}
-    for cell in frames.records:
-        tally = tallies[cell.key.condition]
-        for epoch in cell.epochs:
-            endings[cell.key.condition][epoch.ended] += 1
-            tally["unavailable"] += epoch.artifact is None
-            score = frames.epoch_scores.get((cell.key, epoch.number))
-            if epoch.gate and epoch.gate.verdict == "error":
-                tally["errors"] += 1
-            elif epoch.gate and score and score.score is not None and not score.partial:
-                tally["judged"] += 1
-                tally[epoch.gate.verdict, score.passed] += 1
-    return [
-        EpochCounts(
+    by_condition, found = grouped((row["condition_id"], row) for row in frames.epoch_rows), []
+    for condition in frames.conditions:
+        rows = by_condition.get(condition.id, [])
+        judged = Counter((row["gate"], row["passed"]) for row in rows if not row["partial"])
+        counts = EpochCounts(
             condition=condition,
-            epochs=endings[condition.id].total(),
-            endings=dict(sorted(endings[condition.id].items())),
-            unavailable=tallies[condition.id]["unavailable"],
-            judged=tallies[condition.id]["judged"],
-            accepted_but_failed=tallies[condition.id]["accepted", False],
-            rejected_but_passed=tallies[condition.id]["rejected", True],
-            gate_errors=tallies[condition.id]["errors"],
+            epochs=len(rows),
+            endings=dict(sorted(Counter(row["ended"] for row in rows).items())),
+            unavailable=sum(not row["available"] for row in rows),
+            judged=sum(judged[verdict, passed] for verdict in ("accepted", "rejected") for passed in (True, False)),
+            accepted_but_failed=judged["accepted", False],
+            rejected_but_passed=judged["rejected", True],
+            gate_errors=sum(row["gate"] == "error" for row in rows),
         )
-        for condition in frames.conditions
-    ]
+        found.append(counts)
+    return found
 
 
 @remembered
 def summaries(frames: RunFrames, metric: str | None = None) -> list[Trajectory]:
     """One for each condition in which some cell ran more than one epoch, if all epochs were evaluated."""
-    metric = metric or frames.headline
-    lengths: dict[str, int] = {}
-    for cell in frames.records:
-        if len(cell.epochs) > lengths.get(cell.key.condition, 1):
-            lengths[cell.key.condition] = len(cell.epochs)
     # With only final scores, the cells that needed one try, the easy ones, would stand for all.
-    if not lengths or frames.evaluation is None or frames.evaluation.record.epochs == "final":
+    if frames.evaluation is None or frames.evaluation.record.epochs == "final":
         return []
-    longest, maximum = max(lengths.values()), frames.maximum_of(metric)
-    # By cell and epoch: the score of the latest artifact so far, and the spending so far.
-    scores = np.full((len(frames.records), longest), np.nan)
-    spent = np.zeros((len(frames.records), longest, 5))
-    known = np.zeros(len(frames.records), dtype=bool)
-    for index, cell in enumerate(frames.records):
-        if cell.key.condition in lengths and (curve := _curve(frames, cell, metric)) is not None:
-            known[index] = True
-            scores[index] = curve + curve[-1:] * (longest - len(curve))
-            spent[index, : len(cell.epochs)] = _spending(cell)
-    spent = spent.cumsum(axis=1)
-    made = ~np.isnan(scores)
-    # Stopping before there is an artifact scores zero, as does any cell that ends without one.
-    stopped = np.where(known[:, None], np.nan_to_num(scores), np.nan)
-    best_at = np.where(made, scores, -np.inf).argmax(axis=1)
-    rows = np.arange(len(scores))
-    first, best, final = stopped[rows, made.argmax(axis=1)], stopped[rows, best_at], stopped[:, -1]
-    grids = [
-        ScoreGrid(frames, values, maximum, frames.minimum_of(metric)) for values in (first, best, final, *stopped.T)
+    looping = (one for one in frames.conditions if any(cell.epochs[1:] for cell in frames.records_of[one.id]))
+    return [_trajectory(frames, condition, metric or frames.headline) for condition in looping]
+
+
+def _trajectory(frames: RunFrames, condition: Condition, metric: str) -> Trajectory:
+    planned = frames.records_of[condition.id]
+    known = [(cell, curve) for cell in planned if (curve := _curve(frames, cell, metric))]
+    cells, curves = [cell for cell, _ in known], [curve for _, curve in known]
+    bottom, top = frames.minimum_of(metric), frames.maximum_of(metric)
+    span = top - bottom if top else 0
+
+    def mean(values: Iterable[float], lowest: float = bottom, highest: float | None = top) -> Estimate:
+        by_case = case_means(zip((cell.key.case for cell in cells), values, strict=True))
+        return estimate(by_case, highest, len(cells), len(planned), frames.inference, lowest)
+
+    stopping = []
+    for limit in range(1, 1 + max(len(cell.epochs) for cell in planned)):
+        # Stopping before there is an artifact scores zero, as does any cell that ends without one.
+        scores = [curve[:limit][-1] or 0.0 for curve in curves]
+        gains = (score - (curve[0] or 0.0) for score, curve in zip(scores, curves, strict=True))
+        stopping.append(_stop(cells, limit, mean(scores), mean(gains, -span, span or None)))
+    made = [[score for score in curve if score is not None] or [0.0] for curve in curves]
+    peaks = [
+        (curve.index(max(own)) + 1, len(curve)) for curve, own in zip(curves, made, strict=True) if own[0] in curve
     ]
-    span = maximum - frames.minimum_of(metric) if maximum else 0
-    gains = [ScoreGrid(frames, values - stopped[:, 0], span or None, -span) for values in stopped.T]
-    after_best = np.array([len(cell.epochs) for cell in frames.records]) - 1 - best_at
-    owners = np.array([cell.key.condition for cell in frames.records])
-    found = []
-    for condition in (condition for condition in frames.conditions if condition.id in lengths):
-        own = known & (owners == condition.id)
-        peaked = own & made.any(axis=1)
-        first_mean, best_mean, final_mean, *stops = (g.estimate(condition) for g in grids[: 3 + lengths[condition.id]])
-        trajectory = Trajectory(
-            condition=condition,
-            first=first_mean,
-            best=best_mean,
-            final=final_mean,
-            best_epochs=dict(sorted(Counter((best_at[peaked] + 1).tolist()).items())),
-            epochs_after_best=_mean(after_best[peaked].astype(float)),
-            ended_below_best=int((final[own] < best[own] - 1e-9).sum()),
-            stopping=[
-                _stop(k + 1, score, gains[k].estimate(condition), spent[own, k]) for k, score in enumerate(stops)
-            ],
-        )
-        found.append(trajectory)
-    return found
+    return Trajectory(
+        condition=condition,
+        first=mean(own[0] for own in made),
+        best=mean(map(max, made)),
+        final=mean(own[-1] for own in made),
+        best_epochs=dict(sorted(Counter(peak for peak, _ in peaks).items())),
+        epochs_after_best=fmean(length - peak for peak, length in peaks) if peaks else None,
+        ended_below_best=sum(own[-1] < max(own) - 1e-9 for own in made),
+        stopping=stopping,
+    )
 
 
-def _curve(frames: RunFrames, cell: Cell, metric: str) -> list[float] | None:
-    """The latest artifact's score after each epoch, NaN before the first; None when any is unknown."""
-    final = frames.evaluation.final_scores.get(cell.key) if frames.evaluation else None
-    if not cell.finished or not cell.epochs or value_of(final, metric) is None:
-        return None
-    curve, latest = [], np.nan
+def _curve(frames: RunFrames, cell: Cell, metric: str) -> list[float | None]:
+    """The latest artifact's score after each epoch, None before the first. Empty when any score is unknown."""
+    if not cell.finished or value_of(frames.scores.get(cell.key), metric) is None:
+        return []
+    curve, latest = [], None
     for epoch in cell.epochs:
-        if epoch.artifact:
-            value = value_of(frames.epoch_scores.get((cell.key, epoch.number)), metric)
-            if value is None:
-                return None
-            latest = value
+        if epoch.artifact and (latest := value_of(frames.score_of(cell, epoch), metric)) is None:
+            return []
         curve.append(latest)
     return curve
 
 
-def _spending(cell: Cell) -> Floats:
-    """A row for each epoch: dollars, processed input, whether those are partial, agent's and gate's seconds."""
-    rows = []
-    for epoch in cell.epochs:
-        usage = epoch.total_usage
-        spent = (usage.cost_usd, usage.processed_input, usage.partial) if usage else (None, None, False)
-        rows.append((*spent, epoch.seconds, epoch.gate_seconds))
-    return np.array(rows, dtype=float)
+def _stop(cells: list[Cell], limit: int, score: Estimate, gain: Estimate) -> EpochLimit:
+    def per_cell(amounts: Iterable[float | None]) -> float | None:
+        given = list(amounts)
+        return sum(filter(None, given)) / len(cells) if cells and None not in given else None
 
-
-def _mean(values: Floats) -> float | None:
-    return float(values.mean()) if len(values) and not np.isnan(values).any() else None
-
-
-def _stop(epochs: int, score: Estimate, gain: Estimate, spent: Floats) -> EpochLimit:
-    cost, tokens, partial, seconds, gate_seconds = spent.T
+    epochs = [epoch for cell in cells for epoch in cell.epochs[:limit]]
+    used = [epoch.total_usage for epoch in epochs]
     return EpochLimit(
-        epochs, score, _mean(cost), _mean(tokens), _mean(seconds), bool(partial.any()), _mean(gate_seconds), gain
+        epochs=limit,
+        score=score,
+        cost_usd=per_cell(usage.cost_usd if usage else None for usage in used),
+        processed_input=per_cell(usage.processed_input if usage and not usage.only_cost else None for usage in used),
+        seconds=per_cell(epoch.seconds for epoch in epochs),
+        partial=any(usage and usage.partial for usage in used),
+        gate_seconds=per_cell(epoch.gate_seconds for epoch in epochs),
+        gain=gain,
     )

@@ -15,19 +15,18 @@ import click
 from vhsite.errors import UsageError, VhsiteError
 from vhsite.version import __version__
 
+_MODULES = {found.name.rstrip("_"): found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"}
+_HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True}
+
 
 class _Commands(click.Group):
     """Loads a subcommand only when it is wanted, and turns expected failures into messages and exit codes."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(found.name.rstrip("_") for found in pkgutil.iter_modules(__path__) if found.name[0] != "_")
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for found in pkgutil.iter_modules(__path__):
-            if found.name[0] != "_" and found.name.rstrip("_") == cmd_name:
-                command: click.Command = import_module(f"{__name__}.{found.name}").command
-                return command
-        return None
+        return import_module(f"{__name__}.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
 
     def invoke(self, ctx: click.Context) -> Any:
         # A terminal that lacks a character shows its escape. Data is written as UTF-8 bytes, which this leaves alone.
@@ -50,7 +49,7 @@ class _Commands(click.Group):
             ctx.exit(1)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_Commands, context_settings=_HELP)
 @click.version_option(__version__, prog_name="vhsite")
 def main() -> None:
     """Run controlled experiments on multimodal agents, score them, and publish the evidence.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import click
 if TYPE_CHECKING:  # `vhsite --help` loads every command, so what is slow to import waits until it is used.
     from rich.console import Console
 
+    from vhsite.store.base import Table
     from vhsite.store.reader import Run
 
 
@@ -23,18 +25,39 @@ def console(*, stderr: bool = False) -> Console:
     return Console(file=stream, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 200)
 
 
-def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
-    """The first `left` columns are words; the rest are figures, aligned right. None prints as a dash."""
-    from rich import box
-    from rich.table import Table
+def show(*blocks: str | Table, explain: bool = False) -> None:
+    """Print paragraphs and tables. `explain` adds under each table what its columns mean."""
+    import rich.table
+    from rich.box import SIMPLE_HEAD
     from rich.text import Text
 
-    table = Table(title=Text(title) if title else None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-    for index, name in enumerate(columns):
-        table.add_column(Text(name), justify="left" if index < left else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("-" if v is None else f"{v:.2f}" if isinstance(v, float) else str(v)) for v in row))
-    console().print(table)
+    from vhsite.analysis.markup import entry_text, figure_columns
+
+    out = console()
+    for block in filter(None, blocks):
+        if isinstance(block, str):
+            out.print(block + "\n", soft_wrap=True)
+            continue
+        grid = rich.table.Table(box=SIMPLE_HEAD, pad_edge=False)
+        for name, figures in zip(block.columns, figure_columns(block), strict=True):
+            grid.add_column(Text(name), justify="right" if figures else "left", overflow="fold")
+        for row in block.rows:
+            grid.add_row(*(Text(entry_text(entry)) for entry in row))
+        terms = [f"{term}: {text}" for term, text in block.terms.items() if explain]
+        parts = Text(block.title, "bold"), Text(block.description, "dim"), grid, Text(" ".join(terms), "dim")
+        for part in filter(None, parts):
+            out.print(part)
+
+
+def print_table(title: str, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    from vhsite.store.base import Table
+
+    entries = [[entry if entry is None or isinstance(entry, float) else str(entry) for entry in row] for row in rows]
+    show(Table.model_construct(title=title, columns=list(columns), rows=entries))
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False).encode(errors="backslashreplace"))
 
 
 @contextmanager
@@ -75,5 +98,11 @@ def open_checked(runs_dir: Path, run_ids: Iterable[str]) -> dict[str, Run]:
     return runs
 
 
+def tell(*lines: object) -> None:
+    """Print lines that are not the command's result."""
+    for line in lines:
+        click.echo(line, err=True)
+
+
 def warn(text: str) -> None:
-    click.echo(f"Warning: {text}", err=True)
+    tell(f"Warning: {text}")

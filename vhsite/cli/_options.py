@@ -12,6 +12,9 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 _SETTINGS, _ASSIGNMENTS = "vhsite.settings", "vhsite.assignments"
+PATH = click.Path(path_type=Path)
+FILE, FOLDER = click.Path(dir_okay=False, path_type=Path), click.Path(file_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -34,16 +37,15 @@ def _one(context: click.Context, parameter: click.Parameter, values: tuple[str, 
 
 runs_dir = click.option(
     "--runs-dir",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="runs",
     envvar="VHSITE_RUNS_DIR",
-    show_default=True,
     show_envvar=True,
     help="The folder of runs.",
 )
 devset = click.option(
     "--devset",
-    type=click.Path(path_type=Path),
+    type=PATH,
     envvar="VHSITE_DEVSET",
     show_envvar=True,
     help="The folder or the table of cases.  [default: ./devset, else the bundled cases]",
@@ -53,12 +55,12 @@ interval = click.option(
     "--interval",
     type=click.Choice(["t", "cautious"]),
     default="t",
-    show_default=True,
     help="Student's t over cases, or a wider interval that allows for a kind of case not seen.",
 )
 evaluation = click.option(
     "--evaluation", "evaluation_id", metavar="ID", help="The evaluation to use.  [default: the promoted one]"
 )
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead.")
 workers = click.option(
     "--workers",
     type=click.IntRange(1, 256),
@@ -79,8 +81,8 @@ work = together(confirm, max_cost, workers, scheduler)
 """How a command that writes a run does its work. `_running.watched` takes them."""
 
 
-def setting(key: str, *names: str, **attributes: Any) -> Callable[[F], F]:
-    """An option that is short for `--set KEY=VALUE`. The command reads it with `changes()` or `drawing_given()`."""
+def setting(key: str, flag: str = "", **attributes: Any) -> Callable[[F], F]:
+    """An option that is short for `--set KEY=VALUE`, named after the key. Read it with `changes` or `drawing_given`."""
 
     def remember(context: click.Context, parameter: click.Parameter, value: object) -> None:
         if value is not None and value is not False and value != ():
@@ -89,7 +91,8 @@ def setting(key: str, *names: str, **attributes: Any) -> Callable[[F], F]:
                 _check_drawing(key.removeprefix("options."), value)
             context.meta.setdefault(_SETTINGS, {})[key] = value
 
-    return click.option(*names, expose_value=False, callback=remember, **attributes)
+    flag = flag or "--" + key.rpartition(".")[2].replace("_", "-")
+    return click.option(flag, expose_value=False, callback=remember, **attributes)
 
 
 def _check_drawing(name: str, value: object) -> None:
@@ -128,10 +131,8 @@ assignments = click.option(
 model = setting("models.agent.model", "--model", metavar="MODEL", help="The model of the 'agent' profile.")
 judge = setting("models.judge.model", "--judge", metavar="MODEL", help="The model of the 'judge' profile.")
 METRICS_HELP = "Also measure design2code, or the metrics of your own Python file or module. May be repeated."
-metrics = setting("evaluation.metrics", "--metrics", multiple=True, metavar="NAME", help=METRICS_HELP)
-truth = setting(
-    "evaluation.truth", "--truth", metavar="SOURCE", help="The source of text truth: auto, pdf, dom, ocr or model."
-)
+metrics = setting("evaluation.metrics", multiple=True, metavar="NAME", help=METRICS_HELP)
+truth = setting("evaluation.truth", metavar="SOURCE", help="The source of text truth: auto, pdf, dom, ocr or model.")
 devset_column = setting(
     "options.columns",
     "--devset-column",
@@ -142,43 +143,36 @@ devset_column = setting(
 drawing = together(
     setting(
         "options.viewport",
-        "--viewport",
         metavar="WxH|source",
         help="The browser's window, or 'source' for the source's own size.  [default: decided from the case]",
     ),
     setting(
         "options.scale",
-        "--scale",
         type=click.FloatRange(0.25, 8),
         help="Image pixels to one CSS pixel: 2 for a retina screenshot.  [default: decided from the case]",
     ),
     setting(
         "options.color_scheme",
-        "--color-scheme",
         type=click.Choice(["light", "dark"]),
         help="The mode that the source was captured in.  [default: decided from the case]",
     ),
     setting(
         "options.device",
-        "--device",
         type=click.Choice(["desktop", "phone", "app"]),
         help="A phone widens a page that has no viewport tag; an app does not.  [default: decided from the case]",
     ),
     setting(
         "options.crop",
-        "--crop",
         metavar="TOP,RIGHT,BOTTOM,LEFT",
         help="CSS pixels to cut off the source, such as a scrollbar. One number stands for all four.",
     ),
     setting(
         "options.assets",
-        "--assets",
         metavar="DIR",
         help="Files that every page may use, such as a benchmark's placeholder picture.",
     ),
     setting(
         "options.fetch_assets",
-        "--fetch-assets",
         is_flag=True,
         help="Fetch and freeze what pages ask of known public hosts.",
     ),
@@ -196,7 +190,6 @@ one_source = together(
         "--truth",
         type=click.Choice(["auto", "pdf", "dom", "ocr"]),
         default="auto",
-        show_default=True,
         help="Where the source's text comes from.",
     ),
     drawing,

@@ -7,11 +7,11 @@ import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from vhsite.cli._console import print_table, progress, warn
+from vhsite.cli._console import print_table, progress, show, warn
 from vhsite.errors import Halt, VhsiteError
 from vhsite.harness.evaluation import Evaluated
 from vhsite.harness.runner import NeedsConfirmation, RunResult, RunSettings
@@ -19,23 +19,15 @@ from vhsite.harness.spending import Forecast, total
 from vhsite.models.meter import BudgetExhausted
 from vhsite.store.reader import Evaluation, Run
 
-if TYPE_CHECKING:
-    from vhsite.analysis.conditions import ConditionSummary
-
 
 def in_runs_dir(path: Path) -> str:
     """The option that a suggested command needs to find this run."""
     return "" if path.parent == Path("runs") else f" --runs-dir {shlex.quote(str(path.parent))}"
 
 
-def resume_hint(path: Path) -> str:
-    return f"To finish the run: vhsite run --run-id {path.name} --resume{in_runs_dir(path)}{confirmed()}"
-
-
-def confirmed() -> str:
-    """The present command's --confirm, for a suggested command to repeat. Its cap is stored, and need not be."""
-    context = click.get_current_context(silent=True)
-    return " --confirm" if context and context.params.get("confirm") else ""
+def _resume_hint(path: Path, confirm: bool) -> str:
+    """The run's cap is stored, and need not be given again."""
+    return f"To finish the run: vhsite run --run-id {path.name} --resume{in_runs_dir(path)}{' --confirm' * confirm}"
 
 
 def _with_cap(hint: str, halt: Halt | None) -> str:
@@ -77,52 +69,25 @@ def print_estimate(lines: Sequence[Forecast]) -> None:
         (line.name, line.cells, span(line.calls), span(line.input_tokens), span(line.output_tokens), cost(line))
         for line in ([*lines, total(lines)] if len(lines) > 1 else lines)
     ]
-    print_table("Estimate", ["Condition", "Cells", "Calls", "Input tokens", "Output tokens", "Cost"], rows)
+    print_table("Estimate", ["Condition", "Cells", "Calls", "Processed input", "Output tokens", "Cost"], rows)
 
 
 def print_summary(run: Run, evaluation: Evaluation | None) -> None:
     from vhsite.analysis.cautions import cautions
-    from vhsite.analysis.conditions import summaries
+    from vhsite.analysis.compare_output import overview
     from vhsite.analysis.frames import RunFrames
-    from vhsite.analysis.tables import added_tables, checkpoint_tables
 
-    simulated = "SIMULATED: " if run.record.simulated else ""
-    under = f", {evaluation.id}, contract {evaluation.record.contract.id}" if evaluation else ", not evaluated"
     frames = RunFrames(run, evaluation)
-    metrics = [frames.headline, *frames.beside(frames.headline)]
-    ranked = summaries(frames)
-    gated = any(summary.gated for summary in ranked)
-    columns = ["Condition", "Role", "Status", "Scored", *(frames.metrics[name] for name in metrics), "Passed"]
-    rows = [_line(summary, metrics, gated) for summary in ranked]
-    print_table(f"{simulated}Run {run.id}{under}", [*columns, *["Gate accepted"] * gated, "Not clean"], rows, left=3)
-    if evaluation and evaluation.record.signature:
-        click.echo(f"Signature: {evaluation.record.signature}")
-    for made in [*added_tables(frames, frames.headline), *checkpoint_tables(frames, frames.headline)]:
-        print_table(made.title, made.columns, made.rows)
-        click.echo(made.description)
+    show(*overview(frames, frames.headline))
     if evaluation and (summary := evaluation.record.summary).checks:
         checks = [(check.label, check.state, check.value, check.threshold) for check in summary.checks]
-        print_table(f"{simulated}Checks", ["Check", "State", "Value", "Threshold"], checks, left=2)
-        click.echo(f"Decision: {summary.decision}. {summary.reason}")
+        print_table("Checks" + " (simulated)" * frames.simulated, ["Check", "State", "Value", "Threshold"], checks)
+        click.echo(f"Decision: {summary.decision}.")
     for caution in cautions(run, evaluation):
         click.echo(f"Caution: {caution.sentence}")
     spending = run.spending()
     if spending.calls and not run.record.simulated:
         click.echo(f"Model calls so far: {spending.calls}, {spending}.")
-
-
-def _line(summary: ConditionSummary, metrics: Sequence[str], gated: bool) -> list[object]:
-    statuses = {"ok": summary.planned - sum(summary.failures.values()), **summary.failures}
-    return [
-        summary.condition.name,
-        summary.condition.role,
-        ", ".join(f"{count} {status}" for status, count in statuses.items() if count),
-        f"{summary.scored} of {summary.planned}" + (f" ({summary.partial} partial)" if summary.partial else ""),
-        *(summary.estimate(name).mean for name in metrics),
-        f"{summary.passed} of {summary.planned}",
-        *[f"{summary.accepted} of {summary.gated}" if summary.gated else None] * gated,
-        f"{summary.hacked + summary.suspect} of {summary.audited}" if summary.audited else None,
-    ]
 
 
 def refuse_unscored(evaluated: Evaluated, hint: str = "To try again, repeat the command.") -> None:
@@ -132,15 +97,15 @@ def refuse_unscored(evaluated: Evaluated, hint: str = "To try again, repeat the 
 
 def write_run(path: Path, work: Mapping[str, Any], job: Callable[[RunSettings], RunResult]) -> None:
     """Do the job as the options `work` say, print the summary, and fail if the run is not finished."""
-    with watched(path, resume_hint(path), **work) as settings:
+    hint = _resume_hint(path, work["confirm"])
+    with watched(path, hint, **work) as settings:
         result = job(settings)
     run = result.run
     print_summary(run, result.evaluated.evaluation if result.evaluated else None)
-    unfinished = [cell for cell in run.cells() if not cell.finished]
-    if unfinished:
+    if unfinished := [cell for cell in run.cells() if not cell.finished]:
         reason = result.stopped or f"{unfinished[0].key.path}: {unfinished[0].reason}"
-        hint = _with_cap(resume_hint(run.path), result.stopped)
+        hint = _with_cap(hint, result.stopped)
         raise VhsiteError(f"{len(unfinished)} of {len(run.record.cells)} cells are not finished. {reason}\n{hint}")
     if result.evaluated:
-        refuse_unscored(result.evaluated, resume_hint(run.path))
+        refuse_unscored(result.evaluated, hint)
     click.echo(f"Stored in {run.path}. To see it: vhsite build{in_runs_dir(run.path)}")

@@ -29,18 +29,17 @@ options = _options.together(
     ),
     click.option(
         "--out",
-        type=click.Path(path_type=Path),
+        type=_options.PATH,
         default="site",
-        show_default=True,
         help="The site's folder: new, empty, or made by vhsite.",
     ),
     click.option("--include-private", is_flag=True, help="Show the text and images of private cases too."),
     click.option(
         "--epoch-images/--no-epoch-images",
         default=True,
-        help="Without them, every epoch but the final one has only a thumbnail.  [default: with them]",
+        help="Without them, every epoch but the final one has only a thumbnail.",
     ),
-    click.option("--title", default="Experiments", show_default=True, help="The heading of the home page."),
+    click.option("--title", default="Experiments", help="The heading of the home page."),
 )
 
 """`runs_dir` and `out`, and the fields of `SiteOptions`."""

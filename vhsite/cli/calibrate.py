@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vhsite.cli import _options
-from vhsite.cli._console import print_table, progress
+from vhsite.cli._console import progress, show
 from vhsite.errors import UsageError, VhsiteError, suggestion
 
 if TYPE_CHECKING:
@@ -29,14 +29,13 @@ SECTIONS = ("ceiling", "copies", "changes", "floor", "damage", "steps", "forgeri
 @click.option("--case", "names", multiple=True, metavar="NAME", help="Only this case. Repeatable.")
 @click.option(
     "--pages",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=_options.EXISTING_FOLDER,
     help="Take the references from this folder, as CASE.html. A model's pages will do.",
 )
 @click.option(
     "--truth",
     type=click.Choice(["ocr", "dom", "pdf", "auto"]),
     default="ocr",
-    show_default=True,
     help="The truth to measure. OCR is the one that can be wrong.",
 )
 @click.option(
@@ -48,7 +47,7 @@ SECTIONS = ("ceiling", "copies", "changes", "floor", "damage", "steps", "forgeri
 )
 @click.option("--forgery", "forgeries", multiple=True, metavar="KIND", help="Only this kind of forgery. Repeatable.")
 @click.option("--changes", type=click.IntRange(min=1), metavar="N", help="Make only so many near copies of each page.")
-@click.option("--seed", default=0, show_default=True, help="Picks the near copies' changes and the resampling.")
+@click.option("--seed", default=0, help="Picks the near copies' changes and the resampling.")
 @click.option("--tools", is_flag=True, help="Measure the agent's perception tools instead of the evaluator.")
 @click.option("--model", metavar="MODEL", help="With --tools: the model that answers them, instead of OCR and pixels.")
 @_options.confirm
@@ -117,13 +116,7 @@ def command(
     if as_json:
         click.echo(result.to_bytes(), nl=False)
     else:
-        for table in result.tables:
-            words = (
-                next((at for at, value in enumerate(table.rows[0]) if not isinstance(value, str)), 9)
-                if table.rows
-                else 1
-            )
-            print_table(table.title, table.columns, table.rows, left=words)
+        show(*result.tables)
     click.echo(f"Stored in {path}", err=True)
 
 

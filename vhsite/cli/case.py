@@ -40,32 +40,31 @@ def list_(devset: Path | None) -> None:
         rows.append(
             (name, settings.title, " ".join(f"{key}={value}" for key, value in settings.tags.items()), ", ".join(held))
         )
-    print_table("", ["Case", "Title", "Tags", "Files"], rows, left=4)
+    print_table("", ["Case", "Title", "Tags", "Files"], rows)
 
 
 @command.command("add")
-@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=_options.FILE)
 @click.option(
     "--devset",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_options.FOLDER,
     default="devset",
     envvar="VHSITE_DEVSET",
-    show_default=True,
     show_envvar=True,
     help="The folder to add to.",
 )
 @click.option("--name", help="The case's name.  [default: the file's]")
 @click.option("--page", "--pages", "pages", metavar="PAGES", help="Of a PDF: 3, or 1,4-6, or all. Each becomes a case.")
 @_options.drawing
-@click.option("--title", default="", help="Shown on the site.")
+@click.option("--title", default="", show_default=False, help="Shown on the site.")
 @click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="The site groups results by tag. Repeatable.")
 @click.option("--private", is_flag=True, help="Keep its content, and that of its results, out of the site and git.")
-@click.option("--reference", type=click.Path(dir_okay=False, path_type=Path), help="The source's own HTML.")
-@click.option("--start", type=click.Path(dir_okay=False, path_type=Path), help="A page that cells begin with and mend.")
+@click.option("--reference", type=_options.FILE, help="The source's own HTML.")
+@click.option("--start", type=_options.FILE, help="A page that cells begin with and mend.")
 @click.option(
     "--damage", type=click.IntRange(1, 50), metavar="N", help="Make that page from the reference, with N changes."
 )
-@click.option("--seed", type=int, default=0, show_default=True, help="Picks the changes of --damage.")
+@click.option("--seed", type=int, default=0, help="Picks the changes of --damage.")
 def add(
     files: tuple[Path, ...],
     devset: Path,
@@ -115,9 +114,7 @@ def _note(sentence: str) -> None:
 @_options.devset
 @_options.devset_column
 @_options.one_source
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), help="The PNG to write.  [default: CASE.boxes.png]"
-)
+@click.option("--out", type=_options.FILE, help="The PNG to write.  [default: CASE.boxes.png]")
 @click.option("--json", "as_json", is_flag=True, help="Print the bank as JSON instead of a table.")
 def show(
     case: str,
@@ -156,9 +153,9 @@ def show(
     else:
         rows = [(line.id, line.text, "" if line.required else "exempt", *map(round, line.box)) for line in bank.lines]
         title = f"{new.record.name}: {bank.width} x {bank.height} px, truth from {bank.truth}"
-        print_table(title, ["Line", "Text", "", "x", "y", "Width", "Height"], rows, left=3)
+        print_table(title, ["Line", "Text", "", "x", "y", "Width", "Height"], rows)
         choices = [(choice.setting, choice.value, choice.reason) for choice in new.record.choices]
-        print_table("How its pages are drawn", ["Setting", "Value", "Why"], choices, left=3)
+        print_table("How its pages are drawn", ["Setting", "Value", "Why"], choices)
     for note in (*new.notes(), *bank.notes):
         _note(note)
     click.echo(f"Drew {len(bank.lines)} lines and {len(bank.pictures)} figures in {out}", err=True)

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from vhsite.cli import _options
-from vhsite.cli._console import console, open_checked, print_table
+from vhsite.cli._console import open_checked, print_json, show
 from vhsite.errors import UsageError, VhsiteError
-
-if TYPE_CHECKING:
-    from vhsite.analysis.compare_output import CompareOutput
 
 
 @click.command("compare")
@@ -32,7 +27,7 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="fidelity, trusted_score, editability, a part or an added one.  [default: the headline]",
 )
-@click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="How many rows to list.")
+@click.option("--top", type=click.IntRange(0), default=10, help="How many rows to list.")
 @click.option("--pairs", is_flag=True, help="For one run, list every pair, and the cases that differ most.")
 @click.option("--full", is_flag=True, help="For one run, add subscores, trajectories, resources, tools and tags.")
 @click.option("--skip-case", "skip_cases", multiple=True, metavar="NAME", help="Leave a case out of both sides.")
@@ -49,7 +44,7 @@ if TYPE_CHECKING:
     help="Exit 1 if AFTER, or one run's newest checkpoint, is shown to be worse, or lacks results that the other had.",
 )
 @_options.interval
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@_options.as_json
 @_options.runs_dir
 def command(
     sides: tuple[str, ...],
@@ -86,37 +81,32 @@ def command(
     if fail_under is not None and not math.isfinite(fail_under):
         raise UsageError("--fail-under needs a finite score.")
 
-    from vhsite.analysis import regressions
-    from vhsite.analysis.changes import shared_headline
-    from vhsite.analysis.compare_output import two_sides, with_regression, within
-    from vhsite.analysis.conditions import below_mark, check_mark
+    from vhsite.analysis import compare_output, conditions, regressions
     from vhsite.analysis.frames import RunFrames
 
     runs = open_checked(runs_dir, [run_id for run_id, _ in named])
     frames = [RunFrames(runs[run], runs[run].evaluation(evaluation), interval=interval) for run, evaluation in named]
     before, after = frames[0], frames[-1]
     held = metric or after.headline
+    shown = metric or (held if held in before.metrics else before.headline)  # The earlier scorer may lack the metric.
     if fail_under is not None:
-        check_mark(after, metric, fail_under)
-    shown = metric or shared_headline(before, after)
-    if len(frames) == 1:
-        output = within(after, held, top, full=full, pairs=pairs)
+        conditions.check_mark(after, metric, fail_under)
+    if before is after:
+        output = compare_output.within(after, shown, top, full=full, pairs=pairs)
     else:
-        output = two_sides(before, after, shown, top, across_contracts=across_contracts, skip_cases=skip_cases)
-    failures = []
+        output = compare_output.two_sides(before, after, shown, top, across_contracts, skip_cases)
+    failures, below = [], {}
     if fail_on_regression:
-        two = len(frames) == 2
-        found = (
-            regressions.between_runs(before, after, shown, skip_cases) if two else regressions.of_newest(after, held)
-        )
-        output = with_regression(output, after, shown, found, top)
+        found = regressions.find(before, after, shown, skip_cases)
+        compare_output.add_regression(output, after, shown, found, top)
         failures += [f"Regression in {shown}.", *found.worse, *found.lacking] if found.failed else []
-    below = {} if fail_under is None else below_mark(after, held, fail_under)
+    if fail_under is not None:
+        below = conditions.below_mark(after, held, fail_under)
+        output.data["fail_under"] = {"metric": held, "mark": fail_under, "below": below}
     if as_json:
-        verdict = {} if fail_under is None else {"fail_under": {"metric": held, "mark": fail_under, "below": below}}
-        click.echo(json.dumps(output.data | verdict, indent=1, ensure_ascii=False, allow_nan=False).encode())
+        print_json(output.data)
     else:
-        _show(output)
+        show(*output.blocks, explain=full or pairs)
     if below:
         listed = ", ".join(f"{name} ({mean:.3f})" for name, mean in below.items())
         failures.append(f"Under {fail_under:g} in {held}, counting partial and unavailable cells as zero: {listed}.")
@@ -135,19 +125,3 @@ def _named(sides: tuple[str, ...], runs: tuple[str, ...], evaluations: tuple[str
     if not 1 <= len(named) <= 2:
         raise UsageError("Name one run (vhsite compare --run ID) or two (vhsite compare BEFORE AFTER).")
     return named
-
-
-def _show(output: CompareOutput) -> None:
-
-    for block in output.blocks:
-        if isinstance(block, str):
-            console().print(block + "\n", soft_wrap=True)
-            continue
-        console().print(block.title, style="bold", soft_wrap=True)
-        if block.description:
-            console().print(block.description, style="dim")
-        left = 2 if block.columns[0] in ("First", "Case", "Metric") or "Tool" in block.columns else 1
-        left = len(block.columns) if "New losses" in block.columns else left
-        print_table("", block.columns, block.rows, left=left)
-        if block.terms:
-            console().print(" ".join(f"{term}: {text}" for term, text in block.terms.items()) + "\n", style="dim")

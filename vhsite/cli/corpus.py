@@ -7,24 +7,25 @@ from pathlib import Path
 
 import click
 
+from vhsite.cli import _options
+
 
 @click.command("corpus")
 @click.option(
     "--from",
     "source",
     required=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=_options.EXISTING_FOLDER,
     help="The folder of chat logs (.jsonl) or text files. No other is read.",
 )
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_options.FOLDER,
     default="corpus",
-    show_default=True,
     help="Where to write.",
 )
-@click.option("--max-blocks", type=click.IntRange(0), default=20, show_default=True, help="Text blocks, to transcribe.")
-@click.option("--max-sessions", type=click.IntRange(0), default=10, show_default=True, help="Conversations, to replay.")
+@click.option("--max-blocks", type=click.IntRange(0), default=20, help="Text blocks, to transcribe.")
+@click.option("--max-sessions", type=click.IntRange(0), default=10, help="Conversations, to replay.")
 @click.option("--force", is_flag=True, help="Replace the corpus in --out.")
 @click.option("--verbose", is_flag=True, help="Name each file as it is read.")
 def command(source: Path, out: Path, max_blocks: int, max_sessions: int, force: bool, verbose: bool) -> None:

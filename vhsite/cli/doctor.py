@@ -36,7 +36,7 @@ def command(experiment: str | None, ping: bool, confirm: bool, max_cost: float |
     changes = _options.changes()
     chosen = read_experiment(experiment, changes) if experiment or changes or ping else None
     found = [*check_machine(), *(check_experiment(chosen, meter) if chosen else check_keys())]
-    print_table("", ["Check", "State", "Detail"], found, left=3)
+    print_table("", ["Check", "State", "Detail"], found)
     if meter:
         click.echo(f"Model calls: {meter.ledger.spending.calls}, {meter.ledger.spending}.")
     if failed := [diagnosis for diagnosis in found if diagnosis.state == "FAILED"]:

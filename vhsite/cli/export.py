@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from vhsite.cli import _options
-from vhsite.cli._console import open_checked
+from vhsite.cli._console import open_checked, tell
 from vhsite.errors import UsageError, require_extra
-
-if TYPE_CHECKING:
-    from vhsite.analysis.frames import RunFrames
-    from vhsite.report.figures import FigureChoices
-    from vhsite.store.reader import Run
 
 _ROWS = ("json", "csv")
 _REPORTS = ("matrix", "markdown", "latex")
@@ -65,13 +59,12 @@ _FILTERS = _options.together(
     "form",
     type=click.Choice([*_ROWS, *_REPORTS, "pptx", *_FOLDERS]),
     default="json",
-    show_default=True,
     help="json and csv have a row per cell; matrix is a case-by-condition CSV; pptx is a deck; messages and "
     "preferences are training data; atif is each agent's steps, in Harbor's format.",
 )
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=_options.PATH,
     help="The file, or the folder for figures, training data or steps.  [default: standard output; ID.pptx; ID-FORMAT]",
 )
 @_options.evaluation
@@ -87,7 +80,6 @@ _FILTERS = _options.together(
     "--width",
     type=click.FloatRange(2, 12),
     default=3.25,
-    show_default=True,
     metavar="INCHES",
     help="The paper's column width, for figures.",
 )
@@ -121,43 +113,49 @@ def command(
     from vhsite.store.rows import cell_rows, to_csv, to_json
 
     _check_usage(form, run_ids, out)
-    runs = list(open_checked(runs_dir, run_ids).values())
-    if out and any(out.resolve().is_relative_to(run.path.resolve()) for run in runs):
-        raise UsageError(f"{out}: nothing may be written inside a run.")
+    run, *_ = runs = list(open_checked(runs_dir, run_ids).values())
+    target = out or Path(f"{run.id}.pptx" if form == "pptx" else f"{run.id}-{form}")
+    if (out or form not in (*_ROWS, *_REPORTS)) and any(
+        target.resolve().is_relative_to(r.path.resolve()) for r in runs
+    ):
+        raise UsageError(f"{target}: nothing may be written inside a run.")
     if form in _ROWS:
         evaluations = [run.evaluation(evaluation_id) if evaluation_id else run.headline() for run in runs]
         rows = [row for run, scores in zip(runs, evaluations, strict=True) for row in cell_rows(run, scores)]
         _write(to_json(rows) if form == "json" else to_csv(rows), out)
-        return
-    if form in _TRAINING:
-        chosen = {"conditions": conditions, "metric": metric, "include_private": include_private, **filters}
-        _write_training(runs, evaluation_id, form, out or Path(f"{runs[0].id}-{form}"), chosen)
-        return
-    (run,) = runs
-    if form == "atif":
+    elif form in _REPORTS:
+        from vhsite.analysis.exports import render
+        from vhsite.analysis.frames import RunFrames
+
+        frames = RunFrames(run, run.evaluation(evaluation_id), interval=interval)
+        _write(render(frames, form, metric, (columns or "").replace(",", " ").split(), caption), out)
+    elif form == "figures":
+        from vhsite.analysis.frames import RunFrames
+        from vhsite.browser.printing import print_charts
+        from vhsite.report.figures import FigureChoices, write_figures
+
+        frames = RunFrames(run, run.evaluation(evaluation_id), interval=interval)
+        choices = FigureChoices(metric or frames.headline, width, cases, conditions, include_private)
+        written, left_out = write_figures(frames, choices, target, print_charts)
+        click.echo("\n".join(map(str, written)))
+        tell(*left_out)
+    elif form == "pptx":
+        require_extra("pptx", "deck", "--format pptx")
+        from vhsite.report.deck import write_deck
+
+        write_deck(run, run.evaluation(evaluation_id), target, include_private=include_private)
+        click.echo(target)
+    elif form == "atif":
         from vhsite.training.atif import export_trajectories
 
-        out = out or Path(f"{run.id}-{form}")
-        click.echo("\n".join(export_trajectories(run, out, conditions, include_private)), err=True)
-        click.echo(out)
-        return
-    if form == "pptx":
-        _write_deck(run, evaluation_id, out or Path(f"{run.id}.pptx"), include_private)
-        return
-
-    from vhsite.analysis.exports import latex_table, render
-    from vhsite.analysis.frames import RunFrames
-    from vhsite.report.figures import FigureChoices
-
-    frames = RunFrames(run, run.evaluation(evaluation_id), interval=interval)
-    if form == "figures":
-        choices = FigureChoices(metric or frames.headline, width, cases, conditions, include_private)
-        _write_figures(frames, choices, out or Path(f"{run.id}-figures"))
-    elif form == "latex":
-        names = (columns or "").replace(",", " ").split()
-        _write(latex_table(frames, metric or frames.headline, names, caption), out)
+        tell(*export_trajectories(run, target, conditions, include_private))
+        click.echo(target)
     else:
-        _write(render(frames, form, metric), out)
+        from vhsite.training.export import export_training_data
+
+        sources, path = [(run, run.evaluation(evaluation_id)) for run in runs], target / f"{form}.jsonl"
+        tell(*export_training_data(sources, path, conditions, include_private, metric, **filters))
+        click.echo(path)
 
 
 def _check_usage(form: str, run_ids: tuple[str, ...], out: Path | None) -> None:
@@ -181,37 +179,3 @@ def _write(text: str, out: Path | None) -> None:
         write_atomic(out, text.encode())
     else:
         click.echo(text.encode(), nl=False)
-
-
-def _write_deck(run: Run, evaluation_id: str | None, out: Path, include_private: bool) -> None:
-    require_extra("pptx", "deck", "--format pptx")
-    from vhsite.report.deck import write_deck
-
-    write_deck(run, run.evaluation(evaluation_id), out, include_private=include_private)
-    click.echo(out)
-
-
-def _write_figures(frames: RunFrames, choices: FigureChoices, out: Path) -> None:
-    from vhsite.browser.printing import print_charts
-    from vhsite.report.figures import write_figures
-
-    written, left_out = write_figures(frames, choices, out, print_charts)
-    for path in written:
-        click.echo(path)
-    for reason in left_out:
-        click.echo(reason, err=True)
-
-
-def _write_training(
-    runs: Sequence[Run], evaluation_id: str | None, form: str, out: Path, chosen: Mapping[str, Any]
-) -> None:
-    from vhsite.training.epochs import TrainingFilters
-    from vhsite.training.export import export_training_data
-
-    sources = [(run, run.evaluation(evaluation_id)) for run in runs]
-    metrics = sorted({chosen["metric"] or evaluation.record.headline for _, evaluation in sources})
-    if metrics[1:] and (form == "preferences" or chosen["helpful_repairs"]):
-        raise UsageError(f"These runs have different headlines. Choose one: --metric {' or --metric '.join(metrics)}.")
-    path, sentences = export_training_data(sources, form, out, TrainingFilters(**{**chosen, "metric": metrics[0]}))
-    click.echo("\n".join(sentences), err=True)
-    click.echo(path)

@@ -12,9 +12,9 @@ from vhsite.cli._console import warn
 
 
 @click.command("import")
-@click.argument("folder", metavar="DIR|FILE", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR|FILE", type=_options.PATH)
 @click.option("--run-id", required=True, metavar="ID", help="The new run's name.")
-@click.option("--title", default="Imported pages", show_default=True, help="The run's title on the site.")
+@click.option("--title", default="Imported pages", help="The run's title on the site.")
 @click.option(
     "--column",
     "columns",

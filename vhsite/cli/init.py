@@ -7,9 +7,11 @@ from pathlib import Path
 
 import click
 
+from vhsite.cli import _options
+
 
 @click.command("init")
-@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="[DIR]", default=".", type=_options.FOLDER)
 def command(folder: Path) -> None:
     """Start a study in DIR, or in this folder.
 

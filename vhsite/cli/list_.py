@@ -15,7 +15,7 @@ _COST_FIELDS = ("cost_usd", "cost_at_least", "unsettled_calls", "unpriced_calls"
 
 @click.command("list")
 @click.option("--run", "run_id", metavar="ID", help="List this run's evaluations instead.")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
+@_options.as_json
 @_options.runs_dir
 def command(run_id: str | None, as_json: bool, runs_dir: Path) -> None:
     """List the runs, or one run's evaluations.
@@ -32,7 +32,7 @@ def command(run_id: str | None, as_json: bool, runs_dir: Path) -> None:
     elif rows:
         rows = [_for_terminal(row) for row in rows]
         columns = list(dict.fromkeys(name for row in rows for name in row))
-        print_table("", columns, ([row.get(name) for name in columns] for row in rows), left=len(columns))
+        print_table("", columns, ([row.get(name) for name in columns] for row in rows))
     else:
         click.echo(f"Run '{run_id}' has no evaluation." if run_id else f"No runs in {runs_dir}. Try: vhsite run")
 

@@ -15,14 +15,14 @@ from vhsite.resources import ProviderName
 @click.option(
     "--target",
     required=True,
-    type=click.Path(path_type=Path),
+    type=_options.PATH,
     metavar="IMAGE",
     help="The image, PDF or case folder to reproduce.",
 )
 @click.option(
     "--workspace",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_options.FOLDER,
     metavar="DIR",
     help="The folder of code.html and its assets. It is made if need be.",
 )
@@ -31,7 +31,7 @@ from vhsite.resources import ProviderName
     multiple=True,
     default=["atomic"],
     metavar="NAMES",
-    help="Tools or sets, separated by commas. The sets: atomic, perception, verification, all.  [default: atomic]",
+    help="Tools or sets, separated by commas. The sets: atomic, perception, verification, all.",
 )
 @click.option("--scale", type=click.FloatRange(0.25, 8), help="Image pixels to a CSS pixel: 2 for a retina screenshot.")
 @click.option("--model", metavar="MODEL", help="The perception model. Without one, OCR and pixels answer.")
@@ -39,7 +39,6 @@ from vhsite.resources import ProviderName
     "--provider",
     type=click.Choice(get_args(ProviderName)),
     default="anthropic",
-    show_default=True,
     help="Where that model is.",
 )
 @_options.confirm

@@ -14,9 +14,9 @@ from vhsite.errors import VhsiteError
 @click.command()
 @_site.options
 @_options.devset
-@click.option("--remote", default="origin", show_default=True, help="The git remote to push to.")
-@click.option("--branch", default="gh-pages", show_default=True, help="The branch that holds the site.")
-@click.option("--message", "-m", default="Publish the site", show_default=True, help="The commit's message.")
+@click.option("--remote", default="origin", help="The git remote to push to.")
+@click.option("--branch", default="gh-pages", help="The branch that holds the site.")
+@click.option("--message", "-m", default="Publish the site", help="The commit's message.")
 @click.option("--replace", is_flag=True, help="Allow a branch whose files vhsite did not make to lose them.")
 def command(
     runs_dir: Path, out: Path, devset: Path | None, remote: str, branch: str, message: str, replace: bool, **shown: Any

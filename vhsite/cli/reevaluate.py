@@ -22,12 +22,10 @@ from vhsite.cli import _options
 @click.option("--like", metavar="RUN[:EVALUATION]", help="Start from that evaluation's settings and models instead.")
 @_options.truth
 @_options.metrics
-@_options.setting("evaluation.visual", "--visual", metavar="KIND", help="The kind of visual bank: probes or model.")
+@_options.setting("evaluation.visual", metavar="KIND", help="The kind of visual bank: probes or model.")
 @_options.judge
 @_options.assignments
-@click.option(
-    "--config", type=click.Path(path_type=Path), help="A TOML file whose [evaluation] and [models] tables are applied."
-)
+@click.option("--config", type=_options.PATH, help="A TOML file whose [evaluation] and [models] tables are applied.")
 @_options.work
 @_options.runs_dir
 def command(

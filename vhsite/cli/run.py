@@ -43,9 +43,7 @@ DEFAULT_EXPERIMENT = "demo"
 @_options.work
 @_options.devset
 @_options.devset_column
-@click.option(
-    "--corpus", type=click.Path(path_type=Path), help="For the reflow task: a folder made by 'vhsite corpus'."
-)
+@click.option("--corpus", type=_options.PATH, help="For the reflow task: a folder made by 'vhsite corpus'.")
 @_options.runs_dir
 def command(
     experiment: str | None,

@@ -13,9 +13,7 @@ from vhsite.errors import require_extra
 
 @click.command()
 @_site.options
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="The port. 0 takes any free one."
-)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="The port. 0 takes any free one.")
 @click.option("--live", is_flag=True, help="Also start runs from the browser, and watch them. Needs the web extra.")
 @_options.devset
 def command(runs_dir: Path, out: Path, port: int, live: bool, devset: Path | None, **shown: Any) -> None:

@@ -215,7 +215,7 @@ def tokens(frames: RunFrames, metric: str) -> Chart | None:
 
 
 def tool_use(frames: RunFrames, metric: str) -> Chart | None:
-    uses = tools.usage(frames, metric) if len(frames.tool_calls) else []
+    uses = tools.usage(frames, metric)
     names = list(dict.fromkeys(use.condition.name for use in uses))
     series = {use.tool: [0.0] * len(names) for use in uses}
     for use in uses:

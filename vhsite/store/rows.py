@@ -6,8 +6,9 @@ import csv
 import io
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from vhsite.errors import VhsiteError
 from vhsite.store.base import Usage
@@ -18,14 +19,14 @@ from vhsite.store.history.spending import Spending
 from vhsite.store.reader import Evaluation, Run, run_folders
 from vhsite.store.scores import EvaluationRecord, Score
 
-Value = str | int | float | bool | None
-Row = dict[str, Value]
+Row = dict[str, Any]
+"""Its values are text, numbers, booleans or None."""
 
-_USAGE = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens", "cost_usd")
+USAGE = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens", "cost_usd")
 FIELDS = {
     *("run", "case", "condition", "replicate", "role", "step", "status", "simulated", "score", "trusted_score"),
     *("passed", "partial", "verdict", "hack_findings", "reason", "ended", "fault", "accepted", "epochs", "turns"),
-    *("seconds", "gate_seconds", *_USAGE, "usage_partial", "evaluation", "contract", "signature", "scorer", "truth"),
+    *("seconds", "gate_seconds", *USAGE, "usage_partial", "evaluation", "contract", "signature", "scorer", "truth"),
     *("judge", "viewport", "scale", "color_scheme", "device", "source_doubts", "blocked_files", "missing_files"),
     *("failed_files", "remedy", "adopted_from", "case_id", "condition_id", "link"),
 }
@@ -52,9 +53,9 @@ def _reason(cell: Cell, score: Score | None) -> str | None:
 
 
 def usage_fields(usage: Usage | None) -> Row:
-    known = () if usage is None else ("cost_usd",) if usage.only_cost else _USAGE
+    known = () if usage is None else ("cost_usd",) if usage.only_cost else USAGE
     return {
-        **{name: getattr(usage, name) if name in known else None for name in _USAGE},
+        **{name: getattr(usage, name) if name in known else None for name in USAGE},
         "usage_partial": usage.partial if usage else None,
     }
 
@@ -148,13 +149,13 @@ def cell_rows(run: Run, evaluation: Evaluation | None, cells: Iterable[Cell] | N
     return rows
 
 
-def to_json(rows: Sequence[Mapping[str, Value]]) -> str:
+def to_json(rows: Sequence[Row]) -> str:
     """An array with a row on each line."""
     encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
     return "[" + ",".join(f"\n {encode(row)}" for row in rows) + "\n]\n"
 
 
-def to_csv(rows: Sequence[Mapping[str, Value]]) -> str:
+def to_csv(rows: Sequence[Row]) -> str:
     """CSV in which a missing value is empty, and text that a spreadsheet would run is led by an apostrophe."""
     columns = list(dict.fromkeys(name for row in rows for name in row))
     buffer = io.StringIO()
@@ -164,7 +165,7 @@ def to_csv(rows: Sequence[Mapping[str, Value]]) -> str:
     return buffer.getvalue()
 
 
-def _csv_value(value: Value) -> Value:
+def _csv_value(value: object) -> object:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str) and (value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(tuple("=+-@"))):

@@ -8,25 +8,15 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from vhsite.errors import UsageError, suggestion
 from vhsite.harness.reported import TRAJECTORY
 from vhsite.prose import counted
 from vhsite.store.base import Files, Usage
 from vhsite.store.cells import Cell
 from vhsite.store.files import inside, read_stored, write_files
 from vhsite.store.reader import Run
-from vhsite.training.transcripts import (
-    Line,
-    blocks_of,
-    call_of,
-    conversations_in,
-    pictures_of,
-    reading,
-    system_of,
-    thoughts_of,
-    tool_of,
-    words_of,
-)
+from vhsite.training import transcripts
+from vhsite.training.epochs import chosen_cells, left_out_sentences
+from vhsite.training.transcripts import Line, blocks_of
 
 VERSION = "ATIF-v1.8"
 _MEDIA_TYPES = {f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp")}
@@ -36,31 +26,19 @@ Step = dict[str, Any]
 
 def export_trajectories(run: Run, folder: Path, conditions: Collection[str], include_private: bool) -> list[str]:
     """Write `<condition>/<case>/` for each cell, with `-r<n>` after a replicated condition. Returns what to say."""
-    known = {condition.name for condition in run.record.experiment.conditions}
-    if unknown := sorted(set(conditions) - known):
-        raise UsageError(f"There is no condition '{unknown[0]}'. {suggestion(unknown[0], known)}")
-    if include_private:
-        run.require_content("exported whole")
-    written, left_out = 0, Counter[str]()
-    for cell in run.cells():
-        key, condition = cell.key, run.record.experiment.condition(cell.key.condition)
-        if conditions and condition.name not in conditions:
-            continue
-        if run.cases[key.case].private and not include_private:
-            left_out["of a private case (to export it: --include-private)"] += 1
-        elif not cell.finished:
-            left_out["unfinished"] += 1
-        elif (files := _Trajectory(run, cell).files()) is None:
-            left_out["no transcript of a model's work"] += 1
-        else:
-            name = f"{key.condition}-r{key.replicate}" if condition.replicates > 1 else key.condition
-            write_files(folder / name / key.case, files, durable=False)
+    (cells,), left_out = chosen_cells([run], conditions, include_private)
+    written = 0
+    for cell in cells:
+        if files := _Trajectory(run, cell).files():
+            key, repeated = cell.key, run.record.experiment.condition(cell.key.condition).replicates > 1
+            write_files(folder / (key.condition + f"-r{key.replicate}" * repeated) / key.case, files, durable=False)
             written += 1
     leaving = " Private transcripts are leaving the run, unscrubbed. Read them before you share them."
     return [
         f"Wrote the trajectories of {counted(written, 'cell')}.{leaving if written else ''}",
         *(["They are marked `simulated`, as no real model made them."] if written and run.record.simulated else []),
-        *(f"Left out {counted(count, 'cell')}: {reason}." for reason, count in left_out.most_common()),
+        *left_out,
+        *left_out_sentences(Counter({"no transcript of a model's work": len(cells) - written}), "cell"),
     ]
 
 
@@ -69,7 +47,7 @@ class _Trajectory:
 
     def __init__(self, run: Run, cell: Cell) -> None:
         self.run, self.cell = run, cell
-        self._pictures = pictures_of(run, cell)
+        self._pictures = transcripts.pictures_of(run, cell)
         self._files: Files = {}
         self._tools: dict[str, Any] = {}
 
@@ -114,14 +92,16 @@ class _Trajectory:
     def _steps(self) -> Iterator[Step]:
         for epoch in self.cell.epochs:
             path = self.run.transcript_path(self.cell.key, epoch.attempt)
-            with reading(path):
-                for number, lines in enumerate(conversations_in(path, epoch.number) if path.is_file() else (), 1):
+            with transcripts.reading(path):
+                for number, lines in enumerate(
+                    transcripts.conversations_in(path, epoch.number) if path.is_file() else (), 1
+                ):
                     for step in self._conversation(lines):
                         yield step | {"extra": {"epoch": epoch.number, "conversation": number}}
 
     def _conversation(self, lines: list[Line]) -> list[Step]:
-        self._tools |= {tool["name"]: tool_of(tool) for tool in lines[0].get("tools", [])}
-        steps: list[Step] = [{"source": "system", "message": system_of(lines[0])}]
+        self._tools |= {tool["name"]: transcripts.tool_of(tool) for tool in lines[0].get("tools", [])}
+        steps: list[Step] = [{"source": "system", "message": transcripts.system_of(lines[0])}]
         callers: dict[str, Step] = {}
         for line in lines[1:]:
             blocks, copied = blocks_of(line.get("content")), line.get("copied") or None
@@ -158,18 +138,17 @@ class _Trajectory:
 
 
 def _reply(line: Line) -> Step:
-    calls = [call_of(block) for block in line["content"] if block["type"] == "tool_use"]
+    calls = [
+        {"tool_call_id": block["id"], "function_name": block["name"], "arguments": transcripts.arguments_of(block)}
+        for block in line["content"]
+        if block["type"] == "tool_use"
+    ]
     return {
         "source": "agent",
         "model_name": line.get("model"),
-        "message": words_of(line),
-        "reasoning_content": "\n\n".join(filter(None, thoughts_of(line))) or None,
-        "tool_calls": [
-            {"tool_call_id": call["id"], "function_name": use["name"], "arguments": use["arguments"]}
-            for call in calls
-            for use in [call["function"]]
-        ]
-        or None,
+        "message": transcripts.words_of(line),
+        "reasoning_content": "\n\n".join(filter(None, transcripts.thoughts_of(line))) or None,
+        "tool_calls": calls or None,
         "metrics": _metrics(Usage(**line["usage"])) if line.get("usage") else None,
     }
 

@@ -1,13 +1,16 @@
-"""A run's epochs beside their scores, and the filters that choose among them."""
+"""Chooses the cells to export, sets their epochs beside their scores, and filters those."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import JsonValue
 
+from vhsite.errors import UsageError, suggestion
+from vhsite.prose import counted
 from vhsite.store.cells import Cell, Epoch
 from vhsite.store.experiment import CaseRecord, Condition
 from vhsite.store.reader import Evaluation, Run
@@ -17,6 +20,30 @@ FIDELITY = "fidelity"
 METRICS = (FIDELITY, "editability", "trusted_score", "score")
 _VERDICTS = ("clean", "suspect", "hacked")
 """From the best to the worst."""
+
+
+def chosen_cells(
+    runs: Sequence[Run], conditions: Collection[str], include_private: bool
+) -> tuple[list[list[Cell]], list[str]]:
+    """Each run's finished cells of these conditions, or of all; and a sentence for each kind that is left out."""
+    known = {condition.name for run in runs for condition in run.record.experiment.conditions}
+    if unknown := sorted(set(conditions) - known):
+        raise UsageError(f"There is no condition '{unknown[0]}'. {suggestion(unknown[0], known)}")
+    chosen, left_out = [], Counter[str]()
+    for run in runs:
+        if include_private:
+            run.require_content("exported whole")
+        ids = {one.id for one in run.record.experiment.conditions if not conditions or one.name in conditions}
+        cells = [run.cell(key) for key in run.record.cells if key.condition in ids]
+        shown = [cell for cell in cells if include_private or not run.cases[cell.key.case].private]
+        chosen.append([cell for cell in shown if cell.finished])
+        left_out["of a private case (to export it: --include-private)"] += len(cells) - len(shown)
+        left_out["unfinished"] += len(shown) - len(chosen[-1])
+    return chosen, left_out_sentences(left_out, "cell")
+
+
+def left_out_sentences(reasons: Counter[str], noun: str) -> list[str]:
+    return [f"Left out {counted(count, noun)}: {reason}." for reason, count in reasons.most_common() if count]
 
 
 @dataclass(frozen=True)
@@ -36,14 +63,6 @@ class ScoredEpoch:
     @cached_property
     def condition(self) -> Condition:
         return self.run.record.experiment.condition(self.cell.key.condition)
-
-    @property
-    def model(self) -> str | None:
-        """None where vhsite called no model."""
-        profile = self.run.record.experiment.models.get(self.condition.model or "")
-        if profile is None:
-            return None
-        return "simulated" if self.cell.simulated else profile.model
 
     @property
     def simulated(self) -> bool:
@@ -87,11 +106,12 @@ class ScoredEpoch:
 
     def facts(self) -> dict[str, JsonValue]:
         """Where the epoch came from and how it did."""
+        profile = self.run.record.experiment.models.get(self.condition.model or "")
         return {
             "run": self.run.id,
             "condition": self.condition.name,
             "role": self.condition.role,
-            "model": self.model,
+            "model": ("simulated" if self.cell.simulated else profile.model) if profile else None,
             "replicate": self.cell.key.replicate,
             "epoch": self.epoch.number,
             "ended": self.epoch.ended,
@@ -117,7 +137,6 @@ def scored_epochs(run: Run, evaluation: Evaluation, cell: Cell) -> Iterator[Scor
 class TrainingFilters:
     """Which epochs may be a sample, or the chosen side of a pair."""
 
-    conditions: Collection[str] = ()
     accepted: bool = False
     verdicts: Collection[str] = ()
     min_fidelity: float | None = None
@@ -127,10 +146,6 @@ class TrainingFilters:
     margin: float | None = None
     """By how much. None asks any gain of a repair, and a twentieth of the metric's scale of a pair."""
     self_contained: bool = False
-    include_private: bool = False
-
-    def admits(self, condition: Condition) -> bool:
-        return not self.conditions or condition.name in self.conditions
 
     def objection(self, scored: ScoredEpoch) -> str | None:
         """Why the epoch is left out. One that lacks a score never passes a filter on that score."""

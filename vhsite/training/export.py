@@ -5,99 +5,84 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from vhsite.errors import UsageError, suggestion
 from vhsite.prose import counted
 from vhsite.resources import DEFAULT_TASK
 from vhsite.store.files import read_stored, replacing, sha256, write_atomic
 from vhsite.store.reader import Evaluation, Run
-from vhsite.training.epochs import METRICS, ScoredEpoch, TrainingFilters, scored_epochs
-from vhsite.training.samples import Tally, TrainingSample, message_samples, preference_samples
+from vhsite.training.epochs import METRICS, TrainingFilters, chosen_cells, left_out_sentences, scored_epochs
+from vhsite.training.samples import Sample, message_samples, preference_samples
 
 _SAMPLERS = {"messages": message_samples, "preferences": preference_samples}
 _LEAVING = {
     "messages": "Private transcripts are leaving the run: whole conversations, reasoning and pictures, unscrubbed.",
     "preferences": "Pages and their sources are leaving the run, unscrubbed; no transcript is.",
 }
+_MARKS = {"simulated": "no real model made or scored them", "private": "they show private cases"}
 _PICTURE_NAME = re.compile(r"[0-9a-f]{64}\.\w+")
 # Some readers end a line at these, and JSON lets them stand unescaped.
 _LINE_BREAKS = {ord(character): f"\\u{ord(character):04x}" for character in "\x85\u2028\u2029"}
 
 
 def export_training_data(
-    sources: Sequence[tuple[Run, Evaluation]], form: str, folder: Path, filters: TrainingFilters
-) -> tuple[Path, list[str]]:
-    """Write `<form>.jsonl` and its pictures in the folder. Returns that file, and sentences for the user."""
-    _check([run for run, _ in sources], form, filters)
-    tally, path = Tally(), folder / f"{form}.jsonl"
-    write_samples(path, _SAMPLERS[form](_epochs(sources, filters, tally), filters, tally), tally)
-    return path, list(_sentences(form, tally))
-
-
-def _check(runs: Sequence[Run], form: str, filters: TrainingFilters) -> None:
-    known = {condition.name for run in runs for condition in run.record.experiment.conditions}
-    if unknown := sorted(set(filters.conditions) - known):
-        raise UsageError(f"There is no condition '{unknown[0]}'. {suggestion(unknown[0], known)}")
-    if filters.metric not in METRICS:
-        raise UsageError(f"Training data cannot be ranked by '{filters.metric}'. {suggestion(filters.metric, METRICS)}")
+    sources: Sequence[tuple[Run, Evaluation]],
+    path: Path,
+    conditions: Collection[str],
+    include_private: bool,
+    metric: str | None,
+    **given: Any,
+) -> list[str]:
+    """Write `messages.jsonl` or `preferences.jsonl`, given the other `TrainingFilters`. Returns what to say."""
+    form, headlines = path.stem, sorted({evaluation.record.headline for _, evaluation in sources})
+    filters = TrainingFilters(metric=metric or headlines[0], **given)
+    if metric is None and headlines[1:] and (form == "preferences" or filters.helpful_repairs):
+        raise UsageError(
+            f"These runs have different headlines. Choose one: --metric {' or --metric '.join(headlines)}."
+        )
+    if filters.metric not in (known := {*METRICS, *headlines}):
+        raise UsageError(f"Training data cannot be ranked by '{metric}'. {suggestion(filters.metric, known)}")
     for name, value in (("--min-fidelity", filters.min_fidelity), ("--margin", filters.margin)):
         if value is not None and not math.isfinite(value):
             raise UsageError(f"{name} {value} is not a number.")
-    for run in runs:
-        if filters.include_private:
-            run.require_content("exported whole")
+    for run, _ in sources:
         if form == "preferences" and run.record.experiment.task != DEFAULT_TASK:
             raise UsageError(f"Run '{run.id}' holds no pages: preferences are for the task {DEFAULT_TASK}.")
+    chosen, cells_left_out = chosen_cells([run for run, _ in sources], conditions, include_private)
+    cells = ((*source, cell) for source, own in zip(sources, chosen, strict=True) for cell in own)
+    left_out = Counter[str]()
+    said = _write(path, _SAMPLERS[form]((epoch for cell in cells for epoch in scored_epochs(*cell)), filters, left_out))
+    return [*said, *left_out_sentences(left_out, "epoch"), *cells_left_out]
 
 
-def _epochs(sources: Sequence[tuple[Run, Evaluation]], filters: TrainingFilters, tally: Tally) -> Iterator[ScoredEpoch]:
-    for run, evaluation in sources:
-        for cell in run.cells():
-            if not filters.admits(run.record.experiment.condition(cell.key.condition)):
-                continue
-            if run.cases[cell.key.case].private and not filters.include_private:
-                tally.left_out["of a private case (to export it: --include-private)"] += len(cell.epochs)
-            elif cell.finished:
-                yield from scored_epochs(run, evaluation, cell)
-            else:
-                tally.unfinished += 1
-
-
-def _sentences(form: str, tally: Tally) -> Iterator[str]:
-    yield f"Wrote {counted(tally.samples, 'sample')} and {counted(tally.pictures, 'picture')}."
-    if tally.samples:
-        yield f"{_LEAVING[form]} Read them before you share them."
-    if tally.simulated:
-        yield f"Marked `simulated`, as no real model made or scored them: {counted(tally.simulated, 'sample')}."
-    if tally.private:
-        yield f"Marked `private`, as they show private cases: {counted(tally.private, 'sample')}."
-    for lack, count in tally.lacking.most_common():
-        yield f"Marked under `lacks`, {counted(count, 'sample')}: {lack}."
-    for reason, count in tally.left_out.most_common():
-        yield f"Left out {counted(count, 'epoch')}: {reason}."
-    if tally.unfinished:
-        yield f"Left out {counted(tally.unfinished, 'unfinished cell')}."
-
-
-def write_samples(path: Path, samples: Iterable[TrainingSample], tally: Tally) -> None:
+def _write(path: Path, samples: Iterable[Sample]) -> list[str]:
     """The file appears whole or not at all. Pictures that only an earlier export of the same name used are removed."""
     pictures = path.with_name(f"{path.stem}-images")
     names: dict[Path, str] = {}
+    written, marked, lacking = 0, Counter[str](), Counter[str]()
     with replacing(path) as stream:
         for sample in samples:
-            names |= {picture: _copy(picture, pictures) for picture in sample.pictures if picture not in names}
-            images = [f"{pictures.name}/{names[picture]}" for picture in sample.pictures]
-            marks = {"simulated": sample.simulated, "private": sample.private, "lacks": list(sample.lacks)}
-            line = json.dumps({**marks, "images": images, **sample.fields}, ensure_ascii=False)
+            names |= {picture: _copy(picture, pictures) for picture in sample["images"] if picture not in names}
+            images = [f"{pictures.name}/{names[picture]}" for picture in sample["images"]]
+            line = json.dumps(sample | {"images": images}, ensure_ascii=False)
             stream.write(f"{line.translate(_LINE_BREAKS)}\n".encode(errors="replace"))
-            _count(sample, tally)
+            written += 1
+            marked.update(mark for mark in _MARKS if sample[mark])
+            lacking.update(sample["lacks"])
     used = set(names.values())
-    tally.pictures = len(used)
     for picture in pictures.glob("*"):
         if _PICTURE_NAME.fullmatch(picture.name) and picture.name not in used:
             picture.unlink()
+    return [
+        f"Wrote {counted(written, 'sample')} and {counted(len(used), 'picture')}.",
+        *([f"{_LEAVING[path.stem]} Read them before you share them."] if written else []),
+        *(f"Marked `{mark}`, as {_MARKS[mark]}: {counted(count, 'sample')}." for mark, count in marked.items()),
+        *(f"Marked under `lacks`, {counted(count, 'sample')}: {lack}." for lack, count in lacking.most_common()),
+    ]
 
 
 def _copy(picture: Path, folder: Path) -> str:
@@ -106,10 +91,3 @@ def _copy(picture: Path, folder: Path) -> str:
     if not (folder / name).exists():
         write_atomic(folder / name, data)
     return name
-
-
-def _count(sample: TrainingSample, tally: Tally) -> None:
-    tally.samples += 1
-    tally.simulated += sample.simulated
-    tally.private += sample.private
-    tally.lacking.update(sample.lacks)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,51 +23,29 @@ from vhsite.training.transcripts import Chat, pictures_of, read_chats
 MARGIN_SHARE = 0.05
 """The default margin, as a share of the metric's scale."""
 LACKS_FILES = "the files that a page uses, which a reply cannot hold (--self-contained leaves such pages out)"
+Sample = dict[str, Any]
+"""A line of the export. Its `images` are still the paths of the files behind its placeholders."""
 
 
-@dataclass(frozen=True)
-class TrainingSample:
-    fields: dict[str, Any]
-    pictures: Sequence[Path]
-    """The files behind its placeholders."""
-    simulated: bool
-    private: bool
-    lacks: Sequence[str] = ()
-
-
-@dataclass
-class Tally:
-    """What an export wrote and what it left out."""
-
-    samples: int = 0
-    simulated: int = 0
-    private: int = 0
-    pictures: int = 0
-    unfinished: int = 0
-    """Cells."""
-    lacking: Counter[str] = field(default_factory=Counter)
-    """Samples, by what they lack."""
-    left_out: Counter[str] = field(default_factory=Counter)
-    """Epochs, by the reason."""
-
-
-def message_samples(epochs: Iterable[ScoredEpoch], filters: TrainingFilters, tally: Tally) -> Iterator[TrainingSample]:
+def message_samples(
+    epochs: Iterable[ScoredEpoch], filters: TrainingFilters, left_out: Counter[str]
+) -> Iterator[Sample]:
     seen = set()
     for scored in epochs:
         transcript = scored.run.transcript_path(scored.cell.key, scored.epoch.attempt)
         if reason := _why_no_transcript(scored, transcript) or filters.objection(scored):
-            tally.left_out[reason] += 1
+            left_out[reason] += 1
             continue
         origin = scored.run.origin_of(scored.cell)
         conversation = (origin.created, origin.key, scored.epoch.number)
         if conversation in seen:
-            tally.left_out["a copy of an epoch that another run gave"] += 1
+            left_out["a copy of an epoch that another run gave"] += 1
             continue
         seen.add(conversation)
         pictures = pictures_of(scored.run, scored.cell)
         chats = [chat for chat in read_chats(transcript, scored.epoch.number, pictures.get) if chat.answered]
         if not chats:
-            tally.left_out["no reply from a model"] += 1
+            left_out["no reply from a model"] += 1
         yield from (_conversation(scored, chat) for chat in chats)
 
 
@@ -79,14 +57,18 @@ def _why_no_transcript(scored: ScoredEpoch, transcript: Path) -> str | None:
     return None if transcript.is_file() else "its transcript is not in the run"
 
 
-def _conversation(scored: ScoredEpoch, chat: Chat) -> TrainingSample:
+def _conversation(scored: ScoredEpoch, chat: Chat) -> Sample:
     report = scored.run.gate_report(scored.cell.key, scored.epoch.number)
     lacks = sorted(chat.lacks)
     # Only a task that the audit applies to has a fidelity.
     wanted = FIDELITY if scored.verdict else "score"
     if scored.epoch.artifact and scored.value(wanted) is None:
         lacks.append(scored.why_unmeasured(wanted))
-    fields = {
+    return {
+        "simulated": scored.simulated,
+        "private": scored.case.private,
+        "lacks": lacks,
+        "images": chat.pictures,
         "case": scored.case.name,
         "contract": scored.evaluation.record.contract.id,
         **scored.facts(),
@@ -97,7 +79,6 @@ def _conversation(scored: ScoredEpoch, chat: Chat) -> TrainingSample:
         "tools": chat.tools,
         "messages": chat.messages,
     }
-    return TrainingSample(fields, chat.pictures, scored.simulated, scored.case.private, lacks)
 
 
 @dataclass(frozen=True)
@@ -122,10 +103,10 @@ class _RankedPage:
 
 
 def preference_samples(
-    epochs: Iterable[ScoredEpoch], filters: TrainingFilters, tally: Tally
-) -> Iterator[TrainingSample]:
+    epochs: Iterable[ScoredEpoch], filters: TrainingFilters, left_out: Counter[str]
+) -> Iterator[Sample]:
     """Each page is rejected once, against the nearest page that is better by the margin and may be chosen."""
-    for pages in _by_source(epochs, filters, tally):
+    for pages in _by_source(epochs, filters, left_out):
         contract = pages[0].scored.evaluation.record.contract
         scale = contract.maximum if filters.metric in ("score", "trusted_score") else 1.0
         margin = MARGIN_SHARE * scale if filters.margin is None else filters.margin
@@ -137,23 +118,25 @@ def preference_samples(
         used = {id(page) for pair in pairs for page in pair}
         for page in pages:
             if id(page) not in used:
-                tally.left_out[_why_not_chosen(page, filters) or f"no page to pair it with past {margin:g}"] += 1
+                left_out[_why_not_chosen(page, filters) or f"no page to pair it with past {margin:g}"] += 1
         yield from (_pair(chosen, rejected, filters.metric) for chosen, rejected in pairs)
 
 
-def _by_source(epochs: Iterable[ScoredEpoch], filters: TrainingFilters, tally: Tally) -> list[list[_RankedPage]]:
+def _by_source(
+    epochs: Iterable[ScoredEpoch], filters: TrainingFilters, left_out: Counter[str]
+) -> list[list[_RankedPage]]:
     """The distinct pages of each source under each contract, worst first."""
     groups: dict[tuple[str, str, bool], dict[str, _RankedPage]] = {}
     for scored in epochs:
         page = _ranked(scored, filters)
         if isinstance(page, str):
-            tally.left_out[page] += 1
+            left_out[page] += 1
             continue
         source = (scored.case.sha256, scored.evaluation.record.contract.id, scored.evaluation.record.simulated)
         group = groups.setdefault(source, {})
         twin = group.get(page.artifact.version)
         if twin:
-            tally.left_out["the same page as another"] += 1
+            left_out["the same page as another"] += 1
         if not twin or _why_not_chosen(twin, filters):
             group[page.artifact.version] = page
     return [sorted(group.values(), key=lambda page: page.value) for group in groups.values()]
@@ -180,14 +163,18 @@ def _why_not_chosen(page: _RankedPage, filters: TrainingFilters) -> str | None:
     return filters.objection(page.scored)
 
 
-def _pair(chosen: _RankedPage, rejected: _RankedPage, metric: str) -> TrainingSample:
+def _pair(chosen: _RankedPage, rejected: _RankedPage, metric: str) -> Sample:
     best, sides = chosen.scored, {"chosen": chosen, "rejected": rejected}
     system, briefing = single_call_prompt(best.run.record.experiment, Case(best.case, best.run.case_dir(best.case.id)))
     prompt = [
         {"role": "system", "content": [{"type": "text", "text": system}]},
         {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": briefing}]},
     ]
-    fields = {
+    return {
+        "simulated": any(page.scored.simulated for page in sides.values()),
+        "private": any(page.scored.case.private for page in sides.values()),
+        "lacks": [LACKS_FILES] if chosen.own_files or rejected.own_files else [],
+        "images": [inside(best.run.case_dir(best.case.id), best.case.pictures[0].path)],
         "case": best.case.name,
         "contract": best.evaluation.record.contract.id,
         "metric": metric,
@@ -196,10 +183,3 @@ def _pair(chosen: _RankedPage, rejected: _RankedPage, metric: str) -> TrainingSa
         "prompt": prompt,
         **{side: page.reply() for side, page in sides.items()},
     }
-    return TrainingSample(
-        fields,
-        [inside(best.run.case_dir(best.case.id), best.case.pictures[0].path)],
-        simulated=any(page.scored.simulated for page in sides.values()),
-        private=any(page.scored.case.private for page in sides.values()),
-        lacks=[LACKS_FILES] if chosen.own_files or rejected.own_files else [],
-    )

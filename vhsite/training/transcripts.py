@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -28,23 +27,10 @@ _SCRATCH_WORKSPACE = re.compile(r"(?:/[\w.@+-]{1,100}){0,12}/vhsite-\w{8}/worksp
 _REASONING_FIELDS = {"thinking": "thinking", "reasoning": "text", "redacted_thinking": "text"}
 
 
-@dataclass
-class Chat:
-    messages: list[ChatMessage] = field(default_factory=list)
-    tools: list[dict[str, Any]] = field(default_factory=list)
-    pictures: list[Path] = field(default_factory=list)
-    """One for each placeholder, in order."""
-    lacks: set[str] = field(default_factory=set)
-
-    @property
-    def answered(self) -> bool:
-        return any(message["role"] == "assistant" for message in self.messages)
-
-
 def read_chats(path: Path, epoch: int, find_picture: Callable[[str], Path | None]) -> list[Chat]:
     """The epoch's conversations: one, or one for each request of a pipeline. `find_picture` takes a SHA-256."""
     with reading(path):
-        return [_ChatReader(find_picture).read(lines) for lines in conversations_in(path, epoch)]
+        return [Chat(lines, find_picture) for lines in conversations_in(path, epoch)]
 
 
 @contextmanager
@@ -87,30 +73,36 @@ def conversations_in(path: Path, epoch: int) -> list[list[Line]]:
     return conversations
 
 
-class _ChatReader:
-    def __init__(self, find_picture: Callable[[str], Path | None]) -> None:
+class Chat:
+    """One conversation: its messages and tools, a picture for each placeholder, and what it lacks."""
+
+    def __init__(self, lines: list[Line], find_picture: Callable[[str], Path | None]) -> None:
+        self.messages: list[ChatMessage] = []
+        self.pictures: list[Path] = []
+        self.lacks: set[str] = set()
         self._find_picture = find_picture
-        self._chat = Chat()
         self._unanswered: dict[str, str] = {}
         """The name of each tool call that awaits its result, by id."""
-
-    def read(self, lines: list[Line]) -> Chat:
         opening, *rest = lines
         if system := system_of(opening):
-            self._chat.messages.append({"role": "system", "content": [_text(system)]})
-        self._chat.tools = [tool_of(tool) for tool in opening.get("tools", [])]
+            self.messages.append({"role": "system", "content": [_text(system)]})
+        self.tools = [tool_of(tool) for tool in opening.get("tools", [])]
         if any(line.get("shortened") for line in rest):
-            self._chat.lacks.add(LACKS_HISTORY)
+            self.lacks.add(LACKS_HISTORY)
         spoken = (line for line in rest if line["role"] in ("user", "system", "assistant"))
         for is_reply, group in groupby(spoken, lambda line: line["role"] == "assistant"):
             if is_reply:
                 self._add_reply(_kept(list(group)))
             else:
                 self._add_turn([block for line in group for block in blocks_of(line["content"])])
-        return self._chat
+        self.answered = any(message["role"] == "assistant" for message in self.messages)
 
     def _add_reply(self, line: Line) -> None:
-        calls = [call_of(block) for block in line["content"] if block["type"] == "tool_use"]
+        calls = [
+            {"id": use["id"], "type": "function", "function": {"name": use["name"], "arguments": arguments_of(use)}}
+            for use in line["content"]
+            if use["type"] == "tool_use"
+        ]
         words = words_of(line)
         if not calls and not words.strip():
             return
@@ -118,11 +110,11 @@ class _ChatReader:
         if any(thoughts := thoughts_of(line)):
             message["reasoning_content"] = "\n\n".join(filter(None, thoughts))
         elif thoughts:
-            self._chat.lacks.add(LACKS_REASONING)
+            self.lacks.add(LACKS_REASONING)
         if calls:
             message["tool_calls"] = calls
         self._unanswered = {call["id"]: call["function"]["name"] for call in calls}
-        self._chat.messages.append(message)
+        self.messages.append(message)
 
     def _add_turn(self, blocks: list[dict[str, Any]]) -> None:
         """Tools' results, then all else as the user's. TRL fills no placeholder in a result, so its pictures follow."""
@@ -134,13 +126,13 @@ class _ChatReader:
                 inner = blocks_of(block.get("content"))
                 text = "\n".join(item["text"] for item in inner if item["type"] == "text")
                 result = {"tool_call_id": call_id, "name": self._unanswered.pop(call_id), "content": [_text(text)]}
-                self._chat.messages.append({"role": "tool", **result, "is_error": bool(block.get("is_error"))})
+                self.messages.append({"role": "tool", **result, "is_error": bool(block.get("is_error"))})
                 said += [item for item in inner if item["type"] != "text"]
         parts = [part for block in said if (part := self._part(block))]
-        if parts and self._chat.messages and self._chat.messages[-1]["role"] == "user":
-            self._chat.messages[-1]["content"] += parts
+        if parts and self.messages and self.messages[-1]["role"] == "user":
+            self.messages[-1]["content"] += parts
         elif parts:
-            self._chat.messages.append({"role": "user", "content": parts})
+            self.messages.append({"role": "user", "content": parts})
 
     def _part(self, block: dict[str, Any]) -> dict[str, str] | None:
         if block["type"] == "text":
@@ -149,9 +141,9 @@ class _ChatReader:
             return None
         picture = self._find_picture(block.get("source", block).get("sha256", ""))
         if picture is None:
-            self._chat.lacks.add(LACKS_PICTURES)
+            self.lacks.add(LACKS_PICTURES)
             return None
-        self._chat.pictures.append(picture)
+        self.pictures.append(picture)
         return {"type": "image"}
 
 
@@ -191,6 +183,5 @@ def tool_of(spec: dict[str, Any]) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
-def call_of(block: dict[str, Any]) -> dict[str, Any]:
-    arguments = {"INVALID_JSON": block["malformed"]} if "malformed" in block else block["input"]
-    return {"id": block["id"], "type": "function", "function": {"name": block["name"], "arguments": arguments}}
+def arguments_of(call: dict[str, Any]) -> Any:
+    return {"INVALID_JSON": call["malformed"]} if "malformed" in call else call["input"]

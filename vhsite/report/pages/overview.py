@@ -177,8 +177,7 @@ def write_downloads(context: RunContext, frames: RunFrames) -> list[tuple[str, s
     files["final-scores.csv"] = "Every figure of every cell", to_csv(frames.rows)
     files["final-scores.json"] = "The same rows in JSON", to_json(frames.rows)
     if any(len(cell.epochs) > 1 for cell in frames.records):
-        epochs = frames.epochs.to_json(orient="records")
-        files["epochs.csv"] = "Scores and spending of every epoch", to_csv(json.loads(epochs))
+        files["epochs.csv"] = "Scores and spending of every epoch", to_csv(frames.epoch_rows)
     for name, content in _task_reports(context).items():
         files[f"task-{name}" if name in files else name] = ("From the task", content)
     downloads = []
