@@ -65,7 +65,7 @@ def test_an_upload_is_run_once_watched_and_opened_with_a_way_back(live, page):
     expect(page.get_by_role("status").first).to_have_text("Finished")
     run = live.run_on(page)
     fidelity = run.evaluation().final_scores[run.record.cells[0]].measures["fidelity"].value
-    expect(page.locator(".live-figures")).to_contain_text(re.compile(rf"Fidelity\s*{fidelity:.3f}"))
+    expect(page.locator(".scores")).to_contain_text(re.compile(rf"Fidelity\s*{fidelity:.3f}"))
     assert live.run_ids() - before == {run.id} and run.record.experiment.title == "--my _b_shot #1"
 
     link(page, "Open the result").click()

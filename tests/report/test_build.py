@@ -160,6 +160,14 @@ def test_a_missing_picture_or_artifact_is_shown_as_damage(run, out):
     assert "The render is unavailable" in (out / KEY.link("plain")).read_text()
 
 
+def test_a_file_behind_a_link_is_not_published(run, out, tmp_path):
+    (tmp_path / "diary.html").write_text("Dear diary")
+    (run.epoch_dir(KEY, 1) / "code.html").unlink()
+    (run.epoch_dir(KEY, 1) / "code.html").symlink_to(tmp_path / "diary.html")
+    assert "code.html: the file is missing" in build_site(run.path.parent, out).runs[0].problems[0]
+    assert not any(b"Dear diary" in data for data in contents(out).values())
+
+
 def test_a_newer_format_and_ids_that_are_paths_are_not_opened(run, out):
     edit(run.path / "run.json", lambda record: record.update(format_version=99))
     edit(plain_run(run.path.parent, "edited").path / "run.json", lambda record: record["cases"].append("../../x"))
@@ -179,8 +187,8 @@ def test_a_cell_that_finishes_during_the_build_is_running_in_this_one_and_finish
 
     monkeypatch.setattr(run_pages, "write_cell", finish_first)
     card = build_site(run.path.parent, out).runs[0]
-    assert (card.unfinished, card.problems) == (1, [])
-    assert build_site(run.path.parent, out).runs[0].unfinished == 0
+    assert "1 cell unfinished" in card.markup and card.problems == []
+    assert "unfinished" not in build_site(run.path.parent, out).runs[0].markup
 
 
 def test_the_command_prints_the_page_and_the_size_and_warns_near_the_limit(run, out, monkeypatch):

@@ -110,5 +110,4 @@ def test_a_name_or_link_that_leads_out_of_a_folder_gives_no_path(tmp_path):
         assert file_in(folder, name) is None
     for name in ("a/page", "near/page", "a/../a/page", str(folder / "a/page")):
         assert file_in(folder, name).samefile(folder / "a/page")
-    assert file_in(folder, "near/page", follow_links=False) is None
     assert within(folder, "new/file") == folder / "new/file" and within(folder, "out/new") is None

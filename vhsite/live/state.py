@@ -23,7 +23,7 @@ from vhsite.live.launcher import Launch, Launcher
 from vhsite.live.watch import Watched, watch
 from vhsite.report.build import build_site
 from vhsite.report.site import SiteOptions
-from vhsite.report.templating import environment
+from vhsite.report.templating import render_page
 from vhsite.resources import cache_dir
 from vhsite.source.listing import list_cases
 from vhsite.source.loading import devset_folder
@@ -45,8 +45,6 @@ class Ticket:
 
 
 class LiveState:
-    """What the routes share."""
-
     def __init__(self, runs_dir: Path, devset: Path | None) -> None:
         self.runs_dir, self.devset = runs_dir, devset_folder(devset)
         list_cases(self.devset)  # A devset that cannot be read is refused before anything is served.
@@ -59,8 +57,7 @@ class LiveState:
         self._redeeming = threading.Lock()
 
     def page(self, name: str, status: int = 200, **values: object) -> HTMLResponse:
-        template = environment().get_template(f"live/{name}.html")
-        return HTMLResponse(template.render(root="/site/", token=self.token, **values), status)
+        return HTMLResponse(render_page(f"live/{name}.html", root="/site/", token=self.token, **values), status)
 
     def start_page(self, form: StartForm, problem: str | None = None, status: int = 200) -> HTMLResponse:
         values = {"cases": list(list_cases(self.devset)), "conditions": self.conditions, "limit": MAX_UPLOAD_BYTES}
@@ -140,5 +137,5 @@ class LinkedSite(StaticFiles):
         if path.suffix != ".html":
             return super().file_response(full_path, stat_result, scope, status_code)
         run = re.search(rf"/runs/({LIVE_ID})/", scope["path"])
-        link = environment().get_template("live/way_back.html").render(run_id=run[1] if run else None).encode()
+        link = render_page("live/way_back.html", run_id=run[1] if run else None).encode()
         return HTMLResponse(_BODY.sub(lambda tag: tag[0] + link, path.read_bytes(), count=1), status_code)

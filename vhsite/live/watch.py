@@ -6,17 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from vhsite.live.forms import SETTINGS, for_the_page
+from vhsite.live.forms import for_the_page
 from vhsite.live.launcher import Launch
+from vhsite.report.scales import Scale, Scales
 from vhsite.store.base import CellKey
 from vhsite.store.cells import Cell, Epoch, ToolCall
-from vhsite.store.experiment import Condition
+from vhsite.store.experiment import CaseRecord, Condition
 from vhsite.store.files import DamagedRun
 from vhsite.store.history import events
 from vhsite.store.history.endings import INTERRUPTED
 from vhsite.store.history.spending import Spending
-from vhsite.store.reader import Evaluation, Run
-from vhsite.store.scores import RAW, TRUSTED, Score, metrics_of, value_of
+from vhsite.store.reader import Run
+from vhsite.store.scores import Score
 from vhsite.store.writer import is_being_written
 
 EVENTS_SHOWN = 40
@@ -24,39 +25,16 @@ State = Literal["under way", "stopped", "finished"]
 
 
 @dataclass(frozen=True)
-class ShownFigure:
-    label: str
-    text: str
-    scale: str
-    """The most that it can be, or why it has no value."""
-
-
-@dataclass(frozen=True)
-class WatchedEpoch:
-    number: int
-    drawn: bool
-    caption: str
-
-
-@dataclass(frozen=True)
-class WatchedEvent:
-    time: str
-    kind: str
-    details: str
-
-
-@dataclass(frozen=True)
 class WatchedCell:
-    number: int
+    key: CellKey
     condition: Condition
     status: str
-    reason: str | None
-    epochs: list[WatchedEpoch]
-    events: list[WatchedEvent]
-    """Newest first."""
+    reason: str
+    epochs: list[tuple[Epoch, str]]
+    """Each with its caption."""
+    events: list[tuple[events.Event, str]]
+    """Newest first, each with its details in words."""
     score: Score | None
-    figures: list[ShownFigure]
-    link: str
 
 
 @dataclass(frozen=True)
@@ -71,7 +49,8 @@ class Watched:
     cautions: list[str]
     cells: list[WatchedCell] = field(default_factory=list)
     """Empty until the run exists."""
-    window: str = ""
+    scales: Scales | None = None
+    case: CaseRecord | None = None
     spending: Spending | None = None
 
 
@@ -98,7 +77,9 @@ def watch(path: Path, launch: Launch | None) -> Watched:
         return Watched(path.name, name, simulated, state, stage, can_stop, errors, cautions)
     run = Run(path)
     case, headline, spending = run.cases[run.record.cases[0]], run.headline(), run.spending()
-    cells = [_cell(run, number, headline, state) for number in range(len(run.record.cells))]
+    scores = headline.scores if headline else []
+    scales = Scales(headline.record if headline else None, scores)
+    cells = [_cell(run, key, scores, scales.headline, state) for key in run.record.cells]
     return Watched(
         run_id=run.id,
         name=run.record.experiment.title if run.record.experiment.name == "live" else case.name,
@@ -109,9 +90,8 @@ def watch(path: Path, launch: Launch | None) -> Watched:
         errors=[error for error in errors if not any(cell.reason and cell.reason in error for cell in cells)],
         cautions=[*cautions, *(for_the_page(doubt.sentence) for doubt in case.doubts)],
         cells=cells,
-        window=" · ".join(
-            f"{SETTINGS.get(choice.setting, choice.setting).lower()} {choice.value}" for choice in case.choices
-        ),
+        scales=scales,
+        case=case,
         spending=spending if spending.calls and not run.record.simulated else None,
     )
 
@@ -134,22 +114,17 @@ def _said(launch: Launch | None, state: State) -> tuple[list[str], list[str]]:
     return [error] if error and state == "stopped" else [], warnings
 
 
-def _cell(run: Run, number: int, headline: Evaluation | None, state: State) -> WatchedCell:
-    key = run.record.cells[number]
-    cell = run.cell(key)
+def _cell(run: Run, key: CellKey, scores: list[Score], headline: Scale, state: State) -> WatchedCell:
+    cell, own = run.cell(key), {score.epoch: score for score in scores if score.cell == key}
     status, reason = _status(cell, state)
-    scores = {score.epoch: score for score in headline.scores if score.cell == key} if headline else {}
-    final = next((score for score in scores.values() if score.final and score.score is not None), None)
     return WatchedCell(
-        number=number,
+        key=key,
         condition=run.record.experiment.condition(key.condition),
         status=status,
-        reason=for_the_page(reason) if reason else None,
-        epochs=[_epoch(epoch, scores.get(epoch.number), state) for epoch in cell.epochs],
-        events=[_event(event) for event in _events(run, key)],
-        score=final,
-        figures=_figures(final, headline) if final and headline else [],
-        link=key.link(run.id),
+        reason=for_the_page(reason or ""),
+        epochs=[(epoch, _caption(epoch, own.get(epoch.number), headline, state)) for epoch in cell.epochs],
+        events=[(event, _details(event)) for event in _events(run, key)],
+        score=next((score for score in own.values() if score.final and score.score is not None), None),
     )
 
 
@@ -161,30 +136,15 @@ def _status(cell: Cell, state: State) -> tuple[str, str | None]:
     return cell.status.replace("_", " "), cell.reason
 
 
-def _figures(score: Score, evaluation: Evaluation) -> list[ShownFigure]:
-    """The trusted score and the headline measures, such as fidelity. The one that the run ranks by is first."""
-    named, scale = metrics_of(evaluation.record, [score]), f"of {evaluation.record.contract.maximum:g}"
-    if score.trusted_score != score.score:
-        scale += f"; {named[RAW].label} {score.score:.2f} before the audit"
-    figures = {TRUSTED: ShownFigure(named[TRUSTED].label, f"{score.trusted_score:.2f}", scale)}
-    for metric in evaluation.record.metrics:
-        if metric.kind == "headline" and (measure := score.measures.get(metric.id)):
-            if measure.value is None:
-                figures[metric.id] = ShownFigure(metric.label, "unavailable", measure.reason or "")
-            else:
-                figures[metric.id] = ShownFigure(metric.label, f"{measure.value:.3f}", f"of {metric.maximum:g}")
-    return [figures[name] for name in sorted(figures, key=lambda name: name != evaluation.record.headline)]
-
-
-def _epoch(epoch: Epoch, score: Score | None, state: State) -> WatchedEpoch:
+def _caption(epoch: Epoch, score: Score | None, headline: Scale, state: State) -> str:
     words = [epoch.label or f"Epoch {epoch.number}"]
     if epoch.gate and epoch.gate.verdict != "error":
         words.append(epoch.gate.verdict)
     elif epoch.gate:
         words.append("at the gate" if state == "under way" else "not checked")
-    if (fidelity := value_of(score, "fidelity")) is not None:
-        words.append(f"fidelity {fidelity:.3f}")
-    return WatchedEpoch(epoch.number, bool(epoch.pictures), " · ".join(words))
+    if headline.of(score) is not None:
+        words.append(f"{headline.in_sentence} {headline.shown(score)}")
+    return " · ".join(words)
 
 
 def _events(run: Run, key: CellKey) -> list[events.Event]:
@@ -194,7 +154,7 @@ def _events(run: Run, key: CellKey) -> list[events.Event]:
         return run.events(key)[::-1][:EVENTS_SHOWN]
 
 
-def _event(event: events.Event) -> WatchedEvent:
+def _details(event: events.Event) -> str:
     words = [f"epoch {event.epoch}"] if event.epoch else []
     match event.details:
         case events.ModelCalled(model=model, outcome=outcome, error=error):
@@ -208,7 +168,7 @@ def _event(event: events.Event) -> WatchedEvent:
             words.append(ended.replace("_", " "))
         case events.GateFailed(error=text) | events.AttemptAbandoned(reason=text) | events.CellEnded(status=text):
             words.append(for_the_page(text))
-    return WatchedEvent(f"{event.time.astimezone():%H:%M:%S}", event.kind.replace("_", " "), " · ".join(words))
+    return " · ".join(words)
 
 
 def render_of(run: Run, cell_number: int, epoch_number: int) -> Path | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import errno
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from vhsite.errors import InfrastructureError, VhsiteError
@@ -15,6 +15,7 @@ from vhsite.processes import FORKS, forked
 from vhsite.report.site import (
     BuiltRun,
     Manifest,
+    Progress,
     RunCard,
     SiteFolder,
     SiteOptions,
@@ -34,9 +35,6 @@ from vhsite.store.slugs import is_live_id
 
 PAGES_LIMIT = 10**9
 """The most that GitHub Pages publishes, in bytes."""
-
-Progress = Callable[[str, int, int], None]
-SealWarning = Callable[[], str | None]
 
 
 @dataclass(frozen=True)
@@ -62,17 +60,8 @@ def build_site(
         folder for folder in run_folders(runs_dir) if options.live_runs or not is_live_id(folder.name)
     ]
     with _blaming_full_disk(out), open_site(out, runs_dir) as site:
-        previous, runs, rebuilt = site.previous().runs, {}, []
-        salt = f"{generator()} {options.include_private} {options.epoch_images} {folder_hash(runs_dir / CALIBRATIONS)}"
-        for folder in folders:
-            with _checking_seal(folder, workers) as seal:
-                # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
-                inputs = folder_hash(folder, salt, skip="private")
-                known = previous.get(folder.name)
-                if known is None or known.inputs != inputs or not _intact(site, known):
-                    known = _build_run(site, folder, inputs, seal, options, workers, progress)
-                    rebuilt.append(folder.name)
-            runs[folder.name] = known
+        previous = site.previous().runs
+        runs = {f.name: _built(site, f, previous.get(f.name), options, workers, progress) for f in folders}
         cards = sorted((run.card for run in runs.values()), key=_newest_first)
         own = {**static_files(), ".nojekyll": b""}
         own["index.html"] = render_page("home.html", title=options.title, cards=cards, root="").encode(errors="replace")
@@ -80,6 +69,7 @@ def build_site(
         for name, data in own.items():
             output.write(name, data)
         site.commit(Manifest(runs=runs), own)
+    rebuilt = [name for name, run in runs.items() if run is not previous.get(name)]
     return Built(site.path / "index.html", cards, rebuilt, *size_of(site.path, runs.values()))
 
 
@@ -104,30 +94,54 @@ def _intact(site: SiteFolder, run: BuiltRun) -> bool:
     return whole and all((site.path / name).is_file() for name in run.shared)
 
 
-def _checking_seal(folder: Path, workers: int) -> AbstractContextManager[SealWarning]:
-    """With a core to spare, a seal is checked while its run is read."""
-    check = partial(seal_warning, folder)
-    return forked(check) if FORKS and workers > 1 else nullcontext(check)
-
-
-def _build_run(
+def _built(
     site: SiteFolder,
     folder: Path,
-    inputs: str,
-    seal: SealWarning,
+    known: BuiltRun | None,
     options: SiteOptions,
     workers: int,
     progress: Progress | None,
 ) -> BuiltRun:
+    """A run as the last build left it if nothing has changed, or else with its pages staged anew."""
+    calibrations = folder_hash(folder.parent / CALIBRATIONS)
+    salt = f"{generator()} {options.include_private} {options.epoch_images} {calibrations}"
+    aside = forked if FORKS and workers > 1 else nullcontext
+    # With a core to spare, the run's files are hashed and its seal is checked while this process loads and reads.
+    with (
+        aside(lambda: folder_hash(folder, salt, skip="private")) as hashed,
+        aside(lambda: seal_warning(folder)) as seal,
+    ):
+        if known is None:
+            import_module("vhsite.report.run_pages")
+        # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
+        inputs = hashed()
+        if known and known.inputs == inputs and _intact(site, known):
+            return known
+        output, card = _write_pages(site, folder, seal, options, workers, progress)
+    pages, shared = output.pages, sorted(output.shared)
+    return BuiltRun(
+        inputs=inputs, outputs=sizes_hash(pages), files=len(pages), size=sum(pages.values()), shared=shared, card=card
+    )
+
+
+def _write_pages(
+    site: SiteFolder,
+    folder: Path,
+    seal: Callable[[], str | None],
+    options: SiteOptions,
+    workers: int,
+    progress: Progress | None,
+) -> tuple[SiteWriter, RunCard]:
+    """Write a run's pages, or the one page which says that it cannot be read."""
+    from vhsite.report.pages.context import RunContext
     from vhsite.report.privacy import PublicRun, describe
     from vhsite.report.run_pages import write_run
 
-    output = SiteWriter(site)
-    run = None
+    output, run = SiteWriter(site), None
     try:
         run = PublicRun(folder, include_private=options.include_private)
-        run.seal = seal()
-        card = write_run(run, folder.name, output, options, workers, progress)
+        run.id, run.seal = folder.name, seal()  # A linked folder goes by the link's own name.
+        return output, write_run(RunContext(run, output, options), workers, progress)
     except (VhsiteError, LookupError, ValueError, ArithmeticError) as error:
         refused = isinstance(error, DamagedRun) or (run is None and isinstance(error, VhsiteError))
         # Edited records can each be valid and still not fit together. With a whole seal, the error is ours.
@@ -135,12 +149,8 @@ def _build_run(
             error.add_note(f"The pages of run '{folder.name}' could not be made, so the site was left as it was.")
             raise
         cause = "" if refused else f"its seal is broken, and its records could not be used: {type(error).__name__}: "
-        card = RunCard(id=folder.name, title=folder.name, readable=False, problems=[cause + describe(error, folder)])
-        shutil.rmtree(site.staging / "runs" / folder.name, ignore_errors=True)
-        site.made.clear()
-        output = SiteWriter(site)
-        output.write(f"runs/{folder.name}/index.html", render_page("unreadable.html", card=card, root="../../"))
-    pages, shared = output.pages, sorted(output.shared)
-    return BuiltRun(
-        inputs=inputs, outputs=sizes_hash(pages), files=len(pages), size=sum(pages.values()), shared=shared, card=card
-    )
+        card = RunCard(id=folder.name, markup="", problems=[cause + describe(error, folder)])
+    shutil.rmtree(site.staging / "runs" / folder.name, ignore_errors=True)
+    output = SiteWriter(site)
+    output.write(f"runs/{folder.name}/index.html", render_page("unreadable.html", card=card, root="../../"))
+    return output, card

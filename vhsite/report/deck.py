@@ -5,11 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from PIL import Image
 from pptx import Presentation
 from pptx.enum.text import PP_ALIGN
 from pptx.util import Inches
@@ -18,20 +16,17 @@ from vhsite.analysis.comparisons import headline
 from vhsite.analysis.conditions import ConditionSummary, summaries
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import Estimate
-from vhsite.analysis.ranking import median_replicate
 from vhsite.analysis.tables import method
 from vhsite.prose import counted
 from vhsite.report import formats
-from vhsite.report.privacy import PublicRun
-from vhsite.report.scales import Scale, Scales
-from vhsite.report.slides import ALARM, BLUE, CAUTION, INK, PALE_BLUE, PAPER, SOFT, VIOLET, WASH, Slide, Words, fitted
+from vhsite.report.pages.shown import CellResult, ShownRun, typical
+from vhsite.report.privacy import PublicEvaluation, PublicRun
+from vhsite.report.scales import Scale
+from vhsite.report.slides import ALARM, BLUE, CAUTION, INK, PALE_BLUE, PAPER, SOFT, VIOLET, Slide, Words, fitted
 from vhsite.store.base import Box
-from vhsite.store.cells import Cell
 from vhsite.store.experiment import CaseRecord, Condition
 from vhsite.store.files import DamagedRun, inside, replacing
 from vhsite.store.reader import Evaluation, Run
-from vhsite.store.rows import cell_status
-from vhsite.store.scores import Score
 
 WIDTH, HEIGHT, MARGIN = 13.333, 7.5, 0.55
 INNER = WIDTH - 2 * MARGIN
@@ -43,37 +38,24 @@ TALLEST = 1.45
 """A page taller than this many times its width is cut, if that makes its picture much wider."""
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """One condition on one case."""
+_TONES = {"hacked": ALARM, "failed": ALARM, "unavailable": CAUTION, "partial": CAUTION, "suspect": CAUTION}
+"""The colour of a label by its style, the gravest first."""
 
-    condition: Condition
-    results: Sequence[tuple[Cell, Score | None]]
+Slot = Sequence[CellResult]
+"""The replicates of one condition on one case."""
 
-    def scored(self, scale: Scale) -> list[float]:
-        return [value for _, score in self.results if (value := scale.of(score)) is not None]
 
-    def mean(self, scale: Scale) -> float | None:
-        return fmean(scored) if (scored := self.scored(scale)) else None
+def _mean(slot: Slot, scale: Scale) -> float | None:
+    values = [value for result in slot if (value := scale.of(result.score)) is not None]
+    return fmean(values) if values else None
 
-    def remark(self) -> Words:
-        """What a reader must know beside the score, the gravest first."""
-        counts: Counter[tuple[str, str]] = Counter()
-        for cell, score in self.results:
-            status = cell_status(cell, score)
-            marks = {
-                ("hacked", ALARM): score and score.verdict == "hacked",
-                (formats.words(status), ALARM): status != "ok",
-                ("unscored", CAUTION): status == "ok" and (score is None or score.trusted_score is None),
-                ("partial", CAUTION): score and score.partial,
-                ("suspect", CAUTION): score and score.verdict == "suspect",
-                ("passed", BLUE): score and score.passed,
-            }
-            counts.update(mark for mark, applies in marks.items() if applies)
-        ordered = sorted(counts, key=lambda mark: [ALARM, CAUTION, BLUE].index(mark[1]))
-        many = len(self.results) > 1
-        said = [f"{counts[mark]}/{len(self.results)} {mark[0]}" if many else mark[0] for mark in ordered]
-        return Words(", ".join(said), ordered[0][1] if ordered else SOFT)
+
+def _remark(slot: Slot) -> Words:
+    """What a reader must know beside the score, the gravest first."""
+    counts = Counter((flag.style.removeprefix("flag "), flag.text) for result in slot for flag in result.flags)
+    ordered = sorted(counts, key=lambda mark: [*_TONES, "passed"].index(mark[0]))
+    said = [f"{counts[mark]}/{len(slot)} {mark[1]}" if slot[1:] else mark[1] for mark in ordered]
+    return Words(", ".join(said), _TONES.get(ordered[0][0], BLUE) if ordered else SOFT)
 
 
 def write_deck(run: Run, evaluation: Evaluation, path: Path, include_private: bool = False) -> None:
@@ -85,26 +67,19 @@ def write_deck(run: Run, evaluation: Evaluation, path: Path, include_private: bo
     deck = _Deck(public, shown)
     deck.add_summary()
     for case in public.cases.values():
-        deck.add_case(case, withheld=case.id in public.withheld)
+        deck.add_case(case)
     with replacing(path) as stream:
         deck.file.save(stream)
 
 
 class _Deck:
-    def __init__(self, run: PublicRun, evaluation: Evaluation) -> None:
-        self.run, self.evaluation, self.contract = run, evaluation, evaluation.record.contract
-        self.frames = RunFrames(run, evaluation)
-        self.scales = Scales(evaluation.record, evaluation.final_scores.values())
-        self.scale = self.scales.headline
-        self.summaries = summaries(self.frames, self.scale.id)
-        self.title = run.record.experiment.title or run.id
-        self.cells: dict[tuple[str, str], list[Cell]] = {}
-        for cell in self.frames.records:
-            self.cells.setdefault((cell.key.case, cell.key.condition), []).append(cell)
+    def __init__(self, stored: PublicRun, evaluation: PublicEvaluation) -> None:
+        self.stored, self.run, self.frames = stored, ShownRun(stored, evaluation), RunFrames(stored, evaluation)
+        self.scales, self.scale = self.run.scales, self.run.scales.headline
         self.file = Presentation()
         self.file.slide_width, self.file.slide_height = Inches(WIDTH), Inches(HEIGHT)
         about = self.file.core_properties
-        about.title, about.author, about.last_modified_by, about.comments = fitted(self.title, 12, 10), "", "", ""
+        about.title, about.author, about.last_modified_by, about.comments = fitted(self.run.title, 12, 10), "", "", ""
         about.created = about.modified = evaluation.record.created
 
     def _slide(self, title: str, note: str, conditions: int) -> Slide:
@@ -114,13 +89,10 @@ class _Deck:
             slide.block(Box(WIDTH - MARGIN - 2.8, 0.47, 2.8, 0.36), VIOLET, mark)
         if conditions > MOST_CONDITIONS:
             note = f"{conditions - MOST_CONDITIONS} more conditions do not fit; the site shows all. {note}"
-        place = f"Run {self.run.id} · evaluation {self.evaluation.id} · contract {self.contract.id}"
+        place = f"Run {self.run.id} · evaluation {self.run.evaluation_id} · contract {self.run.contract_id}"
         if self.run.seal:
-            slide.text(
-                Box(MARGIN, 0.12, INNER, 0.2),
-                10,
-                Words(fitted(self.run.seal.replace("`", ""), INNER, 10), ALARM, bold=True),
-            )
+            warning = Words(fitted(self.run.seal.replace("`", ""), INNER, 10), ALARM, bold=True)
+            slide.text(Box(MARGIN, 0.12, INNER, 0.2), 10, warning)
         slide.text(Box(MARGIN, 6.95, INNER, 0.2), 9, Words(fitted(note, INNER + 2, 9), SOFT))
         slide.text(Box(MARGIN, 7.13, INNER - 1, 0.2), 9, Words(fitted(place, INNER - 1, 9), SOFT))
         number = Words(str(len(self.file.slides)), SOFT)
@@ -131,10 +103,8 @@ class _Deck:
         scale, mark = self.scale, self.scales.mark_on(self.scale)
         note = f"Means over {counted(len(self.run.cases), 'case')}. {method(self.frames, scale.id)}"
         note += "" if mark is None else f" The upright line is the mark of {mark:g}."
-        slide = self._slide(self.title, note, len(self.summaries))
-        slide.text(
-            Box(MARGIN, 1.0, INNER, 0.75), 14, Words(fitted(headline(self.frames, scale.id), INNER, 14, lines=3))
-        )
+        slide = self._slide(self.run.title, note, len(self.run.conditions))
+        slide.text(Box(MARGIN, 1.0, INNER, 0.75), 14, Words(fitted(headline(self.frames), INNER, 14, lines=3)))
         meanings = [
             f"{one.label}, 0 to {one.maximum:g}: {one.description}" for one in self.scales.leading if one.description
         ]
@@ -143,7 +113,7 @@ class _Deck:
         head = ["Condition", "Role", scale.label, "Mean", "95% interval", *(other.label for other in beside)]
         head += ["Passed", "Not clean", "Scored", "Partial"]
         widths = [2.25, 0.95, 1.35 + 1.2 * (2 - len(beside)), 0.7, 1.45, *[1.2] * len(beside), 0.78, 0.78, 0.78]
-        shown = self.summaries[:MOST_CONDITIONS]
+        shown = summaries(self.frames)[:MOST_CONDITIONS]
         rows = [self._summary_row(summary, beside) for summary in shown]
         self._chart(slide, 2.2, head, widths, rows, [summary.estimate(scale.id) for summary in shown])
 
@@ -192,68 +162,59 @@ class _Deck:
         if (mark := self.scales.mark_on(self.scale)) is not None:
             slide.block(Box(along(mark), top + step, 0.012, step * len(rows)), SOFT)
 
-    def add_case(self, case: CaseRecord, *, withheld: bool) -> None:
-        scores = self.evaluation.final_scores
-        entries = [
-            _Entry(summary.condition, [(cell, scores.get(cell.key)) for cell in cells])
-            for summary in self.summaries
-            if (cells := self.cells.get((case.id, summary.condition.id)))
-        ]
-        pictured = bool(case.pictures and entries) and not withheld
+    def add_case(self, case: CaseRecord) -> None:
+        run, withheld = self.run, case.withheld
+        slots = {
+            condition.id: [run.results[key] for key in keys]
+            for condition in run.conditions
+            if (keys := run.replicates.get((case.id, condition.id)))
+        }
+        pictured = bool(case.pictures and slots) and not withheld
         note = ", then ".join(f"{one.in_sentence} out of {one.maximum:g}" for one in self.scales.leading[:2])
         note = f"{note.capitalize()}."
-        if any(len(entry.results) > 1 for entry in entries):
+        if any(slot[1:] for slot in slots.values()):
             note += " Each is the mean of its replicates" + ("; the picture is the median one." if pictured else ".")
-        slide = self._slide(case.title if case.title and not withheld else f"Case {case.name}", note, len(entries))
+        slide = self._slide(case.title or f"Case {case.name}", note, len(slots))
         facts = [case.name] * bool(case.title) + [f"{tag}: {value}" for tag, value in case.tags.items()]
         subtitle = "This case is private: its content is withheld." if withheld else " · ".join(facts)
         slide.text(Box(MARGIN, 0.95, INNER, 0.25), 12, Words(fitted(subtitle, INNER, 12), SOFT))
-        entries = entries[:MOST_CONDITIONS]
+        shown = [(run.condition[name], slot) for name, slot in slots.items()][:MOST_CONDITIONS]
         if pictured:
-            self._gallery(slide, case, entries)
-        elif entries:
-            self._listing(slide, entries)
+            self._gallery(slide, case, shown)
+        elif shown:
+            self._listing(slide, shown)
 
-    def _listing(self, slide: Slide, entries: Sequence[_Entry]) -> None:
+    def _listing(self, slide: Slide, slots: Sequence[tuple[Condition, Slot]]) -> None:
         """A case's scores as a table, where it has no pictures to show."""
         scale, beside = self.scale, self.scales.leading[1:2]
         rows = [
             [
-                Words(entry.condition.name),
-                Words(entry.condition.role, SOFT),
-                Words(""),
-                Words(scale.text(entry.mean(scale)), bold=True),
-                *(Words(other.text(entry.mean(other))) for other in beside),
-                entry.remark(),
+                *(Words(condition.name), Words(condition.role, SOFT), Words("")),
+                *(Words(one.text(_mean(slot, one)), bold=one is scale) for one in (scale, *beside)),
+                _remark(slot),
             ]
-            for entry in entries
+            for condition, slot in slots
         ]
-        bars = [Estimate(e.mean(scale), None, None, 1, len(e.scored(scale)), len(e.results)) for e in entries]
+        bars = [Estimate(_mean(slot, scale), None, None, 1, len(slot), len(slot)) for _, slot in slots]
         head = ["Condition", "Role", scale.label, "Mean", *(other.label for other in beside), "Outcome"]
         self._chart(slide, 1.4, head, [3.2, 1.1, 2.8, 0.9, *[1.3] * len(beside)], rows, bars)
 
-    def _gallery(self, slide: Slide, case: CaseRecord, entries: Sequence[_Entry]) -> None:
+    def _gallery(self, slide: Slide, case: CaseRecord, slots: Sequence[tuple[Condition, Slot]]) -> None:
         source = case.pictures[0]
         shape, area = max(0.35, source.height / source.width), Box(MARGIN, 1.35, INNER, BOTTOM - 1.35)
-        whole, tops = (_layout(len(entries), tall, area) for tall in (shape, min(shape, TALLEST)))
-        fits = whole[-1].width >= 0.85 * tops[-1].width
-        (first, *others), cut = (whole, "") if fits else (tops, ", the top")
-        _caption(
-            slide, first, Words("Source", BLUE, bold=True), Words(f"{source.width} × {source.height} px{cut}", SOFT)
-        )
-        _show(slide, first, inside(self.run.case_dir(case.id), source.path), f"The source of {case.name}")
-        for entry, tile in zip(entries, others, strict=True):
-            median = median_replicate(entry.results, self.scale.id)
-            cell = median[1] if median else entry.results[0][0]
-            remark, mean = entry.remark(), entry.mean(self.scale)
+        whole, tops = (_layout(len(slots), tall, area) for tall in (shape, min(shape, TALLEST)))
+        (first, *others), cut = (whole, "") if whole[-1].width >= 0.85 * tops[-1].width else (tops, ", the top")
+        size = Words(f"{source.width} × {source.height} px{cut}", SOFT)
+        _caption(slide, first, Words("Source", BLUE, bold=True), size)
+        slide.picture(first, inside(self.stored.case_dir(case.id), source.path), f"The source of {case.name}")
+        for (condition, slot), tile in zip(slots, others, strict=True):
+            remark, mean, cell = _remark(slot), _mean(slot, self.scale), typical(slot, self.scale.id).cell
             score = "no score" if mean is None else self.scale.text(mean)
-            second = "".join(f" · {other.text(entry.mean(other))}" for other in self.scales.leading[1:2])
+            second = "".join(f" · {other.text(_mean(slot, other))}" for other in self.scales.leading[1:2])
             remark = remark._replace(text="  " + fitted(remark.text, tile.width - 0.08 * len(score + second), 10))
-            _caption(
-                slide, tile, Words(entry.condition.name, bold=True), Words(score, bold=True), Words(second), remark
-            )
-            picture = self.run.render_path(cell.key, cell.final)
-            _show(slide, tile, picture, f"What {entry.condition.name} made of {case.name}")
+            _caption(slide, tile, Words(condition.name, bold=True), Words(score, bold=True), Words(second), remark)
+            picture = self.stored.render_path(cell.key, cell.final)
+            slide.picture(tile, picture, f"What {condition.name} made of {case.name}")
 
 
 def _layout(results: int, shape: float, area: Box) -> list[Box]:
@@ -289,14 +250,3 @@ def _caption(slide: Slide, tile: Box, name: Words, *below: Words) -> None:
     shown = name._replace(text=fitted(name.text, tile.width, 10.5))
     slide.text(Box(tile.x, tile.y - CAPTION, tile.width + GAP, 0.19), 10.5, shown)
     slide.text(Box(tile.x, tile.y - CAPTION + 0.19, tile.width + GAP, 0.19), 10, *below)
-
-
-def _show(slide: Slide, tile: Box, picture: Path | None, description: str) -> None:
-    if picture is None:
-        slide.block(tile, WASH, Words("No picture", SOFT))
-        return
-    try:
-        with Image.open(picture) as image:
-            slide.picture(tile, image, description)
-    except OSError:
-        slide.block(tile, WASH, Words("The stored picture is damaged", ALARM))

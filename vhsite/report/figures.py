@@ -5,11 +5,11 @@ from __future__ import annotations
 import base64
 import math
 import textwrap
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from html import escape, unescape
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -18,17 +18,18 @@ from vhsite.analysis import comparisons
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import figure
 from vhsite.analysis.markup import latex
-from vhsite.analysis.ranking import median_replicate
 from vhsite.errors import UsageError, suggestion
 from vhsite.prose import lowered
 from vhsite.report import charts
 from vhsite.report.charts import Chart, Json
+from vhsite.report.pages.shown import result_of, typical
 from vhsite.report.templating import plotly_script
 from vhsite.store.experiment import CaseRecord, Condition
 from vhsite.store.files import inside, write_atomic
 from vhsite.store.pictures import encoded
-from vhsite.store.rows import cell_status
+from vhsite.store.scores import value_of
 
+Named = TypeVar("Named", CaseRecord, Condition)
 PIXELS_PER_INCH = 96
 INK, GREY, RULE = "#111111", "#6b6b6b", "#e3e3e3"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -214,12 +215,6 @@ def _row_label(name: str) -> str:
     return f"{_label(first, lines=1)}{' ' if len(name) <= 32 else '<br>'}− {_label(second, lines=1)}"
 
 
-@dataclass(frozen=True)
-class _Tile:
-    picture: Path | None
-    text: str
-
-
 def _grid(frames: RunFrames, choices: FigureChoices, cases: list[CaseRecord]) -> PaperFigure:
     """In each row a source, and beside it each condition's page."""
     conditions = _conditions(frames, choices)
@@ -236,16 +231,17 @@ def _grid(frames: RunFrames, choices: FigureChoices, cases: list[CaseRecord]) ->
     for case in cases:
         source = case.pictures[0]
         height = side * min(1.0, max(0.3, source.height / source.width))
-        tiles = [_Tile(inside(frames.run.case_dir(case.id), source.path), case.name)]
-        tiles += [_tile(frames, choices.metric, case, condition) for condition in conditions]
-        for column, tile in enumerate(tiles):
+        tiles = [(inside(frames.run.case_dir(case.id), source.path), case.name)]
+        pages = (_tile(frames, choices.metric, case, condition) for condition in conditions)
+        for column, (picture, text) in enumerate([*tiles, *pages]):
             left = 1 + column * step
-            if tile.picture:
+            if picture:
                 place = {"xref": "x", "yref": "y", "x": left, "y": top, "sizex": side, "sizey": height}
-                images.append({"source": _top_of(tile.picture, side, height), **place, "layer": "below"})
+                jpeg = base64.b64encode(top_of(picture, side * _SHARPNESS, height * _SHARPNESS)).decode()
+                images.append({"source": f"data:image/jpeg;base64,{jpeg}", **place, "layer": "below"})
             outline = {"x0": left, "x1": left + side, "y0": top, "y1": top + height}
             boxes.append({"type": "rect", **outline, "line": {"width": 0.5, "color": GREY}})
-            texts.append(_text(_label(tile.text, letters, lines=1), left + side / 2, top + height, "top"))
+            texts.append(_text(_label(text, letters, lines=1), left + side / 2, top + height, "top"))
         top += height + LINE + _GAP
     layout = _page(
         width,
@@ -272,15 +268,20 @@ def _caption(frames: RunFrames, choices: FigureChoices) -> str:
     return caption
 
 
+def _named(frames: RunFrames, noun: str, names: Sequence[str], known: Iterable[Named]) -> list[Named]:
+    by_name = {one.name: one for one in known}
+    for name in names:
+        if name not in by_name:
+            raise UsageError(f"Run '{frames.run.id}' has no {noun} '{name}'. {suggestion(name, by_name)}")
+    return [by_name[name] for name in names]
+
+
 def _cases(frames: RunFrames, choices: FigureChoices) -> list[CaseRecord]:
     """Those asked for, or else an easy, a middling and a hard one, so that none is picked for how it looks."""
-    by_name = {case.name: case for case in frames.run.cases.values()}
-    for name in choices.cases:
-        if name not in by_name:
-            raise UsageError(f"Run '{frames.run.id}' has no case '{name}'. {suggestion(name, by_name)}")
-        if by_name[name].private and not choices.include_private:
-            raise UsageError(f"Case '{name}' is private. To show it, add --include-private.")
-    chosen = [by_name[name] for name in choices.cases] or _quartiles(frames, choices)
+    chosen = _named(frames, "case", choices.cases, frames.run.cases.values()) or _quartiles(frames, choices)
+    for case in chosen:
+        if case.private and not choices.include_private:
+            raise UsageError(f"Case '{case.name}' is private. To show it, add --include-private.")
     return [case for case in chosen if case.pictures]
 
 
@@ -297,36 +298,30 @@ def _quartiles(frames: RunFrames, choices: FigureChoices) -> list[CaseRecord]:
 
 
 def _conditions(frames: RunFrames, choices: FigureChoices) -> Sequence[Condition]:
-    by_name = {condition.name: condition for condition in frames.conditions}
-    for name in choices.conditions:
-        if name not in by_name:
-            raise UsageError(f"Run '{frames.run.id}' has no condition '{name}'. {suggestion(name, by_name)}")
     ranked = comparisons.contenders(frames, choices.metric) or frames.conditions
-    return [by_name[name] for name in choices.conditions] or ranked[:_MOST_CONDITIONS]
+    return _named(frames, "condition", choices.conditions, frames.conditions) or ranked[:_MOST_CONDITIONS]
 
 
-def _tile(frames: RunFrames, metric: str, case: CaseRecord, condition: Condition) -> _Tile:
-    """The median replicate's page."""
+def _tile(frames: RunFrames, metric: str, case: CaseRecord, condition: Condition) -> tuple[Path | None, str]:
+    """The median replicate's picture, and the words under it."""
     scores = frames.evaluation.final_scores if frames.evaluation else {}
     cells = [cell for cell in frames.records if (cell.key.case, cell.key.condition) == (case.id, condition.id)]
-    median = median_replicate(((cell, scores.get(cell.key)) for cell in cells), metric)
-    if median is None:
-        return _Tile(None, "unavailable" if cells else "not run")
-    value, cell = median
-    score = scores[cell.key]
-    remarks = [cell_status(cell, score), score.verdict, "partial" if score.partial else None]
-    said = [remark.replace("_", " ") for remark in remarks if remark and remark not in ("ok", "clean")]
-    return _Tile(
-        frames.run.render_path(cell.key, cell.final), ", ".join([figure(value, frames.digits_of(metric)), *said])
-    )
+    if not cells:
+        return None, "not covered"
+    shown = typical([result_of(cell, scores.get(cell.key)) for cell in cells], metric)
+    if (value := value_of(shown.score, metric)) is None:
+        return None, "unavailable"
+    words = [figure(value, frames.digits_of(metric)), *(flag.text for flag in shown.warnings)]
+    return frames.run.render_path(shown.cell.key, shown.cell.final), ", ".join(words)
 
 
-def _top_of(path: Path, width: float, height: float) -> str:
-    """As much of a picture's top as fills the tile, as a data address."""
+def top_of(path: Path, width: float, height: float) -> bytes:
+    """As much of a picture's top as has this shape, as a JPEG of at most this size."""
     with Image.open(path) as whole:
-        top = whole.crop((0, 0, whole.width, min(whole.height, round(whole.width * height / width)))).convert("RGB")
-    top.thumbnail((round(width * _SHARPNESS), round(height * _SHARPNESS)), Image.Resampling.LANCZOS)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded(top, "JPEG", quality=90, subsampling=0)).decode()
+        down = max(1, min(whole.height, round(whole.width * height / width)))
+        top = whole.crop((0, 0, whole.width, down)).convert("RGB")
+    top.thumbnail((round(width), round(height)), Image.Resampling.LANCZOS)
+    return encoded(top, "JPEG", quality=90, subsampling=0)
 
 
 def _text(text: str, x: float, y: float, anchor: str) -> Json:

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 from vhsite.analysis.markup import digits_for, figure_columns
 from vhsite.store.base import Box, CellKey, Table, Usage
@@ -101,13 +102,6 @@ def measured(value: float, maximum: float | None, digits: int | None = None) -> 
     return whole(value) if maximum is None and value == int(value) else number(value, digits or digits_for(maximum))
 
 
-def heat(value: float | None, maximum: float | None, minimum: float = 0) -> int | None:
-    """Which fifth of a range a value lies in, 0 to 4."""
-    if value is None or maximum is None or maximum <= minimum:
-        return None
-    return max(0, min(4, int(5 * (value - minimum) / (maximum - minimum))))
-
-
 def along(value: float, maximum: float) -> str:
     """A place on a scale, as a CSS percentage."""
     return f"{100 * max(0, min(1, value / (maximum or 1))):.1f}%"
@@ -116,6 +110,10 @@ def along(value: float, maximum: float) -> str:
 def box(found: Box | None) -> str:
     """To the nearest pixel, as the viewer draws it."""
     return "%.0f %.0f %.0f %.0f" % found if found else ""  # noqa: UP031 (twice as fast, and there are many boxes)
+
+
+def run_path(run_id: str) -> str:
+    return f"runs/{quote(run_id, errors='surrogateescape')}/index.html"
 
 
 def cell_path(key: CellKey) -> str:
@@ -152,9 +150,9 @@ def outline(found: Box) -> str:
     return f"M{found.x:g} {found.y:g}h{found.width:g}v{found.height:g}H{found.x:g}z"
 
 
-def window(case: CaseRecord) -> dict[str, str]:
+def window(case: CaseRecord, *, reasons: bool = True) -> dict[str, str]:
     """Each setting with which a case was read and its pages drawn, and why."""
-    return {_WINDOW.get(one.setting, sentence(one.setting)): f"{one.value} · {one.reason}" for one in case.choices}
+    return {_WINDOW.get(c.setting, sentence(c.setting)): joined(c.value, reasons and c.reason) for c in case.choices}
 
 
 def joined(*parts: object) -> str:
@@ -179,8 +177,6 @@ def tokens(usage: Usage | None) -> str:
         return "not recorded"
     if usage.only_cost:
         return joined("tokens not recorded", cost(usage))
-    if usage.only_cost:
-        return joined("not recorded", cost(usage))
     if not (usage.calls or usage.processed_input or usage.partial):
         return "none: no model was called"
     least = "at least " if usage.partial else ""

@@ -55,6 +55,7 @@ class PublicRun(Run):
     def __init__(self, path: Path, *, include_private: bool = False) -> None:
         super().__init__(path)
         self.problems: list[str] = []
+        """The damage met so far, in reading the records or in making pages."""
         self.damaged: set[CellKey] = set()
         self.include_private = include_private
         self._check_plan()
@@ -111,6 +112,11 @@ class PublicRun(Run):
         task = self.record.experiment.task
         return [self.records.record(found) for found in calibrations(self.path.parent) if found.task == task]
 
+    def note(self, error: Exception) -> str:
+        """Record damage, and return its description."""
+        self.problems.append(describe(error, self.path))
+        return self.problems[-1]
+
     def _check_plan(self) -> None:
         """Raise DamagedRun unless the ids of the manifest are safe as paths, and its cells are of those ids."""
         cases, conditions = set(self.record.cases), {condition.id for condition in self.record.experiment.conditions}
@@ -121,10 +127,6 @@ class PublicRun(Run):
         if any(key.case not in cases or key.condition not in conditions for key in self.record.cells):
             raise DamagedRun("run.json: damaged: it plans a cell whose case or condition it does not list.")
 
-    def _note(self, error: Exception) -> str:
-        self.problems.append(describe(error, self.path))
-        return self.problems[-1]
-
     def _read_evaluations(self) -> dict[str, PublicEvaluation]:
         self._stored_ids = [name for name in super().evaluation_ids() if is_safe(name)]
         found = {}
@@ -132,7 +134,7 @@ class PublicRun(Run):
             try:
                 found[name] = PublicEvaluation(self.path / "evaluations" / name, self)
             except (DamagedRun, NewerFormat) as error:
-                self._note(error)
+                self.note(error)
         return found
 
     def _has_scores(self, evaluation: PublicEvaluation) -> bool:
@@ -142,7 +144,7 @@ class PublicRun(Run):
                     f"evaluations/{evaluation.id}/scores.jsonl: it has no line for {lost} of the cells."
                 )
         except DamagedRun as error:
-            self._note(error)
+            self.note(error)
             return False
         return True
 
@@ -150,7 +152,7 @@ class PublicRun(Run):
         try:
             promotions = super().promotions()
         except DamagedRun as error:
-            self._note(error)
+            self.note(error)
             return None
         if promotions and promotions[-1].evaluation not in self._stored_ids:
             self.problems.append(f"evaluations/{promotions[-1].evaluation}: the promoted evaluation is missing.")
@@ -160,7 +162,7 @@ class PublicRun(Run):
         try:
             case = super()._read_case(case_id).replace(id=case_id)
         except DamagedRun as error:
-            self._note(error)
+            self.note(error)
             # Nothing says any longer whether it was private.
             return CaseRecord(id=case_id, name=case_id, sha256="", size=0, private=True, withheld=True)
         if case.private and not self.include_private:
@@ -172,7 +174,7 @@ class PublicRun(Run):
             cell = super().cell(key)
         except DamagedRun as error:
             self.damaged.add(key)
-            reason = self._note(error)
+            reason = self.note(error)
             return Cell(key=key, status="infrastructure_failure", reason=reason, simulated=self.record.simulated)
         cell = cell.model_copy(update={"key": key})
         return self.records.record(public_cell(cell) if key.case in self.withheld else cell)
@@ -236,9 +238,9 @@ class PublishedFile:
 
 
 def _read(folder: Path, name: str) -> bytes | None:
-    path = stored_file(folder, name)
+    found = stored_file(folder, name)
     try:
-        return path.read_bytes() if path and path.stat().st_size <= MAX_FILE_BYTES else None
+        return Path(found[0]).read_bytes() if found and found[1] <= MAX_FILE_BYTES else None
     except OSError:
         return None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -12,15 +12,11 @@ from pathlib import Path
 from vhsite.processes import forked
 from vhsite.report.pages.cell import write_case, write_cell
 from vhsite.report.pages.context import RunContext
-from vhsite.report.privacy import PublicRun
-from vhsite.report.site import RunCard, SiteOptions, SiteWriter
+from vhsite.report.site import Progress, RunCard
 from vhsite.scratch import scratch
 
 CELLS_PER_WORKER = 150
 """With fewer, starting a process costs more than it saves."""
-
-Done = tuple[dict[str, int], set[str], list[str]]
-"""The sizes of some pages, the shared files that they use, and the damage that was found on the way."""
 
 
 @dataclass(frozen=True)
@@ -36,57 +32,39 @@ class SharedRange:
                 yield taken.tell() - 1
 
 
-def write_run(
-    run: PublicRun,
-    folder_name: str,
-    output: SiteWriter,
-    options: SiteOptions,
-    workers: int,
-    progress: Callable[[str, int, int], None] | None,
-) -> RunCard:
-    run.id = folder_name  # of a linked folder, the link's own name
-    context = RunContext(run, output, options)
-    cases = run.record.cases
+def write_run(context: RunContext, workers: int, progress: Progress | None) -> RunCard:
+    run, output = context.stored, context.output
+    count = len(run.record.cases)
     helpers = min(workers - 1, len(run.record.cells) // CELLS_PER_WORKER) if os.name == "posix" else 0
     with ExitStack() as stack:
-        numbers = SharedRange(stack.enter_context(scratch()), len(cases)) if helpers > 0 else range(len(cases))
+        numbers = SharedRange(stack.enter_context(scratch()), count) if helpers > 0 else range(count)
         others = [stack.enter_context(forked(partial(_write_cases, context, numbers))) for _ in range(helpers)]
-        # Imported here, so that the other processes are already at work while pandas loads.
+        # Imported here, so that the other processes are already at work while the statistics' libraries load.
         from vhsite.report.pages.statistics import Statistics
 
         statistics = Statistics(context)
         statistics.write_details()
-        card = statistics.write_overview(list(dict.fromkeys(run.problems)))
-        done = _write_cases(context, _reported(numbers, run.id, cases, progress))
-        for result in others:
-            done |= result()
-    problems = list(run.problems)
-    for _, (pages, shared, found) in sorted(done.items()):
-        output.pages |= pages
-        output.shared |= shared
-        problems += found
+        card = statistics.write_overview()
+        _write_cases(context, numbers, progress)
+        for pages, shared, problems in (result() for result in others):
+            output.pages |= pages
+            output.shared |= shared
+            run.problems += problems
+    if progress:
+        progress(run.id, count, count)
     # The front page was written early, while the other processes were busy. It must name any damage that they met.
-    problems = list(dict.fromkeys(problems))
-    return card if problems == card.problems else statistics.write_overview(problems)
+    return card if set(card.problems) == set(run.problems) else statistics.write_overview()
 
 
-def _reported(
-    numbers: Iterable[int], run_id: str, cases: Sequence[str], progress: Callable[[str, int, int], None] | None
-) -> Iterator[int]:
+def _write_cases(
+    context: RunContext, numbers: Iterable[int], progress: Progress | None = None
+) -> tuple[dict[str, int], set[str], list[str]]:
+    """Returns the sizes of this process's pages, the shared files that they use, and the damage that it has met."""
+    cases = context.run.record.cases
     for number in numbers:
         if progress:
-            progress(run_id, number, len(cases))
-        yield number
-    if progress:
-        progress(run_id, len(cases), len(cases))
-
-
-def _write_cases(context: RunContext, numbers: Iterable[int]) -> dict[int, Done]:
-    return {number: _write_case(context.afresh(), context.run.record.cases[number]) for number in numbers}
-
-
-def _write_case(context: RunContext, case: str) -> Done:
-    write_case(context, case)
-    for key in context.run.of_case[case]:
-        write_cell(context, key)
-    return context.output.pages, context.output.shared, context.problems
+            progress(context.run.id, number, len(cases))
+        write_case(context, cases[number])
+        for key in context.run.of_case[cases[number]]:
+            write_cell(context, key)
+    return context.output.pages, context.output.shared, context.stored.problems

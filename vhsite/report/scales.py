@@ -58,13 +58,13 @@ class HeatRange(NamedTuple):
             return None
         if min(shown) < max(shown):
             return HeatRange(min(shown), max(shown))
-        return HeatRange(0, shown[0] or scale.maximum)
+        return HeatRange(min(0, shown[0]), shown[0] if shown[0] > 0 else scale.maximum)
 
     def style(self, value: float | None, scale: Scale) -> str:
-        """The class of a value's colour. One below the range has none."""
+        """The class of a value's colour: the fifth of the range that it lies in. One below the range has none."""
         if value is None or (shown := round(value, scale.digits)) < self.low:
             return ""
-        return f"h{formats.heat(shown, self.high, self.low)}"
+        return f"h{min(4, int(5 * (shown - self.low) / (self.high - self.low)))}"
 
 
 class Axis(NamedTuple):
@@ -129,6 +129,15 @@ class Scales:
     def mark_on(self, scale: Scale) -> float | None:
         """The contract's mark, if it lies on this scale."""
         return self._mark if scale.id in (TRUSTED, RAW) else None
+
+    def meaning(self, scale: Scale, grade: Grade) -> str:
+        """What a leading figure answers, or why it is missing."""
+        if scale.of(grade) is None:
+            measure = grade.measures.get(scale.id)
+            return formats.fact(measure.reason if measure else None) or "Unavailable."
+        if scale.id == TRUSTED and scale.shown(grade) != self.raw.shown(grade):
+            return f"Is it done? A {self.raw.in_sentence} of {self.raw.shown(grade)}, less what is faked."
+        return scale.description
 
     def parts_of(self, scale: Scale) -> list[Scale]:
         return self._parts.get(scale.id, [])

@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-import filecmp
 import hashlib
 import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from urllib.parse import quote
+from stat import S_ISDIR, S_ISREG
 
 from filelock import FileLock
 from pydantic import ValidationError
 
 from vhsite.errors import VhsiteError
-from vhsite.prose import counted
 from vhsite.resources import bundled, cache_dir, code_version
 from vhsite.store.base import Picture, Record
-from vhsite.store.files import file_in, sha256, write_atomic
+from vhsite.store.files import is_plain, sha256, write_atomic
 
 _IMAGES = (".png", ".webp")
 _LIBRARIES = ("plotly", "jinja2", "markdown-it-py", "pandas")
@@ -36,6 +34,9 @@ _HARMLESS = {".DS_Store", "Thumbs.db", ".gitkeep", WORK}
 _PAGE_NUMBER = re.compile(r"[\s,:]*\b(?:page )?\d+(?: of \d+)?$", re.IGNORECASE)
 _HASH = re.compile(r"[0-9a-f]{64}")
 _RASTER = (".png", ".webp", ".jpg", ".jpeg", ".gif")
+
+Progress = Callable[[str, int, int], None]
+"""Is given a run's id, the number of its cases that are written, and their total."""
 
 
 @dataclass(frozen=True)
@@ -52,53 +53,22 @@ class SiteOptions:
     """False leaves out the runs of the live view, unless `runs` names them."""
 
 
-class Standing(Record):
-    """One condition's place in a run."""
-
-    name: str
-    role: str
-    mean: float
-    low: float | None = None
-    high: float | None = None
-    scored: int
-    cells: int
-
-
 class RunCard(Record):
-    """All that the home page says of a run."""
+    """What the home page and the terminal say of a run."""
 
     id: str
-    title: str
+    markup: str
     created: datetime | None = None
-    task: str = ""
-    imported: bool = False
-    simulated: bool = False
-    cases: int = 0
-    conditions: int = 0
     cells: int = 0
-    unfinished: int = 0
-    contract: str | None = None
-    ranked_by: str = ""
-    maximum: float = 1
-    answer: str = ""
-    decision: str | None = None
-    standings: list[Standing] = []
-    thumbnails: list[str] = []
     problems: list[str] = []
     advice: list[str] = []
     """What its operator could do about it. The terminal prints this, and no page does."""
     seal: str | None = None
     """The warning, if its seal is broken."""
-    readable: bool = True
 
     @property
-    def size(self) -> str:
-        counts = {"case": self.cases, "condition": self.conditions, "cell": self.cells}
-        return " · ".join(counted(count, noun) for noun, count in counts.items())
-
-    @property
-    def address(self) -> str:
-        return f"runs/{quote(self.id, errors='surrogateescape')}/index.html"
+    def readable(self) -> bool:
+        return self.created is not None
 
 
 class BuiltRun(Record):
@@ -180,8 +150,6 @@ class SiteFolder:
         self.path = path
         self.staging = path / WORK / "new"
         self._aside = path / WORK / "old"
-        self.made: set[str] = set()
-        """The folders in `staging` that are known to be there."""
 
     def previous(self) -> Manifest:
         try:
@@ -310,9 +278,15 @@ def unlike(images: list[PublishedImage], shown: list[PublishedImage]) -> list[Pu
     return [image for image in images if image.url not in addresses]
 
 
-def stored_file(folder: Path, relative: str) -> Path | None:
-    """A file that a record names, unless it is absent or leads out of its folder."""
-    return file_in(folder, relative, follow_links=False)
+def stored_file(folder: Path, relative: str) -> tuple[str, int] | None:
+    """The path and size of a file that a record names. None if it is absent, outside its folder, or behind a link."""
+    path = str(folder)
+    try:
+        steps = [os.lstat(path := f"{path}/{part}") for part in relative.split("/")] if is_plain(relative) else []
+    except (OSError, ValueError):
+        return None
+    is_file = steps and S_ISREG(steps[-1].st_mode) and all(S_ISDIR(step.st_mode) for step in steps[:-1])
+    return (path, steps[-1].st_size) if is_file else None
 
 
 class SiteWriter:
@@ -323,6 +297,7 @@ class SiteWriter:
         self.pages: dict[str, int] = {}
         self.shared: set[str] = set()
         self._staging, self._published = f"{site.staging}/", f"{site.path}/"
+        self._made: set[str] = set()
 
     def write(self, name: str, content: str | bytes) -> None:
         """Stage a file. One that is as it was keeps its date, so that mirrors and caches can pass over it."""
@@ -330,12 +305,14 @@ class SiteWriter:
         target, old = self._staged(name), self._published + name
         if name.startswith("runs/"):
             self.pages[name] = len(data)
+        else:
+            self.shared.add(name)
         with open(target, "wb") as stream:
             stream.write(data)
-        with suppress(OSError):
-            before = os.stat(old)
-            if before.st_size == len(data) and Path(old).read_bytes() == data:
-                os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if _size(old) == len(data):
+            with suppress(OSError):
+                if Path(old).read_bytes() == data:
+                    shutil.copystat(old, target)
 
     def image(self, folder: Path, picture: Picture, *, full: bool = True) -> PublishedImage | None:
         """None when the file is missing."""
@@ -356,28 +333,19 @@ class SiteWriter:
         text = json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
         key = sha256(text.encode())[:20]
         name = f"data/{key[0]}/{key}.js"
-        if name not in self.shared:
-            self.shared.add(name)
-            script = f"vhsite.receive({text});\n"
-            if _size(self._published + name) != len(script):
-                self.write(name, script)
+        script = f"vhsite.receive({text});\n"
+        if name not in self.shared and _size(self._published + name) != len(script):
+            self.write(name, script)
+        self.shared.add(name)
         return name
-
-    def static(self, name: str, source: Path) -> None:
-        if name not in self.shared:
-            self.shared.add(name)
-            old = self.site.path / name
-            if not (old.is_file() and filecmp.cmp(old, source, shallow=False)):
-                self.write(name, source.read_bytes())
 
     def _raster(self, folder: Path, relative: str, stem: str) -> str | None:
         name = stem + relative[relative.rfind(".") :].lower()
         if name in self.shared:
             return name
-        if not name.endswith(_RASTER) or not (source := stored_file(folder, relative)):
+        if not name.endswith(_RASTER) or not (found := stored_file(folder, relative)):
             return None
-        if (size := _size(source)) is None:
-            return None
+        source, size = found
         if size != _size(self._staging + name) and size != _size(self._published + name):
             # A copy, not a hard link: a tool that shrinks the site's images in place must not break a run's seal.
             try:
@@ -390,13 +358,13 @@ class SiteWriter:
     def _staged(self, name: str) -> str:
         """Where a file is staged. Its folder is made."""
         target = self._staging + name
-        if (folder := os.path.dirname(target)) not in self.site.made:
+        if (folder := os.path.dirname(target)) not in self._made:
             os.makedirs(folder, exist_ok=True)
-            self.site.made.add(folder)
+            self._made.add(folder)
         return target
 
 
-def _size(path: Path | str) -> int | None:
+def _size(path: str) -> int | None:
     try:
         return os.stat(path).st_size
     except OSError:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import io
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from PIL import Image
 from pptx.dml.color import RGBColor
 from pptx.enum.shapes import MSO_SHAPE
 from pptx.enum.text import MSO_ANCHOR, MSO_AUTO_SIZE, PP_ALIGN
 from pptx.util import Inches, Length, Pt
 
+from vhsite.report.figures import top_of
 from vhsite.store.base import Box
 
 PAPER, WASH, INK, SOFT, EDGE = "FBFAF7", "F1EFE9", "1C1F24", "5D626B", "C4C1B8"
@@ -89,17 +90,18 @@ class Slide:
         if label:
             _write(_bare(shape.text_frame, MSO_ANCHOR.MIDDLE), [label], 11, PP_ALIGN.CENTER)
 
-    def picture(self, box: Box, image: Image.Image, description: str) -> None:
+    def picture(self, box: Box, path: Path | None, description: str) -> None:
         """At the box's width, from its top. What does not fit below is cut off."""
-        top = image.crop((0, 0, image.width, max(1, min(image.height, round(image.width * box.height / box.width)))))
-        height = box.width * top.height / top.width
-        top = top.convert("RGB")
-        top.thumbnail((round(box.width * DOTS_PER_INCH), round(box.height * DOTS_PER_INCH)), Image.Resampling.LANCZOS)
-        encoded = io.BytesIO()
-        top.save(encoded, "JPEG", quality=88, subsampling=0)
-        shape = self._shapes.add_picture(encoded, *_place(box._replace(height=height)))
+        if path is None:
+            return self.block(box, WASH, Words("No picture", SOFT))
+        try:
+            top = top_of(path, box.width * DOTS_PER_INCH, box.height * DOTS_PER_INCH)
+        except OSError:
+            return self.block(box, WASH, Words("The stored picture is damaged", ALARM))
+        shape = self._shapes.add_picture(io.BytesIO(top), *_place(box)[:3])
         shape.line.color.rgb, shape.line.width = _colour(EDGE), Pt(0.5)
         shape.element.xpath(".//p:cNvPr")[0].set("descr", fitted(description, 20, 10))
+        return None
 
     def table(
         self, box: Box, widths: Sequence[float], rows: Sequence[Sequence[Words]], points: float, left: int

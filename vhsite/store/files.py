@@ -31,7 +31,10 @@ def sha256(data: bytes) -> str:
 
 def sha256_of_file(path: Path | str) -> str:
     with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (making a Path takes longer than a small read)
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        while block := stream.read(1 << 16):  # `file_digest` would clear a large buffer for each small file.
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def version_of(files: Mapping[str, bytes]) -> str:
@@ -56,22 +59,22 @@ def inside(folder: Path, relative: str) -> Path:
     return folder / relative
 
 
-def within(folder: Path, name: str, *, follow_links: bool = True) -> Path | None:
+def within(folder: Path, name: str) -> Path | None:
     """The path that `name` stands for, for a folder that others write. None if it leads out, by a link or otherwise."""
     try:
         path = folder / name
         if is_plain(name) and not any(step.is_symlink() for step in (path, *path.parents[: name.count("/")])):
             return path
-        if follow_links and path.resolve().is_relative_to(folder.resolve()):
+        if path.resolve().is_relative_to(folder.resolve()):
             return path.resolve()
     except (OSError, ValueError, RuntimeError):
         pass
     return None
 
 
-def file_in(folder: Path, name: str, *, follow_links: bool = True) -> Path | None:
+def file_in(folder: Path, name: str) -> Path | None:
     """Like `within`, and None too unless a regular file is there."""
-    path = within(folder, name, follow_links=follow_links)
+    path = within(folder, name)
     return path if path and path.is_file() else None
 
 

@@ -98,6 +98,12 @@ def _rules_of(kind: type[Record]) -> list[_FieldRule]:
     return found
 
 
+@cache
+def _has_private_settings(kind: type[Record]) -> bool:
+    """Remembered, since `isinstance` is slow for records and a site has many."""
+    return issubclass(kind, ModelProfile | Condition)
+
+
 class RecordScrubber:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
@@ -107,12 +113,13 @@ class RecordScrubber:
     def record(self, record: R, *, private: bool = False) -> R:
         """The record as it may be published. With `private`, all that could quote the case is withheld."""
         changes: dict[str, Any] = {}
-        if isinstance(record, ModelProfile | Condition):
-            record = cast(R, record.public())
+        if _has_private_settings(type(record)):
+            record = cast(Any, record).public()
             if isinstance(record, ModelProfile):
                 changes["withheld"] = record.identity_id  # Scrubbing the model's name must not change it.
         for name, rule, label in _rules_of(type(record)):
-            if value := getattr(record, name):
+            value = getattr(record, name)
+            if value and (private or type(value) is not str or self._known.get((rule, value)) != value):
                 shown = self._value(value, rule, private and not label)
                 if shown is not value and shown != value:
                     changes[name] = shown

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
 from vhsite.report.pages.shown import ShownRun
-from vhsite.report.privacy import PublicRun, PublishedFile, describe, read_text
+from vhsite.report.privacy import PublicRun, PublishedFile, read_text
 from vhsite.report.site import PublishedImage, SiteOptions, SiteWriter, stored_file
 from vhsite.report.templating import render_page
 from vhsite.store.base import CellKey, Picture
@@ -30,18 +29,10 @@ class RunContext:
         self.stored, self.output, self.options = stored, output, options
         self.evaluation = stored.headline()
         self.run = ShownRun(stored, self.evaluation)
-        self.problems: list[str] = []
         self.case_data: dict[str, str] = {}
         """The address of each case's list of pictures, once it is published."""
         self._renders: dict[tuple[CellKey, int], list[PublishedImage]] = {}
         self._sources: dict[str, list[PublishedImage]] = {}
-
-    def afresh(self) -> RunContext:
-        """A copy that keeps its own account of shared files and problems."""
-        other = copy(self)
-        other.output, other.problems, other.case_data = SiteWriter(self.output.site), [], {}
-        other._renders, other._sources = {}, {}
-        return other
 
     def render(self, template: str, path: str, /, **values: object) -> str:
         """Fill a template, for the page at `path` in the run's folder."""
@@ -51,16 +42,11 @@ class RunContext:
     def write(self, template: str, path: str, /, **values: object) -> None:
         self.output.write(f"runs/{self.run.id}/{path}", self.render(template, path, **values))
 
-    def note(self, error: Exception) -> str:
-        """Record damage that was met on the way, and return its description."""
-        self.problems.append(describe(error, self.stored.path))
-        return self.problems[-1]
-
     def missing(self, folder: Path, name: str) -> None:
         """Note a file that a record lists and that is not there. A pending cell's may just have been moved."""
         path = folder.relative_to(self.stored.path).as_posix()
         if not path.startswith(f"{PENDING}/") and stored_file(folder, name) is None:
-            self.problems.append(f"{path}/{self.stored.scrub.text(name)}: the file is missing.")
+            self.stored.problems.append(f"{path}/{self.stored.scrub.text(name)}: the file is missing.")
 
     def images(self, folder: Path, pictures: list[Picture], *, full: bool = True) -> list[PublishedImage]:
         """Publish the pictures, and note any that is missing."""

@@ -129,7 +129,7 @@ def _spent(context: RunContext) -> str:
     try:
         spending = context.stored.spending()
     except DamagedRun as error:
-        return f"Not known. {context.note(error)}"
+        return f"Not known. {context.stored.note(error)}"
     if not spending.calls:
         return ""
     calls = counted(spending.calls, "simulated call" if context.run.record.simulated else "model call")

@@ -105,15 +105,6 @@ class Outcome:
         }
         self.edited = context.evidence_images(public, self.evidence.edited) if editability else []
 
-    def meaning(self, scale: Scale, raw: Scale) -> str:
-        """What a leading figure answers, or why it is missing. `raw` is the score before the audit."""
-        if scale.of(self.score) is None:
-            measure = self.score.measures.get(scale.id) if self.score else None
-            return formats.fact(measure.reason if measure else None) or "Unavailable."
-        if scale.id == TRUSTED and scale.shown(self.score) != raw.shown(self.score):
-            return f"Is it done? A {raw.in_sentence} of {raw.shown(self.score)}, less what is faked."
-        return scale.description
-
     def note_on(self, scale: Scale) -> str:
         """What stands under one of the score's measures: its weight, and its count of checks or why it has no value."""
         if self.score is None:
@@ -135,7 +126,7 @@ def read_evidence(context: RunContext, score: Score | None) -> tuple[Evidence, s
     try:
         return context.evaluation.evidence(score), None
     except DamagedRun as error:
-        return Evidence(), context.note(error)
+        return Evidence(), context.stored.note(error)
 
 
 def _flags(run: ShownRun, result: CellResult, past: PastEpoch | None) -> list[Flag]:

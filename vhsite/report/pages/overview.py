@@ -26,14 +26,13 @@ from vhsite.report.pages.shown import CellResult, ShownRun
 from vhsite.report.patches import Patches, Sides
 from vhsite.report.privacy import read_text
 from vhsite.report.scales import REPAIR, Axis, HeatRange, Scale, explaining
-from vhsite.report.site import RunCard, Standing
+from vhsite.report.site import RunCard
 from vhsite.store.base import CellKey
 from vhsite.store.experiment import Condition
 from vhsite.store.rows import to_csv, to_json
 from vhsite.store.scores import Finding, Loss, Summary
 from vhsite.store.slugs import slug
 
-THUMBNAILS_ON_CARD = 4
 MOST_ACROSS = 3
 """Replicates in one line of a slot."""
 _INERT = (".csv", ".json", ".md", ".tex", ".txt")
@@ -88,65 +87,31 @@ def _tile(context: RunContext, result: CellResult) -> Tile:
     return Tile(result, values, renders[0].thumbnail if renders else None)
 
 
-def run_card(context: RunContext, frames: RunFrames, matrix: Matrix, problems: list[str]) -> RunCard:
-    """All that the home page says of the run."""
-    run, scale = context.run, context.run.scales.headline
-    standings = [
-        Standing(
-            name=condition.name,
-            role=condition.role,
-            mean=found.mean,
-            low=found.low,
-            high=found.high,
-            scored=found.cells,
-            cells=found.planned,
-        )
-        for condition in comparisons.contenders(frames, scale.id)
-        if (found := frames.grid(scale.id).estimate(condition)).mean is not None
-    ]
-    advice = [caution.sentence for caution in cautions(context.stored, context.evaluation)]
-    return RunCard(
-        id=run.id,
-        title=run.title,
-        created=run.record.created,
-        task=run.record.experiment.task,
-        imported=run.record.origin == "import",
-        simulated=run.simulated,
-        cases=len(run.record.cases),
-        conditions=len(run.conditions),
-        cells=len(run.record.cells),
-        unfinished=sum(not cell.finished and cell.key not in context.stored.damaged for cell in context.stored.cells()),
-        contract=run.contract_id or None,
-        ranked_by=scale.label,
-        maximum=scale.maximum or 1,
-        answer=comparisons.headline(frames, scale.id),
-        decision=run.evaluation.summary.decision if run.evaluation else None,
-        standings=standings,
-        thumbnails=[source.thumbnail for source in matrix.sources.values() if source][:THUMBNAILS_ON_CARD],
-        problems=problems,
-        advice=advice + lacking_scores(context.stored, context.evaluation, frames.records),
-        seal=run.seal,
-    )
-
-
-def write_front(context: RunContext, frames: RunFrames, card: RunCard, **values: object) -> None:
-    run, summaries = context.run, conditions.summaries(frames)
-    ends = [end for one in summaries if (mean := one.estimate(frames.headline)) for end in (mean.mean, mean.low) if end]
+def write_front(context: RunContext, frames: RunFrames, **values: object) -> RunCard:
+    """Write the front page, which names all the damage met so far, and return the run's card."""
+    run, summaries, metric = context.run, conditions.summaries(frames), frames.headline
+    problems, warned = sorted(set(context.stored.problems)), cautions(context.stored, context.evaluation)
+    ends = [end for one in summaries if (mean := one.estimate(metric)) for end in (mean.mean, mean.low) if end]
+    means = [(one, frames.grid(metric).estimate(one)) for one in comparisons.contenders(frames, metric)]
     reversal = _reversal(run, frames)
+    values |= {
+        "problems": problems,
+        "answer": comparisons.headline(frames, metric),
+        "summary": run.evaluation.summary if run.evaluation else Summary(),
+        "axis": Axis(math.floor(10 * min([0, *ends])) / 10, run.scales.headline.maximum or 1, 1),
+        "leaders": [(one, mean) for one, mean in means if mean.mean is not None],
+    }
     context.write(
         "run.html",
         "index.html",
-        card=card,
-        summary=run.evaluation.summary if run.evaluation else Summary(),
         origins=[result.cell.origin.run for result in run.results.values() if result.cell.origin],
-        cautions=cautions(context.stored, context.evaluation),
+        cautions=warned,
         roles=[(role, list(members)) for role, members in groupby(summaries, key=lambda one: one.condition.role)],
-        axis=Axis(math.floor(10 * min([0, *ends])) / 10, card.maximum, 1),
         beside=[one for one in run.scales.leading[1:] if one.id == REPAIR or (reversal and one is reversal[0])],
         reversal=reversal,
-        others=[run.scales.by_id[name] for name in frames.beside(frames.headline)],
+        others=[run.scales.by_id[name] for name in frames.beside(metric)],
         gated=any(summary.gated for summary in summaries),
-        added=added_tables(frames, frames.headline),
+        added=added_tables(frames, metric),
         steps=step_chart(frames),
         pairs=leading_pairs(run, frames),
         findings=FINDINGS | {"inconclusive": "cannot be told apart"},
@@ -155,6 +120,15 @@ def write_front(context: RunContext, frames: RunFrames, card: RunCard, **values:
         fault_limits=(LARGEST, LEAST_SHARE),
         cost=cost_chart(frames),
         **values,
+    )
+    return RunCard(
+        id=run.id,
+        markup=context.render("run/card.html", "", **values).encode(errors="replace").decode(),
+        created=run.record.created,
+        cells=len(run.results),
+        problems=problems,
+        advice=[one.sentence for one in warned] + lacking_scores(context.stored, context.evaluation, frames.records),
+        seal=run.seal,
     )
 
 

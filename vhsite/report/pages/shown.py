@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
-from vhsite.analysis.ranking import in_order
+from vhsite.analysis.ranking import in_order, median_replicate
+from vhsite.prose import counted
 from vhsite.report import formats
 from vhsite.report.privacy import PublicEvaluation, PublicRun
 from vhsite.report.scales import HeatRange, Scale, Scales
@@ -78,6 +79,12 @@ def result_of(cell: Cell, score: Score | None, *, damaged: bool = False) -> Cell
     return CellResult(cell, score, state, label, formats.fact(reason))
 
 
+def typical(replicates: Sequence[CellResult], metric: str) -> CellResult:
+    """The replicate to picture: the median one, or the first if none has a score."""
+    median = median_replicate(((result.cell, result.score) for result in replicates), metric)
+    return next(result for result in replicates if median is None or result.cell is median[1])
+
+
 def score_warnings(score: Score | None) -> list[Flag]:
     """The labels for a score that is partial, or that the audit doubts."""
     if score is None:
@@ -106,6 +113,7 @@ class ShownRun:
             cell.key: result_of(cell, self.scores.get(cell.key), damaged=cell.key in run.damaged)
             for cell in run.cells()
         }
+        self.unfinished = sum(not cell.finished and cell.key not in run.damaged for cell in run.cells())
         self.simulated = (
             run.record.simulated or bool(record and record.simulated) or any(cell.simulated for cell in run.cells())
         )
@@ -120,6 +128,11 @@ class ShownRun:
         self._lay_out()
         self.ballots = {case: keys for case in self.cases if (keys := self._rivals(case))}
         """The cells of each case that can be voted on."""
+
+    @property
+    def size(self) -> str:
+        parts = {"case": self.cases, "condition": self.conditions, "cell": self.results}
+        return " · ".join(counted(len(part), noun) for noun, part in parts.items())
 
     def _lay_out(self) -> None:
         """Group the cells in the matrix's order, and find what stands before and after each."""

@@ -14,7 +14,7 @@ from vhsite.report.charts import Chart
 from vhsite.report.pages.context import RunContext
 from vhsite.report.pages.findings import write_findings
 from vhsite.report.pages.method import write_method
-from vhsite.report.pages.overview import Matrix, run_card, write_downloads, write_front
+from vhsite.report.pages.overview import Matrix, write_downloads, write_front
 from vhsite.report.pages.pairs import write_compare, write_rate
 from vhsite.report.pages.shown import ShownRun
 from vhsite.report.privacy import PublicEvaluation
@@ -77,12 +77,9 @@ class Statistics:
         write_method(context, self.tables["axes"], self.method, exports.citation(self.frames))
         write_rate(context)
 
-    def write_overview(self, problems: list[str]) -> RunCard:
-        """Write the run's front page, which names the damage that the other pages met."""
-        card = run_card(self.context, self.frames, self.matrix, problems)
+    def write_overview(self) -> RunCard:
         shared = {"matrix": self.matrix, "by_tag": self.tables["tags"], "downloads": self.downloads}
-        write_front(self.context, self.frames, card, method=self.method, **shared)
-        return card
+        return write_front(self.context, self.frames, method=self.method, **shared)
 
     def _write_analysis(self) -> None:
         frames, metric, second = self.frames, self.frames.headline, self._going_otherwise()
@@ -97,7 +94,7 @@ class Statistics:
                     shown = _with_second(frames, shown, second)
                 topics.append(Topic(name, title, [chart for chart in drawn if chart], shown, results.get(name, [])))
         if charted := any(topic.charts for topic in topics):
-            self.context.output.static("static/plotly.min.js", plotly_script())
+            self.context.output.write("static/plotly.min.js", plotly_script().read_bytes())
         answer = comparisons.headline(frames, metric)
         values = {"answer": answer, "method": self.method, "topics": topics, "charted": charted, "data": self.downloads}
         self.context.write("analysis.html", "analysis.html", contents=[topic[:2] for topic in topics], **values)

@@ -242,7 +242,7 @@ def _past(context: RunContext, cell: Cell, epoch: Epoch) -> PastEpoch:
     try:
         gate = run.gate_report(key, epoch.number) if epoch.gate and epoch.gate.verdict != "error" else None
     except DamagedRun as error:
-        context.note(error)
+        context.stored.note(error)
     score = context.run.epoch_scores.get((key, epoch.number))
     steps = [_step(context, cell, epoch, call) for call in epoch.tool_calls]
     return PastEpoch(epoch, context.renders(cell, epoch), text, score, gate, last and cell.finished, steps)
