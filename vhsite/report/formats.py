@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from vhsite.analysis.markup import digits_for, figure_columns
+from vhsite.report.site import PublishedImage
 from vhsite.store.base import Box, CellKey, Table, Usage
 from vhsite.store.cells import Observation
 from vhsite.store.experiment import CaseRecord
@@ -105,6 +106,11 @@ def measured(value: float, maximum: float | None, digits: int | None = None) -> 
 def along(value: float, maximum: float) -> str:
     """A place on a scale, as a CSS percentage."""
     return f"{100 * max(0, min(1, value / (maximum or 1))):.1f}%"
+
+
+def shape(source: PublishedImage | None) -> float:
+    """The width over the height of the thumbnails that stand beside a source."""
+    return round(min(max(source.width / source.height if source else 0, 4 / 3), 2), 3)
 
 
 def box(found: Box | None) -> str:

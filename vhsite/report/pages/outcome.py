@@ -220,7 +220,8 @@ def loss_rows(
             shown = next(filter(any, pairs), shown)
             if sides and any(shown):
                 sentence += " This is one that does not."
-        amount = formats.number(-loss.amount, scale.digits)
+        least = 10**-scale.digits
+        amount = formats.number(-loss.amount, scale.digits) if loss.amount > least / 2 else f"<{scale.text(least)}"
         patches = sides.patches(*shown, loss.kind) if sides else None
         rows.append(LossRow(f"{prefix}-{number}", sentence, amount, _boxes(expected), _boxes(actual), patches))
     return rows

@@ -74,11 +74,6 @@ class Matrix:
                 tags.setdefault(tag, set()).add(value)
         self.tags = {tag: sorted(values) for tag, values in sorted(tags.items()) if len(values) > 1}
 
-    def shape(self, case: str) -> float:
-        """The width of a row's thumbnails over their height."""
-        source = self.sources[case]
-        return round(min(max(source.width / source.height if source else 0, 4 / 3), 2), 3)
-
 
 def _tile(context: RunContext, result: CellResult) -> Tile:
     score, renders = result.score, context.renders(result.cell, result.cell.final)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -26,6 +27,9 @@ ISSUES_SHOWN = 6
 """So many of an epoch's issues have patches. The gate lists the largest first."""
 _LEAST_SPAN = 0.05
 """A curve spans at least this share of its scale, so that a slight change looks slight."""
+_BOX = r"\[-?\d+(?:, -?\d+){3}\]"
+_BOXES = re.compile(rf"^{_BOX} | See also {_BOX}(?:, {_BOX})*\.")
+"""The places that an issue gives the agent in numbers. A reader has its patches."""
 _FATES = {
     "mended": flag("mended", "passed"),
     "partly": flag("partly mended", "shown"),
@@ -150,7 +154,8 @@ class Timeline:
             first, pictured = _things(issue)[0], place < ISSUES_SHOWN
             patches = sides.patches(first.expected, first.actual, _kind(issue)) if sides and pictured else None
             later = patches.later(after.page, after.source) if patches and after else None
-            rows.append(Feedback(issue.message, _FATES[_fate(issue, answer)] if judged else None, patches, later))
+            message = _BOXES.sub("", issue.message) if patches else issue.message
+            rows.append(Feedback(message, _FATES[_fate(issue, answer)] if judged else None, patches, later))
         return rows
 
     def moving(self, scales: list[Scale]) -> Scale:
