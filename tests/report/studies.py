@@ -62,8 +62,13 @@ def repair_run(runs_dir):
     write_files(run.case_dir("page"), files | code | record, durable=False)
     _follow(run, CellKey("page", "agent", 1))
     _make_component(run, CellKey("page", "react", 1))
-    metrics = [Metric(id="repair", label="Repair", kind="headline", maximum=1)]
-    _rescore(run, metrics, lambda score: {"repair": Measure(value=(score.score - 2) / 4)}, headline="repair")
+    before = Metric(id="start_fidelity", label="Fidelity of the start", kind="part", part_of="repair", maximum=1)
+    metrics = [Metric(id="repair", label="Repair", kind="headline", maximum=1), before]
+
+    def measures(score):
+        return {"repair": Measure(value=(score.score - 2) / 4), before.id: Measure(value=0.5)}
+
+    _rescore(run, metrics, measures, headline="repair")
 
 
 def _follow(run, key):
@@ -79,7 +84,7 @@ def _follow(run, key):
         last.replace(stuck="Two epochs mended nothing.", last=True),
     ]
     (run.cell_dir(key) / "cell.json").write_bytes(cell.replace(epochs=epochs).to_bytes())
-    missing = _issue("missing graphic", LOGO, "The logo is missing.")
+    missing = _issue("missing graphic", LOGO, "[200, 150, 40, 40] The logo is missing. See also [1, 2, 3, 4].")
     said = [
         [_issue("misplaced text", TITLE, "The title is low."), _issue("text size", PRICE, "It is small."), missing],
         [_issue("text colour", PRICE, "It is pale."), missing.replace(message="The logo is still missing.")],

@@ -84,6 +84,7 @@ def test_readers_get_the_fact_and_the_terminal_gets_the_advice(watched, tmp_path
         ),
         ("With vhsite setup, the page would get its files from the kit.", ""),
         ("It is odd. If so, use --scale 1.5. It stays.", "It is odd. It stays."),
+        ("It needs 'clip'. In the vhsite checkout, run: pip install '.[clip]' So.", "It needs 'clip'. So."),
         ("No font for Tamil (run: vhsite setup).", "No font for Tamil."),
         ("To the left it is blank. The script set --gap to 0.", "To the left it is blank. The script set --gap to 0."),
     ],

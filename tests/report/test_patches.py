@@ -12,10 +12,12 @@ from playwright.sync_api import expect
 from tests.report.graded import GRADED, SIZE, graded_run
 from tests.report.test_pages import read, texts
 from vhsite.report.build import build_site
+from vhsite.report.pages.outcome import loss_rows
 from vhsite.report.patches import BESIDE, STACKED, Sides
+from vhsite.report.scales import Scale
 from vhsite.report.site import PublishedImage
 from vhsite.store.base import Box
-from vhsite.store.scores import NOT_PASSED, Loss
+from vhsite.store.scores import NOT_PASSED, Evidence, Loss
 
 RUN = "runs/graded/index.html"
 SIDES = Sides(PublishedImage("s", "s", 1000, 2400, "", True), PublishedImage("p", "p", 1200, 900, "", True))
@@ -112,6 +114,12 @@ def test_a_runs_examples_load_only_in_view_and_lead_to_their_loss(watched, dotte
         assert_shows_the_dot(example)
         example.get_by_role("link").click()
         expect(page.locator("#loss-1.lit")).to_be_in_viewport()
+
+
+def test_a_loss_too_small_to_show_is_not_written_as_zero():
+    losses = [Loss(metric="fidelity", message="Low.", amount=amount) for amount in (0.0004, 0.0006)]
+    rows = loss_rows(losses, Scale("fidelity", "Fidelity", 1, "", 3), Evidence(), "loss")
+    assert [row.amount for row in rows] == ["<0.001", "−0.001"]
 
 
 def test_the_reason_for_not_passing_is_not_folded_away(dotted):

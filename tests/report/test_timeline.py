@@ -2,8 +2,11 @@
 
 from playwright.sync_api import expect
 
+from tests.report.sample import KEY, plain_run
 from tests.report.studies import AGENT, COMPONENT
 from tests.report.test_viewer import sources
+from tests.support import factory
+from vhsite.report.build import build_site
 
 
 def test_each_step_shows_what_it_did_and_saw_and_the_page_that_it_left(phone):
@@ -25,6 +28,7 @@ def test_each_issue_says_whether_the_next_epoch_mended_it_and_shows_the_place_th
     laptop.goto(AGENT)
     fates = laptop.locator("#epoch-1-issues .flag").all_inner_texts()
     assert fates == ["mended", "another fault there", "not mended", "partly mended"]
+    expect(laptop.locator("#epoch-1-issues li > p").nth(2)).to_have_text("not mended The logo is missing.")
     assert laptop.locator("#epoch-2-issues .flag").count() == 0
     pictures = [laptop.locator(f"#epoch-{n} .epoch-picture img").get_attribute("src") for n in (1, 2)]
     patches = [
@@ -35,17 +39,27 @@ def test_each_issue_says_whether_the_next_epoch_mended_it_and_shows_the_place_th
     ] * 3
 
 
-def test_a_small_gain_is_a_visible_slope(laptop):
+def test_the_curve_of_a_repair_rises_from_its_start(laptop):
     laptop.goto(AGENT)
-    first, last = (dot.bounding_box()["y"] for dot in laptop.locator(".curve circle:not(.best)").all())
-    assert first - last > 30
+    assert laptop.locator(".curve text").all_text_contents() == ["0.000", "0.425", "0.450"]
+    start, first, last = (dot.bounding_box()["y"] for dot in laptop.locator(".curve circle:not(.best)").all())
+    assert start > first > last and start - last > 60
+
+
+def test_a_small_gain_is_a_visible_slope(watched, tmp_path):
+    plain_run(tmp_path / "runs", story=lambda *_: factory.Story([3.7, 3.8]))
+    with watched(f"{build_site(tmp_path / 'runs', tmp_path / 'site').index.parent.as_uri()}/") as page:
+        page.goto(KEY.link("plain"))
+        first, last = (dot.bounding_box()["y"] for dot in page.locator(".curve circle:not(.best)").all())
+    assert first - last > 25
 
 
 def test_a_repair_shows_its_start_and_harm_lies_below_zero(laptop):
     page = laptop
     page.goto("runs/repair/index.html")
     assert page.locator(".ranking .lead").all_inner_texts() == ["0.450", "−0.250"]
-    assert page.locator(".axis span").first.inner_text() == "−0.3"
+    assert page.locator(".axis span").all_inner_texts() == ["−0.3", "0", "1"]
+    assert "Fidelity of the start" not in page.locator("#separates").inner_text()
     page.goto("runs/repair/cases/page/index.html")
     start = page.get_by_alt_text("The start").evaluate("image => image.src")
     page.goto(AGENT)

@@ -168,8 +168,8 @@ def two_sides(
     blocks: list[Block] = [
         "\n".join([*sides, *changes.contract_changes, *changes.notes]),
         *(answer for name, answer in answers.items() if name in found),
-        *_changes_table(after, found),
-        *(_moves_table(after, changes, metric, top) if changes.moved else ["No cell moved."]),
+        *changes_table(after, found),
+        *(moves_table(after, changes, metric, top) if changes.moved else ["No cell moved."]),
         method_text(after.inference, [], [result for each in found.values() for result in each.comparisons]),
     ]
     data: dict[str, object] = {
@@ -203,7 +203,7 @@ def _what_changed(frames: RunFrames, changes: Changes, metric: str) -> str:
     return f"{'Simulated: ' if frames.simulated else ''}{label} {', and '.join(clauses)}."
 
 
-def _changes_table(frames: RunFrames, by_metric: dict[str, Changes]) -> list[Table]:
+def changes_table(frames: RunFrames, by_metric: dict[str, Changes]) -> list[Table]:
     lines = (
         {
             "Metric": frames.metrics[metric],
@@ -221,7 +221,7 @@ def _changes_table(frames: RunFrames, by_metric: dict[str, Changes]) -> list[Tab
     return table(frames, "Changes by condition", about, lines)
 
 
-def _moves_table(frames: RunFrames, changes: Changes, metric: str, top: int) -> list[Table]:
+def moves_table(frames: RunFrames, changes: Changes, metric: str, top: int) -> list[Table]:
     digits = frames.digits_of(metric)
     lines: list[Line] = [
         {

@@ -168,7 +168,9 @@ def curve(frames: RunFrames, metric: str) -> Chart | None:
     name = frames.metrics[metric]
     caption = f"Mean {lowered(name)} at each step of training, over {_cases(means)}."
     caption += f" {method_text(frames.inference, means)}"
-    return Chart(f"{name} by step", caption, data, _axis("Step", showgrid=False), _axis(name, zeroline=False))
+    return Chart(
+        f"{name} by step", caption, data, _axis("Step", showgrid=False, zeroline=False), _axis(name, zeroline=False)
+    )
 
 
 def cost(frames: RunFrames, metric: str) -> Chart | None:

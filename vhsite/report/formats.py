@@ -16,7 +16,8 @@ from vhsite.store.experiment import CaseRecord
 
 DASH = "–"
 _ADVICE = re.compile(
-    r" ?\(run: vhsite setup\)|(?:^|(?<=[.?]) )(?=Use |Run |Set |With |To |Check |If so|`vhsite )"
+    r" ?\(run: vhsite setup\)| In the vhsite checkout, run: pip install '[^']*'\.?"
+    r"|(?:^|(?<=[.?]) )(?=Use |Run |Set |With |To |Check |If so|`vhsite )"
     r"(?=(?:(?!\. ).)*(?:(?<= )--[a-z]|vhsite [a-z]|options\.|`page`)).*?(?:\.(?= )|$)"
 )
 """A sentence that tells the run's operator which option or command to use."""
@@ -28,6 +29,11 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 def number(value: float | None, digits: int = 2) -> str:
     return DASH if value is None else f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def minus(figures: str) -> str:
+    """Figures that were written for a terminal, with true minus signs."""
+    return re.sub(r"(?<!\w)-(?=\d)", "−", figures)
 
 
 def signed(value: float | None, digits: int = 2) -> str:

@@ -12,7 +12,7 @@ from vhsite.report import formats
 from vhsite.store.base import Box
 from vhsite.store.scores import GATE_SCORE, RAW, TRUSTED, EvaluationRecord, Grade, Loss, Score, metrics_of, value_of
 
-FIDELITY, EDITABILITY, REPAIR = "fidelity", "editability", "repair"
+FIDELITY, EDITABILITY, REPAIR, START_FIDELITY = "fidelity", "editability", "repair", "start_fidelity"
 FAKED = "faked"
 """The part of a loss that the audit took from the score."""
 _LEADING = {FIDELITY: 0, TRUSTED: 1, EDITABILITY: 3}
@@ -111,10 +111,12 @@ class Scales:
         self.leading = sorted(of_kind("headline"), key=lambda scale: (scale.id != ranks_by, _LEADING.get(scale.id, 2)))
         self.headline = self.leading[0]
         self.parts, self.added = of_kind("part"), of_kind("added")
-        self._parts = {one.id: [self.by_id[m.id] for m in metrics if m.part_of == one.id] for one in self.leading}
-        self._parts[TRUSTED] = self.parts
+        parts = {one.id: [self.by_id[m.id] for m in metrics if m.part_of == one.id] for one in self.leading}
+        parts[TRUSTED] = self.parts
+        self.telling = parts.get(FIDELITY if self.headline.id == REPAIR else self.headline.id, [])
+        """The parts that tell why the headline differs between conditions. A repair is a gain in fidelity."""
         wholes = {TRUSTED: f"the {self.raw.in_sentence}"}
-        groups = {f"Parts of {wholes.get(one.id, one.in_sentence)}": self.parts_of(one) for one in self.leading}
+        groups = {f"Parts of {wholes.get(one.id, one.in_sentence)}": parts[one.id] for one in self.leading}
         groups |= {"Added metrics": self.added, "Diagnostics": of_kind("diagnostic", "secondary")}
         self.groups = {title: scales for title, scales in groups.items() if scales}
         """All but the leading figures, by title."""
@@ -138,9 +140,6 @@ class Scales:
         if scale.id == TRUSTED and scale.shown(grade) != self.raw.shown(grade):
             return f"Is it done? A {self.raw.in_sentence} of {self.raw.shown(grade)}, less what is faked."
         return scale.description
-
-    def parts_of(self, scale: Scale) -> list[Scale]:
-        return self._parts.get(scale.id, [])
 
 
 def explaining(score: Score, scales: Scales) -> tuple[Scale, list[Loss]]:

@@ -87,9 +87,9 @@ def _markdown(text: str, level: int = 3) -> Markup:
     return Markup(parser.renderer.render(tokens, parser.options, {}))
 
 
-def _breakable(name: str) -> Markup:
-    """Let a long name wrap after an underscore, as it does after a dash."""
-    return Markup("_<wbr>").join(name.split("_"))
+def _breakable(name: str, after: str = "_") -> Markup:
+    """Let a long name wrap after an underscore or another mark, as it does after a dash."""
+    return (after + Markup("<wbr>")).join(name.split(after))
 
 
 def _breaks(text: str) -> Markup:

@@ -87,14 +87,14 @@ def write_front(context: RunContext, frames: RunFrames, **values: object) -> Run
     run, summaries, metric = context.run, conditions.summaries(frames), frames.headline
     problems, warned = sorted(set(context.stored.problems)), cautions(context.stored, context.evaluation)
     ends = [end for one in summaries if (mean := one.estimate(metric)) for end in (mean.mean, mean.low) if end]
-    means = [(one, frames.grid(metric).estimate(one)) for one in comparisons.contenders(frames, metric)]
-    reversal = _reversal(run, frames)
+    by_id = {one.condition.id: one for one in summaries if one.estimate(metric).mean is not None}
+    reversal = comparisons.reversal(frames, metric)
     values |= {
         "problems": problems,
         "answer": comparisons.headline(frames, metric),
         "summary": run.evaluation.summary if run.evaluation else Summary(),
         "axis": Axis(math.floor(10 * min([0, *ends])) / 10, run.scales.headline.maximum or 1, 1),
-        "leaders": [(one, mean) for one, mean in means if mean.mean is not None],
+        "leaders": [by_id[one.id] for one in comparisons.contenders(frames, metric) if one.id in by_id],
     }
     context.write(
         "run.html",
@@ -102,7 +102,7 @@ def write_front(context: RunContext, frames: RunFrames, **values: object) -> Run
         origins=[result.cell.origin.run for result in run.results.values() if result.cell.origin],
         cautions=warned,
         roles=[(role, list(members)) for role, members in groupby(summaries, key=lambda one: one.condition.role)],
-        beside=[one for one in run.scales.leading[1:] if one.id == REPAIR or (reversal and one is reversal[0])],
+        beside=[one for one in run.scales.leading[1:] if one.id == REPAIR or (reversal and one.id == reversal[0])],
         reversal=reversal,
         others=[run.scales.by_id[name] for name in frames.beside(metric)],
         gated=any(summary.gated for summary in summaries),
@@ -125,16 +125,6 @@ def write_front(context: RunContext, frames: RunFrames, **values: object) -> Run
         advice=[one.sentence for one in warned] + lacking_scores(context.stored, context.evaluation, frames.records),
         seal=run.seal,
     )
-
-
-def _reversal(run: ShownRun, frames: RunFrames) -> tuple[Scale, Comparison] | None:
-    """The second leading figure, and two conditions that it puts the other way round, beyond its interval."""
-    place = {condition.name: at for at, condition in enumerate(comparisons.contenders(frames, frames.headline))}
-    for scale in run.scales.leading[1:2]:
-        for pair in comparisons.pairs(frames, scale.id):
-            if place[pair.first] > place[pair.second] and (pair.difference.low or 0) > 0:
-                return scale, pair
-    return None
 
 
 def write_downloads(context: RunContext, frames: RunFrames) -> list[tuple[str, str, int]]:
@@ -223,7 +213,7 @@ def _widest_parts(run: ShownRun, frames: RunFrames, pair: Comparison) -> list[st
     """Name the parts in which two conditions lie furthest apart, over the cases that both have."""
     ids = {condition.name: condition.id for condition in run.conditions}
     gaps: dict[Scale, float] = {}
-    for part in run.scales.parts_of(run.scales.headline):
+    for part in run.scales.telling:
         grid = frames.grid(part.id)
         by_case = grid.means[:, grid.column[ids[pair.first]]] - grid.means[:, grid.column[ids[pair.second]]]
         if not np.isnan(by_case).all() and abs(gap := float(np.nanmean(by_case))) >= _NOTABLE * (part.maximum or 1):
@@ -234,7 +224,7 @@ def _widest_parts(run: ShownRun, frames: RunFrames, pair: Comparison) -> list[st
 
 def parts_heat(run: ShownRun, summaries: list[ConditionSummary]) -> HeatRange | None:
     """The range of the means of the headline's parts, controls aside. None where it has no parts."""
-    parts = run.scales.parts_of(run.scales.headline)
+    parts = run.scales.telling
     means = [one.estimate(part.id).mean for one in summaries if one.condition.role != "control" for part in parts]
     return HeatRange.over((mean for mean in means if mean is not None), parts[0]) if parts else None
 

@@ -6,17 +6,17 @@ from datetime import datetime
 from typing import NamedTuple
 
 from vhsite.analysis import changes, checkpoints, comparisons, designs, exports, tables, trajectories
+from vhsite.analysis.compare_output import changes_table, moves_table
 from vhsite.analysis.frames import RunFrames
 from vhsite.analysis.inference import Estimate
 from vhsite.analysis.paired import Comparison
-from vhsite.report import charts, formats
+from vhsite.report import charts
 from vhsite.report.charts import Chart
 from vhsite.report.pages.context import RunContext
 from vhsite.report.pages.findings import write_findings
 from vhsite.report.pages.method import write_method
 from vhsite.report.pages.overview import Matrix, write_downloads, write_front
 from vhsite.report.pages.pairs import write_compare, write_rate
-from vhsite.report.pages.shown import ShownRun
 from vhsite.report.privacy import PublicEvaluation
 from vhsite.report.scales import Scale
 from vhsite.report.site import RunCard
@@ -51,7 +51,7 @@ class EvaluationEntry(NamedTuple):
     promoted: list[datetime]
     means: dict[str, dict[str, Estimate]]
     """By leading metric, where it has that, and by condition."""
-    change: tuple[Scale, changes.Changes, list[Table]] | None
+    change: tuple[Scale, changes.Changes, list[Table], list[Table]] | None
     """What changed since the one before, in the first leading metric that both have."""
     refusal: str
     """Why it could not be compared with the one before."""
@@ -96,7 +96,7 @@ class Statistics:
         if charted := any(topic.charts for topic in topics):
             self.context.output.write("static/plotly.min.js", plotly_script().read_bytes())
         answer = comparisons.headline(frames, metric)
-        values = {"answer": answer, "method": self.method, "topics": topics, "charted": charted, "data": self.downloads}
+        values = {"answer": answer, "topics": topics, "charted": charted, "data": self.downloads}
         self.context.write("analysis.html", "analysis.html", contents=[topic[:2] for topic in topics], **values)
 
     def _going_otherwise(self) -> Scale | None:
@@ -138,25 +138,8 @@ def _entry(
         scale = next(scale for scale in measured if scale.id in before.metrics)
         try:
             found = changes.between(before, frames, scale.id, across_contracts=True)
-            change = scale, found, _change_tables(run, found, scale, [before.evaluation.id, evaluation.id])
+            moves = moves_table(frames, found, scale.id, MOVES_SHOWN)
+            change = scale, found, changes_table(frames, {scale.id: found}), moves
         except changes.NotComparable as error:
             refusal = context.stored.scrub.text(str(error))
     return EvaluationEntry(evaluation.id, evaluation.record, frames.simulated, promoted, means, change, refusal)
-
-
-def _change_tables(run: ShownRun, found: changes.Changes, scale: Scale, names: list[str]) -> list[Table]:
-    """The change by condition, and the cells that moved most."""
-    heading = "Change" + " (95% interval)" * any(one.difference.low is not None for one in found.comparisons)
-    by_condition = [
-        [one.label, one.difference.text(scale.digits, signed=True), one.wins, one.ties, one.losses]
-        for one in found.comparisons
-    ]
-    by_cell = [
-        [run.full_name(m.key), scale.text(m.before), scale.text(m.after), formats.signed(m.change, scale.digits)]
-        for m in found.moved[:MOVES_SHOWN]
-    ]
-    columns = ["Condition", heading, "Cases up", "Level", "Down"]
-    return [
-        Table(title="The change by condition", columns=columns, rows=by_condition),
-        Table(title="The cells that moved most", columns=["Cell", *names, "Change"], rows=by_cell),
-    ]

@@ -16,12 +16,12 @@ from vhsite.report.pages.context import RunContext, Start
 from vhsite.report.pages.shown import Flag, flag, score_warnings
 from vhsite.report.patches import Patch, Patches, Sides
 from vhsite.report.privacy import PublishedFile, publish_artifact
-from vhsite.report.scales import Axis, Scale
+from vhsite.report.scales import FIDELITY, REPAIR, START_FIDELITY, Axis, Scale
 from vhsite.report.site import PublishedImage
 from vhsite.store.base import Box
 from vhsite.store.cells import Cell, Epoch, GateIssue, GateReport, ToolCall
 from vhsite.store.files import DamagedRun
-from vhsite.store.scores import Score
+from vhsite.store.scores import Score, value_of
 
 ISSUES_SHOWN = 6
 """So many of an epoch's issues have patches. The gate lists the largest first."""
@@ -164,18 +164,20 @@ class Timeline:
         return next((one for one in scales if len(set(map(one.shown, scored))) > 1), scales[0])
 
     def curve(self, scale: Scale) -> tuple[list[CurvePoint], list[tuple[CurvePoint, CurvePoint]], Axis]:
-        """A point for each epoch that has a value, the lines between those that follow each other, and their axis."""
-        places = enumerate(self.epochs, bool(self.start.images))
-        values = {place: (past, value) for place, past in places if (value := scale.of(past.score)) is not None}
-        best = self._best(scale)
-        ends = [value for _, value in values.values()] or [0]
-        margin = max(0, _LEAST_SPAN * (scale.maximum or 1) - (max(ends) - min(ends))) / 2
-        axis, count = Axis(min(ends) - margin, max(ends) + margin, 1), len(self.epochs) + bool(self.start.images)
+        """A point for a repair's start and each scored epoch, the lines between neighbours, and their axis."""
+        places = list(enumerate(self.epochs, bool(self.start.images)))
+        known = {place: scale.of(past.score) for place, past in places}
+        if self.start.images and self.latest:
+            start = value_of(self.latest.score, START_FIDELITY)
+            known = {0: {FIDELITY: start, REPAIR: start and 0.0}.get(scale.id), **known}
+        values = {place: value for place, value in known.items() if value is not None}
+        best = next((place for place, past in places if past is self._best(scale)), None)
+        low, high = min(values.values(), default=0), max(values.values(), default=0)
+        margin = max(0, _LEAST_SPAN * (scale.maximum or 1) - (high - low)) / 2
+        axis, count = Axis(low - margin, high + margin, 1), len(self.epochs) + bool(self.start.images)
         points = {
-            place: CurvePoint(
-                formats.along(place + 0.5, count), axis.place(value, down=True), scale.text(value), past is best
-            )
-            for place, (past, value) in values.items()
+            at: CurvePoint(formats.along(at + 0.5, count), axis.place(value, down=True), scale.text(value), at == best)
+            for at, value in values.items()
         }
         lines = [(points[left], points[right]) for left, right in pairwise(points) if right == left + 1]
         return list(points.values()), lines, axis
