@@ -25,7 +25,10 @@ def validate(kind: type[M], data: object, where: object) -> M:
             raise VhsiteError(f"{where}: unknown key '{key}'. {hint}") from error
         if first["type"] == "missing":
             raise VhsiteError(f"{where}: '{key}' is missing.") from error
-        raise VhsiteError(f"{where}: {key + ': ' if key else ''}{first['msg']}, not {first['input']!r:.80}.") from error
+        # A table is never repeated: it may hold a key, and the message may end in a public log.
+        given = "" if isinstance(first["input"], dict) else f", not {first['input']!r:.80}"
+        problem = first["msg"].removeprefix("Value error, ")
+        raise VhsiteError(f"{where}: {key + ': ' if key else ''}{problem}{given}.") from error
 
 
 def _keys_at(kind: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:

@@ -118,6 +118,13 @@ def test_fail_under_holds_treatments_to_what_is_sure(runs):
     assert json.loads(failed.stdout)["fail_under"]["below"] == {"A": 2} and "A (2.000)" in failed.stderr
 
 
+def test_a_skipped_case_does_not_count_against_the_mark(runs):
+    scored_run(runs, {"A": [4, 4]}, "old")
+    scored_run(runs, {"A": [4, 0]}, "new")
+    compare("old", "new", "--fail-under", 3, code=1)
+    compare("old", "new", "--fail-under", 3, "--skip-case", "case-2")
+
+
 @pytest.mark.parametrize(
     "args",
     [[], ["r", "r", "r"], ["r", "--metric", "nope"], ["r", "--skip-case", "x"], ["r", "--fail-under", "nan"]],

@@ -6,8 +6,10 @@ import pytest
 
 from tests.harness.lab import JUDGED, Lab, counts_up
 from tests.support.standin import StandIn
+from vhsite.errors import VhsiteError
 from vhsite.store.experiment import Condition, Experiment, ModelProfile
 from vhsite.store.scrubbing import known_secrets
+from vhsite.validation import validate
 
 
 def drop_private_folders(run_folder):
@@ -74,3 +76,9 @@ def test_a_key_in_a_home_file_or_among_a_variables_settings_is_a_known_secret():
     variables = {"APP": '{"search": "0123456789abcdefXYZ"}'}
     condition = Condition(id="c", name="c", controller="command", env=variables, home_files=files)
     assert condition.secrets() == {"f00d1234beef5678cafe", "0123456789abcdefXYZ"}
+
+
+def test_a_refused_profile_is_not_repeated_with_its_key():
+    with pytest.raises(VhsiteError, match=r"^x.toml: `headers_env` takes the names .* values\.$") as refusal:
+        validate(ModelProfile, {"model": "m", "headers_env": {"Authorization": "Bearer abc-123"}}, "x.toml")
+    assert "abc-123" not in str(refusal.value)

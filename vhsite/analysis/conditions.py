@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -144,14 +145,14 @@ def _summary(
     )
 
 
-def floors(frames: RunFrames, metric: str | None = None) -> dict[str, float]:
+def floors(frames: RunFrames, metric: str | None = None, skip_cases: Collection[str] = ()) -> dict[str, float]:
     """Each condition's mean, by name, when a partial or unavailable cell counts as the bottom of the scale."""
     metric = metric or frames.headline
     bottom, found = frames.grid(metric).minimum, {}
     for condition in frames.conditions:
-        rows = frames.rows_of[condition.id]
+        rows = [row for row in frames.rows_of[condition.id] if row["case"] not in skip_cases]
         sure = ((row["case_id"], bottom if row["partial"] or row[metric] is None else row[metric]) for row in rows)
-        found[condition.name] = float(case_means(sure).mean())
+        found[condition.name] = float(case_means(sure).mean()) if rows else bottom
     return found
 
 
@@ -173,8 +174,8 @@ def check_mark(frames: RunFrames, metric: str | None, mark: float) -> None:
     raise UsageError(f"--fail-under {mark:g} does not suit {held}, which runs {span}.{remedy}")
 
 
-def below_mark(frames: RunFrames, metric: str, mark: float) -> dict[str, float]:
+def below_mark(frames: RunFrames, metric: str, mark: float, skip_cases: Collection[str]) -> dict[str, float]:
     """The treatments whose floor is under the mark. Baselines, then controls, stand in where the run has none."""
     role = min((condition.role for condition in frames.conditions), key=ranking.ROLES.index)
-    sure = floors(frames, metric)
+    sure = floors(frames, metric, skip_cases)
     return {c.name: sure[c.name] for c in frames.conditions if c.role == role and sure[c.name] < mark - 1e-9}

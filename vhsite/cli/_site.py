@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vhsite.cli import _options
-from vhsite.cli._console import progress, warn
+from vhsite.cli._console import progress, tell, warn
 from vhsite.errors import VhsiteError
 from vhsite.prose import counted
 
@@ -79,12 +79,11 @@ def build(runs_dir: Path, out: Path, chosen: SiteOptions) -> Built:
         if len(card.problems) > 3:
             warn(f"run '{card.id}': {len(card.problems) - 3} more, which its page and `vhsite verify` list.")
         for advice in card.advice if card.id in built.rebuilt else ():
-            click.echo(f"Run '{card.id}': {advice}", err=True)
+            tell(f"Run '{card.id}': {advice}")
     kept = len(built.runs) - len(built.rebuilt)
-    click.echo(
+    tell(
         f"Built {counted(len(built.runs), 'run')} ({kept} unchanged): "
         f"{counted(built.files, 'file')}, {size(built.size)}.",
-        err=True,
     )
     if built.near_limit:
         remedy = "Build with --no-epoch-images, or from fewer runs" if chosen.epoch_images else "Build from fewer runs"

@@ -9,7 +9,7 @@ from typing import Literal
 import click
 
 from vhsite.cli import _options
-from vhsite.cli._console import print_table
+from vhsite.cli._console import print_table, tell
 from vhsite.errors import UsageError, VhsiteError
 
 
@@ -106,7 +106,7 @@ def add(
 
 
 def _note(sentence: str) -> None:
-    click.echo(f"Note: {sentence}", err=True)
+    tell(f"Note: {sentence}")
 
 
 @command.command("show")
@@ -158,4 +158,4 @@ def show(
         print_table("How its pages are drawn", ["Setting", "Value", "Why"], choices)
     for note in (*new.notes(), *bank.notes):
         _note(note)
-    click.echo(f"Drew {len(bank.lines)} lines and {len(bank.pictures)} figures in {out}", err=True)
+    tell(f"Drew {len(bank.lines)} lines and {len(bank.pictures)} figures in {out}")

@@ -101,7 +101,7 @@ def command(
         compare_output.add_regression(output, after, shown, found, top)
         failures += [f"Regression in {shown}.", *found.worse, *found.lacking] if found.failed else []
     if fail_under is not None:
-        below = conditions.below_mark(after, held, fail_under)
+        below = conditions.below_mark(after, held, fail_under, skip_cases)
         output.data["fail_under"] = {"metric": held, "mark": fail_under, "below": below}
     if as_json:
         print_json(output.data)

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from vhsite.cli import _options
+from vhsite.cli._console import tell
 
 
 @click.command("corpus")
@@ -39,11 +40,11 @@ def command(source: Path, out: Path, max_blocks: int, max_sessions: int, force: 
 
     def reading(path: Path) -> None:
         if verbose:
-            click.echo(f"Reading {click.format_filename(path)}", err=True)
+            tell(f"Reading {click.format_filename(path)}")
 
     corpus, tally = make_corpus(source, out, max_blocks, max_sessions, replace=force, reading=reading)
     for reason in tally.unreadable:
-        click.echo(f"Skipped {reason}", err=True)
+        tell(f"Skipped {reason}")
     click.echo(f"{tally.summary}\nText blocks: {len(corpus.blocks)}. Conversations: {len(corpus.sessions)}.")
     click.echo(f"The corpus is private, and so is any run of it. Read it before you send it to a model: {out}")
     first = "reflow-ocr" if corpus.blocks else "reflow-replay"

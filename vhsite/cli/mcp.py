@@ -8,6 +8,7 @@ from typing import get_args
 import click
 
 from vhsite.cli import _options
+from vhsite.cli._console import tell
 from vhsite.resources import ProviderName
 
 
@@ -67,5 +68,5 @@ def command(
         perception = validate(ModelProfile, {"provider": provider, "model": model}, "--model")
     server, notes = open_server(target, workspace, tools, scale, perception, confirmed=confirm, max_cost=max_cost)
     for note in notes:
-        click.echo(note, err=True)
+        tell(note)
     server.run()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from vhsite.cli import _options, _site
+from vhsite.cli._console import tell
 from vhsite.errors import VhsiteError
 
 
@@ -37,7 +38,7 @@ def command(
     target = Branch(Path.cwd(), remote, branch)
     built = _site.build(runs_dir, out, SiteOptions(**shown, live_runs=False))
     if not shown["runs"] and (left_out := len(run_folders(runs_dir)) - len(built.runs)):
-        click.echo(f"Left out {left_out} run(s) of the live view. To publish one, name it with --run.", err=True)
+        tell(f"Left out {left_out} run(s) of the live view. To publish one, name it with --run.")
     if not built.runs:
         raise VhsiteError(f"{runs_dir}: there are no runs to show, so nothing was published.")
     if not shown["include_private"]:
