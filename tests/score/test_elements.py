@@ -126,3 +126,23 @@ def test_a_change_to_a_part_of_a_picture_says_which_part():
     page[240:290, 330:390] = page[240:290, 330:390] // 4
     [fault], _ = compared(with_photo(paper()), page)
     assert fault.said.endswith("px at its bottom right")
+
+
+def test_pictures_that_the_page_has_run_together_beat_a_hole_for_one_of_them():
+    source, joined, half = with_photo(paper()), paper(), paper()
+    joined[50:300, 100:400] = np.random.default_rng(1).integers(0, 200, (250, 300, 3))
+    source[:, 245:255], half[:, :245] = 255, joined[:, :245]
+    (faults, together), (lacking, alone) = compared(source, joined), compared(source, half)
+    assert together > alone
+    assert "missing graphic" in {fault.kind for fault in lacking} - {fault.kind for fault in faults}
+
+
+@pytest.mark.parametrize(
+    ("colour", "step", "said"), [((60, 60, 60), 7, "dashed"), ((215, 60, 30), 4, "another border")]
+)
+def test_a_borders_dashes_and_its_hue_are_seen(colour, step, said):
+    source, page = paper(), paper()
+    for pixels, ink in ((source, (60, 60, 60)), (page, colour)):
+        cv2.rectangle(pixels, (50, 100), (350, 200), ink)
+    page[200, 54:346][np.arange(292) % step > 3] = 255
+    assert any(said in fault.said for fault in compared(source, page)[0])

@@ -438,15 +438,12 @@ def _marks(pixels: Pixels, steps: Pixels, busy: Pixels, text: Sequence[Box]) -> 
 
 
 def _has_ink(mark: Element) -> bool:
-    """Whether anything stands out within a mark's own box. If not, it is the ground between its neighbours' edges."""
-    assert mark.patch is not None
-    inside = mark.patch[2:-2, 2:-2]
-    if mark.kind == "picture" or not inside.size:
+    """Whether an icon is more than the ground between its neighbours' edges, or a slice of lines that run past it."""
+    patch = mark.patch
+    if patch is None or mark.kind == "picture" or min(patch.shape[:2]) <= 4:
         return True
-    return (
-        cv2.norm(cv2.absdiff(inside, np.array([*ground_of(mark.patch), 0.0])), cv2.NORM_INF)
-        >= FINDING.mark_contrast / 2
-    )
+    inside = cv2.norm(cv2.absdiff(patch[2:-2, 2:-2], np.array([*ground_of(patch), 0.0])), cv2.NORM_INF)
+    return min(inside, *(int(np.ptp(patch, axis=axis).max()) for axis in (0, 1))) >= FINDING.mark_contrast / 2
 
 
 def _tightened(steps: Pixels, joined: MatLike, box: Box) -> list[Box]:

@@ -248,7 +248,7 @@ class MatchingThresholds(ThresholdSection):
     """Unpaired shapes of a page within this distance of each other may together stand for a picture."""
     stand_in_factor: float = 3.0
     """What stands in for a picture or a box that has no pair has its size within this factor."""
-    part_reach: float = 0.3
+    part_reach: float = 0.5
     """An unpaired shape belongs to a drawing that the page has redrawn if it lies within this share of its side."""
     occupied_share: float = 0.25
     """A shape is not called missing or invented if unpaired shapes cover this share of its place."""
@@ -412,6 +412,8 @@ class SeeingThresholds(ThresholdSection):
     """It grows by this share of the larger."""
     same_border: float = 11.0
     """The difference between two borders that is the same, as contrast of 255 times pixels."""
+    same_border_hue: float = 60.0
+    """The same between the red, green and blue of that difference, where the two boxes otherwise look the same."""
     hue_lag_px: float = 0.8
     """So many pixels of the difference in hue across an edge are no border."""
     edge_ringing_px: float = 0.04

@@ -62,7 +62,7 @@ class Side:
     drawings: Sequence[tuple[Box, Fault]]
     """Its loose drawings for which the other side has another, each with that fault."""
     spare: Sequence[Element]
-    """Its elements without a pair."""
+    """Its elements without a pair, and the pictures that are much larger than theirs."""
 
     @property
     def where(self) -> str:
@@ -117,8 +117,11 @@ def charge_absent(elements: Sequence[Unpaired], own: Side, other: Side) -> None:
         if (drawing or stand_in) and not own.is_source:
             continue
         if is_loose and not (stand_in or lettered):
-            stand_in = _stand_in(absent, other.pictures, MATCHING.covered_share, other)
-            stand_in = stand_in or _beside(absent, other.leftovers[1])
+            stand_in = (
+                _beside(absent, other.leftovers[1])
+                if element.kind == "picture"
+                else _stand_in(absent, other.pictures, MATCHING.covered_share, other)
+            )
         if drawing or stand_in:
             kind = "wrong icon" if element.kind == "icon" else "wrong picture"
             said = f"has no match {other.where}, which shows something else there"
@@ -162,7 +165,7 @@ def _beside(absent: Unpaired, edges: Values) -> Box | None:
     box, areas = absent.element.box, np.prod(edges[:, 2:] - edges[:, :2], axis=1)
     is_near = gaps_between(edges_of([*absent.places, box]), edges).min(axis=0) <= box.area**0.5
     areas *= is_near & (np.abs(np.log(np.maximum(areas, 1) / box.area)) <= 2 * math.log(MATCHING.stand_in_factor))
-    if absent.element.kind != "picture" or not areas.any():
+    if not areas.any():
         return None
     left, top, right, bottom = edges[areas.argmax()].tolist()
     return Box(left, top, right - left, bottom - top)
@@ -185,13 +188,14 @@ def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -
     there, shown = "its contents lie on" if held else "its place is", in_hex(ground)
     around = side_profiles(own.pixels, box.box)[~is_cut, INSIDE + FINDING.outline_px]
     if colour_difference(ground, box.colour) <= SEEING.same_fill:
-        lacker = "page" if own.is_source else "source"
-        said = f"has an outline that the {lacker} lacks: there, {there} a {shown} area of another shape"
+        said = f"has another size or shape than the {shown} area in its place {other.where}"
+        if held:
+            said = f"has an outline of its own only {own.where}: {other.where}, {there} a {shown} area of another shape"
         _charge(pair, "shape", said, "edges", place)
     elif (held or own.is_panel(box)) and not (colour_difference(around, ground) <= SEEING.same_ink).any():
         said = f"is {in_hex(box.colour)} {own.where}, but {there} {shown} {other.where}"
         _charge(pair, "ground colour", said, "holder", place)
-    elif held:
+    elif held or own.is_panel(box):
         kind, lost, said = _absence(own, "graphic", f" here: {there} {shown} {other.where}")
         pair.charge(kind, lost, f"({in_hex(box.colour)}) {said}", "holder")
     return bool(pair.charges)

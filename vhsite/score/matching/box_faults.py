@@ -22,13 +22,10 @@ def judge_box(pair: Pair, source: Pixels, page: Pixels) -> None:
     sides = side_profiles(source, ours.box), side_profiles(page, theirs.box)
     if blurred := ramp(_sharpness(sides[0]) / _sharpness(sides[1]), SEEING.soft_edge, 2 * SEEING.soft_edge):
         pair.charge("shape", COSTS.cost_blur * blurred, "has blurred edges", "blurred")
-    elif (dashed := dashed_side(source, ours.box, page, theirs.box)) is not None:
-        said = "has a dashed border that the source's lacks" if dashed else "lacks the source's dashed border"
-        pair.charge("shape", COSTS.cost_border, said, said)
-        _judge_corners(pair, source, page)
     else:
         _judge_corners(pair, source, page)
-        _judge_trim(pair, *sides)
+        if not _judge_dashes(pair, source, page):
+            _judge_trim(pair, *sides)
 
 
 def judge_holder(pair: Pair, source: Pixels, page: Pixels) -> None:
@@ -41,7 +38,8 @@ def judge_holder(pair: Pair, source: Pixels, page: Pixels) -> None:
 def judge_part_of_box(pair: Pair, shown: float, source: Pixels, page: Pixels) -> None:
     """Charge a box of which the page shows only a share of the sides, so that the finder did not find it."""
     ours, theirs = pair.sides
-    pair.charge("shape", 1 - shown, "has only a part of its outline", "part")
+    if not _judge_dashes(pair, source, page):
+        pair.charge("shape", 1 - shown, "has only a part of its outline", "part")
     pair.charge_fill(*fills_of(ours, source, theirs.box, page))
 
 
@@ -83,6 +81,15 @@ def _judge_corners(pair: Pair, source: Pixels, page: Pixels) -> None:
     # JPEG and resampling wear a square corner down, so the corners themselves must differ too.
     if lost and not have_same_corners(source, ours.box, page, theirs.box, min(max(*radii, FINDING.rim_px), most)):
         pair.charge("shape", COSTS.cost_corners * lost, said, way)
+
+
+def _judge_dashes(pair: Pair, source: Pixels, page: Pixels) -> bool:
+    """Charge a border that is dashed on one side only. Returns whether it is."""
+    ours, theirs = pair.sides
+    if (dashed := dashed_side(source, ours.box, page, theirs.box)) is not None:
+        said = "has a dashed border that the source's lacks" if dashed else "lacks the source's dashed border"
+        pair.charge("shape", COSTS.cost_border, said, said)
+    return dashed is not None
 
 
 def _judge_trim(pair: Pair, our_sides: Values, their_sides: Values) -> None:

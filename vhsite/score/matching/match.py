@@ -15,6 +15,7 @@ from vhsite.primitives.captures import Capture, Pixels
 from vhsite.score.matching.faults import Charge, Fault, Pair, colour_difference, other_colour, severity
 from vhsite.score.matching.layout import judge_layout
 from vhsite.score.matching.lines import match_lines
+from vhsite.score.matching.patches import moved
 from vhsite.score.matching.shape_match import match_shapes
 from vhsite.score.matching.shapes import fills_at
 from vhsite.score.matching.target import Target
@@ -71,7 +72,7 @@ def _area_charges(target: Target, page: Pixels, pairs: Sequence[Pair]) -> Iterat
             there = points + np.median(drift.moves([Box(x, y, 1, 1) for x, y in points.tolist()]), axis=1)
             ours, theirs = fills_at(source, points, page, there)
             if lost := severity(float(colour_difference(ours, theirs)), SEEING.same_fill, COSTS.half_fill):
-                place = drift.expected([shape.box])[0]
+                place = moved(shape.box, *np.median(there - points, axis=0).tolist())
                 said, way, value = other_colour(ours, theirs)
                 fault = Fault("ground colour", shape, said, shape.box, place, way, value)
                 if shares_inside(place, pictures).sum() >= MATCHING.covered_share:

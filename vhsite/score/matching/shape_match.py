@@ -43,6 +43,7 @@ def match_shapes(target: Target, capture: Capture, lines: Sequence[Pair], strays
     """
     matcher = _Matcher(target, capture, lines, strays)
     matcher.take_copies()
+    matcher.take_parts()
     matcher.take_drawings()
     matcher.take_likest()
     matcher.look_for_missing()
@@ -145,6 +146,22 @@ class _Matcher:
             for each, gap, moves in zip(list(self.spare), gaps, Drift(right).moves(boxes), strict=True):
                 if gap <= MATCHING.beside_px and find_copy(each, self.page, self.source, moves):
                     self.explained.add(each)
+
+    def take_parts(self) -> None:
+        """Cut up a picture that fills the places of several. Pictures that touch are found as one."""
+        waiting = [each for each in self._waiting() if each.element.kind == "picture"]
+        for whole in [each for each in self.spare if each.kind == "picture"] if len(waiting) > 1 else ():
+            edges, parts = edges_of([whole.box]).reshape(2, 2), []
+            for each in waiting:
+                place = max(each.places, key=whole.box.overlap)
+                if not each.pair.page and whole.box.overlap(place) >= SEEING.shown_share * place.area:
+                    (left, top), (right, bottom) = edges_of([place]).reshape(2, 2).clip(*edges).tolist()
+                    parts.append((each.pair, each.element, Box(left, top, right - left, bottom - top).rounded()))
+            filled = sum(part.area for _, _, part in parts) / whole.box.area
+            if len(parts) > 1 and SEEING.shown_share <= filled <= 1 / SEEING.shown_share:
+                del self.spare[whole]
+                for pair, ours, part in parts:
+                    self._take(pair, ours, mark_at(self.page, part, self.written))
 
     def take_drawings(self) -> None:
         """Pair a large picture with several shapes that touch, if together they are more like it than any one shape."""
@@ -251,6 +268,10 @@ class _Matcher:
 
     def _side(self, *, is_source: bool) -> Side:
         at = int(not is_source)
+        spare = [pair.source for pair in self.shapes if pair.source and not pair.page] if is_source else [*self.spare]
+        for sides in (pair.sides for pair in self.shapes if pair.page):
+            is_larger = (1 - MATCHING.occupied_share) * sides[at].box.area > sides[1 - at].box.area
+            spare += [sides[at]] * (is_larger and sides[at].kind == "picture")
         return Side(
             is_source,
             (self.source, self.page)[at],
@@ -259,7 +280,7 @@ class _Matcher:
             self.said[at],
             self.letters[at],
             [(pair.sides[at].box, fault) for pair in self.shapes for fault, _ in pair.charges if fault.way == REDRAWN],
-            [pair.source for pair in self.shapes if pair.source and not pair.page] if is_source else list(self.spare),
+            spare,
         )
 
     def _waiting(self) -> list[Unpaired]:

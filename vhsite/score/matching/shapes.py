@@ -40,7 +40,8 @@ def find_copy(element: Element, pixels: Pixels, other: Pixels, moves: Values) ->
             found, shown = _find_sides(element.box, pixels, other, expected)
             if shown == 1 and _is_same_box(element, pixels, found, other):
                 return found
-            if shown and looks_same(pixels, element.box, other, expected, FINDING.rim_px, exactly=True):
+            is_alike = shown and looks_same(pixels, element.box, other, expected, FINDING.rim_px, exactly=True)
+            if is_alike and not _has_other_hue(element.box, pixels, expected, other):
                 return expected
             continue
         # Among lines that lie close together, a search may prefer the wrong one.
@@ -194,6 +195,13 @@ def _find_sides(box: Box, pixels: Pixels, other: Pixels, expected: Box) -> tuple
         return place, 0.0
     lengths = np.array([box.width, box.width, box.height, box.height])
     return place, float(lengths[found].sum() / lengths[shows].sum()) if shows.any() else 1.0
+
+
+def _has_other_hue(box: Box, pixels: Pixels, place: Box, other: Pixels) -> bool:
+    """Whether a box's border has another hue. A thin line's does not show when two patches are laid over each other."""
+    ours, theirs = side_profiles(pixels, box)[:, EDGE], side_profiles(other, place)[:, EDGE]
+    lag = SEEING.hue_lag_px * np.ptp(ours[:, 0] - ours[:, -1], axis=1)
+    return bool((np.ptp((ours - theirs).sum(axis=1), axis=1) - lag > SEEING.same_border_hue).any())
 
 
 def _is_same_box(element: Element, pixels: Pixels, place: Box, other: Pixels) -> bool:
