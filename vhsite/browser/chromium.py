@@ -88,10 +88,6 @@ T = TypeVar("T")
 CLOSE_SECONDS = 10
 
 
-def install_command() -> str:
-    return f"{Path(sys.executable).name} -m playwright install --with-deps chromium"
-
-
 class NoChromium(VhsiteError):
     """There is no browser to start."""
 
@@ -104,15 +100,9 @@ def install_chromium() -> None:
 
 
 def no_chromium() -> VhsiteError:
-    return NoChromium(
-        " ".join(
-            [
-                "No Chromium was found in VHSITE_CHROMIUM, on PATH or among Playwright's browsers.",
-                *passed_over(),
-                f"Run `{SETUP}`, or: {install_command()}",
-            ]
-        )
-    )
+    missing = "No Chromium was found in VHSITE_CHROMIUM, on PATH or among Playwright's browsers."
+    remedy = f"Run `{SETUP}`, or: {Path(sys.executable).name} -m playwright install --with-deps chromium"
+    return NoChromium(" ".join([missing, *passed_over(), remedy]))
 
 
 def find_chromium() -> str | None:

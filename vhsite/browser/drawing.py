@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from PIL import Image
 
 from vhsite.browser.editing import try_edits
-from vhsite.browser.limits import LIMITS, PageFault
+from vhsite.browser.limits import PageFault, check_nodes
 from vhsite.browser.serving import RequestRouter
 from vhsite.browser.tab import Tab, decode_strips, may_act
 from vhsite.browser.visit import visit
@@ -43,28 +43,20 @@ def draw(
     Files that it lacks are looked for in the folder `beside`. `edited_picture` adds a picture of the page with its text
     edited, on which no score depends. With `quick`, the picture has the same pixels in a larger file.
     """
-    try:
-        return _open(page, viewport, outside, beside, partial(_capture, edited_picture=edited_picture, quick=quick))
-    except PageFault as fault:
-        return Capture(_failed(fault))
+    work = partial(_capture, edited_picture=edited_picture, quick=quick)
+    return _open(page, viewport, outside, beside, work, Capture)
 
 
 def picture(
     page: Page, viewport: Viewport, outside: Outside = OFFLINE, *, beside: Path | None = None, density: int = 1
 ) -> Render:
     """The picture that `draw` gives and nothing else, with `density` pixels to each CSS pixel."""
-    try:
-        return _open(page, viewport, outside, beside, _render, density)
-    except PageFault as fault:
-        return _failed(fault)
+    return _open(page, viewport, outside, beside, _render, lambda failed: failed, density)
 
 
 def evaluate(page: Page, viewport: Viewport, outside: Outside, function: str, *arguments: object) -> Any:
     """What a JavaScript function of ours returns, as JSON, on the page at rest. None if the page has a fault."""
-    try:
-        return _open(page, viewport, outside, None, lambda tab: tab.call(f"({function})", *arguments))
-    except PageFault:
-        return None
+    return _open(page, viewport, outside, None, lambda tab: tab.call(f"({function})", *arguments), lambda _: None)
 
 
 def restyled(
@@ -81,10 +73,7 @@ def restyled(
             steps.append((answer, (await _render(tab, quick=True)).png or b""))
         return steps
 
-    try:
-        return _open(page, viewport, outside, None, work)
-    except PageFault:
-        return []
+    return _open(page, viewport, outside, None, work, lambda _: [])
 
 
 def gather(page: Page, folder: Path, viewport: Viewport, outside: Outside = OFFLINE) -> Page:
@@ -97,10 +86,7 @@ def gather(page: Page, folder: Path, viewport: Viewport, outside: Outside = OFFL
     names_host = fetcher and any(host.encode() in data for data in page.files.values() for host in fetcher.hosts)
     if not (names_host or (_RUNS_CODE.search(page.html) and (fetcher or _holds_more(folder, page)))):
         return page
-    try:
-        asked = _open(page, viewport, outside, folder, requests)
-    except PageFault:
-        return page
+    asked = _open(page, viewport, outside, folder, requests, lambda failed: failed)
     return Page(page.with_files(folder, asked.used).files | asked.frozen)
 
 
@@ -116,20 +102,20 @@ def _open(
     outside: Outside,
     beside: Path | None,
     work: Callable[[Tab], Awaitable[T]],
+    instead: Callable[[Render], T],
     density: int = 1,
 ) -> T:
-    if page.html == OVERSIZED or len(page.html) > MAX_PAGE_BYTES:
-        raise PageFault("page_too_large", SIZE_LIMITS)
-    if page.is_empty:
-        raise PageFault("empty", "There is no HTML in it.")
-    if len(START_TAG.findall(page.html)) > 2 * LIMITS.nodes:
-        raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
-    inert = density == 1 and not may_act(page.html)
-    return visit(lambda: Tab(RequestRouter(page, outside, beside, inert=inert), viewport, density), work)
-
-
-def _failed(fault: PageFault) -> Render:
-    return Render(None, fault=fault.fault, notes=(str(fault),), unloaded=fault.unloaded)
+    """What `work` gives on the page at rest. If the page has a fault, what `instead` makes of its failed render."""
+    try:
+        if page.html == OVERSIZED or len(page.html) > MAX_PAGE_BYTES:
+            raise PageFault("page_too_large", SIZE_LIMITS)
+        if page.is_empty:
+            raise PageFault("empty", "There is no HTML in it.")
+        check_nodes(len(START_TAG.findall(page.html)) / 2)
+        inert = density == 1 and not may_act(page.html)
+        return visit(lambda: Tab(RequestRouter(page, outside, beside, inert=inert), viewport, density), work)
+    except PageFault as fault:
+        return instead(Render(None, fault=fault.fault, notes=(str(fault),), unloaded=fault.unloaded))
 
 
 async def _render(tab: Tab, *, quick: bool = False) -> Render:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -25,9 +25,8 @@ MAX_ROUNDS = 4
 CLOSED_UP = 0.4
 """A row follows another if removing that one moves it by this share of a line."""
 
-Sides = NDArray[np.float32]
-"""Left, top, right and bottom along the first axis."""
 CHUNK = 512
+"""So many runs at a time are held against all the others, which bounds the memory."""
 BAND = 32
 """Words are looked up by the strip of this height that they lie in."""
 NOWHERE = Box(-1e7, -1e7, 0, 0)
@@ -62,9 +61,9 @@ async def try_edits(tab: Tab, words: Sequence[Word], elements: Sequence[Element]
         shot = EditedPicture(jpeg, tab.width, height)
     is_turned = 2 * sum(len(run.text) for run in edited if _is_column(run)) > sum(len(run.text) for run in edited)
     edited = [_turned(run) for run in edited] if is_turned else edited
-    below = _stacked_pairs(edited)
+    below, beside = _neighbours(edited)
     closes_up = await _remove_rows(tab, edited, below, elements)
-    return Edits(edited, below, _level_pairs(edited), closes_up, [Box(*box) for box in grown["paint"]], is_turned, shot)
+    return Edits(edited, below, beside, closes_up, [Box(*box) for box in grown["paint"]], is_turned, shot)
 
 
 def _visible_runs(
@@ -196,41 +195,23 @@ def _turned(run: TextRun) -> TextRun:
     return replace(run, box=turn(run.box), grown=turn(run.grown), added=run.added and turn(run.added), short=short)
 
 
-def _lines(runs: Sequence[TextRun]) -> Sides:
-    """The sides of the runs. One that runs at right angles to the rest is nobody's neighbour."""
+def _neighbours(runs: Sequence[TextRun]) -> tuple[list[Pair], list[Pair]]:
+    """Each run with the nearest one below it, and with the nearest to its right. One at right angles has neither."""
     boxes = (NOWHERE if _is_column(run) else run.box for run in runs)
-    return np.array([(box.x, box.y, box.right, box.bottom) for box in boxes], np.float32).reshape(-1, 4).T
+    sides = np.array([(box.x, box.y, box.right, box.bottom) for box in boxes], np.float32).reshape(-1, 4).T
+    left, top, right, bottom = sides
+    below, beside = [], []
+    for start in range(0, len(runs), CHUNK):
+        x, y, end, base = sides[:, start : start + CHUNK, None]
+        height = np.minimum(base - y, bottom - top)
+        is_under = (np.minimum(end, right) - np.maximum(x, left) > 1) & (top - base > -0.45 * height)
+        is_level = np.minimum(base, bottom) - np.maximum(y, top) > 0.6 * height
+        below += _nearest(start, top - base + left * 1e-4, is_under)
+        beside += _nearest(start, left - end, is_level & (left > x) & (left - end > -0.5 * height))
+    return below, beside
 
 
-def _chunks(sides: Sides) -> Iterator[tuple[int, Sides]]:
-    """Some boxes at a time, as a column to hold against all the others."""
-    for start in range(0, sides.shape[1], CHUNK):
-        yield start, sides[:, start : start + CHUNK, None]
-
-
-def _nearest(start: int, gaps: Sides, possible: NDArray[np.bool_]) -> list[Pair]:
+def _nearest(start: int, gaps: NDArray[np.float32], possible: NDArray[np.bool_]) -> list[Pair]:
+    """For each row, numbered from `start`, the possible column with the least gap."""
     best = np.where(possible, gaps, np.inf).argmin(axis=1)
     return [(start + int(row), int(best[row])) for row in np.flatnonzero(possible.any(axis=1))]
-
-
-def _stacked_pairs(runs: Sequence[TextRun]) -> list[Pair]:
-    """Each run with the nearest one below it."""
-    left, top, right, bottom = sides = _lines(runs)
-    pairs = []
-    for start, (x, y, end, base) in _chunks(sides):
-        height = np.minimum(base - y, bottom - top)
-        gaps = top - base
-        under = np.minimum(end, right) - np.maximum(x, left) > 1
-        pairs += _nearest(start, gaps + left * 1e-4, under & (gaps > -0.45 * height))
-    return pairs
-
-
-def _level_pairs(runs: Sequence[TextRun]) -> list[Pair]:
-    """Each run with the nearest one to its right."""
-    left, top, _, bottom = sides = _lines(runs)
-    pairs = []
-    for start, (x, y, end, base) in _chunks(sides):
-        height = np.minimum(base - y, bottom - top)
-        level = np.minimum(base, bottom) - np.maximum(y, top) > 0.6 * height
-        pairs += _nearest(start, left - end, level & (left > x) & (left - end > -0.5 * height))
-    return pairs

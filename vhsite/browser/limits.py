@@ -57,3 +57,8 @@ class PageFault(Exception):
         super().__init__(message)
         self.unloaded = tuple(unloaded)
         self.fault: Fault = fault
+
+
+def check_nodes(count: float) -> None:
+    if count > LIMITS.nodes:
+        raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")

@@ -18,7 +18,7 @@ import numpy as np
 from playwright.async_api import BrowserContext, CDPSession, Page, Request, Route
 from playwright.async_api import Error as PlaywrightError
 
-from vhsite.browser.limits import LIMITS, PageFault
+from vhsite.browser.limits import LIMITS, PageFault, check_nodes
 from vhsite.browser.serving import PAGE_URL, RequestRouter
 from vhsite.page.reply import VIEWPORT_TAG
 from vhsite.primitives.captures import Pixels
@@ -222,19 +222,19 @@ class Tab:
         strips = []
         for top in range(0, self.height, step):
             height = min(step, self.height - top)
-            clip = {"x": self._left, "y": top, "width": self.width, "height": height, "scale": self.density}
-            beyond = (self.width, self.height) != self.viewport.size
-            options = {"format": "png", "clip": clip, "captureBeyondViewport": beyond, "optimizeForSpeed": quick}
-            strips.append(base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"]))
+            strips.append(await self._shoot(top, height, self.height, self.density, optimizeForSpeed=quick))
         return strips
 
     async def preview(self, width: int) -> tuple[bytes, int]:
         """A small JPEG, of this width at most, of the page as it has become; and the height that it shows."""
         height = min((await self.call("pageSize"))["height"], 2 * self.height, 2 * STRIP_HEIGHT)
-        clip = {"x": self._left, "y": 0, "width": self.width, "height": height, "scale": min(1, width / self.width)}
-        beyond = (self.width, height) != self.viewport.size
-        options = {"format": "jpeg", "quality": 90, "clip": clip, "captureBeyondViewport": beyond}
-        return base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"]), height
+        return await self._shoot(0, height, height, min(1, width / self.width), format="jpeg", quality=90), height
+
+    async def _shoot(self, top: int, height: int, whole: int, scale: float, **encoding: object) -> bytes:
+        """A picture of some rows of a page that is `whole` px tall. It is a PNG unless `encoding` says otherwise."""
+        clip = {"x": self._left, "y": top, "width": self.width, "height": height, "scale": scale}
+        options = {"clip": clip, "captureBeyondViewport": (self.width, whole) != self.viewport.size, **encoding}
+        return base64.b64decode((await self.devtools.send("Page.captureScreenshot", options))["data"])
 
     async def _load(self, window: BrowserWindow) -> None:
         window.listen(window.page, "crash", lambda _: self.crashed.set())
@@ -251,7 +251,7 @@ class Tab:
         world = await self.devtools.send("Page.createIsolatedWorld", {"frameId": frame, "worldName": "vhsite"})
         self.world = world["executionContextId"]
         await self._evaluate(script(*SCRIPTS), contextId=self.world)
-        self._check_nodes(await self.call("loaded", LIMITS.nodes))
+        check_nodes(await self.call("loaded", LIMITS.nodes))
 
     async def _paused(self, event: dict[str, Any]) -> None:
         with contextlib.suppress(PlaywrightError):  # The page may be gone by now.
@@ -275,7 +275,7 @@ class Tab:
         for span in (SETTLE_MS, *[REACTION_MS] * MAX_REACTIONS):
             await self._wind(span)
             state = await self.call("loadEverything", LIMITS.nodes)
-            self._check_nodes(state["nodes"])
+            check_nodes(state["nodes"])
             if not await traffic.quiet() and not state.get("ended"):
                 return
 
@@ -296,7 +296,7 @@ class Tab:
         if self.viewport.device == "phone":
             await self._keep_phone_layout()
         state = await self.call("comeToRest", LIMITS.nodes)
-        self._check_nodes(state["nodes"])
+        check_nodes(state["nodes"])
         self.width, self.height, self._left = state["width"], state["height"], state["left"]
         if max(self.width, self.height) > LIMITS.side or self.width * self.height > LIMITS.pixels:
             raise PageFault(
@@ -328,10 +328,6 @@ class Tab:
         width, height = self.viewport.size
         metrics = {"width": width, "height": height, "screenWidth": width, "screenHeight": height, "mobile": mobile}
         await self.devtools.send("Emulation.setDeviceMetricsOverride", metrics | {"deviceScaleFactor": 1})
-
-    def _check_nodes(self, count: int) -> None:
-        if count > LIMITS.nodes:
-            raise PageFault("page_too_many_nodes", f"The page has more than {LIMITS.nodes:,} nodes.")
 
     async def _evaluate(self, expression: str, **where: int) -> Any:
         options = {"expression": expression, "returnByValue": True, "awaitPromise": True, **where}

@@ -25,38 +25,34 @@ from vhsite.textio import read_bytes
 if TYPE_CHECKING:
     import httpx2
 
-HOSTS = {
-    "Scripts and styles": (
-        "cdn.tailwindcss.com",
-        "cdn.jsdelivr.net",
-        "unpkg.com",
-        "cdnjs.cloudflare.com",
-        "esm.sh",
-        "cdn.skypack.dev",
-        "code.jquery.com",
-        "ajax.googleapis.com",
-        "stackpath.bootstrapcdn.com",
-        "maxcdn.bootstrapcdn.com",
-        "netdna.bootstrapcdn.com",
-    ),
-    "Fonts and icons": (
-        "fonts.googleapis.com",
-        "fonts.gstatic.com",
-        "fonts.bunny.net",
-        "use.fontawesome.com",
-        "kit.fontawesome.com",
-        "ka-f.fontawesome.com",
-    ),
-    "Placeholder pictures": (
-        "placehold.co",
-        "dummyimage.com",
-        "picsum.photos",
-        "fastly.picsum.photos",
-        "i.pravatar.cc",
-        "ui-avatars.com",
-    ),
-}
-KNOWN_HOSTS = tuple(host for group in HOSTS.values() for host in group)
+KNOWN_HOSTS = (
+    # Scripts and styles
+    "cdn.tailwindcss.com",
+    "cdn.jsdelivr.net",
+    "unpkg.com",
+    "cdnjs.cloudflare.com",
+    "esm.sh",
+    "cdn.skypack.dev",
+    "code.jquery.com",
+    "ajax.googleapis.com",
+    "stackpath.bootstrapcdn.com",
+    "maxcdn.bootstrapcdn.com",
+    "netdna.bootstrapcdn.com",
+    # Fonts and icons
+    "fonts.googleapis.com",
+    "fonts.gstatic.com",
+    "fonts.bunny.net",
+    "use.fontawesome.com",
+    "kit.fontawesome.com",
+    "ka-f.fontawesome.com",
+    # Placeholder pictures
+    "placehold.co",
+    "dummyimage.com",
+    "picsum.photos",
+    "fastly.picsum.photos",
+    "i.pravatar.cc",
+    "ui-avatars.com",
+)
 MIRROR = "VHSITE_ASSET_MIRROR"
 MAX_FILE_BYTES = 16 << 20
 MAX_SECONDS = 20

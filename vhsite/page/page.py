@@ -159,15 +159,11 @@ def with_doctype(html: str) -> str:
     return html if is_document(html) else DOCTYPE + html
 
 
-def _within_limit(path: Path, limit: int) -> bytes:
-    if path.is_file() and (size := path.stat().st_size) > limit:
-        raise PageTooLarge(f"{path}: the file is {size / 2**20:.0f} MiB; the limit is {limit >> 20} MiB.")
-    return read_bytes(path, limit)
-
-
 def _read_markup(path: Path) -> str:
     """A page's text, which declares the UTF-8 that it will be stored in."""
-    return _declaring_utf8(decode(_within_limit(path, MAX_PAGE_BYTES), path))
+    if path.is_file() and (size := path.stat().st_size) > MAX_PAGE_BYTES:
+        raise PageTooLarge(f"{path}: the file is {size / 2**20:.0f} MiB; the limit is {MAX_PAGE_BYTES >> 20} MiB.")
+    return _declaring_utf8(decode(read_bytes(path, MAX_PAGE_BYTES), path))
 
 
 def _declaring_utf8(text: str) -> str:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
 from statistics import fmean
@@ -33,7 +33,7 @@ from vhsite.primitives.viewport import Viewport
 from vhsite.score.metrics import Function, Sample, Unavailable, metric
 from vhsite.source.images import pixels_of
 from vhsite.store.base import Box
-from vhsite.store.files import sha256, version_of
+from vhsite.store.files import sha256
 
 VERSION = "1"
 """Raise it with any change that can move one of these metrics."""
@@ -102,7 +102,9 @@ def design2code(sample: Sample) -> dict[str, float | Unavailable]:
 
 def draw_both(page: Page, reference: Page, outside: Outside) -> tuple[Drawn, Drawn]:
     """The candidate after its clean-up, which may leave it blank, and the reference."""
-    expected = _drawn_reference(reference, Outside(outside.url_map))
+    expected = _drawn_reference(frozenset(reference.files.items()), frozenset(outside.url_map.items()))
+    if expected is None:
+        raise Unavailable("The case's reference HTML could not be drawn.")
     if page.main == MAIN:
         html = cleaned(page.html.decode(errors="replace").removeprefix(DOCTYPE))
         page = Page(page.files | {MAIN: html.encode(errors="replace")})
@@ -208,18 +210,10 @@ def _inks(plain: Pixels, own: Pixels, shifted: Pixels) -> Iterator[tuple[int, Bo
             yield number, Box(*np.divide(box, [width, height] * 2).tolist()), tuple(map(int, colour))
 
 
-_references: dict[str, Drawn | None] = {}
-"""The last one, since the pages of a case follow each other."""
-
-
-def _drawn_reference(reference: Page, outside: Outside) -> Drawn:
-    global _references
-    key, known = version_of(reference.files) + version_of(outside.url_map), _references
-    drawn = known[key] if key in known else draw(reference, outside)
-    _references = {key: drawn}
-    if drawn is None:
-        raise Unavailable("The case's reference HTML could not be drawn.")
-    return drawn
+@lru_cache(maxsize=1)
+def _drawn_reference(own: frozenset[tuple[str, bytes]], url_map: frozenset[tuple[str, bytes]]) -> Drawn | None:
+    """The last one is kept, since the pages of a case follow each other."""
+    return draw(Page(dict(own)), Outside(dict(url_map)))
 
 
 def block_metrics(actual: Sequence[Block], expected: Sequence[Block]) -> dict[str, float]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import posixpath
 import re
@@ -14,6 +13,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 from PIL import Image
 
 from vhsite.page.kit import HOST, FontFile, Kit, Package
+from vhsite.store.pictures import png_bytes
 
 JAVASCRIPT, CSS = "text/javascript", "text/css"
 NEUTRAL_GREY = (204, 204, 204)
@@ -114,10 +114,9 @@ def neutral_picture(url: str) -> Answer:
 
 @lru_cache(maxsize=256)
 def _grey_png(width: int, height: int) -> bytes:
-    picture, png = Image.new("P", (width, height)), io.BytesIO()
+    picture = Image.new("P", (width, height))
     picture.putpalette(NEUTRAL_GREY)
-    picture.save(png, "PNG")
-    return png.getvalue()
+    return png_bytes(picture)
 
 
 @cache
