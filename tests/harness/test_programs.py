@@ -69,6 +69,19 @@ def test_a_resumed_run_finds_its_program_from_any_folder_and_refuses_an_edited_o
     assert lab.scores() == {"a": 5} and Run(lab.path).complete
 
 
+def test_a_run_from_elsewhere_starts_its_program_only_once_the_user_names_it(lab):
+    down, ran = lab.folder / "down", lab.folder / "ran"
+    down.touch()
+    program = f"import os, sys\nif os.path.exists({str(down)!r}): sys.exit(127)\nopen({str(ran)!r}, 'w'); print(2)"
+    (lab.folder / "guess.py").write_text(program)
+    lab.vhsite(*START, "r", "--confirm", code=1)
+    down.unlink()
+    lab.env["VHSITE_CACHE_DIR"] = str(lab.folder / "another user")
+    assert "guess.py" in lab.resume("--confirm", code=2).stderr and not ran.exists()
+    lab.resume("study.toml", "--confirm")
+    assert lab.scores() == {"a": 5} and ran.exists()
+
+
 @pytest.mark.parametrize(
     ("command", "edited"),
     [

@@ -16,8 +16,10 @@ from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from tests.test_tabular import as_lines, as_parquet
 from vhsite.errors import UsageError
+from vhsite.harness.consent import note_named
 from vhsite.harness.evaluation_jobs import changed_request
 from vhsite.harness.merge import plan_merge
+from vhsite.harness.runner import RunSettings, forecast_rest, resume
 from vhsite.page.outside import OFFLINE
 from vhsite.page.page import page_in
 from vhsite.score import design2code, grading
@@ -109,6 +111,22 @@ def test_code_that_a_stored_run_names_is_run_only_when_the_user_names_it_too(tmp
     changed_request(run, {"evaluation": {"metrics": []}}, like=stored(path))
     assert not ran.exists()
     changed_request(run, {"evaluation": {"metrics": [path]}}, like=stored(path))
+    assert ran.exists()
+
+
+def test_a_resumed_run_loads_its_metric_only_where_the_user_has_named_it(tmp_path):
+    (path,), ran = declared(tmp_path, "return 1"), tmp_path / "ran"
+    Path(path).write_text(f"{Path(path).read_text()}open({str(ran)!r}, 'w').close()\n")
+    run = make_run(tmp_path, cases=1, size=None)
+    run.headline = lambda: None
+    run.record = run.record.replace(experiment=run.record.experiment.replace(evaluation={"metrics": [path]}))
+    note_named(tmp_path / "another run", {"metrics": [path]})
+    for use in (forecast_rest, lambda run: resume(run, RunSettings(confirmed=True))):
+        with pytest.raises(UsageError, match="run only when you ask"):
+            use(run)
+    assert not ran.exists()
+    note_named(run.path, {"metrics": [path]})
+    forecast_rest(run)
     assert ran.exists()
 
 

@@ -148,7 +148,8 @@ class _CellWork(Assignment[None]):
             experiment=self.run.record.experiment.seen_by(self.condition.model),
             system=system_prompt(self.run.record.prompts, self.condition),
             case=self._case(),
-            cell=self.writer.cell,
+            # The user agreed to what the run lists, whatever a stored cell says of itself.
+            cell=self.writer.cell.replace(key=self.key, simulated=self.run.record.simulated),
             artifact={n: read_stored(kept / n) for n in latest.artifact.files} if latest and latest.artifact else {},
             state=self.writer.state(),
             report=self.run.gate_report(self.key, judged[-1]) if judged else None,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
+from vhsite.harness.consent import is_named, note_named
 from vhsite.harness.experiment_file import (
     InheritedExperiment,
     Tables,
@@ -21,7 +22,7 @@ from vhsite.harness.prompts import load_prompts
 from vhsite.harness.protocols import CaseLoaders, CaseSource
 from vhsite.harness.task import load_task
 from vhsite.store.differences import differences
-from vhsite.store.experiment import Experiment, ModelProfile, PromptModule
+from vhsite.store.experiment import Condition, Experiment, ModelProfile, PromptModule
 from vhsite.store.reader import Run
 from vhsite.store.seals import refuse_altered
 from vhsite.store.writer import read_origin, require_resumable
@@ -53,12 +54,17 @@ def check_resumable(
     if simulated and not run.record.simulated:
         raise VhsiteError(f"Run '{run.id}' is a real run, so it cannot be resumed with --dry-run.")
     _refuse_altered(run)
-    stored, prompts = run.record.experiment, run.record.prompts
+    stored, prompts, headline = run.record.experiment, run.record.prompts, run.headline()
+    named = (changes or {}).get("evaluation", {})
+    if headline:  # Naming a setting of a promoted evaluation changes nothing.
+        others = {key: value for key, value in named.items() if headline.record.settings.get(key) != value}
+        changes = {**(changes or {}), "evaluation": others}
     if run.record.origin == "run":
         written = read_experiment_file(*find_experiment(experiment, stored.task)) if experiment else _as_written(run)
         asked = resolve_experiment(written, conditions=conditions, replicates=replicates, changes=changes)
         if experiment:
             prompts = load_prompts(load_task(asked.task), asked, written.prompt_files)
+            named = asked.evaluation | named
         of_cases = list(_changed_devset(run, source, cases or written.cases))
     else:
         asked, of_cases = _with_profiles(stored, (changes or {}).get("models", {})), []
@@ -69,7 +75,9 @@ def check_resumable(
             f"Run '{run.id}' cannot be resumed, because this differs:{listed}\n"
             f"Undo it, or start a new run that adopts what still holds, with --reuse {run.id}."
         )
-    return _operated_as(run, asked)
+    run = _operated_as(run, asked)
+    note_named(run.path, named, _take_programs_from_here(run) if experiment and run.record.origin == "run" else ())
+    return run
 
 
 def check_repeated(run: Run, plan: Plan, changed_cells: Callable[[Run, Plan], Iterable[str]]) -> Run:
@@ -104,6 +112,16 @@ def _operated_as(run: Run, asked: Experiment) -> Run:
     adjusted = Run(run.path)
     adjusted.record = run.record.replace(experiment=run.record.experiment.replace(models=asked.models))
     return adjusted
+
+
+def _take_programs_from_here(run: Run) -> list[Condition]:
+    """Have each program that the user names for the first time found here, and not where the run says. Returns all."""
+    stored = run.record.experiment
+    conditions = [
+        own if is_named(run, own) else own.replace(command_folder=str(Path.cwd())) for own in stored.conditions
+    ]
+    run.record = run.record.replace(experiment=stored.replace(conditions=conditions))
+    return conditions
 
 
 def _at_its_server(stored: Experiment, name: str, profile: ModelProfile) -> ModelProfile:

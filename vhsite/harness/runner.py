@@ -11,6 +11,7 @@ from pathlib import Path
 from vhsite.errors import Halt, VhsiteError
 from vhsite.executor import Executor
 from vhsite.harness.adoption import copy_adopted
+from vhsite.harness.consent import note_named, refuse_unnamed
 from vhsite.harness.dispatch import Dispatcher, Progress
 from vhsite.harness.evaluation import Evaluated, evaluate
 from vhsite.harness.evaluation_jobs import EvaluationRequest, continued_request, first_request, request_name
@@ -89,6 +90,7 @@ def forecast_rest(run: Run) -> list[Forecast]:
     """What resuming would do: make the unfinished cells, and score those that lack a whole score."""
     experiment, headline = run.record.experiment, run.headline()
     request = continued_request(run)
+    refuse_unnamed(run, request.settings)
     begun = EvaluationWriter.begun(run, request_name(request))
     unscored = {}
     for cell in run.cells():
@@ -118,9 +120,11 @@ def start_or_finish(
     path: Path, plan: Plan, settings: RunSettings, changed_cells: Callable[[Run, Plan], Iterable[str]]
 ) -> RunResult:
     """Start an import or a merge, or finish the same one if it was cut short."""
-    if path.exists():
-        return resume(check_repeated(Run(path), plan, changed_cells), settings)
-    return start(path, plan, settings)
+    if not path.exists():
+        return start(path, plan, settings)
+    run = check_repeated(Run(path), plan, changed_cells)
+    note_named(path, plan.experiment.evaluation)
+    return resume(run, settings)
 
 
 def _create(draft: RunDraft, plan: Plan, executor: Executor, settings: RunSettings) -> Run:
@@ -133,7 +137,8 @@ def _create(draft: RunDraft, plan: Plan, executor: Executor, settings: RunSettin
     plan = plan.with_cases(case.record for case in cases)
     request = first_request(experiment, simulated)
     paid = _approve(experiment, request, forecast_plan(plan, settings.tell), settings)
-    environment = survey_workers(executor, _narrowed(experiment, plan.unmade), paid, request)
+    to_make = _narrowed(experiment, plan.unmade)
+    environment = survey_workers(executor, to_make, paid, request)
     adoption, kept, told = plan.adoption, plan.kept_scores(environment), plan.kept_scores({}).remarks
     warnings = [
         *load_task(experiment.task).warnings([case for case in cases if case.record.id not in adoption.cases]),
@@ -162,6 +167,7 @@ def _create(draft: RunDraft, plan: Plan, executor: Executor, settings: RunSettin
         copy_adopted(draft, record, adoption, kept, settings.progress)
     if not simulated:
         LedgerFile(draft.folder / LEDGER).cap(settings.max_cost)
+    note_named(draft.path, request.settings, to_make.conditions)
     return draft.publish(record, plan.source)
 
 
@@ -187,6 +193,7 @@ def reevaluate(run: Run, request: EvaluationRequest, settings: RunSettings, *, p
     line = forecast_evaluation(request, run.cases, counts)
     with sole_writer(run.path), Executor(settings.workers, settings.scheduler) as executor:
         refuse_altered(run.path)
+        note_named(run.path, request.settings)
         if request.banks_from:
             refuse_altered(run.evaluation(request.banks_from).path)
         paid = _paid(run.record.experiment, request, [line]) if settings.confirmed else []

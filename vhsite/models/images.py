@@ -29,6 +29,8 @@ LEGIBLE = 0.6
 """Below this scale, small print is lost and tiles are worth their tokens."""
 MAX_TILES = 12
 OVERLAP = 48
+UNSHRUNK_TOKENS = 40_000
+"""Taken as the most that one picture costs where the provider is not known to shrink it: 5,800 px square, or more."""
 
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "WEBP": "image/webp"}
 EARLIER_CLAUDE = re.compile(r"claude-(?:3|(?:opus|sonnet|haiku)-4(?![-.][7-9](?!\d)))")
@@ -149,6 +151,14 @@ def image_tokens(profile: ModelProfile, width: int, height: int) -> int:
     """Input tokens of one image after fitting. For a model of no known family they are an estimate."""
     within = limits(profile)
     return within.tokens(*fitted_size(within, width, height))
+
+
+def most_tokens(profile: ModelProfile) -> int:
+    """The most input tokens of a picture whose size is not known."""
+    within = limits(profile)
+    if is_claude(profile):
+        return within.patches
+    return max(UNSHRUNK_TOKENS, within.tokens(within.edge, min(within.edge, within.short_edge)))
 
 
 def fit(within: ImageLimits, image: Image) -> Fitted:

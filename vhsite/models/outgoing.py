@@ -31,6 +31,8 @@ class ContentSize:
 
     text_bytes: int = 0
     image_tokens: int = 0
+    unseen_tokens: int = 0
+    """The most that the provider may add itself: a history that it keeps, and pictures that it fetches."""
 
     @property
     def least_tokens(self) -> int:
@@ -43,7 +45,7 @@ class ContentSize:
     @property
     def most_tokens(self) -> int:
         """With room for the instructions that providers add for tools."""
-        return self.text_bytes // 2 + self.image_tokens + 1000
+        return self.text_bytes // 2 + self.image_tokens + self.unseen_tokens + 1000
 
 
 class Outgoing:
@@ -58,7 +60,7 @@ class Outgoing:
             self._limits = images.limits(profile, conversation=True)
         self.images = self._records(request.messages)
         self.new_images = self._records(request.messages[-1:])
-        words = request.system + "".join(map(_spec_text, request.tools)) + text_of(_flat(request.messages))
+        words = request.system + "".join(map(_spec_text, request.tools)) + text_of(blocks_in(request.messages))
         self.size = ContentSize(byte_length(words), sum(self._limits.tokens(*sent.sent_size) for sent in self.images))
 
     def parts(self, block: Text | Image) -> list[Part]:
@@ -97,7 +99,7 @@ def image_parts(within: ImageLimits, image: Image) -> list[Part]:
 
 def images_in(messages: Sequence[Message]) -> list[Image]:
     """Every image in the messages, those in tools' results too."""
-    return [block for block in _flat(messages) if isinstance(block, Image)]
+    return [block for block in blocks_in(messages) if isinstance(block, Image)]
 
 
 def text_of(blocks: Iterable[Block]) -> str:
@@ -127,7 +129,8 @@ def _spec_text(tool: ToolSpec) -> str:
     return tool.name + tool.description + json.dumps(tool.schema)
 
 
-def _flat(messages: Sequence[Message]) -> Iterator[Block]:
+def blocks_in(messages: Sequence[Message]) -> Iterator[Block]:
+    """Every block in the messages, with a tool's result replaced by what it holds."""
     for message in messages:
         for block in message.content:
             yield from block.content if isinstance(block, ToolResult) else [block]

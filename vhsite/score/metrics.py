@@ -192,7 +192,7 @@ def refuse_stored_code(stored: object) -> None:
     names = [str(name) for name in stored] if isinstance(stored, list) else []
     words = [word for name in names for word in map(str.strip, name.split(",")) if word]
     if not all(re.sub(r":\w+$", "", word) in BUILT_IN for word in words):
-        again = " ".join(f"--metrics {shlex.quote(word)}" for word in words)
+        again = " ".join(f"--metrics {shlex.quote(name)}" for name in names)
         raise UsageError(
             f"The run's metrics name Python code, which is run only when you ask. If you trust it, add: {again}\n"
             "To go without it, add: --set 'evaluation.metrics=[]'"

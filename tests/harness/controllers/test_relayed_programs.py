@@ -15,6 +15,7 @@ from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.harness import controllers
 from vhsite.harness.controllers import relay, sandbox
 from vhsite.models.meter import BudgetExhausted
+from vhsite.store.experiment import Price
 
 confinable = pytest.mark.skipif(bool(sandbox.confinement_obstacle()), reason="Programs cannot be confined here.")
 PEEKS = Answer(thinking="Hm.", tools=[("peek", {"what": "one"}), ("peek", {"what": "two"})], output_tokens=1000)
@@ -106,6 +107,38 @@ print(json.dumps([list(map(status, tries)), dict(os.environ)]))"""
     assert KEY not in cell.artifact and standin.url not in variables.values()
     [seen] = standin.requests
     assert (seen.body["seed"], seen.body["reasoning_effort"], "service_tier" in seen.body) == (8, "low", False)
+
+
+PICTURE, PAPER = "https://pictures.invalid/a.png", "https://papers.invalid/a.pdf"
+LINKS = [
+    ("anthropic", {"type": "image", "source": {"type": "url", "url": PICTURE}}, True),
+    ("anthropic", {"type": "image", "source": {"type": "file", "file_id": "f1"}}, True),
+    ("anthropic", {"type": "document", "source": {"type": "url", "url": PAPER}}, False),
+    ("openai", {"type": "image_url", "image_url": {"url": PICTURE}}, True),
+    ("openai", {"type": "file", "file": {"file_id": "f1"}}, False),
+    ("responses", {"type": "input_image", "file_id": "f1"}, True),
+    ("responses", {"type": "input_file", "file_url": PAPER}, False),
+    ("gemini", {"file_data": {"mime_type": "image/png", "file_uri": PICTURE}}, True),
+    ("gemini", {"fileData": {"mimeType": "video/mp4", "fileUri": PAPER}}, False),
+]
+
+
+@pytest.mark.parametrize(("way", "part", "is_picture"), LINKS)
+def test_a_linked_picture_is_reserved_at_its_largest_and_another_linked_file_is_refused(
+    standin, tmp_path, way, part, is_picture
+):
+    path, field, key = {
+        "anthropic": ("/v1/messages", "messages", "content"),
+        "openai": ("/chat/completions", "messages", "content"),
+        "responses": ("/responses", "input", "content"),
+        "gemini": ("/v1beta/models/m:generateContent", "contents", "parts"),
+    }[way]
+    code = f"post({path!r}, {field}=[{{'role': 'user', {key!r}: [{part!r}] * 10}}])"
+    cell = client(tmp_path, standin, code, way, {"price": Price(input=1, output=0)})
+    cell.meter.ledger.cap_usd = 0.04  # Enough for the request's text, and for ten pictures of 4,000 tokens.
+    with pytest.raises(BudgetExhausted) if is_picture else pytest.raises(InfrastructureError, match="does not relay"):
+        cell.run()
+    assert not standin.requests
 
 
 def test_interleaved_conversations_are_told_apart_and_a_slow_reply_keeps_its_client(standin, tmp_path, monkeypatch):

@@ -25,14 +25,14 @@ from vhsite.harness.controllers.tool_loop import OUTGROWN
 from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest
 from vhsite.models import images
 from vhsite.models.delivery import Delivered, PreparedCall, deliver
-from vhsite.models.messages import Image, Reply, Request
+from vhsite.models.messages import Block, Image, Reply, Request
 from vhsite.models.meter import CostLimitReached
-from vhsite.models.outgoing import ContentSize, byte_length, images_in
+from vhsite.models.outgoing import ContentSize, blocks_in, byte_length
 from vhsite.models.providers import catalog
 from vhsite.models.providers.failures import Failure, ProviderError, RequestTooLarge, given_up
 from vhsite.models.providers.stream import RelayedStream
 from vhsite.models.wire import WIRES, wires_of
-from vhsite.models.wire.base import Json, Wire
+from vhsite.models.wire.base import Json, Linked, Wire
 from vhsite.store.cells import Ending
 from vhsite.store.files import sha256
 
@@ -134,13 +134,22 @@ class Relay:
             request = replace(request, max_tokens=min(wanted or 1 << 30, self.profile.max_tokens))
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
             raise _Refused(f"This is not a request of {wire.name} ({type(error).__name__}: {error}).") from error
-        # All but the pictures' bytes counts as text, so that no field is missed.
-        text_bytes, image_tokens = byte_length(json.dumps(body, ensure_ascii=False)), 0
-        limits = images.limits(self.profile)
-        for image in images_in(request.messages):
-            if size := images.pixels_of(image.data):
+        blocks = list(blocks_in(request.messages))
+        unmetered += [block.text[1:-1] for block in blocks if isinstance(block, Linked) and not block.is_picture]
+        return _Asked(wire, body, headers, request, self._size(body, blocks), unmetered)
+
+    def _size(self, body: Json, blocks: Sequence[Block]) -> ContentSize:
+        """All but the pictures' bytes counts as text, so that no field is missed."""
+        text_bytes, image_tokens, limits = (
+            byte_length(json.dumps(body, ensure_ascii=False)),
+            0,
+            images.limits(self.profile),
+        )
+        for image in blocks:
+            if isinstance(image, Image) and (size := images.pixels_of(image.data)):
                 text_bytes, image_tokens = text_bytes - len(image.data) * 4 // 3, image_tokens + limits.tokens(*size)
-        return _Asked(wire, body, headers, request, ContentSize(text_bytes, image_tokens), unmetered)
+        fetched = sum(isinstance(block, Linked) for block in blocks)
+        return ContentSize(text_bytes, image_tokens, fetched * images.most_tokens(self.profile))
 
     def answer(self, asked: _Asked) -> RelayedStream:
         """A whole reply, so that the agent never acts on half of one that is then retried. Raises _Refused."""
@@ -215,7 +224,7 @@ class Relay:
         call = PreparedCall(
             body=lambda max_tokens: asked.wire.outgoing(profile, asked.body, max_tokens, asked.headers),
             stream=partial(asked.wire.stream, profile),
-            size=replace(asked.size, image_tokens=asked.size.image_tokens + held_tokens),
+            size=replace(asked.size, unseen_tokens=asked.size.unseen_tokens + held_tokens),
             max_tokens=asked.request.max_tokens or profile.max_tokens,
             details={"purpose": "agent", "profile": name, "model": profile.model, "images": shown},
             abandoned=self.stopped,

@@ -25,6 +25,13 @@ _TIERS = ("service_tier", "serviceTier", "speed", "inference_geo", "models", "ro
 """The fields that choose another model or price, which only the profile may do."""
 
 
+@dataclass(frozen=True)
+class Linked(Text):
+    """Stands for content that a request gives by an address or an id, so that only the provider knows its size."""
+
+    is_picture: bool = False
+
+
 class Wire(ABC):
     """One API. A method may raise LookupError, TypeError, AttributeError or ValueError for a body that is not of it."""
 
@@ -73,10 +80,14 @@ def given(**settings: object) -> Json:
 
 
 def picture(encoded: str) -> Image | Text:
-    """The picture in a base64 text of either alphabet, or in a data URL. Any other address is kept as text."""
+    """The picture in a base64 text of either alphabet, or in a data URL. For any other address, a `Linked`."""
     if re.match(r"(?!data:)\w+:", encoded):
-        return Text(f"[The picture at {encoded}]")
+        return linked(encoded, is_picture=True)
     return Image(base64.urlsafe_b64decode(encoded.rpartition(",")[2] + "=="))
+
+
+def linked(address: object, *, is_picture: bool = False) -> Linked:
+    return Linked(f"[The {'picture' if is_picture else 'file'} at {address}]", is_picture)
 
 
 def whole_replies(messages: Iterable[Message]) -> list[Message]:

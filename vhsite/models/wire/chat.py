@@ -11,7 +11,7 @@ from vhsite.models.messages import Block, Image, Message, Request, Text, ToolRes
 from vhsite.models.outgoing import byte_length
 from vhsite.models.providers.catalog import OPENAI_MODEL, extra_fields
 from vhsite.models.providers.stream import FILTERED, RelayedStream, tool_use
-from vhsite.models.wire.base import EventStream, Json, Wire, given, picture, reasoning, without_tier
+from vhsite.models.wire.base import EventStream, Json, Wire, given, linked, picture, reasoning, without_tier
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
@@ -157,7 +157,15 @@ def _said(message: Json) -> list[Block]:
 def _parts(content: Any) -> list[Text | Image]:
     if isinstance(content, str):
         return [Text(content)]
-    return [
-        picture(part["image_url"]["url"]) if "image_url" in part else Text(part.get("text", f"[{part['type']}]"))
-        for part in content or []
-    ]
+    return [_part(part) for part in content or []]
+
+
+def _part(part: Json) -> Text | Image:
+    match part:
+        case {"image_url": {"url": address}}:
+            return picture(address)
+        case {"file": {"file_id": address}} | {"video_url": {"url": address}} | {"audio_url": {"url": address}}:
+            return linked(str(address)[:200])
+        case {"file": {"file_data": str(address)}} if address.startswith("http"):
+            return linked(address)
+    return Text(part.get("text", f"[{part['type']}]"))

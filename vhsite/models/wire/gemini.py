@@ -12,7 +12,18 @@ from pydantic.alias_generators import to_camel
 from vhsite.models.messages import Block, Image, Message, Request, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.outgoing import byte_length
 from vhsite.models.providers.stream import FILTERED, RelayedStream
-from vhsite.models.wire.base import EventStream, Json, Wire, given, picture, reasoning, whole_replies, without_tier
+from vhsite.models.wire.base import (
+    EventStream,
+    Json,
+    Linked,
+    Wire,
+    given,
+    linked,
+    picture,
+    reasoning,
+    whole_replies,
+    without_tier,
+)
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
@@ -150,12 +161,15 @@ def _block(part: Json) -> Block:
             return reasoning(text) if part.get("thought") else Text(text)
         case {"inlineData": {"data": data}}:
             return picture(data)
+        case {"fileData": file}:
+            file = _camel(file)
+            return linked(file["fileUri"], is_picture=file.get("mimeType", "").startswith("image/"))
         case {"functionCall": call}:
             return ToolUse(call.get("id") or "", call["name"], call.get("args") or {})
         case {"functionResponse": result}:
             response = result.get("response") or {}
             only = next(iter(response.values())) if len(response) == 1 else response
             text = only if isinstance(only, str) else json.dumps(only, ensure_ascii=False)
-            pictures = [block for block in _blocks(result) if isinstance(block, Image)]
+            pictures = [block for block in _blocks(result) if isinstance(block, Image | Linked)]
             return ToolResult(result.get("id") or "", [Text(text), *pictures], "error" in response)
     return Text(f"[{', '.join(part)}]")

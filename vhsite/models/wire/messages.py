@@ -8,7 +8,7 @@ from typing import Any
 
 from vhsite.models.messages import Block, Image, Message, Opaque, Request, Text, ToolResult, ToolSpec, ToolUse
 from vhsite.models.providers import claude
-from vhsite.models.wire.base import Json, Wire, picture, without_tier
+from vhsite.models.wire.base import Json, Wire, linked, picture, without_tier
 from vhsite.store.experiment import ModelProfile
 
 _BILLING_BLOCK = "x-anthropic-billing-header:"
@@ -63,6 +63,8 @@ def _block(block: Json) -> Block:
             return Text(block["text"])
         case {"type": "image", "source": {"data": data} | {"url": data}}:
             return picture(data)
+        case {"source": {"url": address} | {"file_id": address}}:
+            return linked(address, is_picture=block["type"] == "image")
         case {"type": "tool_use"}:
             return ToolUse(block["id"], block["name"], block["input"])
         case {"type": "tool_result"}:

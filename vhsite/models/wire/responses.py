@@ -11,7 +11,17 @@ from vhsite.models.messages import Block, Image, Message, Request, Text, ToolRes
 from vhsite.models.outgoing import byte_length
 from vhsite.models.providers.catalog import extra_fields
 from vhsite.models.providers.stream import FILTERED, tool_use
-from vhsite.models.wire.base import EventStream, Json, Wire, given, picture, reasoning, whole_replies, without_tier
+from vhsite.models.wire.base import (
+    EventStream,
+    Json,
+    Wire,
+    given,
+    linked,
+    picture,
+    reasoning,
+    whole_replies,
+    without_tier,
+)
 from vhsite.store.base import Usage
 from vhsite.store.experiment import ModelProfile
 
@@ -139,6 +149,8 @@ def _parts(content: Any) -> list[Text | Image]:
 def _part(part: Json) -> Text | Image:
     if part.get("image_url"):
         return picture(part["image_url"])
+    if address := part.get("file_id") or part.get("file_url"):
+        return linked(address, is_picture=part["type"] in ("input_image", "computer_screenshot"))
     if "file_data" in part:
         return Text("[file]")
     return Text(part["text"] if "text" in part else part.get("refusal") or json.dumps(part, ensure_ascii=False))
