@@ -99,3 +99,13 @@ def test_a_carousel_is_pictured_before_it_turns_or_said_to_be_changing(capture):
     assert ([word.text for word in by_interval.words], by_interval.render.notes) == (["First"], ())
     chained = capture(f"<p id=slide>First</p><script>{turn % 'setTimeout(turn, 2000)'} setTimeout(turn, 2000)</script>")
     assert "still changing" in chained.render.notes[0]
+
+
+def test_pages_in_a_phones_warm_window_are_as_in_fresh_ones(made, monkeypatch):
+    phone, text = Viewport(390, 600, device="phone"), "<p>Departures and arrivals, hour by hour. " * 9
+    wide, tall = '<div style="width:1500px;height:50vh;background:teal"></div>', '<div style="height:300vh"></div>End'
+    pages = [page_of(html) for html in (text, TAG + wide + text, wide + tall, TAG + text)]
+    warm = [browser.picture(page, phone) for page in pages]
+    assert len(made) == 1
+    monkeypatch.setattr(drawing, "may_act", lambda html: True)
+    assert [browser.picture(page, phone) for page in pages] == warm

@@ -7,7 +7,7 @@ from tests.support.slow import slow
 from tests.support.standin import StandIn
 from vhsite.errors import VhsiteError
 from vhsite.executor import Executor
-from vhsite.harness.evaluation_jobs import EvaluationRequest, first_request
+from vhsite.harness.evaluation_request import EvaluationRequest, first_request
 from vhsite.harness.survey import survey_workers
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter

@@ -227,7 +227,8 @@ def test_a_simulated_reply_is_sized_from_the_request_and_never_answers_a_real_ca
 def test_a_dry_run_imports_no_sdk():
     program = (
         "import sys, vhsite.models.asking, vhsite.harness.controllers.tool_loop;"
-        "assert not {'anthropic', 'openai', 'pydantic_ai', 'claude_agent_sdk', 'genai_prices'} & set(sys.modules)"
+        "assert not {'anthropic', 'openai', 'pydantic_ai', 'claude_agent_sdk', 'genai_prices', 'mcp'}"
+        "& set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
 

@@ -17,7 +17,7 @@ from tests.support.small_case import PAGE, devset
 from tests.test_tabular import as_lines, as_parquet
 from vhsite.errors import UsageError
 from vhsite.harness.consent import note_named
-from vhsite.harness.evaluation_jobs import changed_request
+from vhsite.harness.evaluation_request import changed_request
 from vhsite.harness.merge import plan_merge
 from vhsite.harness.runner import RunSettings, forecast_rest, resume
 from vhsite.page.outside import OFFLINE

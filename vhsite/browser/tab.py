@@ -91,7 +91,9 @@ class BrowserWindow:
     def suits(self, viewport: Viewport) -> bool:
         desktops = self._viewport.device == viewport.device == "desktop"
         same_scheme = self._viewport.color_scheme == viewport.color_scheme
-        return desktops and same_scheme and self.pages < MOST_PAGES and not self.page.is_closed()
+        # Only a desktop's window is resized for the next page: a phone's size is emulated.
+        alike = viewport == self._viewport or (desktops and same_scheme)
+        return alike and self.pages < MOST_PAGES and not self.page.is_closed()
 
     def listen(self, emitter: Page | CDPSession, event: str, handler: Callable[[Any], Any]) -> None:
         """Hear an event until the window is vacated."""

@@ -47,7 +47,7 @@ def command(
     """
     from vhsite.cli._running import in_runs_dir, print_summary, refuse_unscored, watched
     from vhsite.harness import runner
-    from vhsite.harness.evaluation_jobs import changed_request, usual_epochs
+    from vhsite.harness.evaluation_request import changed_request, usual_epochs
     from vhsite.harness.experiment_file import scoring_changes
     from vhsite.store.reader import open_evaluation, open_run
 

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.evaluation_jobs import EvaluationRequest, first_request, method_for, metrics_for, pending_name
+from vhsite.harness.evaluation_request import EvaluationRequest, first_request, method_for, metrics_for, pending_name
 from vhsite.harness.evaluator import Evaluator
 from vhsite.harness.identity import PREPARED, case_files, prepared_name
 from vhsite.prose import listed

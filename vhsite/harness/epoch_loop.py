@@ -8,23 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.harness import controllers
-from vhsite.harness.jobs import (
-    CoordinatorLink,
-    EpochDone,
-    LinkMeter,
-    PackedCase,
-    PictureShown,
-    Salvaged,
-    Trace,
-    Transcribed,
-    refusal_behind,
-    unpack,
-)
-from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, Snapshot
+from vhsite.harness.jobs import Link, LinkMeter, refusal_behind, unpack, unpack_case
+from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest, NewCase, Snapshot
 from vhsite.harness.steps import Steps
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
@@ -38,6 +27,7 @@ from vhsite.store.experiment import Experiment
 from vhsite.store.files import read_files, sha256, version_of, walk
 from vhsite.store.history.endings import NO_ARTIFACT
 from vhsite.store.history.events import EpochEnded, EpochStarted, GateAnswered, GateFailed
+from vhsite.store.writer import CellWriter
 
 T = TypeVar("T")
 
@@ -53,7 +43,7 @@ class CellJob:
 
     experiment: Experiment
     system: str
-    case: PackedCase
+    case: NewCase
     cell: Cell
     artifact: Files
     """What the last epoch left in the workspace."""
@@ -64,33 +54,28 @@ class CellJob:
     spent_usd: float = 0.0
     """How much of the cell's own cost limit its finished epochs have used."""
 
-    def run(self, link: CoordinatorLink) -> None:
+    def __call__(self, link: Link) -> None:
         with scratch() as private, scratch() as public:
             workspace = unpack(self.artifact, public / "workspace")
             try:
                 _Loop(self, link, private, workspace).run()
             except Exception:
-                link.tell(Salvaged(_salvage(workspace)))
+                link.write(CellWriter.keep, _salvage(workspace))
                 raise
 
 
-class _Timing(NamedTuple):
-    seconds: float
-    waited: float
-
-
 class _Loop:
-    def __init__(self, job: CellJob, link: CoordinatorLink, private: Path, workspace: Path) -> None:
+    def __init__(self, job: CellJob, link: Link, private: Path, workspace: Path) -> None:
         self.job, self.link, self.report = job, link, job.report
         self.condition = job.experiment.condition(job.cell.key.condition)
-        self.trace = Trace(link, job.cell.attempts)
-        self.meter = LinkMeter(self.trace, "agent", self.condition.limits.cost_usd, job.spent_usd)
-        self.gate_meter = LinkMeter(self.trace, "gate")
+        link.attempt = job.cell.attempts
+        self.meter = LinkMeter(link, "agent", self.condition.limits.cost_usd, job.spent_usd)
+        self.gate_meter = LinkMeter(link, "gate")
         self.context = CellContext(
             experiment=job.experiment,
             condition=self.condition,
             replicate=job.cell.key.replicate,
-            case=job.case.unpack(private / "case"),
+            case=unpack_case(job.case, private / "case"),
             workspace=workspace,
             state=unpack(job.state, private / "state"),
             system=job.system,
@@ -98,13 +83,14 @@ class _Loop:
                 job.experiment.models, self.meter, simulated=job.cell.simulated, replicate=job.cell.key.replicate
             ),
             gate_models=Models(job.experiment.models, self.gate_meter, simulated=job.cell.simulated),
-            event=self.trace.event,
+            event=self.link.event,
             forbidden=[*job.forbidden, private],
         )
         self.setup = load_task(job.experiment.task).open(self.context)
         if self.condition.gate and self.setup.gate is None:
             raise VhsiteError(f"Condition '{self.condition.name}' asks for a gate, but its task has none.")
-        self.controller = self.setup.controller or controllers.create(self.context, self.setup)
+        own = self.setup.controller
+        self.run_epoch = own.run_epoch if own else controllers.create(self.context, self.setup)
 
     def run(self) -> None:
         """Work, then ask the gate, until an epoch is the last: by `_is_last`, or by the gate's report."""
@@ -130,39 +116,40 @@ class _Loop:
 
     def _work(self, number: int, note: str) -> tuple[Epoch, Snapshot | None]:
         """One epoch of the agent's. It is stored before the gate is asked, so a failing gate cannot lose it."""
-        self.trace.epoch = number
-        self.trace.add(EpochStarted())
+        self.link.epoch = number
+        self.link.log(EpochStarted())
         steps = Steps(self.setup.drafts)
-        outcome, timing = self._run_controller(number, note, steps)
+        clock = Clock(self.condition.limits.seconds)
+        outcome = self._run_controller(number, note, steps, clock)
+        seconds, waited = round(clock.seconds, 3), round(clock.waited, 3)
         snapshot = _retried(self.setup.workbench.snapshot)
         outcome = replace(outcome, tool_calls=_retried(partial(steps.pictured, outcome.tool_calls, snapshot)))
-        epoch = self._record(number, outcome, timing, _artifact(snapshot) if snapshot else None)
+        epoch = self._record(number, outcome, seconds, _artifact(snapshot) if snapshot else None)
         version = epoch.artifact.version if epoch.artifact else None
-        self.trace.add(EpochEnded(ended=epoch.ended, version=version, waited_seconds=timing.waited))
+        self.link.log(EpochEnded(ended=epoch.ended, version=version, waited_seconds=waited))
         files = steps.files | ({**snapshot.files, **snapshot.picture_files} if snapshot else {})
         if outcome.reported_gate:
             files |= _gate_files(outcome.reported_gate)
         self._store(epoch, files)
         return epoch, snapshot
 
-    def _run_controller(self, number: int, note: str, steps: Steps) -> tuple[EpochOutcome, _Timing]:
+    def _run_controller(self, number: int, note: str, steps: Steps, clock: Clock) -> EpochOutcome:
         request = EpochRequest(
             epoch=number,
             previous=self.report,
-            clock=Clock(self.condition.limits.seconds),
-            transcript=lambda line: self.link.tell(Transcribed(json.dumps({"epoch": number, **line}))),
+            clock=clock,
+            transcript=lambda line: self.link.write(CellWriter.transcribe, json.dumps({"epoch": number, **line})),
             keep_picture=self._keep_picture,
             note=note,
             keep_step=steps.keep,
         )
-        with self.context.models.timed_by(request.clock):
-            try:
-                outcome = self.controller.run_epoch(request)
-            except CostLimitReached:
-                outcome = EpochOutcome("cost_limit")
-        return outcome, _Timing(round(request.clock.seconds, 3), round(request.clock.waited, 3))
+        try:
+            with self.context.models.timed_by(clock):
+                return self.run_epoch(request)
+        except CostLimitReached:
+            return EpochOutcome("cost_limit")
 
-    def _record(self, number: int, outcome: EpochOutcome, timing: _Timing, artifact: Artifact | None) -> Epoch:
+    def _record(self, number: int, outcome: EpochOutcome, seconds: float, artifact: Artifact | None) -> Epoch:
         usage = self.meter.take() + Usage(partial=outcome.ended == "timeout")
         return Epoch(
             number=number,
@@ -173,7 +160,7 @@ class _Loop:
             unavailable=None if artifact else outcome.unavailable or NO_ARTIFACT,
             gate=self._first_verdict(outcome),
             turns=outcome.turns,
-            seconds=outcome.reported_seconds if self.condition.controller == "import" else timing.seconds,
+            seconds=outcome.reported_seconds if self.condition.controller == "import" else seconds,
             usage=outcome.reported_usage if outcome.foreign else usage,
             usage_is_total=outcome.usage_is_total,
             tool_calls=[_mark_stale(call, artifact) for call in outcome.tool_calls],
@@ -191,16 +178,16 @@ class _Loop:
     def _keep_picture(self, data: bytes) -> None:
         """The run already holds the case's own pictures."""
         if sha256(data) not in (picture.sha256 for picture in self.job.case.record.pictures):
-            self.link.tell(PictureShown(data))
+            self.link.write(CellWriter.keep_picture, data)
 
     def _ask_gate(self, epoch: Epoch, snapshot: Snapshot | None) -> Epoch:
         assert self.setup.gate is not None and epoch.gate is not None
-        self.trace.epoch = epoch.number
+        self.link.epoch = epoch.number
         errors: list[str] = []
 
         def note(error: InfrastructureError) -> None:
             errors.append(without_paths(str(error)))
-            self.trace.add(GateFailed(error=errors[-1]))
+            self.link.log(GateFailed(error=errors[-1]))
 
         clock = Clock(math.inf)
         clock.start()
@@ -219,12 +206,13 @@ class _Loop:
         stuck = report.stuck if epoch.ended == "natural" and not epoch.last else None
         epoch = epoch.replace(gate=verdict, stuck=stuck, last=epoch.last or report.accepted or bool(stuck))
         self.report = report
-        self.trace.add(GateAnswered(verdict="accepted" if report.accepted else "rejected", issues=verdict.issues))
+        self.link.log(GateAnswered(verdict="accepted" if report.accepted else "rejected", issues=verdict.issues))
         self._store(epoch, _gate_files(report))
         return epoch
 
     def _store(self, epoch: Epoch, files: Files) -> None:
-        self.link.ask(EpochDone(epoch, files, read_files(self.context.state)))
+        self.link.write(CellWriter.save_epoch, epoch, files, read_files(self.context.state))
+        self.link.flush()
 
 
 def closing_words(reply: str) -> str:

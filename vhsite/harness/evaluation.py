@@ -1,33 +1,40 @@
-"""The coordinator's side of evaluation: scores a run into a new folder, and touches nothing else."""
+"""Scores a run into a new folder, and touches nothing else: first freezes each case's banks, then scores each cell."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, UserDict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from vhsite.errors import VhsiteError
-from vhsite.harness.dispatch import Assignment, Dispatcher, R, providers_of
-from vhsite.harness.evaluation_jobs import (
-    CellScores,
-    EvaluationRequest,
-    FreezeJob,
-    PackedWork,
-    ScoreJob,
-    method_for,
-    metrics_for,
-    pending_name,
-)
+from vhsite.harness.dispatch import Assignment, Dispatcher
+from vhsite.harness.evaluation_request import EvaluationRequest, headline_for, method_for, metrics_for, pending_name
+from vhsite.harness.evaluator import Evaluator, Graded, Subject, Work
 from vhsite.harness.identity import case_files
-from vhsite.harness.jobs import Failed, Job, PackedCase, Remembered, ToStore
+from vhsite.harness.jobs import Failed, Job, Link, LinkMeter, unpack, unpack_case
+from vhsite.harness.protocols import Case, NewCase
+from vhsite.harness.task import load_task
+from vhsite.models.client import Models
 from vhsite.models.meter import NotConfirmed
+from vhsite.models.providers.failures import RequestTooLarge, SettingsRefused
+from vhsite.redaction import without_paths
+from vhsite.scratch import scratch
 from vhsite.store.base import CellKey, Files, now
-from vhsite.store.cells import Cell, Epoch
+from vhsite.store.cells import Artifact, Cell, Epoch
+from vhsite.store.experiment import Condition
 from vhsite.store.files import read_files, read_stored
-from vhsite.store.history.events import Event
-from vhsite.store.reader import Evaluation, Run
+from vhsite.store.reader import OUTAGE, Evaluation, Run
 from vhsite.store.scores import Contract, EvaluationRecord, Score, signature
 from vhsite.store.writer import EvaluationWriter, MemoEntry
+
+_Packed = tuple[Artifact, Files] | None
+"""An artifact on its way to a worker. None where a cell has none."""
+_Made = tuple[list[Score], Files]
+"""What a job gives: a case's banks, or a cell's scores with their evidence."""
+_Step = Callable[[Evaluator, Case, Path], _Made]
+"""What a job does, given a scratch folder."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ def evaluate(run: Run, request: EvaluationRequest, dispatcher: Dispatcher, envir
     dispatcher.refusals.clear()  # An evaluation's profiles need not be the experiment's.
     case_ids = list(dict.fromkeys(key.case for key in run.record.cells))
     unfrozen = [case for case in case_ids if not shared.writer.has_bank(case)]
-    dispatcher.run("Freezing banks", (_Freeze(shared, case) for case in unfrozen), len(case_ids) - len(unfrozen))
+    dispatcher.run("Freezing banks", (_Work(shared, case) for case in unfrozen), len(case_ids) - len(unfrozen))
     shared.raise_if_halted(dispatcher)
     banks = {case: shared.writer.bank_dir(case) for case in case_ids if shared.writer.has_bank(case)}
     if not banks:
@@ -51,7 +58,7 @@ def evaluate(run: Run, request: EvaluationRequest, dispatcher: Dispatcher, envir
         raise VhsiteError(f"Run '{run.id}' cannot be evaluated. {next(iter(shared.failures.values()))}")
     ready = [key for key in run.record.cells if key.case in banks and run.is_finished(key)]
     unscored = [key for key in ready if not shared.writer.scores(key)]
-    dispatcher.run("Scoring", (_Scoring(shared, key) for key in unscored), len(ready) - len(unscored))
+    dispatcher.run("Scoring", (_Work(shared, key.case, key) for key in unscored), len(ready) - len(unscored))
     shared.raise_if_halted(dispatcher)
 
     scores = [score for key in run.record.cells for score in shared.scores_of(key)]
@@ -94,15 +101,6 @@ class _Shared:
         self.writer.take_over()
         self.failures: dict[str | CellKey, str] = {}
 
-    def profiles(self, case_id: str, conditions: Sequence[str]) -> frozenset[str]:
-        """Those that a job may call."""
-        loads = () if self.request.simulated else self.evaluator.estimate(self.run.cases[case_id], Counter(conditions))
-        return frozenset(load.profile for load in loads)
-
-    def case(self, case_id: str) -> PackedCase:
-        """The evaluator never gets the gate's bank."""
-        return PackedCase(self.run.cases[case_id], case_files(self.run, case_id))
-
     def raise_if_halted(self, dispatcher: Dispatcher) -> None:
         if isinstance(dispatcher.halt, NotConfirmed):
             self.writer.discard_if_unpaid()
@@ -126,81 +124,120 @@ class _Shared:
         return sorted(scores, key=lambda score: score.epoch or 0)
 
 
-class _CaseWork(Assignment[R]):
-    def __init__(self, shared: _Shared, case_id: str, conditions: Sequence[str]) -> None:
-        self.shared, self.case_id = shared, case_id
-        self.profiles = shared.profiles(case_id, conditions)
-        self.providers = providers_of(shared.request.models[name] for name in sorted(self.profiles))
+class _Work(Assignment[_Made]):
+    """Freezes a case's banks or, with a `key`, scores one of its cells."""
 
-    def handle(self, message: ToStore) -> None:
-        match message:
-            case Event():
-                self.shared.writer.log(message)
-            case Remembered(key, reply):
-                self.shared.writer.remember(self.case_id, MemoEntry(key=key, reply=reply))
+    writer: EvaluationWriter
 
+    def __init__(self, shared: _Shared, case_id: str, key: CellKey | None = None) -> None:
+        self.shared, self.run, self.writer, self.case_id, self.key = shared, shared.run, shared.writer, case_id, key
+        request, artifacts = shared.request, Counter([key.condition] if key else [])
+        loads = () if request.simulated else shared.evaluator.estimate(self.run.cases[case_id], artifacts)
+        super().__init__({load.profile: request.models[load.profile] for load in loads})
 
-class _Freeze(_CaseWork[Files]):
-    def __init__(self, shared: _Shared, case_id: str) -> None:
-        super().__init__(shared, case_id, [])
+    def start(self) -> Job[_Made] | None:
+        run, request, case_id = self.run, self.shared.request, self.case_id
+        if (step := self._scoring(self.key) if self.key else self._freezing()) is None:
+            return None
+        afresh = not self.key and request.banks_from is None and bool(run.evaluation_ids())
+        case = NewCase(run.cases[case_id], case_files(run, case_id))  # The evaluator never gets the gate's bank.
+        return partial(_on_worker, step, request, self.writer.memo(case_id, earlier=not afresh), case)
 
-    def start(self) -> Job[Files]:
-        shared, earlier = self.shared, self.shared.request.banks_from
-        previous = read_files(shared.run.evaluation(earlier).bank_dir(self.case_id)) if earlier else None
-        afresh = earlier is None and bool(shared.run.evaluation_ids())
-        memo = shared.writer.memo(self.case_id, earlier=not afresh)
-        return FreezeJob(shared.request, memo, shared.case(self.case_id), previous or None)
+    def _freezing(self) -> _Step:
+        earlier = self.shared.request.banks_from
+        return partial(_freeze, read_files(self.run.evaluation(earlier).bank_dir(self.case_id)) if earlier else {})
 
-    def succeed(self, result: Files) -> None:
-        self.shared.writer.save_bank(self.case_id, result)
-        self.shared.failures.pop(self.case_id, None)
-
-    def fail(self, failure: Failed) -> None:
-        self.shared.failures[self.case_id] = f"The bank of case '{self.case_id}' could not be made: {failure.reason}"
-
-
-class _Scoring(_CaseWork[CellScores]):
-    def __init__(self, shared: _Shared, key: CellKey) -> None:
-        super().__init__(shared, key.case, [key.condition])
-        self.key = key
-
-    def start(self) -> Job[CellScores] | None:
-        shared, run = self.shared, self.shared.run
-        cell, condition = run.cell(self.key), run.record.experiment.condition(self.key.condition)
-        peers = [run.cell(self.key._replace(condition=name)) for name in shared.evaluator.peers(condition)]
-        peers = [peer for peer in peers if peer.key in run.record.cells]
+    def _scoring(self, key: CellKey) -> _Step | None:
+        run = self.run
+        cell, condition = run.cell(key), run.record.experiment.condition(key.condition)
+        keys = [key._replace(condition=name) for name in self.shared.evaluator.peers(condition)]
+        peers = [run.cell(peer) for peer in keys if peer in run.record.cells]
         if unfinished := next((peer for peer in peers if not peer.finished), None):
             self.fail(Failed(f"it is judged against {unfinished.key.path}, which is not finished."))
             return None
-        chosen = [e for e in cell.epochs if e.artifact and (shared.request.epochs == "all" or e is cell.final)]
-        return ScoreJob(
-            request=shared.request,
-            memo=shared.writer.memo(self.case_id),
-            case=shared.case(self.case_id),
-            bank=read_files(shared.writer.bank_dir(self.case_id)),
-            condition=condition,
-            cell=cell,
-            works={epoch.number: self._pack(cell, epoch) for epoch in chosen} or {None: None},
-            peers={peer.key.condition: self._pack(peer, peer.final) for peer in peers},
-        )
+        chosen = [e for e in cell.epochs if e.artifact and (self.shared.request.epochs == "all" or e is cell.final)]
+        works = {epoch.number: self._pack(cell, epoch) for epoch in chosen}
+        finals = {peer.key.condition: self._pack(peer, peer.final) for peer in peers}
+        return partial(_score, read_files(self.writer.bank_dir(key.case)), condition, cell, works, finals)
 
-    def _pack(self, cell: Cell, epoch: Epoch | None) -> PackedWork | None:
+    def _pack(self, cell: Cell, epoch: Epoch | None) -> _Packed:
         if epoch is None or epoch.artifact is None:
             return None
-        folder = self.shared.run.epoch_dir(cell.key, epoch.number)
-        return PackedWork(epoch.artifact, {name: read_stored(folder / name) for name in epoch.artifact.files})
+        folder = self.run.epoch_dir(cell.key, epoch.number)
+        return epoch.artifact, {name: read_stored(folder / name) for name in epoch.artifact.files}
 
-    def succeed(self, result: CellScores) -> None:
-        self.shared.writer.save_scores(self.key, result.scores, result.files)
-        self.shared.failures.pop(self.key, None)
+    def succeed(self, result: _Made) -> None:
+        self.shared.failures.pop(self.key or self.case_id, None)
+        if self.key:
+            self.writer.save_scores(self.key, *result)
+        else:
+            self.writer.save_bank(self.case_id, result[1])
 
     def fail(self, failure: Failed) -> None:
-        self.shared.failures[self.key] = f"{self.key.path} could not be scored: {failure.reason}"
+        what = f"The bank of case '{self.case_id}' could not be made"
+        what = f"{self.key.path} could not be scored" if self.key else what
+        self.shared.failures[self.key or self.case_id] = f"{what}: {failure.reason}"
 
 
-def headline_for(run: Run, earlier: Evaluation | None, request: EvaluationRequest) -> str:
-    """The metric to rank by. That of `earlier` stays, unless the settings name one or it lacked the evaluator's."""
-    chosen = request.evaluator().headline(run.record.experiment.conditions)
-    if earlier and "headline" not in request.settings and any(metric.id == chosen for metric in earlier.record.metrics):
-        return earlier.record.headline
-    return chosen
+class _LinkedMemo(UserDict[str, str]):
+    """Sends each new reply to the coordinator at once, so that a crash does not lose what was paid for."""
+
+    def __init__(self, known: Mapping[str, str], link: Link, case_id: str) -> None:
+        self.data, self._link, self._case_id = dict(known), link, case_id
+
+    def __setitem__(self, key: str, reply: str) -> None:
+        self.data[key] = reply
+        self._link.write(EvaluationWriter.remember, self._case_id, MemoEntry(key=key, reply=reply))
+
+    def __delitem__(self, key: str) -> None:
+        del self.data[key]
+        self._link.write(EvaluationWriter.remember, self._case_id, MemoEntry(key=key, reply=None))
+
+
+def _on_worker(step: _Step, request: EvaluationRequest, known: Mapping[str, str], case: NewCase, link: Link) -> _Made:
+    """Take a step. If a provider's failure left it incomplete, its files say so. Refused settings are raised."""
+    memo = _LinkedMemo(known, link, case.record.id)
+    models = Models(request.models, LinkMeter(link, "evaluator"), simulated=request.simulated, memo=memo)
+    evaluator = load_task(request.task).evaluator(request.settings, models)
+    with scratch() as folder:
+        scores, files = step(evaluator, unpack_case(case, folder / "case"), folder)
+    for failure in models.failures:
+        if isinstance(failure, SettingsRefused):
+            raise failure
+    passing = [failure for failure in models.failures if not isinstance(failure, RequestTooLarge)]
+    return scores, files | ({OUTAGE: without_paths(str(passing[0])).encode()} if passing else {})
+
+
+def _freeze(previous: Files, evaluator: Evaluator, case: Case, folder: Path) -> _Made:
+    bank = evaluator.freeze(case, unpack(previous, folder / "previous") if previous else None)
+    return [], {name: data for name, data in bank.items() if name != OUTAGE}
+
+
+def _score(
+    bank: Files,
+    condition: Condition,
+    cell: Cell,
+    works: Mapping[int, _Packed],
+    finals: Mapping[str, _Packed],
+    evaluator: Evaluator,
+    case: Case,
+    folder: Path,
+) -> _Made:
+    """`works` are by epoch, and `finals` are the peers', by condition. A cell with no work still has one score."""
+
+    def unpacked(packed: _Packed, place: str) -> Work | None:
+        return packed and Work(packed[0], unpack(packed[1], folder / place))
+
+    subject = partial(Subject, case, unpack(bank, folder / "bank"), condition, cell)
+    peers = {name: unpacked(peer, f"peers/{name}") for name, peer in finals.items()}
+    final = cell.final.number if cell.final else None
+    scores, files, by_version = list[Score](), Files(), dict[str, Graded]()
+    for number, packed in works.items() or [(None, None)]:
+        version = packed[0].version if packed else ""
+        if version not in by_version:
+            by_version[version] = evaluator.score(subject(unpacked(packed, f"work/{number}"), peers))
+        graded = by_version[version]
+        scores.append(Score(**dict(graded.grade), cell=cell.key, epoch=number, final=number == final))
+        evidence = {**graded.files, "evidence.json": graded.evidence.model_dump_json().encode()}
+        files |= {f"e{number or 0}/{name}": data for name, data in evidence.items()}
+    return scores, files

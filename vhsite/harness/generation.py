@@ -3,46 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from vhsite.errors import Halt
-from vhsite.harness.dispatch import Assignment, Dispatcher, providers_of
+from vhsite.harness.dispatch import Assignment, Dispatcher
 from vhsite.harness.epoch_loop import CellJob, awaits_gate
 from vhsite.harness.identity import PREPARED, case_files, prepared_name
-from vhsite.harness.jobs import (
-    CoordinatorLink,
-    EpochDone,
-    Failed,
-    Job,
-    LinkMeter,
-    PackedCase,
-    PictureShown,
-    Salvaged,
-    ToStore,
-    Trace,
-    Transcribed,
-    limit_used,
-)
+from vhsite.harness.jobs import Failed, Job, Link, LinkMeter, limit_used, unpack_case
 from vhsite.harness.prompts import system_prompt
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
 from vhsite.scratch import scratch
 from vhsite.store.base import CellKey, Files, Usage
 from vhsite.store.cells import Abandoned
-from vhsite.store.experiment import Condition, Experiment, ModelProfile
+from vhsite.store.experiment import Condition, Experiment, ModelProfile, NewCase
 from vhsite.store.files import append_line, move_into_place, read_files, read_stored, write_files
+from vhsite.store.history import events
 from vhsite.store.history.endings import INTERRUPTED, conclusion
-from vhsite.store.history.events import (
-    AttemptAbandoned,
-    AttemptStarted,
-    CasePrepared,
-    CellEnded,
-    Event,
-    EventDetails,
-    calls_never_ended,
-    usage_of,
-)
+from vhsite.store.history.events import Event
 from vhsite.store.reader import PENDING, Run
 from vhsite.store.writer import CellWriter, close_generation
 
@@ -85,35 +64,28 @@ def _profiles(run: Run, case_id: str, condition: Condition) -> dict[str, ModelPr
     return {name: profile for name, profile in experiment.models.items() if name in {*names, condition.model}}
 
 
-@dataclass(frozen=True)
-class _PrepareJob:
-    experiment: Experiment
-    case: PackedCase
-    simulated: bool
-
-    def run(self, link: CoordinatorLink) -> Files:
-        models = Models(self.experiment.models, LinkMeter(Trace(link), "gate"), simulated=self.simulated)
-        with scratch() as folder:
-            return load_task(self.experiment.task).prepare(self.case.unpack(folder), self.experiment, models)
+def _prepare(experiment: Experiment, case: NewCase, simulated: bool, link: Link) -> Files:
+    models = Models(experiment.models, LinkMeter(link, "gate"), simulated=simulated)
+    with scratch() as folder:
+        return load_task(experiment.task).prepare(unpack_case(case, folder), experiment, models)
 
 
 class _Preparation(Assignment[Files]):
     def __init__(self, run: Run, case_id: str, profiles: Mapping[str, ModelProfile], name: str) -> None:
-        self.run, self.case_id = run, case_id
-        self.profiles, self.providers = frozenset(profiles), providers_of(profiles.values())
+        super().__init__(profiles)
+        self.run, self.case_id, self.writer = run, case_id, self
         self.folder = run.content_dir(run.path / PENDING / "cases" / case_id, case_id) / name
         self.failure: Failed | None = None
 
     def start(self) -> Job[Files]:
-        case = PackedCase(self.run.cases[self.case_id], case_files(self.run, self.case_id))
-        return _PrepareJob(self.run.record.experiment, case, self.run.record.simulated)
+        case = NewCase(self.run.cases[self.case_id], case_files(self.run, self.case_id))
+        return partial(_prepare, self.run.record.experiment, case, self.run.record.simulated)
 
-    def handle(self, message: ToStore) -> None:
-        if isinstance(message, Event):
-            append_line(self.folder / "events.jsonl", message)
+    def log(self, event: Event) -> None:
+        append_line(self.folder / "events.jsonl", event)
 
     def succeed(self, result: Files) -> None:
-        self.handle(Event.of(CasePrepared()))
+        self.log(Event.of(events.CasePrepared()))
         write_files(self.folder, result)
         move_into_place(self.folder, self.run.case_dir(self.case_id) / self.folder.name)
 
@@ -127,9 +99,7 @@ class _CellWork(Assignment[None]):
     def __init__(self, run: Run, key: CellKey, forbidden: Sequence[Path] = (), prepared: str = PREPARED) -> None:
         self.run, self.key, self.forbidden, self.prepared = run, key, forbidden, prepared
         self.condition = run.record.experiment.condition(key.condition)
-        self.condition_id = key.condition
-        profiles = _profiles(run, key.case, self.condition)
-        self.profiles, self.providers = frozenset(profiles), providers_of(profiles.values())
+        super().__init__(_profiles(run, key.case, self.condition), key.condition)
 
     def start(self) -> Job[None] | None:
         self.writer = CellWriter(self.run, self.key)
@@ -140,7 +110,7 @@ class _CellWork(Assignment[None]):
         if cell.status == "running":
             self._abandon(INTERRUPTED)
         self.writer.update(status="running", reason="Not finished.", attempts=cell.attempts + 1)
-        self._log(AttemptStarted())
+        self._log(events.AttemptStarted())
         latest = cell.epochs[-1] if cell.epochs else None
         kept = self.run.epoch_dir(self.key, len(cell.epochs))
         judged = [epoch.number for epoch in cell.epochs if epoch.gate and not awaits_gate(epoch)]
@@ -157,31 +127,18 @@ class _CellWork(Assignment[None]):
             spent_usd=limit_used(cell, self.run.events(self.key)),
         )
 
-    def _case(self) -> PackedCase:
+    def _case(self) -> NewCase:
         task = load_task(self.run.record.experiment.task)
         files = case_files(self.run, self.key.case, lambda name: task.inputs(self.condition, name))
         if self.condition.gate:
             bank = read_files(self.run.case_dir(self.key.case) / self.prepared)
             files |= {f"{PREPARED}/{name}": data for name, data in bank.items()}
-        return PackedCase(self.run.cases[self.key.case], files)
-
-    def handle(self, message: ToStore) -> None:
-        match message:
-            case Event():
-                self.writer.log(message)
-            case Transcribed(line):
-                self.writer.transcribe(line)
-            case PictureShown(data):
-                self.writer.keep_picture(data)
-            case EpochDone(epoch, files, state):
-                self.writer.save_epoch(epoch, files, state)
-            case Salvaged(files):
-                self.writer.keep(files)
+        return NewCase(self.run.cases[self.key.case], files)
 
     def succeed(self, result: None) -> None:
         cell = self.writer.cell
         status, reason = conclusion(cell, single_reply=self.condition.controller == "single")
-        self._log(CellEnded(status=status))
+        self._log(events.CellEnded(status=status))
         self.writer.finish(cell.replace(status=status, reason=reason))
         del self.writer
 
@@ -201,19 +158,19 @@ class _CellWork(Assignment[None]):
 
     def _abandon(self, reason: str) -> None:
         """Record the attempt, with whatever the trace shows was spent and no epoch accounts for."""
-        cell, events = self.writer.cell, self.run.events(self.key)
+        cell, trace = self.writer.cell, self.run.events(self.key)
         if any(attempt.attempt == cell.attempts for attempt in cell.abandoned):
             return
         recorded = [epoch.total_usage for epoch in cell.epochs] + [attempt.usage for attempt in cell.abandoned]
-        usage = _beyond(usage_of(events), sum(filter(None, recorded), Usage()))
-        own = [event for event in events if event.attempt == cell.attempts]
-        in_flight = calls_never_ended(own) > 0
+        usage = _beyond(events.usage_of(trace), sum(filter(None, recorded), Usage()))
+        own = [event for event in trace if event.attempt == cell.attempts]
+        in_flight = events.calls_never_ended(own) > 0
         cut_short = bool(usage.calls) and any(e.usage and e.usage.partial for e in own)
         attempt = Abandoned(attempt=cell.attempts, reason=reason, usage=usage.replace(partial=in_flight or cut_short))
-        self._log(AttemptAbandoned(reason=reason))
+        self._log(events.AttemptAbandoned(reason=reason))
         self.writer.update(abandoned=[*cell.abandoned, attempt])
 
-    def _log(self, details: EventDetails) -> None:
+    def _log(self, details: events.EventDetails) -> None:
         self.writer.log(Event.of(details, self.writer.cell.attempts))
 
 

@@ -4,142 +4,87 @@ from __future__ import annotations
 
 import threading
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import JsonValue
 
 from vhsite.errors import Halt, VhsiteError
-from vhsite.harness.protocols import Case
+from vhsite.harness.protocols import Case, NewCase
 from vhsite.models.meter import CostLimitReached
 from vhsite.models.providers import failures
+from vhsite.processes import Channel
 from vhsite.redaction import without_paths
 from vhsite.store.base import Files, Usage, now
-from vhsite.store.cells import Cell, CellStatus, Epoch
-from vhsite.store.experiment import CaseRecord
+from vhsite.store.cells import Cell, CellStatus
 from vhsite.store.files import write_files
 from vhsite.store.history.endings import ENDINGS
 from vhsite.store.history.events import Event, EventDetails, ModelCalled, ModelRequested, Payer
 
-Answer = TypeVar("Answer")
-Result = TypeVar("Result", covariant=True)
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _OF_THE_ACCOUNT = (failures.CHECK_KEY, failures.CHECK_MODEL, failures.CHECK_ACCOUNT)
 
 
-class Question(Generic[Answer]):
-    """A message that the coordinator answers, with this type of answer."""
-
-
-class CoordinatorLink(Protocol):
-    """A job's line to the coordinator. Messages arrive in the order they were sent."""
-
-    def tell(self, message: Notice) -> None: ...
-
-    def ask(self, question: Question[Answer]) -> Answer:
-        """Send, and wait for the answer."""
-
-
-class Job(Protocol[Result]):
-    """A picklable piece of work that carries all its inputs, so that workers need no shared disk."""
-
-    def run(self, link: CoordinatorLink) -> Result: ...
-
-
-@dataclass(frozen=True)
-class Reserve(Question[int | Halt]):
-    """Asks for the money of one call. The answer is a ticket, or a refusal."""
+class Reserve(NamedTuple):
+    """Asks for the money of one call. The answer is a ticket, or a `Halt`."""
 
     most_usd: float | None
     event: Event
     """Goes to the trace if the call is allowed."""
 
 
-@dataclass(frozen=True)
-class Settle:
+class Settle(NamedTuple):
     """Reports what a call used."""
 
     ticket: int
     event: Event
 
 
-@dataclass(frozen=True)
-class Transcribed:
-    """A line for the private transcript."""
+class Write(NamedTuple):
+    """Has the coordinator call a method of the job's writer."""
 
-    line: str
-
-
-@dataclass(frozen=True)
-class PictureShown:
-    """The bytes of a picture that the transcript names by its hash."""
-
-    data: bytes
+    method: Callable[..., object]
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Remembered:
-    """A reply to keep, or with None, to withdraw."""
+class Link:
+    """A job's line to the coordinator. Messages arrive in the order they were sent."""
 
-    key: str
-    reply: str | None
+    def __init__(self, channel: Channel) -> None:
+        self.channel, self.attempt = channel, 1
+        self.epoch: int | None = None
 
+    def stamp(self, details: EventDetails, usage: Usage | None = None) -> Event:
+        return Event.of(details, self.attempt, self.epoch, usage)
 
-@dataclass(frozen=True)
-class EpochDone(Question[None]):
-    """Hands in an epoch. It is answered once the epoch is on disk."""
+    def log(self, details: EventDetails) -> None:
+        self.channel.tell(self.stamp(details))
 
-    epoch: Epoch
-    files: Files
-    state: Files
+    def event(self, kind: str, data: Mapping[str, JsonValue]) -> None:
+        """Log an event of a task's or a tool's."""
+        self.channel.tell(Event(time=now(), kind=kind, attempt=self.attempt, epoch=self.epoch, data=dict(data)))
 
+    def write(self, method: Callable[Concatenate[Any, P], object], *arguments: P.args, **keywords: P.kwargs) -> None:
+        """Store something through a method of the job's writer, such as `CellWriter.transcribe`."""
+        self.channel.tell(Write(method, arguments, keywords))
 
-@dataclass(frozen=True)
-class Salvaged:
-    """The workspace of an attempt that could not finish its epoch."""
-
-    files: Files
-
-
-@dataclass(frozen=True)
-class Done(Generic[Result]):
-    """A job's last message, when it did its work."""
-
-    result: Result
+    def flush(self) -> None:
+        """Wait until all that was sent is stored."""
+        self.channel.ask(None)
 
 
-@dataclass(frozen=True)
-class RefusedSettings:
-    """A provider has refused what the user set, and other jobs may be spared from asking it again."""
-
-    profile: str | None
-    """None when no other job need meet the same refusal."""
-    everywhere: bool = False
-    """Every call of the profile will fail, and not only those of the same condition."""
-    remedy: str = ""
-    """What to change, where the error does not say."""
-
-    def reaches(self, profiles: frozenset[str], same_condition: bool) -> bool:
-        return self.profile in profiles and (self.everywhere or same_condition)
-
-
-def refusal_behind(error: BaseException | None) -> RefusedSettings | None:
-    """The refusal that is this error or its cause, if there is one."""
-    while error is not None:
-        if isinstance(error, failures.SettingsRefused):
-            remedy = error.failure.remedy if error.failure else ""
-            return RefusedSettings(error.profile, everywhere=remedy in _OF_THE_ACCOUNT)
-        if isinstance(error, failures.RequestTooLarge):
-            return RefusedSettings(None, remedy="Give the model a larger context, or choose another.")
-        error = error.__cause__
-    return None
+Job = Callable[[Link], R]
+"""A picklable piece of work that carries all its inputs, so that workers need no shared disk."""
 
 
 @dataclass(frozen=True)
 class Failed:
-    """A job's last message, when it could not."""
+    """Why a job has no result."""
 
     reason: str
     """Free of local paths, so that it can be published."""
@@ -147,7 +92,12 @@ class Failed:
     lost: bool = False
     """The worker itself died."""
     trace: str = ""
-    refused: RefusedSettings | None = None
+    refused: bool = False
+    """A provider has refused what the user set."""
+    profile: str | None = None
+    """The profile for which the other jobs of the same condition would be refused too."""
+    everywhere: bool = False
+    """So would those of every condition."""
 
     @property
     def status(self) -> CellStatus:
@@ -155,34 +105,28 @@ class Failed:
         return ENDINGS["cap" if self.halt else "refused_settings" if self.refused else "failure"].status
 
 
-Notice = Event | Settle | Transcribed | PictureShown | Remembered | Salvaged
-"""What a job says without waiting for an answer."""
-ToStore = Event | Transcribed | PictureShown | Remembered | Salvaged | EpochDone
-"""What the coordinator stores for a job."""
-JobMessage = Notice | Reserve | EpochDone | Done[Any] | Failed
+def refusal_behind(error: BaseException | None) -> failures.SettingsRefused | failures.RequestTooLarge | None:
+    """The provider's refusal that is this error or its cause, if there is one."""
+    while error is not None and not isinstance(error, failures.SettingsRefused | failures.RequestTooLarge):
+        error = error.__cause__
+    return error
 
 
-def perform(job: Job[Result], link: CoordinatorLink) -> Done[Result] | Failed:
+def perform(job: Job[R], channel: Channel) -> R | Failed:
     """Run a job in a worker. Returns its result, or as `Failed` whatever it raised."""
     try:
-        return Done(job.run(link))
+        return job(Link(channel))
     except Halt as halt:
         return Failed(str(halt), halt=halt)
     except VhsiteError as error:
-        refused = refusal_behind(error)
-        reason = f"{without_paths(str(error))} {refused.remedy if refused else ''}".strip()
-        return Failed(reason, trace=traceback.format_exc(), refused=refused)
+        reason, trace, refusal = without_paths(str(error)), traceback.format_exc(), refusal_behind(error)
+        if isinstance(refusal, failures.SettingsRefused):
+            everywhere = refusal.failure is not None and refusal.failure.remedy in _OF_THE_ACCOUNT
+            return Failed(reason, trace=trace, refused=True, profile=refusal.profile, everywhere=everywhere)
+        remedy = " Give the model a larger context, or choose another." if refusal else ""
+        return Failed(reason + remedy, trace=trace, refused=refusal is not None)
     except Exception as error:
         return Failed(without_paths(f"{type(error).__name__}: {error}"), trace=traceback.format_exc())
-
-
-@dataclass(frozen=True)
-class PackedCase:
-    record: CaseRecord
-    files: Files
-
-    def unpack(self, folder: Path) -> Case:
-        return Case(self.record, unpack(self.files, folder))
 
 
 def unpack(files: Files, folder: Path) -> Path:
@@ -191,30 +135,15 @@ def unpack(files: Files, folder: Path) -> Path:
     return folder
 
 
-class Trace:
-    """Stamps events with the attempt and the epoch, and sends them."""
-
-    def __init__(self, link: CoordinatorLink, attempt: int = 1) -> None:
-        self.link = link
-        self.attempt = attempt
-        self.epoch: int | None = None
-
-    def stamp(self, details: EventDetails, usage: Usage | None = None) -> Event:
-        return Event.of(details, self.attempt, self.epoch, usage)
-
-    def add(self, details: EventDetails) -> None:
-        self.link.tell(self.stamp(details))
-
-    def event(self, kind: str, data: Mapping[str, JsonValue]) -> None:
-        """Add an event of a task's or a tool's."""
-        self.link.tell(Event(time=now(), kind=kind, attempt=self.attempt, epoch=self.epoch, data=dict(data)))
+def unpack_case(case: NewCase, folder: Path) -> Case:
+    return Case(case.record, unpack(case.files, folder))
 
 
 class LinkMeter:
     """Asks the coordinator before each call, and keeps the tally of one payer."""
 
-    def __init__(self, trace: Trace, payer: Payer, limit_usd: float | None = None, spent_usd: float = 0.0) -> None:
-        self._trace, self._payer, self._limit, self._spent = trace, payer, limit_usd, spent_usd
+    def __init__(self, link: Link, payer: Payer, limit_usd: float | None = None, spent_usd: float = 0.0) -> None:
+        self._link, self._payer, self._limit, self._spent = link, payer, limit_usd, spent_usd
         self._tally = Usage()
         self._lowered: dict[str, int] = {}
         """By profile, the least `max_tokens` that was sent in place of its own."""
@@ -229,7 +158,9 @@ class LinkMeter:
     def reserve(self, most_usd: float | None) -> int:
         if self.exhausted:
             raise CostLimitReached(f"The cell has spent its limit of ${self._limit:g}.")
-        answer = self._trace.link.ask(Reserve(most_usd, self._trace.stamp(ModelRequested(payer=self._payer))))
+        answer: int | Halt = self._link.channel.ask(
+            Reserve(most_usd, self._link.stamp(ModelRequested(payer=self._payer)))
+        )
         if isinstance(answer, Halt):
             raise answer
         return answer
@@ -243,7 +174,7 @@ class LinkMeter:
                 self._other_models.add((call.model, call.answered_by))
             if details.get("lowered") and not call.error and isinstance(sent := details["max_tokens"], int):
                 self._lowered[call.profile] = min(sent, self._lowered.get(call.profile, sent))
-        self._trace.link.tell(Settle(ticket, self._trace.stamp(call, usage)))
+        self._link.channel.tell(Settle(ticket, self._link.stamp(call, usage)))
 
     def take(self) -> Usage:
         """What was used since the last time this was called."""

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness.adoption import Adoption, StoredCase, StoredCell, check_adoptable, quoted
 from vhsite.harness.checkpoints import Checkpoint, names_of
-from vhsite.harness.evaluation import headline_for
-from vhsite.harness.evaluation_jobs import changed_request
+from vhsite.harness.evaluation_request import changed_request, headline_for
 from vhsite.harness.experiment_file import Tables
 from vhsite.harness.identity import identities, identities_of, same_source
 from vhsite.harness.plan import Plan

@@ -11,7 +11,7 @@ from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness import controllers
 from vhsite.harness.adoption import Adoption, KeptScores, check_adoptable, scores_to_keep
 from vhsite.harness.controllers.command import with_files
-from vhsite.harness.evaluation_jobs import first_request
+from vhsite.harness.evaluation_request import first_request
 from vhsite.harness.experiment_file import (
     AGENT,
     InheritedExperiment,

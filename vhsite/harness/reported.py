@@ -13,6 +13,7 @@ from pydantic import BaseModel, JsonValue
 
 from vhsite.errors import VhsiteError
 from vhsite.harness.protocols import CellContext, EpochRequest, ToolOutput
+from vhsite.harness.tool_calls import CallLog
 from vhsite.models.images import pixels_of
 from vhsite.store.base import Record, Usage
 from vhsite.store.cells import ToolCall
@@ -62,8 +63,6 @@ class ReportedSteps(Record):
 
     def replay(self, context: CellContext, turn: EpochRequest) -> list[ToolCall]:
         """Store the steps as a controller stores its own. Returns the tool calls, made fit to publish."""
-        from vhsite.harness.controllers.toolserver import CallLog
-
         pictures = {name: base64.b64decode(data) for name, data in self.pictures.items()}
         for line in self.transcript:
             turn.transcript(line)

@@ -14,7 +14,7 @@ from vhsite.harness.adoption import copy_adopted
 from vhsite.harness.consent import note_named, refuse_unnamed
 from vhsite.harness.dispatch import Dispatcher, Progress
 from vhsite.harness.evaluation import Evaluated, evaluate
-from vhsite.harness.evaluation_jobs import EvaluationRequest, continued_request, first_request, request_name
+from vhsite.harness.evaluation_request import EvaluationRequest, continued_request, first_request, request_name
 from vhsite.harness.generation import generate
 from vhsite.harness.identity import identities
 from vhsite.harness.plan import Plan

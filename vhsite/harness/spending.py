@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from vhsite.errors import Halt, VhsiteError
-from vhsite.harness.evaluation_jobs import EvaluationRequest
+from vhsite.harness.evaluation_request import EvaluationRequest
 from vhsite.harness.task import load_task
 from vhsite.models import prices
 from vhsite.models.client import Models

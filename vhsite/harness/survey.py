@@ -10,7 +10,7 @@ from importlib.metadata import version
 from vhsite.errors import VhsiteError
 from vhsite.executor import Executor
 from vhsite.harness import controllers
-from vhsite.harness.evaluation_jobs import EvaluationRequest
+from vhsite.harness.evaluation_request import EvaluationRequest
 from vhsite.harness.task import load_task
 from vhsite.models.providers import credentials
 from vhsite.resources import code_version

@@ -5,14 +5,16 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 
 from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.models import records
 from vhsite.models.clock import Clock
-from vhsite.models.delivery import PreparedCall, deliver
+from vhsite.models.delivery import Delivery
 from vhsite.models.messages import Reply, Request
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import ContentSize, Outgoing, byte_length, text_of
@@ -79,7 +81,7 @@ class Models:
                 raise
 
     def _answer(self, profile: str, request: Request, clock: Clock | None) -> Reply:
-        outgoing = Outgoing(self._profile(profile), request)
+        outgoing = Outgoing(self.as_sent(profile), request)
         key = self._key(profile, outgoing) if self.memo is not None else ""
         if self.memo is not None and (kept := records.recall(self.memo.get(key, ""), outgoing.images)):
             return kept
@@ -91,22 +93,17 @@ class Models:
     def forget(self, profile: str, request: Request) -> None:
         """Drop a kept reply that proved useless, so that the question can be asked afresh."""
         if self.memo is not None:
-            self.memo.pop(self._key(profile, Outgoing(self._profile(profile), request)), None)
-
-    def _profile(self, name: str) -> ModelProfile:
-        if name not in self.profiles:
-            raise VhsiteError(f"There is no model profile named '{name}'. {suggestion(name, self.profiles)}")
-        return self.profiles[name]
+            self.memo.pop(self._key(profile, Outgoing(self.as_sent(profile), request)), None)
 
     def _key(self, name: str, outgoing: Outgoing) -> str:
-        return records.memo_key(self._as_sent(name), outgoing.request, outgoing.images, simulated=self.simulated)
+        return records.memo_key(self.as_sent(name), outgoing.request, outgoing.images, simulated=self.simulated)
 
     def _send(self, name: str, outgoing: Outgoing, clock: Clock | None) -> Reply:
         """Send on the profile's API, and again on the Responses API if the server says that only there is it served.
 
         A profile that names its API is left to it, and so is one with a seed, which the Responses API lacks.
         """
-        profile, send = self._as_sent(name), partial(self._send_as, name, outgoing, clock)
+        profile, send = self.as_sent(name), partial(self._send_as, name, outgoing, clock)
         if profile.provider != "openai" or profile.api or profile.seed is not None:
             return send(profile)
         kind = (base_url(profile), profile.identity_id, bool(outgoing.request.tools))
@@ -128,20 +125,17 @@ class Models:
         return reply
 
     def _send_as(self, name: str, outgoing: Outgoing, clock: Clock | None, profile: ModelProfile) -> Reply:
-        call: PreparedCall[ReplyStream] = PreparedCall(
-            body=partial(claude.body if is_claude(profile) else pydantic_calls.body, profile, outgoing),
-            stream=claude.ClaudeStream if is_claude(profile) else partial(pydantic_calls.PydanticStream, profile),
-            size=outgoing.size,
-            max_tokens=outgoing.max_tokens,
-            details={**_details(name, profile.model, outgoing), "seed": profile.seed, "api": api_of(profile)},
-            clock=clock,
-        )
-        done = deliver(name, profile, self.meter, call)
-        images = outgoing.images if done.usage.calls or done.outcome == "refused" else ()
-        return Reply(done.outcome, done.stream.content(), done.stream.model or profile.model, done.usage, images)
+        body = partial(claude.body if is_claude(profile) else pydantic_calls.body, profile, outgoing)
+        stream: type[ReplyStream] = claude.ClaudeStream if is_claude(profile) else pydantic_calls.PydanticStream
+        details = {**_details(name, profile.model, outgoing), "seed": profile.seed, "api": api_of(profile)}
+        delivery = Delivery(name, profile, body, stream, outgoing.size, outgoing.max_tokens, details, clock)
+        reply, _ = delivery.send(self.meter)
+        return replace(reply, images=outgoing.images) if reply.usage.calls or reply.outcome == "refused" else reply
 
-    def _as_sent(self, name: str) -> ModelProfile:
-        """The profile with this replicate's seed."""
+    def as_sent(self, name: str) -> ModelProfile:
+        """The profile of this name, with this replicate's seed."""
+        if name not in self.profiles:
+            raise VhsiteError(f"There is no model profile named '{name}'. {suggestion(name, self.profiles)}")
         profile = self.profiles[name]
         return profile if profile.seed is None else profile.replace(seed=profile.seed + self.replicate - 1)
 
@@ -166,19 +160,5 @@ class Models:
 
 def _details(name: str, model: str, outgoing: Outgoing) -> dict[str, JsonValue]:
     """A call's entry in the event trace. Earlier entries have already listed the images of a conversation's history."""
-    request = outgoing.request
-    return {
-        "purpose": request.purpose,
-        "profile": name,
-        "model": model,
-        "images": [
-            {
-                "label": sent.label,
-                "sha256": sent.sha256,
-                "size": list(sent.size),
-                "sent_size": list(sent.sent_size),
-                "change": sent.change,
-            }
-            for sent in outgoing.new_images
-        ],
-    }
+    images = to_jsonable_python(outgoing.new_images)
+    return {"purpose": outgoing.request.purpose, "profile": name, "model": model, "images": images}

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, Generic, TypeVar
 
@@ -20,20 +21,11 @@ from pydantic import JsonValue
 
 from vhsite.models import prices
 from vhsite.models.clock import Clock
-from vhsite.models.messages import Outcome
+from vhsite.models.messages import Outcome, Reply
 from vhsite.models.meter import Meter
 from vhsite.models.outgoing import ContentSize
-from vhsite.models.providers import catalog, credentials
-from vhsite.models.providers.failures import (
-    CHECK_ACCOUNT,
-    Failure,
-    NoToken,
-    ProviderError,
-    given_up,
-    publishable,
-    stated_ceiling,
-    stated_room,
-)
+from vhsite.models.providers import catalog, credentials, failures
+from vhsite.models.providers.failures import Failure, NoToken, ProviderError
 from vhsite.models.providers.stream import ReplyStream, outcome_of, start
 from vhsite.store.base import Usage
 from vhsite.store.experiment import DEFAULT_MAX_TOKENS, ModelProfile
@@ -69,121 +61,108 @@ _markups: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
-class PreparedCall(Generic[S]):
-    """A request in a provider's own form."""
+class Delivery(Generic[S]):
+    """A request in a provider's own form, and the attempts to get it answered."""
 
+    name: str
+    profile: ModelProfile
     body: Callable[[int], dict[str, Any]]
     """Writes the request for a reply of at most this many tokens."""
-    stream: Callable[[], S]
+    stream: Callable[[ModelProfile], S]
     size: ContentSize
     max_tokens: int
     details: Mapping[str, JsonValue]
     """For the event trace."""
+    clock: Clock | None
+    """The epoch's, which the caller has stopped. Only the reply that is delivered is added to it."""
     abandoned: threading.Event = field(default_factory=threading.Event)
     """Setting it ends the call at once, with the outcome `timeout`."""
-    clock: Clock | None = None
-    """The epoch's, which the caller has stopped. Only the reply that is delivered is added to it."""
 
-    def reply_time(self) -> float:
-        """How long the reply may take from its first token on."""
-        return self.clock.left() if self.clock else math.inf
+    @cached_property
+    def target(self) -> catalog.Endpoint:
+        return catalog.endpoint(self.profile)
 
+    def send(self, meter: Meter) -> tuple[Reply, S]:
+        """The reply, with the usage of all attempts, and the stream that it came in.
 
-@dataclass(frozen=True)
-class Delivered(Generic[S]):
-    outcome: Outcome
-    stream: S
-    usage: Usage
-    """Of all attempts."""
+        A refusal is free. If it states the model's ceiling, or the room left in its context, `max_tokens` is lowered,
+        once for each. Raises ProviderError when the provider fails for good, and whatever the meter raises.
+        """
+        model = (self.target.provider, self.target.base_url, self.profile.model)
+        adaptable = self.profile.max_tokens == DEFAULT_MAX_TOKENS
+        allowed = min(self.max_tokens, _ceilings.get(model, self.max_tokens)) if adaptable else self.max_tokens
+        tried_ceiling = tried_room = False
+        while True:
+            try:
+                outcome, stream, usage = self._with_retries(meter, allowed)
+                return Reply(outcome, stream.content(), stream.model or self.profile.model, usage), stream
+            except ProviderError as error:
+                words = str(error.failure) if error.status in _INVALID else ""
+                ceiling = failures.stated_ceiling(words)
+                room = failures.stated_room(words, self.size.most_tokens, allowed)
+                if ceiling and ceiling < allowed and not adaptable:
+                    remedy = f"Set `max_tokens` to at most {ceiling} in the model's profile."
+                    refusal = Failure(words, status=error.status, kind="settings", remedy=remedy)
+                    raise failures.given_up(self.name, self.profile, refusal) from None
+                if ceiling and ceiling < allowed and not tried_ceiling:
+                    allowed = _ceilings[model] = ceiling
+                    tried_ceiling = True
+                elif room and LEAST_ROOM <= room < allowed and not tried_room:
+                    allowed, tried_room = room, True
+                else:
+                    raise
 
-
-def deliver(name: str, profile: ModelProfile, meter: Meter, call: PreparedCall[S]) -> Delivered[S]:
-    """Send the call, and again with a lower `max_tokens` if the server refuses it and states its limit.
-
-    A refusal is free. The model's ceiling and the room left in its context are each adapted to once.
-    Raises ProviderError when the provider fails for good, and whatever the meter raises.
-    """
-    target = catalog.endpoint(profile)
-    model = (target.provider, target.base_url, profile.model)
-    adaptable = profile.max_tokens == DEFAULT_MAX_TOKENS
-    allowed = min(call.max_tokens, _ceilings.get(model, call.max_tokens)) if adaptable else call.max_tokens
-    tried_ceiling = tried_room = False
-    while True:
-        try:
-            return _Delivery(name, profile, target, call, allowed).send(meter)
-        except ProviderError as error:
-            words = str(error.failure) if error.status in _INVALID else ""
-            ceiling, room = stated_ceiling(words), stated_room(words, call.size.most_tokens, allowed)
-            if ceiling and ceiling < allowed and not adaptable:
-                remedy = f"Set `max_tokens` to at most {ceiling} in the model's profile."
-                refusal = Failure(words, status=error.status, kind="settings", remedy=remedy)
-                raise given_up(name, profile, target, refusal) from None
-            if ceiling and ceiling < allowed and not tried_ceiling:
-                allowed = _ceilings[model] = ceiling
-                tried_ceiling = True
-            elif room and LEAST_ROOM <= room < allowed and not tried_room:
-                allowed = room
-                tried_room = True
-            else:
-                raise
-
-
-class _Delivery(Generic[S]):
-    """One request, with its `max_tokens` settled, and the attempts to get it answered."""
-
-    def __init__(
-        self, name: str, profile: ModelProfile, target: catalog.Endpoint, call: PreparedCall[S], max_tokens: int
-    ) -> None:
-        self.name, self.profile, self.target, self.call, self.max_tokens = name, profile, target, call, max_tokens
-        self.body = call.body(max_tokens)
-
-    def send(self, meter: Meter) -> Delivered[S]:
-        name, profile, target, call = self.name, self.profile, self.target, self.call
-        if _refused and (earlier := _refused.get(self._key())) and time.monotonic() < earlier[0]:
-            raise given_up(name, profile, target, earlier[1])
-        most_usd = prices.worst_case(profile, call.size.most_tokens, self.max_tokens)
-        sent = {"max_tokens": self.max_tokens, "lowered": self.max_tokens < call.max_tokens}
+    def _with_retries(self, meter: Meter, max_tokens: int) -> tuple[Outcome, S, Usage]:
+        profile, body = self.profile, self.body(max_tokens)
+        if _refused and (earlier := _refused.get(self._key(body))) and time.monotonic() < earlier[0]:
+            raise failures.given_up(self.name, profile, earlier[1])
+        most_usd = prices.worst_case(profile, self.size.most_tokens, max_tokens)
+        sent = {"max_tokens": max_tokens, "lowered": max_tokens < self.max_tokens}
         spent, number = Usage(), 0
         while True:
             number += 1
-            stream = call.stream()
+            stream = self.stream(profile)
             with self._slot():
-                if call.abandoned.is_set() or not call.reply_time():
-                    return Delivered("timeout", stream, spent)
+                if self.abandoned.is_set() or not self._reply_time():
+                    return "timeout", stream, spent
                 ticket = meter.reserve(most_usd and most_usd * _markups.get(profile.identity_id, 1))
-                details: dict[str, JsonValue] = {**call.details, **sent, "attempt": number, "outcome": "error"}
+                details: dict[str, JsonValue] = {**self.details, **sent, "attempt": number, "outcome": "error"}
                 started, failure = time.monotonic(), None
                 try:
-                    outcome = details["outcome"] = self._attempt(stream)
+                    outcome = details["outcome"] = self._attempt(stream, body)
                 except Failure as error:
                     failure = error
-                    details["error"] = publishable(error, target)
+                    details["error"] = failures.publishable(error, self.target)
                 finally:
-                    usage = _usage(profile, call, stream)
-                    details |= _answered_by(profile, target, stream.model)
+                    usage = _usage(profile, self.size, stream)
+                    details |= _answered_by(profile, self.target, stream.model)
                     meter.settle(ticket, usage, {**details, "seconds": round(time.monotonic() - started, 3)})
             spent += usage
             if failure is None:
-                return Delivered(outcome, stream, spent)
-            if failure.status in _INVALID and failure.remedy != CHECK_ACCOUNT:
-                _refused[self._key()] = (time.monotonic() + REMEMBER_REFUSAL, failure)
-            if failure.final or number > profile.retries or call.abandoned.is_set():
-                raise given_up(name, profile, target, failure, number)
+                return outcome, stream, spent
+            if failure.status in _INVALID and failure.remedy != failures.CHECK_ACCOUNT:
+                _refused[self._key(body)] = (time.monotonic() + REMEMBER_REFUSAL, failure)
+            if failure.kind != "passing" or number > profile.retries or self.abandoned.is_set():
+                raise failures.given_up(self.name, profile, failure, number)
             backoff = FIRST_PAUSE * 2 ** min(number - 1, 8) * random.uniform(0.5, 1)
-            call.abandoned.wait(min(LONGEST_PAUSE, max(failure.retry_after, backoff)))
+            self.abandoned.wait(min(LONGEST_PAUSE, max(failure.retry_after, backoff)))
 
-    def _attempt(self, stream: ReplyStream) -> Outcome:
+    def _reply_time(self) -> float:
+        """How long the reply may take from its first token on."""
+        return self.clock.left() if self.clock else math.inf
+
+    def _attempt(self, stream: ReplyStream, body: dict[str, Any]) -> Outcome:
         stream.billable = False
         credentials.check(self.name, self.profile)
         try:
             with _making_client:
                 client = stream.client(self.target)
         except Exception as error:
-            raise Failure(f"its client could not be set up: {error}", final=True) from None
-        if self.call.abandoned.is_set():
+            raise Failure(f"its client could not be set up: {error}", kind="provider") from None
+        if self.abandoned.is_set():
             return "timeout"
         stream.billable = True
-        future = start(stream.receive(client, self.body, self.profile.timeout))
+        future = start(stream.receive(client, body, self.profile.timeout))
         try:
             if not self._came_in_time(stream, future):
                 return "timeout"
@@ -197,24 +176,24 @@ class _Delivery(Generic[S]):
         Until the first token, nothing shows whether the request is being worked on or lies in a queue. That silence
         is not held against the model, and when it goes on too long, the provider has failed.
         """
-        call, sent = self.call, time.monotonic()
+        sent = time.monotonic()
         patience, setting = self.profile.timeout + _GRACE, "timeout"
-        if call.clock and math.isfinite(call.clock.limit):
-            patience, setting = call.clock.limit, "limits.seconds"
+        if self.clock and math.isfinite(self.clock.limit):
+            patience, setting = self.clock.limit, "limits.seconds"
         while not (stream.begun or wait([future], _POLL_SECONDS).done):
-            if call.abandoned.is_set():
+            if self.abandoned.is_set():
                 return False
             if time.monotonic() - sent > patience:
                 remedy = f"If the server is busy, lower `concurrency`. If the model thinks so long, raise `{setting}`."
-                raise NoToken(f"no token came in {patience:.0f} s", final=True, remedy=remedy)
+                raise NoToken(f"no token came in {patience:.0f} s", kind="provider", remedy=remedy)
         begun = time.monotonic()
         while not wait([future], _POLL_SECONDS).done:
-            if call.abandoned.is_set() or time.monotonic() - begun >= call.reply_time():
+            if self.abandoned.is_set() or time.monotonic() - begun >= self._reply_time():
                 break
         if whole := future.done():
             future.result()
-        if call.clock:
-            call.clock.add_reply(silent=begun - sent, replying=time.monotonic() - begun)
+        if self.clock:
+            self.clock.add_reply(silent=begun - sent, replying=time.monotonic() - begun)
         return whole
 
     @contextmanager
@@ -222,7 +201,7 @@ class _Delivery(Generic[S]):
         """Waits until fewer calls to this server are under way than the profile allows, or the call is abandoned."""
         server = (self.target.provider, self.target.base_url)
         with _slot_freed:
-            while _in_flight[server] >= self.profile.concurrency and not self.call.abandoned.is_set():
+            while _in_flight[server] >= self.profile.concurrency and not self.abandoned.is_set():
                 _slot_freed.wait(1.0)
             _in_flight[server] += 1
         try:
@@ -232,8 +211,8 @@ class _Delivery(Generic[S]):
                 _in_flight[server] -= 1
                 _slot_freed.notify_all()
 
-    def _key(self) -> str:
-        return sha256(json.dumps([self.target.provider, self.target.base_url, self.target.secrets, self.body]).encode())
+    def _key(self, body: dict[str, Any]) -> str:
+        return sha256(json.dumps([self.target.provider, self.target.base_url, self.target.secrets, body]).encode())
 
 
 def _answered_by(profile: ModelProfile, target: catalog.Endpoint, model: str | None) -> dict[str, JsonValue]:
@@ -257,12 +236,12 @@ def same_model(profile: ModelProfile, name: str) -> bool:
     return listed is not None and listed == prices.listed_name(profile.replace(model=name))
 
 
-def _usage(profile: ModelProfile, call: PreparedCall[S], stream: ReplyStream) -> Usage:
+def _usage(profile: ModelProfile, size: ContentSize, stream: ReplyStream) -> Usage:
     """The provider's counts. Where it never gave them, a low estimate from what was sent and received."""
     if not stream.billable:
         return Usage()
     answered = stream.model is not None or stream.received_bytes > 0
-    usage = stream.reported() or Usage(input_tokens=call.size.least_tokens if answered else 0, partial=True)
+    usage = stream.reported() or Usage(input_tokens=size.least_tokens if answered else 0, partial=True)
     if usage.partial:
         usage = usage.replace(output_tokens=max(usage.output_tokens, ContentSize(stream.received_bytes).least_tokens))
     return usage.replace(calls=1, cost_usd=_cost(profile, usage, stream))

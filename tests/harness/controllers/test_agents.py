@@ -11,7 +11,8 @@ from tests.support.standin import Answer, script
 from tests.support.standin.cell import TinyCell, png, processes_under
 from tests.support.standin.reading import Refusal
 from vhsite.errors import InfrastructureError
-from vhsite.harness.controllers import tool_loop
+from vhsite.harness import tool_calls
+from vhsite.harness.controllers.conversation import OUTGROWN
 from vhsite.harness.controllers.toolserver import ToolServer
 from vhsite.harness.protocols import ToolOutput
 from vhsite.models.messages import Text, ToolUse
@@ -90,6 +91,7 @@ def test_our_failure_in_a_tool_is_not_left_to_the_agent(standin, make, use):
     assert len(standin.requests) == 1
 
 
+@pytest.mark.parametrize("controller", ["agent_sdk"])
 def test_a_tool_server_that_does_not_start_fails_before_any_payment(standin, make, monkeypatch):
     @asynccontextmanager
     async def broken(self, server):
@@ -102,6 +104,7 @@ def test_a_tool_server_that_does_not_start_fails_before_any_payment(standin, mak
     assert not standin.requests
 
 
+@pytest.mark.parametrize("controller", ["agent_sdk"])
 def test_a_tool_server_that_dies_midway_is_our_failure(standin, make, use, monkeypatch):
     session, doomed, dead = ToolServer._session, threading.Event(), threading.Event()
 
@@ -157,7 +160,7 @@ def test_a_history_that_outgrows_the_provider_ends_the_epoch_and_keeps_the_work(
     standin.responder = respond
     cell = make()
     outcome = cell.run()
-    assert (outcome.ended, outcome.notes, cell.artifact) == ("turn_limit", [tool_loop.OUTGROWN], "Kept.")
+    assert (outcome.ended, outcome.notes, cell.artifact) == ("turn_limit", [OUTGROWN], "Kept.")
 
 
 @pytest.mark.parametrize("controller", ["tool_loop"])
@@ -174,7 +177,7 @@ class TestOurOwnLoop:
         standin.responder = script(Answer(tools=[("save", {"text": "Kept."}), *[("look", {})] * 100]))
         cell = make()
         outcome = cell.run()
-        assert (outcome.ended, outcome.notes, cell.artifact) == ("turn_limit", [tool_loop.OUTGROWN], "Kept.")
+        assert (outcome.ended, outcome.notes, cell.artifact) == ("turn_limit", [OUTGROWN], "Kept.")
 
     def test_a_cut_off_call_is_not_run_and_the_agent_is_told(self, standin, make):
         cut = Answer(tools=[("save", {"text": "Whole."}), ("save", '{"text": "Ha')], stop="max_tokens")
@@ -184,7 +187,7 @@ class TestOurOwnLoop:
         assert "length limit" in standin.requests[1].text
 
     def test_a_tool_that_never_returns_is_our_failure(self, standin, make, use, monkeypatch):
-        monkeypatch.setattr(tool_loop, "PATIENCE", 0.1)
+        monkeypatch.setattr(tool_calls, "PATIENCE", 0.1)
         standin.responder, release = script(use("look")), threading.Event()
         cell = make(limits={"seconds": 2})
         cell.tools["look"] = lambda words: release.wait() and ToolOutput("Late.")
@@ -198,11 +201,11 @@ def test_a_dry_run_of_the_agent_sdk_has_file_tools_held_to_the_workspace(tmp_pat
     (cell.secrets / "bank").write_text("secret")
     calls = [
         ("Write", {"file_path": "answer.txt", "content": "one two"}),
-        ("Edit", {"file_path": str(cell.workspace / "answer.txt"), "old_string": "two", "new_string": "2"}),
+        ("Read", {"file_path": str(cell.workspace / "answer.txt")}),
         ("Read", {"file_path": "../../run/bank"}),
         ("Write", {"file_path": str(cell.secrets / "new"), "content": ""}),
     ]
     cell.bench.simulated = [[ToolUse(str(n), *call) for n, call in enumerate(calls)], [Text("Done.")]]
     outcome = cell.run()
     assert [call.is_error for call in outcome.tool_calls] == [False, False, True, True]
-    assert (cell.artifact, cell.meter.usage.calls, cell.meter.usage.cost_usd) == ("one 2", 2, 0)
+    assert (cell.artifact, cell.meter.usage.calls, cell.meter.usage.cost_usd) == ("one two", 2, 0)

@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from tests.support.standin.cell import png
 from vhsite.errors import InfrastructureError, VhsiteError
-from vhsite.harness.controllers.toolserver import CallLog, ToolServer, schema_of
+from vhsite.harness.controllers.toolserver import ToolServer
 from vhsite.harness.protocols import Tool, ToolFailure, ToolOutput
+from vhsite.harness.tool_calls import CallLog, ToolRunner, schema_of
 from vhsite.models.meter import BudgetExhausted, CostLimitReached
 
 
@@ -26,13 +27,13 @@ class Arguments(BaseModel):
 
 
 def call(run, name, arguments, log=None):
-    server = ToolServer([Tool("note", "Takes a note.", Arguments, run)], log=log)
+    runner = ToolRunner([Tool("note", "Takes a note.", Arguments, run)], log)
 
     async def session():
-        async with mcp.Client(server) as client:
+        async with mcp.Client(ToolServer(runner)) as client:
             return await client.call_tool(name, arguments)
 
-    return anyio.run(session), server
+    return anyio.run(session), runner
 
 
 def raising(error):
@@ -58,8 +59,8 @@ def test_text_and_images_come_back():
     ],
 )
 def test_a_wrong_call_is_explained_and_never_run(name, arguments, words):
-    result, server = call(raising(InfrastructureError("ran")), name, arguments)
-    assert (result.is_error, result.content[0].text, server.fatal) == (True, words, None)
+    result, runner = call(raising(InfrastructureError("ran")), name, arguments)
+    assert (result.is_error, result.content[0].text, runner.fatal) == (True, words, None)
 
 
 @pytest.mark.parametrize(
@@ -75,9 +76,9 @@ def test_a_wrong_call_is_explained_and_never_run(name, arguments, words):
     ],
 )
 def test_every_failure_is_readable_and_ours_are_kept_for_the_loop(error, fatal):
-    result, server = call(raising(error), "note", {"text": ""})
+    result, runner = call(raising(error), "note", {"text": ""})
     assert result.is_error and "cause" in result.content[0].text
-    assert (server.fatal and type(server.fatal)) is fatal
+    assert (runner.fatal and type(runner.fatal)) is fatal
 
 
 def test_the_record_is_short_and_holds_no_local_path(tmp_path):

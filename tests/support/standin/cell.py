@@ -87,7 +87,7 @@ class TinyCell:
         self.condition = Condition(id="c", name="c", controller=controller, limits=Limits(**limits or {}), **settings)
         self.meter.limit = self.condition.limits.cost_usd
         profiles = {"agent": profile or ModelProfile(model="claude-sonnet-5-6")}
-        self.models = Models(profiles, self.meter, simulated=simulated)
+        self.models = Models(profiles, self.meter, simulated=simulated, replicate=2)
         picture = Picture(path="source.png", sha256="", width=1, height=1)
         self.context = CellContext(
             experiment=Experiment(name="e", task="t", conditions=[self.condition], models=profiles),
@@ -113,7 +113,8 @@ class TinyCell:
 
     def run(self, previous=None, by_reply=False):
         tools = [Tool(name, f"The {name} tool.", Words, self.tools[name]) for name in self.condition.tools]
-        controller = controllers.create(self.context, CellSetup(self.bench, tools, by_reply=by_reply))
+        run_epoch = controllers.create(self.context, CellSetup(self.bench, tools, by_reply=by_reply))
         clock = Clock(self.condition.limits.seconds)
         request = EpochRequest(2 if previous else 1, previous, clock, self.transcript.append, self.pictures.append)
-        return controller.run_epoch(request)
+        with self.models.timed_by(clock):
+            return run_epoch(request)

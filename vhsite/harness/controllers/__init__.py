@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import threading
-from dataclasses import replace
+from collections.abc import Callable
+from importlib import import_module
 
 from vhsite.errors import VhsiteError, suggestion
 from vhsite.harness.controllers import command, sandbox
 from vhsite.harness.controllers.conversation import Single
-from vhsite.harness.controllers.program import Command
-from vhsite.harness.protocols import CellContext, CellSetup, Controller
+from vhsite.harness.controllers.tool_loop import ToolLoop
+from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
 from vhsite.models.providers.catalog import is_claude
 from vhsite.store.experiment import Condition, Experiment
 
@@ -27,31 +28,26 @@ _USED_BY = {
 _importing = threading.Lock()
 
 
-def create(context: CellContext, setup: CellSetup) -> Controller:
+def create(context: CellContext, setup: CellSetup) -> Callable[[EpochRequest], EpochOutcome]:
+    """The function that runs an epoch under the condition's controller. Call it within `Models.timed_by`."""
+    condition, simulated = context.condition, context.models.simulated
+    if condition.controller not in NAMES:
+        raise VhsiteError(f"There is no controller named '{condition.controller}'.")
+    if condition.controller == "single":
+        return lambda turn: Single(context, setup, turn).run()
+    if condition.controller == "tool_loop" or (condition.controller == "agent_sdk" and simulated):
+        return lambda turn: ToolLoop(context, setup, turn).run()
     with _importing:
-        return _create(context, setup)
+        if not simulated and not command.is_plain(condition):
+            sandbox.check(condition)  # On a cluster, this machine is not the one on which the experiment was checked.
+            import_module("vhsite.harness.controllers.toolserver")  # before the agent is kept waiting for it
+        if condition.controller == "agent_sdk":
+            from vhsite.harness.controllers.agent_sdk import AgentSdk
 
+            return lambda turn: AgentSdk(context, setup, turn).run()
+        from vhsite.harness.controllers.program import Command
 
-def _create(context: CellContext, setup: CellSetup) -> Controller:
-    name = context.condition.controller
-    if name == "single":
-        return Single(context, setup)
-    if name == "command":
-        if not context.models.simulated:
-            sandbox.check_confinement(context.condition)
-        return Command(context, setup)
-    if name == "agent_sdk" and not context.models.simulated:
-        # On a cluster, this machine is not the one on which the experiment was checked.
-        check(context.condition, context.experiment, simulated=False)
-        from vhsite.harness.controllers.agent_sdk import AgentSdk
-
-        return AgentSdk(context, setup)
-    if name not in NAMES:
-        raise VhsiteError(f"There is no controller named '{name}'. {suggestion(name, NAMES)}")
-    from vhsite.harness.controllers.tool_loop import ToolLoop, file_tools
-
-    stand_ins = file_tools(context.condition.native_tools, context.workspace)
-    return ToolLoop(context, replace(setup, tools=[*stand_ins, *setup.tools]))
+        return lambda turn: Command(context, setup, turn).run()
 
 
 def check(condition: Condition, experiment: Experiment, simulated: bool) -> None:
@@ -66,18 +62,12 @@ def check(condition: Condition, experiment: Experiment, simulated: bool) -> None
         raise VhsiteError(f"{who} needs Linux or macOS. On Windows, use WSL 2.")
     if name == "command":
         command.check(condition, simulated)
-        if not simulated:
-            sandbox.check_confinement(condition)
-        return
-    if condition.model is None:
+    elif condition.model is None:
         raise VhsiteError(f"{who} needs `model`, the name of a model profile.")
-    if condition.model not in experiment.models:
-        hint = suggestion(condition.model, experiment.models)
-        raise VhsiteError(f"{who} names the model profile '{condition.model}', which is not defined. {hint}")
+    elif name == "agent_sdk" and not is_claude(experiment.models[condition.model]):
+        raise VhsiteError(f"{who} uses the Claude Agent SDK, which needs a Claude model. Use 'tool_loop' for others.")
     for tool in condition.native_tools:
         if tool not in NATIVE_TOOLS:
             raise VhsiteError(f"{who} names the native tool '{tool}'. {suggestion(tool, NATIVE_TOOLS)}")
-    if name == "agent_sdk" and not is_claude(experiment.models[condition.model]):
-        raise VhsiteError(f"{who} uses the Claude Agent SDK, which needs a Claude model. Use 'tool_loop' for others.")
-    if name == "agent_sdk" and not simulated:
+    if not simulated:
         sandbox.check(condition)

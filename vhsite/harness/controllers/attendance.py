@@ -2,70 +2,57 @@
 
 from __future__ import annotations
 
-import contextlib
-import socket
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
 
-import anyio
-from mcp.server.stdio import stdio_server
-
-from vhsite.harness.controllers import sockets
 from vhsite.harness.controllers.recorder import Recorder
 from vhsite.harness.controllers.relay import Relay
-from vhsite.harness.controllers.tool_loop import PATIENCE
-from vhsite.harness.controllers.toolserver import CallLog, ToolServer
 from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
+from vhsite.harness.tool_calls import CallLog, ToolRunner
 from vhsite.models.messages import Request
 from vhsite.models.meter import CostLimitReached
+from vhsite.resources import temp_dir_for_sockets
+from vhsite.scratch import scratch
+
+_SOCKET_BYTES = 79
+"""The longest path of a socket below an agent's folder."""
 
 
-class Attendance:
-    def __init__(self, context: CellContext, setup: CellSetup, turn: EpochRequest, folder: Path) -> None:
-        """`folder` is the agent's scratch folder, whose name is kept out of the log."""
-        self.log = CallLog(context.workspace, context.event, [*context.forbidden, folder], turn.keep_step)
-        self.server = ToolServer(setup.tools, self.log)
-        self.connected = False
-        """A program has connected to the socket of `serving_tools`."""
-        self._context, self._turn = context, turn
-        self._recorder = Recorder(turn, self.log, list(self.server.tools))
+class Attendance(ABC):
+    """One epoch of such an agent."""
 
-    def relay(self, check: Callable[[Request], None]) -> Relay:
-        return Relay(self._context, self._turn, self._recorder, check)
+    def __init__(self, context: CellContext, setup: CellSetup, turn: EpochRequest) -> None:
+        self.context, self.setup, self.turn, self.condition = context, setup, turn, context.condition
 
-    def check(self) -> None:
-        """Raise a failure of ours in a tool. A program may open and close sessions as it likes."""
-        if self.server.fatal:
-            raise self.server.fatal
+    def run(self) -> EpochOutcome:
+        context, turn = self.context, self.turn
+        with scratch(temp_dir_for_sockets(_SOCKET_BYTES)) as folder:
+            self.folder: Path = folder
+            """The agent's own, whose name is kept out of the log."""
+            self.log = CallLog(context.workspace, context.event, [*context.forbidden, folder], turn.keep_step)
+            self.runner = ToolRunner(self.setup.tools, self.log)
+            self._recorder = Recorder(turn, self.log, [tool.name for tool in self.setup.tools])
+            return self.attend()
 
-    @contextlib.contextmanager
-    def serving_tools(self, path: Path) -> Iterator[None]:
-        """Speak MCP, as over stdio, with whoever connects to this socket."""
-        with sockets.serving(self._attend, path):
-            yield
+    @abstractmethod
+    def attend(self) -> EpochOutcome:
+        """Start the agent, serve it, and end with `finish`."""
+
+    def new_relay(self) -> Relay:
+        return Relay(self.context, self.turn, self._recorder, self.check)
+
+    def check(self, request: Request) -> None:
+        """Raise when this request must not go out."""
+        self.runner.check()
 
     def finish(self, relay: Relay | None, *, failed: bool) -> EpochOutcome:
         """Once the agent is gone: the outcome as far as the relay knows it, with every tool call."""
-        self.server.close(PATIENCE)
+        self.runner.close()
         self._recorder.close()
         outcome = relay.outcome(failed=failed) if relay else EpochOutcome("unknown")
-        if isinstance(self.server.fatal, CostLimitReached):
+        if isinstance(self.runner.fatal, CostLimitReached):
             outcome = replace(outcome, ended="cost_limit")
         else:
-            self.check()
+            self.runner.check()
         return replace(outcome, tool_calls=self.log.calls)
-
-    def _attend(self, connection: socket.socket, *_: object) -> None:
-        async def serve() -> None:
-            reader = anyio.wrap_file(connection.makefile("r", encoding="utf-8", errors="replace"))
-            writer = anyio.wrap_file(connection.makefile("w", encoding="utf-8"))
-            async with reader, writer, stdio_server(reader, writer) as (read, write):
-                await self.server.core.run(read, write, self.server.core.create_initialization_options())
-
-        self.connected = True
-        with self._turn.clock.in_use():
-            try:
-                anyio.run(serve)
-            except* OSError:
-                pass  # The program has gone.

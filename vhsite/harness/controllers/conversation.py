@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
 from vhsite.models.messages import Block, Image, Message, Reply, Request, Text, ToolSpec
@@ -15,6 +15,7 @@ from vhsite.store.cells import Ending, ToolCall
 
 RETRIES = 1
 """How often, in a row, an empty or cut-off reply is followed by another try."""
+OUTGROWN = "The conversation outgrew what the provider takes in one request."
 ENDINGS: dict[str, Ending] = {
     "ok": "natural",
     "empty": "empty",
@@ -56,70 +57,59 @@ class Conversation:
         self.turns = 0
         self.closing = ""
         """The words of the latest reply, if it ended the work and was not meant to hold the artifact."""
-        self._context, self._setup, self._turn, self._tools = context, setup, turn, tools
+        self.context, self.setup, self.turn, self._tools = context, setup, turn, tools
         self._messages: list[Message] = []
         turn.transcript({"role": "system", "content": context.system, "tools": [asdict(tool) for tool in tools]})
         self.tell(briefing(setup, turn))
 
     @property
     def out_of_turns(self) -> bool:
-        return self.turns >= self._context.condition.limits.turns
+        return self.turns >= self.context.condition.limits.turns
 
     def tell(self, content: Sequence[Block]) -> None:
         self._messages.append(Message("user", content))
-        self._turn.transcript({"role": "user", "content": describe(content)})
+        self.turn.transcript({"role": "user", "content": describe(content)})
         for image in images_in([self._messages[-1]]):
-            self._turn.keep_picture(image.data)
+            self.turn.keep_picture(image.data)
 
     def ask(self) -> Reply:
         """The next reply. It joins the history only through `keep`."""
-        request = Request(
-            "agent",
-            tuple(self._messages),
-            self._context.system,
-            self._tools,
-            simulate=self._setup.workbench.simulate,
-        )
-        with self._context.models.timed_by(self._turn.clock):
-            reply = self._context.models.call(self._context.condition.model or "", request)
+        context, simulate = self.context, self.setup.workbench.simulate
+        request = Request("agent", tuple(self._messages), context.system, self._tools, simulate=simulate)
+        reply = context.models.call(context.condition.model or "", request)
         self.turns += reply.outcome != "timeout"
-        self.closing = reply.text if reply.outcome == "ok" and not self._setup.by_reply else ""
-        self._turn.transcript(describe_reply(reply))
+        self.closing = reply.text if reply.outcome == "ok" and not self.setup.by_reply else ""
+        self.turn.transcript(describe_reply(reply))
         return reply
 
     def keep(self, content: Sequence[Block]) -> None:
         self._messages.append(Message("assistant", content))
 
 
-@dataclass(frozen=True)
-class Single:
+class Single(Conversation):
     """The `single` controller: one request, whose reply holds the artifact."""
 
-    context: CellContext
-    setup: CellSetup
-
-    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
-        conversation = Conversation(self.context, self.setup, turn)
+    def run(self) -> EpochOutcome:
         notes: list[str] = []
         fragment = ""
         while True:
             try:
-                reply = conversation.ask()
+                reply = self.ask()
             except CostLimitReached:
-                if not conversation.turns:
+                if not self.turns:
                     raise
-                return EpochOutcome("cut_off" if fragment else "cost_limit", conversation.turns, notes=notes)
-            if conversation.turns > 1:
+                return EpochOutcome("cut_off" if fragment else "cost_limit", self.turns, notes=notes)
+            if self.turns > 1:
                 notes.append("The request was repeated after an empty or cut-off reply.")
             ended = ENDINGS.get(reply.outcome, "natural")
             if ended == "natural":
                 self.setup.workbench.take_reply(reply.text)
                 reason = why_no_artifact(self.setup, None)
-                return EpochOutcome(ended, conversation.turns, notes=notes, unavailable=reason)
+                return EpochOutcome(ended, self.turns, notes=notes, unavailable=reason)
             if ended in ("cut_off", "timeout") and len(reply.text) > len(fragment):
                 fragment = reply.text
                 self.setup.workbench.take_reply(fragment)
             elif fragment:
                 ended = "cut_off"  # What stands in the workspace came from the earlier reply.
-            if reply.outcome in ("refused", "timeout") or conversation.turns > RETRIES or conversation.out_of_turns:
-                return EpochOutcome(ended, conversation.turns, notes=notes)
+            if reply.outcome in ("refused", "timeout") or self.turns > RETRIES or self.out_of_turns:
+                return EpochOutcome(ended, self.turns, notes=notes)

@@ -7,28 +7,25 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vhsite.errors import InfrastructureError, VhsiteError
 from vhsite.harness.controllers import command, sandbox, sockets
+from vhsite.harness.controllers.attendance import Attendance
 from vhsite.harness.controllers.cleanup import with_cleanup
 from vhsite.harness.controllers.conversation import briefing
-from vhsite.harness.protocols import CellContext, CellSetup, EpochOutcome, EpochRequest
+from vhsite.harness.protocols import CellContext, EpochOutcome
 from vhsite.models.messages import Image, Message, Request, Text
 from vhsite.models.providers import catalog
 from vhsite.store.files import walk, write_files
 from vhsite.store.pictures import suffix_of
 from vhsite.textio import decode
-
-if TYPE_CHECKING:
-    from vhsite.harness.controllers.attendance import Attendance
-    from vhsite.harness.controllers.relay import Relay
 
 MAX_PRINTED = 64 << 20
 GRACE_SECONDS = 2.0
@@ -58,55 +55,24 @@ _CLOUD_VARIABLES = {"bedrock": "AWS_", "vertex": "GOOGLE_APPLICATION_CREDENTIALS
 _SHORTEST_SECRET = 8
 
 
-class Command:
-    def __init__(self, context: CellContext, setup: CellSetup) -> None:
-        self.context, self.setup = context, setup
-        self._attend: type[Attendance] | None = None
-        if not command.is_plain(context.condition):
-            from vhsite.harness.controllers import attendance  # It takes a second, which a plain program is spared.
-
-            self._attend = attendance.Attendance
-
-    def run_epoch(self, turn: EpochRequest) -> EpochOutcome:
+class Command(Attendance):
+    def attend(self) -> EpochOutcome:
         if self.context.models.simulated:
-            return self._simulate(turn)
-        with sandbox.scratch() as folder, self.context.models.timed_by(turn.clock):
-            attendance = self._attend(self.context, self.setup, turn, folder) if self._attend else None
-            return _Session(self.context, self.setup, turn, folder, attendance).run()
-
-    def _simulate(self, turn: EpochRequest) -> EpochOutcome:
-        """The program may spend money of its own, which a dry run must not."""
-        request = Request("agent", [Message("user", briefing(self.setup, turn))], self.context.system)
-        reply = self.setup.workbench.simulate(request)
-        self.setup.workbench.take_reply("".join(block.text for block in reply if isinstance(block, Text)))
-        return EpochOutcome(notes=["The program is not run in a dry run; its result is simulated."], foreign=True)
-
-
-class _Session:
-    """One run of the program."""
-
-    def __init__(
-        self, context: CellContext, setup: CellSetup, turn: EpochRequest, folder: Path, attendance: Attendance | None
-    ) -> None:
-        self.context, self.setup, self.turn, self.folder, self.attendance = context, setup, turn, folder, attendance
-        self.condition = context.condition
-        self.given = folder / "cell"
+            return self._simulate()
+        self.given = self.folder / "cell"
         """All that is made for the program. Its output and its lease lie outside, beyond a confined one's reach."""
-        self.relay: Relay | None = None
-        if attendance and self.condition.model:
-            self.relay = attendance.relay(lambda request: attendance.check())
+        self.relay = self.new_relay() if self.condition.model else None
         self.pictures: list[str] = []
+        self.connected = False
+        """The program has connected to its tools."""
         self.values = self._lay_out()
-
-    def run(self) -> EpochOutcome:
-        before, outcome = _stamps(self.context.workspace), EpochOutcome("unknown")
+        before = _stamps(self.context.workspace)
         with ExitStack() as servers:
-            if self.attendance:
-                servers.enter_context(self.attendance.serving_tools(self.given / "tools"))
+            if not command.is_plain(self.condition):
+                servers.enter_context(sockets.serving(self._serve_tools, self.given / "tools"))
             if self.relay:
-                url = servers.enter_context(
-                    self.relay.serving(self.given / "relay" if self.condition.confined else None)
-                )
+                inside = self.given / "relay" if self.condition.confined else None
+                url = servers.enter_context(self.relay.serving(inside))
                 self.values |= {"base_url": url, "api_key": self.relay.token, "model": self.relay.profile.model}
             status = self._run()
         stdout, stderr = _tail(self.folder / "stdout", _KEPT_LOG), _tail(self.folder / "stderr", _KEPT_LOG)
@@ -115,12 +81,25 @@ class _Session:
             raise InfrastructureError(
                 f"The program, or one that it calls or imports, could not be started (status {status}). {_SEE_OUTPUT}"
             )
-        if self.attendance:
-            outcome = self.attendance.finish(self.relay, failed=bool(status))
-        outcome = self._ended(outcome, status, before)
+        outcome = self._ended(self.finish(self.relay, failed=bool(status)), status, before)
         if status == 0 and stdout.strip() and not self.condition.ignore_stdout and not self._wrote_artifact(before):
             outcome = self._take_printed(outcome)
         return self._accounted(outcome)
+
+    def _simulate(self) -> EpochOutcome:
+        """The program may spend money of its own, which a dry run must not."""
+        request = Request("agent", [Message("user", briefing(self.setup, self.turn))], self.context.system)
+        reply = self.setup.workbench.simulate(request)
+        self.setup.workbench.take_reply("".join(block.text for block in reply if isinstance(block, Text)))
+        return EpochOutcome(notes=["The program is not run in a dry run; its result is simulated."], foreign=True)
+
+    def _serve_tools(self, connection: socket.socket, *_: object) -> None:
+        """A program may open and close sessions as it likes."""
+        from vhsite.harness.controllers.toolserver import ToolServer
+
+        self.connected = True
+        with self.turn.clock.in_use():
+            ToolServer(self.runner).attend(connection)
 
     def _ended(self, outcome: EpochOutcome, status: int | None, before: dict[str, tuple[int, int]]) -> EpochOutcome:
         """What the relay saw comes before the exit status: a program that is stopped there is expected to fail."""
@@ -145,7 +124,7 @@ class _Session:
         known = self.condition.confined or bool(self.relay and self.relay.asked)
         if self.relay and not known:
             notes.append("The program never used the relay, so what it spent is not known.")
-        if self.setup.tools and self.attendance and not self.attendance.connected:
+        if self.setup.tools and not self.connected:
             notes.append("The program never connected to the condition's tools.")
         return replace(outcome, notes=notes, foreign=not known, turns=outcome.turns if known else None)
 
@@ -171,7 +150,7 @@ class _Session:
             "replicate": str(context.replicate),
             "python": sys.executable,
         }
-        if not self.attendance:
+        if command.is_plain(self.condition):
             return values
         prompt = "\n\n".join(filter(None, (texts["system"], texts["briefing"])))
         return values | self._brief(prompt, [block for block in blocks if isinstance(block, Image)]) | self._equip()
@@ -266,7 +245,7 @@ class _Session:
     def _wait(self, process: subprocess.Popen[bytes]) -> int | None:
         clock, relay = self.turn.clock, self.relay
         while (left := clock.left()) > 0 and not _flooded(self.folder):
-            ending = (relay and relay.stopped.is_set()) or (self.attendance and self.attendance.server.fatal)
+            ending = (relay and relay.stopped.is_set()) or self.runner.fatal
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(GRACE_SECONDS if ending else min(left, _POLL_SECONDS))
             if ending:

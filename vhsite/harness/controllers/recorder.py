@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from vhsite.harness.controllers.toolserver import CallLog
 from vhsite.harness.protocols import EpochRequest, ToolOutput
+from vhsite.harness.tool_calls import CallLog
 from vhsite.models.images import pixels_of
 from vhsite.models.messages import Block, Image, Message, Reply, Request, Text, ToolResult, ToolUse
 from vhsite.models.outgoing import images_in

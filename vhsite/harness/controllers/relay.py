@@ -19,12 +19,11 @@ from typing import Any
 from urllib.parse import parse_qs, unquote
 
 from vhsite.harness.controllers import sockets
-from vhsite.harness.controllers.conversation import ENDINGS
+from vhsite.harness.controllers.conversation import ENDINGS, OUTGROWN
 from vhsite.harness.controllers.recorder import Recorder
-from vhsite.harness.controllers.tool_loop import OUTGROWN
 from vhsite.harness.protocols import CellContext, EpochOutcome, EpochRequest
 from vhsite.models import images
-from vhsite.models.delivery import Delivered, PreparedCall, deliver
+from vhsite.models.delivery import Delivery
 from vhsite.models.messages import Block, Image, Reply, Request
 from vhsite.models.meter import CostLimitReached
 from vhsite.models.outgoing import ContentSize, blocks_in, byte_length
@@ -53,6 +52,8 @@ class _Asked:
     request: Request
     size: ContentSize
     unmetered: Sequence[str]
+    held: bool
+    """It goes on from messages that the provider holds."""
 
 
 class _Refused(Exception):
@@ -81,9 +82,7 @@ class Relay:
         """Whether a program that waits long is sent blank lines, lest it give up on a reply that is being paid for."""
         self._context, self._turn, self._recorder, self._check = context, turn, recorder, check
         self._name = context.condition.model or ""
-        self.profile = context.models.profiles[self._name]
-        if self.profile.seed is not None:
-            self.profile = self.profile.replace(seed=self.profile.seed + context.replicate - 1)
+        self.profile = context.models.as_sent(self._name)
         self._reason: Ending | Exception | None = None
         self._outgrown = False
         """The latest request was too large. The program may yet shorten its history and go on."""
@@ -135,10 +134,11 @@ class Relay:
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
             raise _Refused(f"This is not a request of {wire.name} ({type(error).__name__}: {error}).") from error
         blocks = list(blocks_in(request.messages))
-        unmetered += [block.text[1:-1] for block in blocks if isinstance(block, Linked) and not block.is_picture]
-        return _Asked(wire, body, headers, request, self._size(body, blocks), unmetered)
+        unmetered += [block.text[1:-1] for block in blocks if isinstance(block, Linked) and block.kind == "file"]
+        held = any(map(body.get, wire.history_fields))
+        return _Asked(wire, body, headers, request, self._size(body, blocks, held), unmetered, held)
 
-    def _size(self, body: Json, blocks: Sequence[Block]) -> ContentSize:
+    def _size(self, body: Json, blocks: Sequence[Block], held: bool) -> ContentSize:
         """All but the pictures' bytes counts as text, so that no field is missed."""
         text_bytes, image_tokens, limits = (
             byte_length(json.dumps(body, ensure_ascii=False)),
@@ -148,8 +148,11 @@ class Relay:
         for image in blocks:
             if isinstance(image, Image) and (size := images.pixels_of(image.data)):
                 text_bytes, image_tokens = text_bytes - len(image.data) * 4 // 3, image_tokens + limits.tokens(*size)
-        fetched = sum(isinstance(block, Linked) for block in blocks)
-        return ContentSize(text_bytes, image_tokens, fetched * images.most_tokens(self.profile))
+        links = [block.kind for block in blocks if isinstance(block, Linked)]
+        history = self._longest if held or "reply" in links else 0
+        return ContentSize(
+            text_bytes, image_tokens, history + links.count("picture") * images.most_tokens(self.profile)
+        )
 
     def answer(self, asked: _Asked) -> RelayedStream:
         """A whole reply, so that the agent never acts on half of one that is then retried. Raises _Refused."""
@@ -185,16 +188,14 @@ class Relay:
 
     def _pass_on(self, asked: _Asked) -> RelayedStream | None:
         self._admit(asked)
-        held = any(map(asked.body.get, asked.wire.history_fields))
-        pictures = self._recorder.asked(asked.request, held)
+        pictures = self._recorder.asked(asked.request, asked.held)
         self._check(asked.request)
         if self.turns >= self._context.condition.limits.turns:
             self.stop("turn_limit")
             return None
-        done = self._deliver(asked, pictures, self._longest if held else 0)
+        reply, stream = self._deliver(asked, pictures)
         self._refusal, self._refusals = None, 0
-        self._longest = max(self._longest, done.usage.processed_input + done.usage.output_tokens)
-        reply = Reply(done.outcome, done.stream.content(), done.stream.model or self.profile.model, done.usage)
+        self._longest = max(self._longest, reply.usage.processed_input + reply.usage.output_tokens)
         self._recorder.replied(reply)
         if reply.outcome == "timeout":
             self.stop("timeout")
@@ -202,7 +203,7 @@ class Relay:
         self.turns, self.last, self._outgrown = self.turns + 1, reply, False
         if reply.outcome == "refused":
             self.stop("refused")  # The program might ask again, which no other controller does.
-        return done.stream if done.stream.whole else None
+        return stream if stream.whole else None
 
     def _admit(self, asked: _Asked) -> None:
         """Raise for a request that the profile's server does not speak, or whose cost the cap could not bound."""
@@ -215,22 +216,19 @@ class Relay:
             failure = Failure(words, status=400, remedy="Turn it off in the program.")
         else:
             return
-        raise given_up(self._name, self.profile, catalog.endpoint(self.profile), failure)
+        raise given_up(self._name, self.profile, failure)
 
-    def _deliver(self, asked: _Asked, pictures: Sequence[Image], held_tokens: int) -> Delivered[RelayedStream]:
+    def _deliver(self, asked: _Asked, pictures: Sequence[Image]) -> tuple[Reply, RelayedStream]:
         name, profile = self._name, self.profile
         sizes = {sha256(picture.data): images.pixels_of(picture.data) for picture in pictures}
         shown: list[Any] = [{"sha256": digest, "sent_size": list(size)} for digest, size in sizes.items() if size]
-        call = PreparedCall(
-            body=lambda max_tokens: asked.wire.outgoing(profile, asked.body, max_tokens, asked.headers),
-            stream=partial(asked.wire.stream, profile),
-            size=replace(asked.size, unseen_tokens=asked.size.unseen_tokens + held_tokens),
-            max_tokens=asked.request.max_tokens or profile.max_tokens,
-            details={"purpose": "agent", "profile": name, "model": profile.model, "images": shown},
-            abandoned=self.stopped,
-            clock=self._turn.clock,
+        details: Json = {"purpose": "agent", "profile": name, "model": profile.model, "images": shown}
+        body = partial(asked.wire.outgoing, profile, asked.body, headers=asked.headers)
+        max_tokens, clock = asked.request.max_tokens or profile.max_tokens, self._turn.clock
+        delivery = Delivery(
+            name, profile, body, asked.wire.stream, asked.size, max_tokens, details, clock, self.stopped
         )
-        return deliver(name, profile, self._context.models.meter, call)
+        return delivery.send(self._context.models.meter)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,8 +18,7 @@ from typing import TYPE_CHECKING
 from vhsite.errors import VhsiteError, require_extra
 from vhsite.harness.controllers.cleanup import with_cleanup
 from vhsite.processes import apparmor_remedy
-from vhsite.resources import bundled, cache_dir, temp_dir_for_sockets
-from vhsite.scratch import scratch as scratch_in
+from vhsite.resources import bundled, cache_dir
 from vhsite.store.experiment import Condition
 
 if TYPE_CHECKING:
@@ -30,7 +28,6 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 FAILED = re.compile(r"Sandbox is required but failed|(Exit code \d+\s+)?(bwrap|apply-seccomp): ")
 """How the CLI begins its answer to a command that one of the sandbox's stages could not confine, and so did not run."""
 _INSTALL = "Install it with: sudo apt-get install bubblewrap socat"
-_SOCKET_BYTES = 79
 _SYSTEM_FOLDERS = {
     *("bin", "dev", "etc", "lib", "lib32", "lib64", "libx32", "proc", "sbin", "sys", "usr"),
     *(("Applications", "Library", "System", "opt", "private") if sys.platform == "darwin" else ()),
@@ -40,7 +37,12 @@ _FROM_SDK = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_AGENT_SDK_VERSION", "CLAUDE_CODE_
 
 
 def check(condition: Condition) -> None:
+    """Refuse a condition whose confinement, or whose Agent SDK, cannot be had on this machine."""
     who = f"The condition '{condition.name}'"
+    if condition.confined and (problem := confinement_obstacle()):
+        raise VhsiteError(f"{who} is confined, which needs a sandbox. {problem}")
+    if condition.controller != "agent_sdk":
+        return
     require_extra("claude_agent_sdk", "agent", who)
     if not cli().is_file():
         raise VhsiteError(f"{who} needs the CLI inside claude-agent-sdk, and this build of it has none.")
@@ -52,11 +54,6 @@ def cli() -> Path:
     """The CLI that ships with the SDK. One that the user has installed is never used."""
     spec = find_spec("claude_agent_sdk")
     return Path(spec.origin if spec and spec.origin else "").resolve().parent / "_bundled" / "claude"
-
-
-def check_confinement(condition: Condition) -> None:
-    if condition.confined and (problem := confinement_obstacle()):
-        raise VhsiteError(f"The condition '{condition.name}' is confined, which needs a sandbox. {problem}")
 
 
 @cache
@@ -92,11 +89,6 @@ def _trial(second_stage: Sequence[str], remedy: str) -> str | None:
 def _bubblewrap(mounts: Sequence[str]) -> list[str]:
     apart = ["--unshare-net", "--unshare-pid", "--unshare-ipc", "--die-with-parent"]
     return [shutil.which("bwrap", path=SYSTEM_PATH) or "bwrap", *mounts, "--dev", "/dev", "--proc", "/proc", *apart]
-
-
-def scratch() -> AbstractContextManager[Path]:
-    """An agent's own folder, whose path is short enough for the sockets that are kept in it."""
-    return scratch_in(temp_dir_for_sockets(_SOCKET_BYTES))
 
 
 def surroundings(folder: Path) -> dict[str, str]:

@@ -117,8 +117,8 @@ def _client(target: Endpoint) -> Any:
 
 
 class ClaudeStream(RelayedStream):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, profile: ModelProfile) -> None:
+        super().__init__(profile)
         self._blocks: dict[int, dict[str, Any]] = {}
 
     def client(self, target: Endpoint) -> Any:

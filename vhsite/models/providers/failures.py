@@ -69,7 +69,6 @@ class Failure(Exception):
         *,
         status: int | None = None,
         retry_after: float = 0,
-        final: bool = False,
         kind: FailureKind | None = None,
         remedy: str = "",
         body: object = None,
@@ -77,14 +76,10 @@ class Failure(Exception):
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
-        self.kind: FailureKind = kind or ("provider" if final or _is_lasting(status) else "passing")
+        self.kind: FailureKind = kind or ("provider" if _is_lasting(status) else "passing")
         self.remedy = remedy
         self.body = body
         """The provider's error as it came."""
-
-    @property
-    def final(self) -> bool:
-        return self.kind != "passing"
 
 
 class NoToken(Failure):
@@ -178,11 +173,10 @@ def is_content_filter(body: object) -> bool:
     return _FILTERED.search(_as_text(body)) is not None
 
 
-def given_up(
-    name: str, profile: ModelProfile, target: catalog.Endpoint, failure: Failure, attempts: int = 1
-) -> ProviderError:
+def given_up(name: str, profile: ModelProfile, failure: Failure, attempts: int = 1) -> ProviderError:
     """The error to raise when no more attempts will be made. Its message can be published."""
     tries = f" after {attempts} attempts" if attempts > 1 else ""
+    target = catalog.endpoint(profile)
     model = catalog.redact(profile.model, target)
     message = f"{model} gave no reply{tries}: {publishable(failure, target)}. {failure.remedy}".rstrip()
     if failure.kind == "too_large":
@@ -205,7 +199,7 @@ def words_of(body: object) -> str:
         if isinstance(body, list):
             body = body[0]
         elif isinstance(metadata := body.get("metadata"), dict) and metadata.get("raw"):
-            body = _parsed(metadata["raw"])
+            body = parsed(metadata["raw"])
         else:
             body = body.get("error") or body.get("message") or body.get("detail") or str(body)
     return " ".join(str(body or "no explanation").split())
@@ -246,7 +240,8 @@ def _as_text(body: object) -> str:
     return body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, default=str)
 
 
-def _parsed(raw: object) -> object:
+def parsed(raw: object) -> object:
+    """The value of a text that is JSON. Anything else as it is."""
     try:
         return json.loads(raw) if isinstance(raw, str) else raw
     except ValueError:

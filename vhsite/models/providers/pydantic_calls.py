@@ -138,15 +138,13 @@ class _SecondRequest(Exception):
 
 class PydanticStream(ReplyStream):
     def __init__(self, profile: ModelProfile) -> None:
-        super().__init__()
-        self._profile = profile
+        super().__init__(profile)
         self._streamed: StreamedResponse | None = None
-        self._whole = False
 
     def client(self, target: Endpoint) -> Model:
         from vhsite.models.providers.pydantic_models import connect
 
-        return connect(self._profile, target, _before_request, _after_headers)
+        return connect(self.profile, target, _before_request, _after_headers)
 
     async def receive(self, client: Model, body: dict[str, Any], timeout: float) -> None:
         from vhsite.models.providers.pydantic_models import open_stream
@@ -158,15 +156,15 @@ class PydanticStream(ReplyStream):
                 async for event in streamed:
                     self.begun = True
                     self.received_bytes += byte_length(_written(event))
-            self._whole = True
             self._take_ending(streamed.get())
+            self.whole = bool(self.stop)
         except _SecondRequest:
             self.stop = "continuation"
         except Exception as error:
             if failure := self._failure(error):
                 raise failure from None
         self.check_stop()
-        if self._profile.provider == "ollama" and self._streamed and self.interruption() == "cut_off":
+        if self.profile.provider == "ollama" and self._streamed and self.interruption() == "cut_off":
             _check_room(self._streamed.get().usage, body["settings"]["max_tokens"])
 
     def content(self) -> list[Block]:
@@ -182,23 +180,16 @@ class PydanticStream(ReplyStream):
         return blocks
 
     def reported(self) -> Usage | None:
-        response = self._so_far()
-        if response is None or not response.usage.input_tokens:
+        if (response := self._so_far()) is None:
             return None
-        counts = response.usage
-        return Usage(
-            input_tokens=max(0, counts.input_tokens - counts.cache_read_tokens - counts.cache_write_tokens),
-            cache_read_tokens=counts.cache_read_tokens,
-            cache_write_tokens=counts.cache_write_tokens,
-            output_tokens=counts.output_tokens,
-            partial=not (self._whole and self.stop),
-        )
+        used = response.usage
+        return self.usage_of(used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens)
 
     def _take_ending(self, response: ModelResponse) -> None:
         """Note the provider's own stop reason, since the library reports a normal end where there was none."""
         self.model, self.facts = response.model_name, response.provider_details or {}
         self.stop = FILTERED if response.finish_reason == "content_filter" else self.facts.get("finish_reason")
-        if self._profile.provider == "openrouter":
+        if self.profile.provider == "openrouter":
             # That reason is of whichever provider is behind OpenRouter, whose own is one of a few.
             if self.stop and not self.ended_early():
                 self.stop = response.finish_reason

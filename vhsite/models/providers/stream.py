@@ -15,6 +15,7 @@ from vhsite.models.providers import failures
 from vhsite.models.providers.catalog import Endpoint
 from vhsite.models.providers.failures import Failure
 from vhsite.store.base import Usage
+from vhsite.store.experiment import ModelProfile
 
 T = TypeVar("T")
 
@@ -43,7 +44,8 @@ _PASSING_STOPS = {
 class ReplyStream(ABC):
     """One attempt's reply. It is filled as events arrive, so what came before a failure is still known."""
 
-    def __init__(self) -> None:
+    def __init__(self, profile: ModelProfile) -> None:
+        self.profile = profile
         self.model: str | None = None
         """Known once the provider has begun a message."""
         self.stop: str | None = None
@@ -53,6 +55,8 @@ class ReplyStream(ABC):
         """The provider has accepted the request."""
         self.begun = False
         """The model is at work: it has begun a block of its reply, if only one of hidden reasoning."""
+        self.whole = False
+        """The reply came to its own end, with its final counts."""
         self.received_bytes = 0
         """Of text, reasoning and tools' arguments."""
         self.long_cache_tokens = 0
@@ -76,6 +80,12 @@ class ReplyStream(ABC):
     @abstractmethod
     def reported(self) -> Usage | None:
         """The provider's own counts so far; `partial` until they are final."""
+
+    def usage_of(self, prompt: int | None, read: int | None, written: int | None, output: int | None) -> Usage | None:
+        """The usage from the counts of a provider whose `prompt` includes the cache's. None until it has one."""
+        read, written = read or 0, written or 0
+        usage = Usage(cache_read_tokens=read, cache_write_tokens=written, output_tokens=output or 0)
+        return usage.replace(input_tokens=max(0, prompt - read - written), partial=not self.whole) if prompt else None
 
     def interruption(self) -> Outcome | None:
         """`cut_off`, `refused` or `malformed`, when the stop reason means one of them."""
@@ -116,7 +126,7 @@ class ReplyStream(ABC):
             return Failure("the reply was malformed")
         if transport is None:
             self.billable = False
-            return Failure(f"the request could not be made: {failures.words_of(str(chain[-1]))}", final=True)
+            return Failure(f"the request could not be made: {failures.words_of(str(chain[-1]))}", kind="provider")
         cause = type(transport).__name__
         if not self.opened and cause.startswith(("Connect", "Proxy", "Unsupported", "Pool")):
             self.billable = False
@@ -131,12 +141,10 @@ class ReplyStream(ABC):
 class RelayedStream(ReplyStream):
     """A reply that can be handed on to the program that asked for it."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, profile: ModelProfile) -> None:
+        super().__init__(profile)
         self.events: list[dict[str, Any]] = []
         """As the provider sent them."""
-        self.whole = False
-        """The reply came to its own end, with its final counts."""
 
     @abstractmethod
     def message(self) -> dict[str, Any]:

@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import httpx2
 
 from vhsite.models.messages import Image, Message, Opaque, Request, Text
 from vhsite.models.providers.catalog import PROVIDERS, Endpoint
+from vhsite.models.providers.failures import parsed
 from vhsite.models.providers.stream import CONNECT_SECONDS, RelayedStream
 from vhsite.store.experiment import ModelProfile
 
@@ -29,7 +30,7 @@ _TIERS = ("service_tier", "serviceTier", "speed", "inference_geo", "models", "ro
 class Linked(Text):
     """Stands for content that a request gives by an address or an id, so that only the provider knows its size."""
 
-    is_picture: bool = False
+    kind: Literal["picture", "file", "reply"]
 
 
 class Wire(ABC):
@@ -38,6 +39,7 @@ class Wire(ABC):
     name: ClassVar[str]
     path: ClassVar[re.Pattern[str]]
     """Found in the path of each of its requests. Its group `count` marks one that only counts tokens."""
+    stream: ClassVar[type[RelayedStream]]
     root: ClassVar[str] = ""
     """What the provider's SDK expects at the end of a base URL."""
     history_fields: ClassVar[tuple[str, ...]] = ()
@@ -54,9 +56,6 @@ class Wire(ABC):
     @abstractmethod
     def outgoing(self, profile: ModelProfile, body: Json, max_tokens: int, headers: Mapping[str, str]) -> Json:
         """The request as it is passed on: streamed, and with the profile's model and settings."""
-
-    @abstractmethod
-    def stream(self, profile: ModelProfile) -> RelayedStream: ...
 
     def is_streamed(self, body: Json, path: str) -> bool:
         return bool(body.get("stream"))
@@ -82,12 +81,12 @@ def given(**settings: object) -> Json:
 def picture(encoded: str) -> Image | Text:
     """The picture in a base64 text of either alphabet, or in a data URL. For any other address, a `Linked`."""
     if re.match(r"(?!data:)\w+:", encoded):
-        return linked(encoded, is_picture=True)
+        return linked("picture", encoded)
     return Image(base64.urlsafe_b64decode(encoded.rpartition(",")[2] + "=="))
 
 
-def linked(address: object, *, is_picture: bool = False) -> Linked:
-    return Linked(f"[The {'picture' if is_picture else 'file'} at {address}]", is_picture)
+def linked(kind: Literal["picture", "file", "reply"], address: object) -> Linked:
+    return Linked(f"[The {kind} at {address!s:.200}]", kind)
 
 
 def whole_replies(messages: Iterable[Message]) -> list[Message]:
@@ -104,23 +103,23 @@ def reasoning(text: str) -> Opaque:
 
 
 @cache
-def _http() -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(limits=httpx2.Limits(max_connections=None), follow_redirects=True)
-
-
-@dataclass(frozen=True)
-class _Client:
-    http: httpx2.AsyncClient
-    url: str
-    headers: dict[str, str]
+def _client(target: Endpoint) -> httpx2.AsyncClient:
+    base = (target.base_url or PROVIDERS[target.provider].url).rstrip("/")
+    if target.provider == "azure":
+        base = base.removesuffix("/openai/v1") + "/openai/v1"
+    key = target.key or "none"
+    headers = {"x-goog-api-key": key} if target.provider == "gemini" else {"authorization": f"Bearer {key}"}
+    headers |= {"content-type": "application/json"} | {name.lower(): value for name, value in target.headers}
+    return httpx2.AsyncClient(
+        base_url=base, headers=headers, limits=httpx2.Limits(max_connections=None), follow_redirects=True
+    )
 
 
 class EventStream(RelayedStream):
     """A reply that is fetched with no SDK, so that each event is kept as the provider wrote it."""
 
-    def __init__(self, profile: ModelProfile, path: str) -> None:
-        super().__init__()
-        self.profile, self._path = profile, path
+    path: ClassVar[str]
+    """Below the base URL. `{model}` stands for the model's name."""
 
     @abstractmethod
     def take(self, event: Json) -> None:
@@ -130,24 +129,18 @@ class EventStream(RelayedStream):
         """The error that the event reports, if it does."""
         return event if event.get("error") or event.get("type") == "error" else None
 
-    def client(self, target: Endpoint) -> _Client:
-        base = (target.base_url or PROVIDERS[target.provider].url).rstrip("/")
-        if target.provider == "azure":
-            base = base.removesuffix("/openai/v1") + "/openai/v1"
-        key = target.key or "none"
-        signed = {"x-goog-api-key": key} if target.provider == "gemini" else {"authorization": f"Bearer {key}"}
-        return _Client(_http(), base + self._path, signed | {name.lower(): value for name, value in target.headers})
+    def client(self, target: Endpoint) -> httpx2.AsyncClient:
+        return _client(target)
 
-    async def receive(self, client: _Client, body: Json, timeout: float) -> None:
+    async def receive(self, client: httpx2.AsyncClient, body: Json, timeout: float) -> None:
         patience, failure = httpx2.Timeout(timeout, connect=CONNECT_SECONDS), None
-        headers = {"content-type": "application/json", **client.headers}
+        path = self.path.format(model=self.profile.model.removeprefix("models/"))
         try:
-            async with client.http.stream(
-                "POST", client.url, content=json.dumps(body), headers=headers, timeout=patience
-            ) as response:
+            async with client.stream("POST", path, content=json.dumps(body), timeout=patience) as response:
                 self.opened = response.is_success
                 if not self.opened:
-                    failure = self.stated_error(response.status_code, _parsed(await response.aread()), response.headers)
+                    words = parsed((await response.aread()).decode(errors="replace"))
+                    failure = self.stated_error(response.status_code, words, response.headers)
                 elif error := await self._read(response):
                     failure = self.stated_error(None, error)
         except Exception as error:
@@ -168,10 +161,3 @@ class EventStream(RelayedStream):
             self.take(event)
         self.whole = self.stop is not None
         return None
-
-
-def _parsed(data: bytes) -> object:
-    try:
-        return json.loads(data)
-    except ValueError:
-        return data.decode(errors="replace")

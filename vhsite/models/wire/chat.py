@@ -20,8 +20,43 @@ _LABELS = ("role", "id", "type", "name", "format")
 """The fields that a stream may repeat whole. Every other text comes in pieces."""
 
 
+class ChatStream(EventStream):
+    path = "/chat/completions"
+
+    def __init__(self, profile: ModelProfile) -> None:
+        super().__init__(profile)
+        self._choice: Json = {"index": 0, "message": {"role": "assistant", "content": None}, "logprobs": None}
+
+    def take(self, event: Json) -> None:
+        self.facts |= {key: value for key, value in event.items() if value}
+        self.model = self.facts.get("model") or self.model or self.profile.model
+        for choice in event.get("choices") or []:
+            delta = choice.get("delta") or {}
+            written = _add(self._choice, {"message": delta, "logprobs": choice.get("logprobs")})
+            self.begun, self.received_bytes = True, self.received_bytes + written
+            self._choice["finish_reason"] = choice.get("finish_reason") or self._choice.get("finish_reason")
+            self.stop = FILTERED if self._choice["message"].get("refusal") else self._choice["finish_reason"]
+        if self.profile.provider == "openrouter":
+            self.charged_usd = self.facts.get("usage", {}).get("cost")
+
+    def message(self) -> Json:
+        return self.facts | {"object": "chat.completion", "choices": [self._choice]}
+
+    def content(self) -> list[Block]:
+        return _said(self._choice["message"])
+
+    def reported(self) -> Usage | None:
+        counts = self.facts.get("usage", {})
+        prompt, details = counts.get("prompt_tokens") or 0, counts.get("prompt_tokens_details") or {}
+        read = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens")
+        # Some servers leave reasoning out of the completion's count, but not out of the total.
+        output = max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt)
+        return self.usage_of(prompt, read, details.get("cache_write_tokens"), output)
+
+
 class Chat(Wire):
     name = "OpenAI's chat completions"
+    stream = ChatStream
     path = re.compile(r"/chat/completions$")
     root = "/v1"
 
@@ -65,54 +100,11 @@ class Chat(Wire):
         theirs = {key: value for key, value in without_tier(body).items() if key not in _LIMITS}
         return theirs | ours | extra_fields(profile, "reasoning")
 
-    def stream(self, profile: ModelProfile) -> ChatStream:
-        return ChatStream(profile)
-
     def events(self, body: Json, stream: RelayedStream) -> str:
         """A program that did not ask for the usage does not expect its chunk, which has no choices."""
         asked = (body.get("stream_options") or {}).get("include_usage")
         chunks = [json.dumps(event) for event in stream.events if asked or event.get("choices")]
         return "".join(f"data: {chunk}\n\n" for chunk in (*chunks, "[DONE]"))
-
-
-class ChatStream(EventStream):
-    def __init__(self, profile: ModelProfile) -> None:
-        super().__init__(profile, "/chat/completions")
-        self._choice: Json = {"index": 0, "message": {"role": "assistant", "content": None}, "logprobs": None}
-
-    def take(self, event: Json) -> None:
-        self.facts |= {key: value for key, value in event.items() if value}
-        self.model = self.facts.get("model") or self.model or self.profile.model
-        for choice in event.get("choices") or []:
-            delta = choice.get("delta") or {}
-            written = _add(self._choice, {"message": delta, "logprobs": choice.get("logprobs")})
-            self.begun, self.received_bytes = True, self.received_bytes + written
-            self._choice["finish_reason"] = choice.get("finish_reason") or self._choice.get("finish_reason")
-            self.stop = FILTERED if self._choice["message"].get("refusal") else self._choice["finish_reason"]
-        if self.profile.provider == "openrouter":
-            self.charged_usd = self.facts.get("usage", {}).get("cost")
-
-    def message(self) -> Json:
-        return self.facts | {"object": "chat.completion", "choices": [self._choice]}
-
-    def content(self) -> list[Block]:
-        return _said(self._choice["message"])
-
-    def reported(self) -> Usage | None:
-        counts = self.facts.get("usage", {})
-        if not (prompt := counts.get("prompt_tokens")):
-            return None
-        details = counts.get("prompt_tokens_details") or {}
-        read = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens") or 0
-        written = details.get("cache_write_tokens") or 0
-        return Usage(
-            input_tokens=max(0, prompt - read - written),
-            cache_read_tokens=read,
-            cache_write_tokens=written,
-            # Some servers leave reasoning out of the completion's count, but not out of the total.
-            output_tokens=max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt),
-            partial=not self.whole,
-        )
 
 
 def _add(whole: Json, delta: Json) -> int:
@@ -165,7 +157,7 @@ def _part(part: Json) -> Text | Image:
         case {"image_url": {"url": address}}:
             return picture(address)
         case {"file": {"file_id": address}} | {"video_url": {"url": address}} | {"audio_url": {"url": address}}:
-            return linked(str(address)[:200])
+            return linked("file", address)
         case {"file": {"file_data": str(address)}} if address.startswith("http"):
-            return linked(address)
+            return linked("file", address)
     return Text(part.get("text", f"[{part['type']}]"))

@@ -32,70 +32,11 @@ _BUDGETS = {"none": 0, "minimal": 128, "low": 2048, "medium": 8192, "high": 2457
 """Gemini 2 takes an effort as tokens of thought. These are pydantic-ai's, which our own calls send."""
 
 
-class Gemini(Wire):
-    name = "the Gemini API"
-    path = re.compile(r":(generateContent|streamGenerateContent|(?P<count>countTokens))$")
-
-    def read(self, body: Json) -> Request:
-        body = _camel(body)
-        body = _camel(body.get("generateContentRequest") or body)
-        system = [block for block in _blocks(body.get("systemInstruction")) if isinstance(block, Text)]
-        declared = [_camel(one) for tool in _tools(body) for one in tool.get("functionDeclarations") or []]
-        said = (
-            Message("assistant" if one.get("role") == "model" else "user", _blocks(one)) for one in body["contents"]
-        )
-        return Request(
-            "agent",
-            whole_replies(said),
-            "\n\n".join(block.text for block in system),
-            [
-                ToolSpec(
-                    one["name"],
-                    one.get("description", ""),
-                    one.get("parametersJsonSchema") or one.get("parameters", {}),
-                )
-                for one in declared
-            ],
-            _camel(body.get("generationConfig")).get("maxOutputTokens"),
-        )
-
-    def unmetered(self, body: Json) -> Iterator[str]:
-        body = _camel(body)
-        yield from (name for tool in _tools(body) for name in tool if name != "functionDeclarations")
-        yield from filter(body.get, ("cachedContent",))
-        if (_camel(body.get("generationConfig")).get("candidateCount") or 1) != 1:
-            yield "candidateCount"
-
-    def outgoing(self, profile: ModelProfile, body: Json, max_tokens: int, headers: Mapping[str, str]) -> Json:
-        body, extra = _camel(without_tier(body)), _camel(profile.extra_body)
-        settings = _camel(body.get("generationConfig"))
-        settings |= given(temperature=profile.temperature, topP=profile.top_p, seed=profile.seed)
-        if profile.effort:
-            effort: Json = {"thinkingLevel": profile.effort.upper()}
-            if _bare(profile).startswith("gemini-2"):
-                effort = {"thinkingBudget": _BUDGETS[profile.effort]}
-            shown = _camel(settings.get("thinkingConfig")).get("includeThoughts")
-            settings["thinkingConfig"] = given(includeThoughts=shown, **effort)
-        settings |= _camel(extra.get("generationConfig")) | {"maxOutputTokens": max_tokens}
-        body.pop("model", None)
-        return body | extra | {"generationConfig": settings}
-
-    def stream(self, profile: ModelProfile) -> GeminiStream:
-        return GeminiStream(profile)
-
-    def is_streamed(self, body: Json, path: str) -> bool:
-        return path.endswith(":streamGenerateContent")
-
-    def events(self, body: Json, stream: RelayedStream) -> str:
-        return "".join(f"data: {json.dumps(event)}\n\n" for event in stream.events)
-
-    def counted(self, tokens: int) -> Json:
-        return {"totalTokens": tokens}
-
-
 class GeminiStream(EventStream):
+    path = "/v1beta/models/{model}:streamGenerateContent?alt=sse"
+
     def __init__(self, profile: ModelProfile) -> None:
-        super().__init__(profile, f"/v1beta/models/{_bare(profile)}:streamGenerateContent?alt=sse")
+        super().__init__(profile)
         self._head: Json = {}
         self._candidate: Json = {}
         self._parts: list[Json] = []
@@ -130,20 +71,65 @@ class GeminiStream(EventStream):
         return _blocks({"parts": self._parts})
 
     def reported(self) -> Usage | None:
-        if not (prompt := self.facts.get("promptTokenCount")):
-            return None
-        read = self.facts.get("cachedContentTokenCount", 0)
         output = self.facts.get("candidatesTokenCount", 0) + self.facts.get("thoughtsTokenCount", 0)
-        return Usage(input_tokens=prompt - read, cache_read_tokens=read, output_tokens=output, partial=not self.whole)
+        return self.usage_of(self.facts.get("promptTokenCount"), self.facts.get("cachedContentTokenCount"), 0, output)
 
 
-def _bare(profile: ModelProfile) -> str:
-    return profile.model.removeprefix("models/")
+class Gemini(Wire):
+    name = "the Gemini API"
+    stream = GeminiStream
+    path = re.compile(r":(generateContent|streamGenerateContent|(?P<count>countTokens))$")
+
+    def read(self, body: Json) -> Request:
+        body = _camel(body)
+        body = _camel(body.get("generateContentRequest") or body)
+        system = [block for block in _blocks(body.get("systemInstruction")) if isinstance(block, Text)]
+        declared = [_camel(one) for tool in _tools(body) for one in tool.get("functionDeclarations") or []]
+        said = (
+            Message("assistant" if one.get("role") == "model" else "user", _blocks(one)) for one in body["contents"]
+        )
+        tools = [ToolSpec(one["name"], one.get("description", ""), _parameters(one)) for one in declared]
+        prompt, settings = "\n\n".join(block.text for block in system), _camel(body.get("generationConfig"))
+        return Request("agent", whole_replies(said), prompt, tools, settings.get("maxOutputTokens"))
+
+    def unmetered(self, body: Json) -> Iterator[str]:
+        body = _camel(body)
+        yield from (name for tool in _tools(body) for name in tool if name != "functionDeclarations")
+        yield from filter(body.get, ("cachedContent",))
+        if (_camel(body.get("generationConfig")).get("candidateCount") or 1) != 1:
+            yield "candidateCount"
+
+    def outgoing(self, profile: ModelProfile, body: Json, max_tokens: int, headers: Mapping[str, str]) -> Json:
+        body, extra = _camel(without_tier(body)), _camel(profile.extra_body)
+        settings = _camel(body.get("generationConfig"))
+        settings |= given(temperature=profile.temperature, topP=profile.top_p, seed=profile.seed)
+        if profile.effort:
+            effort: Json = {"thinkingLevel": profile.effort.upper()}
+            if profile.model.removeprefix("models/").startswith("gemini-2"):
+                effort = {"thinkingBudget": _BUDGETS[profile.effort]}
+            shown = _camel(settings.get("thinkingConfig")).get("includeThoughts")
+            settings["thinkingConfig"] = given(includeThoughts=shown, **effort)
+        settings |= _camel(extra.get("generationConfig")) | {"maxOutputTokens": max_tokens}
+        body.pop("model", None)
+        return body | extra | {"generationConfig": settings}
+
+    def is_streamed(self, body: Json, path: str) -> bool:
+        return path.endswith(":streamGenerateContent")
+
+    def events(self, body: Json, stream: RelayedStream) -> str:
+        return "".join(f"data: {json.dumps(event)}\n\n" for event in stream.events)
+
+    def counted(self, tokens: int) -> Json:
+        return {"totalTokens": tokens}
 
 
 def _camel(fields: Any) -> Json:
     """Google's APIs take each field in either spelling."""
     return {to_camel(name) if "_" in name else name: value for name, value in (fields or {}).items()}
+
+
+def _parameters(function: Json) -> Any:
+    return function.get("parametersJsonSchema") or function.get("parameters", {})
 
 
 def _tools(body: Json) -> list[Json]:
@@ -163,7 +149,7 @@ def _block(part: Json) -> Block:
             return picture(data)
         case {"fileData": file}:
             file = _camel(file)
-            return linked(file["fileUri"], is_picture=file.get("mimeType", "").startswith("image/"))
+            return linked("picture" if file.get("mimeType", "").startswith("image/") else "file", file["fileUri"])
         case {"functionCall": call}:
             return ToolUse(call.get("id") or "", call["name"], call.get("args") or {})
         case {"functionResponse": result}:

@@ -18,6 +18,7 @@ _HOSTED = re.compile(r"web_search|web_fetch|code_execution|mcp_toolset|advisor")
 
 class Messages(Wire):
     name = "Anthropic's Messages API"
+    stream = claude.ClaudeStream
     path = re.compile(r"/messages(?P<count>/count_tokens)?$")
     history_fields = ("thread",)
 
@@ -49,9 +50,6 @@ class Messages(Wire):
             ours["output_config"] = (body.get("output_config") or {}) | {"effort": profile.effort}
         return claude.with_settings(profile, without_tier(body) | ours)
 
-    def stream(self, profile: ModelProfile) -> claude.ClaudeStream:
-        return claude.ClaudeStream()
-
 
 def _blocks(content: Any) -> list[Block]:
     return [Text(content)] if isinstance(content, str) else [_block(block) for block in content or []]
@@ -64,7 +62,7 @@ def _block(block: Json) -> Block:
         case {"type": "image", "source": {"data": data} | {"url": data}}:
             return picture(data)
         case {"source": {"url": address} | {"file_id": address}}:
-            return linked(address, is_picture=block["type"] == "image")
+            return linked("picture" if block["type"] == "image" else "file", address)
         case {"type": "tool_use"}:
             return ToolUse(block["id"], block["name"], block["input"])
         case {"type": "tool_result"}:

@@ -28,8 +28,47 @@ from vhsite.store.experiment import ModelProfile
 _HOSTED = re.compile(r"web_search|file_search|code_interpreter|image_generation|mcp$")
 
 
+class ResponsesStream(EventStream):
+    path = "/responses"
+
+    def __init__(self, profile: ModelProfile) -> None:
+        super().__init__(profile)
+        self._items: list[Json] = []
+
+    def error_in(self, event: Json) -> object:
+        return (event.get("response") or {}).get("error") or super().error_in(event)
+
+    def take(self, event: Json) -> None:
+        kind = event["type"]
+        self.begun = self.begun or kind == "response.output_item.added"
+        if isinstance(event.get("delta"), str):
+            self.received_bytes += byte_length(event["delta"])
+        if kind == "response.output_item.done":
+            self._items.append(event["item"])
+        if "response" in event:
+            self.facts = event["response"]
+            self.model = self.facts.get("model") or self.profile.model
+        if kind in ("response.completed", "response.incomplete", "response.failed"):
+            reason = (self.facts.get("incomplete_details") or {}).get("reason") or kind.partition(".")[2]
+            parts = (part for item in self.message()["output"] for part in item.get("content") or [])
+            self.stop = FILTERED if any(part["type"] == "refusal" for part in parts) else reason
+
+    def message(self) -> Json:
+        return self.facts | {"output": self.facts.get("output") or self._items}
+
+    def content(self) -> list[Block]:
+        return [block for item in self.message()["output"] for block in _blocks(item)]
+
+    def reported(self) -> Usage | None:
+        counts = self.facts.get("usage") or {}
+        cache = counts.get("input_tokens_details") or {}
+        read, written = cache.get("cached_tokens"), cache.get("cache_write_tokens")
+        return self.usage_of(counts.get("input_tokens"), read, written, counts.get("output_tokens"))
+
+
 class Responses(Wire):
     name = "OpenAI's Responses API"
+    stream = ResponsesStream
     path = re.compile(r"/responses(?P<count>/input_tokens)?$")
     root = "/v1"
     history_fields = ("previous_response_id",)
@@ -64,52 +103,6 @@ class Responses(Wire):
         )
         return without_tier(body) | ours | extra_fields(profile, "reasoning")
 
-    def stream(self, profile: ModelProfile) -> ResponsesStream:
-        return ResponsesStream(profile)
-
-
-class ResponsesStream(EventStream):
-    def __init__(self, profile: ModelProfile) -> None:
-        super().__init__(profile, "/responses")
-        self._items: list[Json] = []
-
-    def error_in(self, event: Json) -> object:
-        return (event.get("response") or {}).get("error") or super().error_in(event)
-
-    def take(self, event: Json) -> None:
-        kind = event["type"]
-        self.begun = self.begun or kind == "response.output_item.added"
-        if isinstance(event.get("delta"), str):
-            self.received_bytes += byte_length(event["delta"])
-        if kind == "response.output_item.done":
-            self._items.append(event["item"])
-        if "response" in event:
-            self.facts = event["response"]
-            self.model = self.facts.get("model") or self.profile.model
-        if kind in ("response.completed", "response.incomplete", "response.failed"):
-            reason = (self.facts.get("incomplete_details") or {}).get("reason") or kind.partition(".")[2]
-            parts = (part for item in self.message()["output"] for part in item.get("content") or [])
-            self.stop = FILTERED if any(part["type"] == "refusal" for part in parts) else reason
-
-    def message(self) -> Json:
-        return self.facts | {"output": self.facts.get("output") or self._items}
-
-    def content(self) -> list[Block]:
-        return [block for item in self.message()["output"] for block in _blocks(item)]
-
-    def reported(self) -> Usage | None:
-        if not (counts := self.facts.get("usage")):
-            return None
-        details = counts.get("input_tokens_details") or {}
-        read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
-        return Usage(
-            input_tokens=max(0, counts["input_tokens"] - read - written),
-            cache_read_tokens=read,
-            cache_write_tokens=written,
-            output_tokens=counts["output_tokens"],
-            partial=not self.whole,
-        )
-
 
 def _specs(tools: list[Json], prefix: str = "") -> Iterator[ToolSpec]:
     """A tool in a namespace is named `<namespace>__<name>`, here and in its calls."""
@@ -132,7 +125,7 @@ def _blocks(item: Json) -> list[Block]:
     if kind.endswith("_output"):
         return [ToolResult(call_id, _parts(item.get("output", item.get("tools"))))]
     if not kind.endswith("_call"):
-        return [Text(f"[{kind}]")]
+        return [linked("reply", call_id) if kind == "item_reference" else Text(f"[{kind}]")]
     name = "__".join(filter(None, (item.get("namespace"), item.get("name") or kind.removesuffix("_call"))))
     if isinstance(arguments := item.get("arguments"), str):
         return [tool_use(call_id, name, arguments)]
@@ -150,7 +143,7 @@ def _part(part: Json) -> Text | Image:
     if part.get("image_url"):
         return picture(part["image_url"])
     if address := part.get("file_id") or part.get("file_url"):
-        return linked(address, is_picture=part["type"] in ("input_image", "computer_screenshot"))
+        return linked("picture" if part["type"] in ("input_image", "computer_screenshot") else "file", address)
     if "file_data" in part:
         return Text("[file]")
     return Text(part["text"] if "text" in part else part.get("refusal") or json.dumps(part, ensure_ascii=False))

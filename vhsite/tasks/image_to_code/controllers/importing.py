@@ -11,7 +11,7 @@ from pathlib import Path
 from vhsite import browser
 from vhsite.errors import UsageError, VhsiteError, suggestion
 from vhsite.harness.checkpoints import Checkpoint, names_of
-from vhsite.harness.evaluation_jobs import first_request
+from vhsite.harness.evaluation_request import first_request
 from vhsite.harness.experiment_file import Tables
 from vhsite.harness.plan import Plan
 from vhsite.harness.protocols import CaseLoaders, CaseSource, CellContext, EpochOutcome, EpochRequest, NewCase

@@ -8,6 +8,7 @@ from pathlib import Path
 from vhsite.errors import UsageError
 from vhsite.harness.controllers.toolserver import ToolServer
 from vhsite.harness.spending import paid_models
+from vhsite.harness.tool_calls import ToolRunner
 from vhsite.models.meter import FileMeter
 from vhsite.source import loading
 from vhsite.store.experiment import ModelProfile
@@ -50,5 +51,5 @@ def open_server(
     workspace.mkdir(parents=True, exist_ok=True)
     view = target_view(case.png, case.full_png)
     served = make_tools(names, ToolSession(view, workspace, workspace / STATE, case.viewport, models, protected=target))
-    server = ToolServer(served, instructions=prompt("server", target=case.record.pictures[0], viewport=case.viewport))
+    server = ToolServer(ToolRunner(served), prompt("server", target=case.record.pictures[0], viewport=case.viewport))
     return server, [*case.notes(), *notes, f"Serving {', '.join(names)} over standard input and output."]

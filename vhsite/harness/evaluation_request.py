@@ -1,30 +1,22 @@
-"""What an evaluation is asked to do, and the workers' jobs that do it: freezing a case's banks, and scoring a cell."""
+"""What an evaluation is asked to do, for a new run, a resumed one and one that is scored again."""
 
 from __future__ import annotations
 
-from collections import UserDict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from vhsite.harness.evaluator import Evaluator, Graded, Subject, Work
+from vhsite.harness.evaluator import Evaluator
 from vhsite.harness.experiment_file import overlay, overlay_models
-from vhsite.harness.jobs import CoordinatorLink, LinkMeter, PackedCase, Remembered, Trace, unpack
 from vhsite.harness.task import load_task
 from vhsite.models.client import Models
 from vhsite.models.meter import MemoryMeter
 from vhsite.models.providers.catalog import with_servers
-from vhsite.models.providers.failures import RequestTooLarge, SettingsRefused
-from vhsite.redaction import without_paths
-from vhsite.scratch import scratch
-from vhsite.store.base import CellKey, Files, Record, digest_of
-from vhsite.store.cells import Artifact, Cell
-from vhsite.store.experiment import CaseRecord, Condition, Experiment, ModelProfile
-from vhsite.store.reader import OUTAGE, Evaluation, Run
-from vhsite.store.scores import Method, Metric, Score
+from vhsite.store.base import CellKey, Record, digest_of
+from vhsite.store.experiment import CaseRecord, Experiment, ModelProfile
+from vhsite.store.reader import Evaluation, Run
+from vhsite.store.scores import Method, Metric
 from vhsite.validation import validate
 
 
@@ -43,104 +35,6 @@ class EvaluationRequest(Record):
         """An evaluator that cannot call a model, for questions about its method. Making it checks the settings."""
         models = Models(self.models, MemoryMeter(confirmed=False), simulated=self.simulated)
         return load_task(self.task).evaluator(self.settings, models)
-
-
-class _LinkedMemo(UserDict[str, str]):
-    """Sends each new reply to the coordinator at once, so that a crash does not lose what was paid for."""
-
-    def __init__(self, known: Mapping[str, str], link: CoordinatorLink) -> None:
-        self.data, self.link = dict(known), link
-
-    def __setitem__(self, key: str, reply: str) -> None:
-        self.data[key] = reply
-        self.link.tell(Remembered(key, reply))
-
-    def __delitem__(self, key: str) -> None:
-        del self.data[key]
-        self.link.tell(Remembered(key, None))
-
-
-class _Judging:
-    """A job's evaluator, and the models that it calls."""
-
-    def __init__(self, request: EvaluationRequest, memo: Mapping[str, str], link: CoordinatorLink) -> None:
-        meter = LinkMeter(Trace(link), "evaluator")
-        self.models = Models(request.models, meter, simulated=request.simulated, memo=_LinkedMemo(memo, link))
-        self.evaluator = load_task(request.task).evaluator(request.settings, self.models)
-
-    def outage(self) -> Files:
-        """A note to store with the work if a provider's failure left it incomplete. Refused settings are raised."""
-        for failure in self.models.failures:
-            if isinstance(failure, SettingsRefused):
-                raise failure
-        passing = [failure for failure in self.models.failures if not isinstance(failure, RequestTooLarge)]
-        return {OUTAGE: without_paths(str(passing[0])).encode()} if passing else {}
-
-
-@dataclass(frozen=True)
-class FreezeJob:
-    request: EvaluationRequest
-    memo: Mapping[str, str]
-    case: PackedCase
-    previous: Files | None
-
-    def run(self, link: CoordinatorLink) -> Files:
-        judging = _Judging(self.request, self.memo, link)
-        with scratch() as folder:
-            previous = None if self.previous is None else unpack(self.previous, folder / "previous")
-            bank = judging.evaluator.freeze(self.case.unpack(folder / "case"), previous)
-        return {name: data for name, data in bank.items() if name != OUTAGE} | judging.outage()
-
-
-@dataclass(frozen=True)
-class PackedWork:
-    artifact: Artifact
-    files: Files
-
-    def unpack(self, folder: Path) -> Work:
-        return Work(self.artifact, unpack(self.files, folder))
-
-
-@dataclass(frozen=True)
-class CellScores:
-    scores: list[Score]
-    files: Files
-
-
-@dataclass(frozen=True)
-class ScoreJob:
-    request: EvaluationRequest
-    memo: Mapping[str, str]
-    case: PackedCase
-    bank: Files
-    condition: Condition
-    cell: Cell
-    works: Mapping[int | None, PackedWork | None]
-    """By epoch. A cell with no artifact at all has the one entry `None: None`."""
-    peers: Mapping[str, PackedWork | None]
-
-    def run(self, link: CoordinatorLink) -> CellScores:
-        judging = _Judging(self.request, self.memo, link)
-        evaluator = judging.evaluator
-        final = self.cell.final.number if self.cell.final else None
-        result = CellScores([], {})
-        by_version: dict[str, Graded] = {}
-        with scratch() as folder:
-            case, bank = self.case.unpack(folder / "case"), unpack(self.bank, folder / "bank")
-            peers = {name: peer.unpack(folder / "peers" / name) if peer else None for name, peer in self.peers.items()}
-            for number, packed in self.works.items():
-                version = packed.artifact.version if packed else ""
-                if version not in by_version:
-                    work = packed.unpack(folder / "work" / str(number)) if packed else None
-                    by_version[version] = evaluator.score(Subject(case, bank, self.condition, self.cell, work, peers))
-                graded = by_version[version]
-                result.scores.append(
-                    Score(**dict(graded.grade), cell=self.cell.key, epoch=number, final=number == final)
-                )
-                files = {**graded.files, "evidence.json": graded.evidence.model_dump_json().encode()}
-                result.files.update({f"e{number or 0}/{name}": data for name, data in files.items()})
-        result.files.update(judging.outage())
-        return result
 
 
 def first_request(experiment: Experiment, simulated: bool) -> EvaluationRequest:
@@ -232,3 +126,11 @@ def request_name(request: EvaluationRequest) -> str:
     asked = request.model_dump(mode="json", exclude={"models"})
     asked["models"] = {name: profile.identity for name, profile in request.models.items()}
     return digest_of(asked)[:16]
+
+
+def headline_for(run: Run, earlier: Evaluation | None, request: EvaluationRequest) -> str:
+    """The metric to rank by. That of `earlier` stays, unless the settings name one or it lacked the evaluator's."""
+    chosen = request.evaluator().headline(run.record.experiment.conditions)
+    if earlier and "headline" not in request.settings and any(metric.id == chosen for metric in earlier.record.metrics):
+        return earlier.record.headline
+    return chosen
