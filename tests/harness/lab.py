@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.command import COMMAND, vhsite
+from tests.support.command import COMMAND, vhsite, in_process
 from tests.support.standin import Answer
 from vhsite.store.reader import Run
 
@@ -40,7 +40,8 @@ class Lab:
         return (self.faults / "log").read_text().split().count(name)
 
     def vhsite(self, *args, code=0):
-        return vhsite(*args, cwd=self.folder, env=self.env, code=code)
+        run = vhsite if "--scheduler" in args else in_process  # Dask's client would leave its threads here.
+        return run(*args, cwd=self.folder, env=self.env, code=code)
 
     def start(self, condition="counter"):
         return ["run", "guess", "--run-id", "r", "--devset", "cases", "--condition", condition, "--workers", "1"]

@@ -17,11 +17,11 @@ from vhsite.prose import listed
 from vhsite.store.base import CellKey, Files
 from vhsite.store.cells import Cell, CellOrigin
 from vhsite.store.differences import differences, machine_differences
-from vhsite.store.experiment import CaseRecord, Experiment, ParentRun, RunRecord
+from vhsite.store.experiment import CaseRecord, Condition, Experiment, ParentRun, RunRecord
 from vhsite.store.files import read_files, version_of, write_atomic, write_files
 from vhsite.store.history.spending import LEDGER
 from vhsite.store.reader import Evaluation, Run
-from vhsite.store.scores import Method, Metric, Score
+from vhsite.store.scores import EvaluationRecord, Method, Metric, Score
 from vhsite.store.seals import refuse_altered, refuse_broken, without_litter
 from vhsite.store.writer import CellWriter, EvaluationWriter, MemoEntry, RunDraft, read_origin, stored_replies
 
@@ -36,6 +36,10 @@ class StoredCell:
     @cached_property
     def cell(self) -> Cell:
         return self.run.cell(self.key)
+
+    @property
+    def condition(self) -> Condition:
+        return self.run.record.experiment.condition(self.key.condition)
 
     @property
     def origin(self) -> CellOrigin:
@@ -125,12 +129,10 @@ def quoted(names: Iterable[str]) -> str:
     return listed((f"'{name}'" for name in dict.fromkeys(names)), 5)
 
 
-@dataclass(frozen=True)
-class StoredScores:
-    """One cell's scores, and the evaluation that holds their evidence."""
-
-    evaluation: Evaluation
-    scores: list[Score]
+def bullets(lines: Sequence[str], most: int = 10) -> str:
+    """A list for the end of a message, with a line for each of the first items."""
+    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
+    return "".join(f"\n  - {line}" for line in [*lines[:most], *more])
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,8 @@ class KeptScores:
 
     method: Method
     banks: dict[str, Path] = field(default_factory=dict)
-    cells: dict[CellKey, StoredScores] = field(default_factory=dict)
+    cells: dict[CellKey, tuple[Evaluation, list[Score]]] = field(default_factory=dict)
+    """Each cell's scores, after the evaluation that holds their evidence."""
     remarks: list[str] = field(default_factory=list)
 
 
@@ -161,12 +164,13 @@ def scores_to_keep(
             continue
         if not _same_peers(adoption, key, experiment, evaluator):
             continue
+        drawn = {epoch.number for epoch in stored.cell.epochs if epoch.artifact}
         for evaluation, by_cell in offered[stored.run]:
             scores, bank = by_cell.get(stored.key, []), evaluation.bank_dir(stored.key.case)
-            if not (evaluation.is_whole(stored.key) and _covers_every_epoch(stored, scores)):
+            if not (evaluation.is_whole(stored.key) and drawn <= {score.epoch for score in scores}):
                 continue
             if version(kept.banks.setdefault(key.case, bank)) == version(bank):
-                kept.cells[key] = StoredScores(evaluation, scores)
+                kept.cells[key] = evaluation, scores
                 break
     return kept
 
@@ -177,9 +181,9 @@ def _offers(
     """The run's evaluations that scored as the new one will, headline first, each with its artifacts' scores."""
     headline = run.headline()
     names = dict.fromkeys([*([headline.id] if headline else []), *reversed(run.evaluation_ids())])
-    objections = []
+    objections, metrics = [], metrics_for(evaluator, run)
     for evaluation in map(run.evaluation, names):
-        if objection := _objection(evaluation, metrics_for(evaluator, run), kept.method, request, environment):
+        if objection := _objection(evaluation.record, metrics, kept.method, request.simulated, environment):
             objections.append(objection)
             continue
         by_cell: dict[CellKey, list[Score]] = {}
@@ -192,18 +196,13 @@ def _offers(
 
 
 def _objection(
-    evaluation: Evaluation,
-    metrics: Sequence[Metric],
-    method: Method,
-    request: EvaluationRequest,
-    machine: Mapping[str, str],
+    record: EvaluationRecord, metrics: Sequence[Metric], method: Method, simulated: bool, machine: Mapping[str, str]
 ) -> str | None:
-    record = evaluation.record
     here = method.on(machine or record.environment)
     if changes := list(differences(record.contract.method.model_dump(), here.model_dump())):
         more = ", and more" if len(changes) > 1 else ""
         return f"the contract differs ({changes[0].brief}{more})"
-    if record.simulated != request.simulated:
+    if record.simulated != simulated:
         return "its scores are simulated"
     if [(own.id, own.version) for own in record.metrics] != [(own.id, own.version) for own in metrics]:
         return "it has other metrics"
@@ -212,60 +211,42 @@ def _objection(
     return None
 
 
-def _covers_every_epoch(stored: StoredCell, scores: Sequence[Score]) -> bool:
-    drawn = {epoch.number for epoch in stored.cell.epochs if epoch.artifact}
-    return drawn <= {score.epoch for score in scores}
-
-
 def _same_peers(adoption: Adoption, key: CellKey, experiment: Experiment, evaluator: Evaluator) -> bool:
     """Whether the cells against which this one is judged are those against which it was."""
     stored = adoption.cells[key]
     now = [key._replace(condition=name) for name in evaluator.peers(experiment.condition(key.condition))]
-    then = evaluator.peers(stored.run.record.experiment.condition(stored.key.condition))
-    before = [StoredCell(stored.run, stored.key._replace(condition=name)) for name in then]
+    before = [StoredCell(stored.run, stored.key._replace(condition=name)) for name in evaluator.peers(stored.condition)]
     return [adoption.cells.get(peer) for peer in now] == before
 
 
 def copy_adopted(
     draft: RunDraft, record: RunRecord, adoption: Adoption, kept: KeptScores, progress: Callable[[str, int, int], None]
 ) -> None:
-    _copy_cases(draft, adoption)
+    """Fill a draft with all that it adopts."""
+    for case in adoption.cases.values():
+        shutil.rmtree(draft.folder / "cases" / case.record.id, ignore_errors=True)  # as it was read just now
+        draft.add_case(case.record, without_litter(case_files(case.run, case.id)))
     draft.write_manifest(record)
     run = Run(draft.folder)
-    _copy_cells(run, adoption, progress)
-    name = pending_name(first_request(record.experiment, record.simulated), kept.method, record.environment)
-    _copy_scores(EvaluationWriter(run, name), adoption, kept)
-
-
-def _copy_cases(draft: RunDraft, adoption: Adoption) -> None:
-    for stored in adoption.cases.values():
-        shutil.rmtree(draft.folder / "cases" / stored.record.id, ignore_errors=True)  # as it was read just now
-        draft.add_case(stored.record, without_litter(case_files(stored.run, stored.id)))
-
-
-def _copy_cells(run: Run, adoption: Adoption, progress: Callable[[str, int, int], None]) -> None:
     for done, (key, stored) in enumerate(adoption.cells.items(), 1):
         CellWriter(run, key).copy(stored.cell.replace(key=key, origin=stored.origin), stored.run, stored.key)
-        if key.condition not in adoption.identities:
-            _copy_first_bank(stored, run.case_dir(key.case) / PREPARED, run.record.environment)
+        # New gated cells start from the bank that the adopted ones did, if it was drawn in the same environment.
+        bank, earlier = run.case_dir(key.case) / PREPARED, stored.run.case_dir(stored.key.case)
+        if stored.condition.gate and key.condition not in adoption.identities and not bank.exists():
+            write_files(bank, _files(earlier / prepared_name(stored.run, record.environment)))
         progress("Adopting", done, len(adoption.cells))
-    # Without a ledger, a run is charged for every call in its traces.
-    write_atomic(run.path / LEDGER, b"")
-
-
-def _copy_first_bank(stored: StoredCell, target: Path, environment: Mapping[str, str]) -> None:
-    """New gated cells start from the bank that the adopted ones did, if it was drawn in the same environment."""
-    if stored.run.record.experiment.condition(stored.key.condition).gate and not target.exists():
-        write_files(target, _files(stored.run.case_dir(stored.key.case) / prepared_name(stored.run, environment)))
+    write_atomic(run.path / LEDGER, b"")  # Without a ledger, a run is charged for every call in its traces.
+    name = pending_name(first_request(record.experiment, record.simulated), kept.method, record.environment)
+    _copy_scores(EvaluationWriter(run, name), adoption, kept)
 
 
 def _copy_scores(writer: EvaluationWriter, adoption: Adoption, kept: KeptScores) -> None:
     """Begin the evaluation as if it had been interrupted after scoring the adopted cells."""
     for case_id, bank in kept.banks.items():
         writer.save_bank(case_id, _files(bank))
-    for key, stored in kept.cells.items():
-        evidence = _files(stored.evaluation.evidence_dir(stored.scores[0]).parent)
-        writer.save_scores(key, [score.replace(cell=key) for score in stored.scores], evidence)
+    for key, (evaluation, scores) in kept.cells.items():
+        evidence = _files(evaluation.evidence_dir(scores[0]).parent)
+        writer.save_scores(key, [score.replace(cell=key) for score in scores], evidence)
     sources = dict.fromkeys((key.case, stored.run, stored.key.case) for key, stored in adoption.cells.items())
     for case_id, run, old_id in reversed(sources):  # a later line outranks an earlier one
         for question, reply in stored_replies(run, old_id).items():

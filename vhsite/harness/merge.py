@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vhsite.errors import UsageError, VhsiteError, suggestion
-from vhsite.harness.adoption import Adoption, StoredCase, StoredCell, check_adoptable, quoted
+from vhsite.harness.adoption import Adoption, StoredCase, StoredCell, bullets, check_adoptable, quoted
 from vhsite.harness.checkpoints import Checkpoint, names_of
 from vhsite.harness.evaluation_request import changed_request, headline_for
 from vhsite.harness.experiment_file import Tables
@@ -19,8 +19,6 @@ from vhsite.store.differences import case_difference, differences
 from vhsite.store.experiment import CaseRecord, Condition, Experiment, ModelProfile, PromptModule
 from vhsite.store.reader import Evaluation, Run
 from vhsite.store.slugs import slugs
-
-_MOST_CLASHES = 10
 
 
 class MergedRun:
@@ -46,6 +44,7 @@ class MergedRun:
 def edited(
     runs: Sequence[Run], renames: Sequence[str], skipped_cases: Sequence[str], skipped_conditions: Sequence[str]
 ) -> list[MergedRun]:
+    """The runs under `--rename`, `--skip-case` and `--skip-condition`."""
     parts = [MergedRun(run) for run in runs]
     for word in skipped_cases:
         for names, found in _named({part.run.id: part.cases for part in parts}, word, "--skip-case"):
@@ -85,9 +84,7 @@ def _name_checkpoints(parts: Sequence[MergedRun]) -> None:
 def _named(tables: Mapping[str, dict[str, str]], word: str, flag: str) -> list[tuple[dict[str, str], str]]:
     """The table and the id of all that `NAME` or `RUN:NAME` stands for."""
     run_id, _, name = word.partition(":")
-    searched = [tables[run_id]] if run_id in tables and name else list(tables.values())
-    if not (run_id in tables and name):
-        name = word
+    searched, name = ([tables[run_id]], name) if run_id in tables and name else (list(tables.values()), word)
     found = [(names, key) for names in searched for key, own in names.items() if own == name]
     if not found:
         known = {own for names in searched for own in names.values()}
@@ -125,9 +122,7 @@ def join(parts: Sequence[MergedRun]) -> Matrix:
     for part in parts:
         _join_cells(matrix, part, cells)
     if matrix.clashes:
-        lines = "".join(f"\n  - {clash}" for clash in matrix.clashes[:_MOST_CLASHES])
-        more = f"\n  - and {len(matrix.clashes) - _MOST_CLASHES} more" if len(matrix.clashes) > _MOST_CLASHES else ""
-        raise VhsiteError(f"The runs cannot be merged as they are:{lines}{more}")
+        raise VhsiteError(f"The runs cannot be merged as they are:{bullets(matrix.clashes)}")
     rows, columns = ({key: n for n, key in enumerate(ids.values())} for ids in (matrix.case_ids, matrix.condition_ids))
     for key in sorted(cells, key=lambda key: (rows[key.case], columns[key.condition], key.replicate)):
         matrix.adoption.cells[key] = cells[key]
@@ -272,38 +267,26 @@ def _condition(
     part, old_id = matrix.conditions[condition_id]
     record = part.run.record
     old = record.experiment.condition(old_id)
-    profiles = {
-        name: _add_profile(models, name, record.experiment.models[name], part.run.id)
-        for name in sorted(part.identities[old_id].profiles)
-    }
-    modules = [_add_prompt(prompts, name, record.prompts[name], part.run.id) for name in old.prompts]
+    profiles, modules = {}, []
+    for name in sorted(part.identities[old_id].profiles):
+        profiles[name], profile = name, record.experiment.models[name]
+        while models.setdefault(profiles[name], profile).identity != profile.identity:
+            profiles[name] += f"-{part.run.id}"
+    for name in old.prompts:
+        module = record.prompts[name]
+        while prompts.setdefault(name, module).text != module.text:
+            name = f"{part.run.id}/{name}"
+        modules.append(name)
+    ablated = next((own.id for own in record.experiment.conditions if own.name == old.ablates), "")
     return old.replace(
         id=condition_id,
         name=part.conditions[old_id],
         model=profiles[old.model] if old.model else None,
         prompts=modules,
         replicates=max(key.replicate for key in matrix.adoption.cells if key.condition == condition_id),
-        ablates=_renamed(part, old.ablates),
+        ablates=part.conditions.get(ablated),
         series=old.series or part.series.get(old_id, ""),
     )
-
-
-def _renamed(part: MergedRun, name: str | None) -> str | None:
-    """The new name of one of the run's conditions; None if it is left out."""
-    ids = {condition.name: condition.id for condition in part.run.record.experiment.conditions}
-    return part.conditions.get(ids.get(name or "", ""))
-
-
-def _add_profile(models: dict[str, ModelProfile], name: str, profile: ModelProfile, run_id: str) -> str:
-    while models.setdefault(name, profile).identity != profile.identity:
-        name = f"{name}-{run_id}"
-    return name
-
-
-def _add_prompt(prompts: dict[str, PromptModule], name: str, module: PromptModule, run_id: str) -> str:
-    while prompts.setdefault(name, module).text != module.text:
-        name = f"{run_id}/{name}"
-    return name
 
 
 def _with_caveats(experiment: Experiment, prompts: Mapping[str, PromptModule], matrix: Matrix) -> Experiment:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vhsite.errors import VhsiteError
+from vhsite.harness.adoption import bullets
 from vhsite.harness.consent import is_named, note_named
 from vhsite.harness.experiment_file import (
     InheritedExperiment,
@@ -22,7 +23,7 @@ from vhsite.harness.prompts import load_prompts
 from vhsite.harness.protocols import CaseLoaders, CaseSource
 from vhsite.harness.task import load_task
 from vhsite.store.differences import differences
-from vhsite.store.experiment import Condition, Experiment, ModelProfile, PromptModule
+from vhsite.store.experiment import Condition, Experiment, PromptModule
 from vhsite.store.reader import Run
 from vhsite.store.seals import refuse_altered
 from vhsite.store.writer import read_origin, require_resumable
@@ -68,11 +69,12 @@ def check_resumable(
         of_cases = list(_changed_devset(run, source, cases or written.cases))
     else:
         asked, of_cases = _with_profiles(stored, (changes or {}).get("models", {})), []
-    asked = asked.replace(models={name: _at_its_server(stored, name, own) for name, own in asked.models.items()})
+    servers = {name: own.env_url for name, own in stored.models.items()}  # as the environment named them at the start
+    models = {name: own.replace(env_url=servers.get(name, own.env_url)) for name, own in asked.models.items()}
+    asked = asked.replace(models=models)
     if found := _changed_settings(run, asked, prompts) + of_cases:
-        listed = "".join(f"\n  - {change}" for change in found[:10])
         raise VhsiteError(
-            f"Run '{run.id}' cannot be resumed, because this differs:{listed}\n"
+            f"Run '{run.id}' cannot be resumed, because this differs:{bullets(found)}\n"
             f"Undo it, or start a new run that adopts what still holds, with --reuse {run.id}."
         )
     run = _operated_as(run, asked)
@@ -122,11 +124,6 @@ def _take_programs_from_here(run: Run) -> list[Condition]:
     ]
     run.record = run.record.replace(experiment=stored.replace(conditions=conditions))
     return conditions
-
-
-def _at_its_server(stored: Experiment, name: str, profile: ModelProfile) -> ModelProfile:
-    """The profile, bound to the server that the environment named when the run began."""
-    return profile.replace(env_url=stored.models[name].env_url) if name in stored.models else profile
 
 
 def _with_profiles(experiment: Experiment, changes: Tables) -> Experiment:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import TypeVar
 
 from vhsite.errors import Halt, VhsiteError
 from vhsite.harness.evaluation_request import EvaluationRequest
@@ -18,6 +19,8 @@ from vhsite.store.base import CellKey, Usage
 from vhsite.store.experiment import CaseRecord, Experiment, ModelProfile
 from vhsite.store.history.spending import LEDGER, WHOLE_RUN, LedgerFile, Spending
 from vhsite.store.reader import Run
+
+N = TypeVar("N", int, float)
 
 EVALUATION = "(evaluation)"
 LARGEST_CALL = 4
@@ -64,20 +67,18 @@ def forecast_evaluation(
     Replies that are already stored cost less.
     """
     evaluator = request.evaluator()
-    most: dict[str, Counter[str]] = {}
-    least: dict[str, Counter[str]] = {}
-    for key, count in artifacts.items():
-        most.setdefault(key.case, Counter())[key.condition] += count
-        least.setdefault(key.case, Counter())[key.condition] += 1
 
-    def line(counts: Mapping[str, Counter[str]]) -> Forecast:
+    def line(counts: Mapping[CellKey, int]) -> Forecast:
+        by_case: dict[str, Counter[str]] = defaultdict(Counter)
+        for key, count in counts.items():
+            by_case[key.case][key.condition] += count
         loads: list[Workload] = []
-        for case, count in counts.items():
-            whole = evaluator.estimate(cases[case], count)
+        for case, own in by_case.items():
+            whole = evaluator.estimate(cases[case], own)
             loads += _beyond(whole, evaluator.estimate(cases[case], {})) if case in frozen else whole
         return _line(EVALUATION, len(artifacts), loads, request.models)
 
-    low, high = line(least), line(most)
+    low, high = line(dict.fromkeys(artifacts, 1)), line(artifacts)
     return replace(
         high,
         calls=(low.calls[0], high.calls[1]),
@@ -100,6 +101,7 @@ def _beyond(whole: Sequence[Workload], done: Sequence[Workload]) -> Iterator[Wor
 
 
 def total(lines: Sequence[Forecast]) -> Forecast:
+    costs = [line.cost_usd for line in lines if line.cost_usd]
     return Forecast(
         "Total",
         sum(line.cells for line in lines if line.name != EVALUATION),
@@ -107,7 +109,7 @@ def total(lines: Sequence[Forecast]) -> Forecast:
         _span(line.calls for line in lines),
         _span(line.input_tokens for line in lines),
         _span(line.output_tokens for line in lines),
-        _cost([line.cost_usd for line in lines]),
+        _span(costs) if len(costs) == len(lines) else None,
         max((line.call_usd for line in lines), default=0.0),
     )
 
@@ -126,39 +128,21 @@ def enough_cap(lines: Sequence[Forecast], spent: Spending | None = None, call_us
 
 
 def _line(name: str, cells: int, loads: Sequence[Workload], models: Mapping[str, ModelProfile]) -> Forecast:
-    loads = [_within_limits(load, models[load.profile]) for load in loads]
-    return Forecast(
-        name,
-        cells,
-        frozenset(load.profile for load in loads),
-        _span(load.calls for load in loads),
-        _span(load.input_tokens for load in loads),
-        _span(load.output_tokens for load in loads),
-        _cost([prices.cost_range(models[load.profile], load) for load in loads]),
-        max((_largest_call(load, models[load.profile]) for load in loads if load.calls[1]), default=0.0),
-    )
+    return replace(total([_priced(load, models[load.profile]) for load in loads]), name=name, cells=cells)
 
 
-def _largest_call(load: Workload, profile: ModelProfile) -> float:
-    return prices.worst_case(profile, LARGEST_CALL * load.input_tokens[1] // load.calls[1], profile.max_tokens) or 0.0
+def _priced(load: Workload, profile: ModelProfile) -> Forecast:
+    """The forecast of one workload, with its output held to the profile's `max_tokens` for each call."""
+    (few, many), (low, high), most = load.calls, load.output_tokens, profile.max_tokens
+    load = replace(load, output_tokens=(min(low, few * most), min(high, many * most)))
+    call_usd = many and prices.worst_case(profile, LARGEST_CALL * load.input_tokens[1] // many, most)
+    figures = load.calls, load.input_tokens, load.output_tokens, prices.cost_range(profile, load)
+    return Forecast("", 0, frozenset([load.profile]), *figures, call_usd or 0.0)
 
 
-def _within_limits(load: Workload, profile: ModelProfile) -> Workload:
-    """The workload with its output held to the profile's `max_tokens` for each call."""
-    low, high = (
-        min(tokens, calls * profile.max_tokens) for tokens, calls in zip(load.output_tokens, load.calls, strict=True)
-    )
-    return replace(load, output_tokens=(low, high))
-
-
-def _span(spans: Iterable[tuple[int, int]]) -> tuple[int, int]:
+def _span(spans: Iterable[tuple[N, N]]) -> tuple[N, N]:
     listed = list(spans)
     return sum(low for low, _ in listed), sum(high for _, high in listed)
-
-
-def _cost(costs: Sequence[tuple[float, float] | None]) -> tuple[float, float] | None:
-    known = [cost for cost in costs if cost]
-    return (sum(low for low, _ in known), sum(high for _, high in known)) if len(known) == len(costs) else None
 
 
 def open_ledger(

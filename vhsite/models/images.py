@@ -6,7 +6,6 @@ import io
 import math
 import re
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import PIL.Image
 import PIL.ImageOps
@@ -90,18 +89,6 @@ class Fitted:
     record: SentImage
 
 
-@dataclass(frozen=True)
-class Tile:
-    image: Image
-    box: Box
-    """Its place in the whole image."""
-
-
-# A conversation sends the same images on every turn; each is fitted once and forgotten with the conversation.
-_fitted: WeakKeyDictionary[Image, dict[ImageLimits, Fitted]] = WeakKeyDictionary()
-_tiled: WeakKeyDictionary[Image, dict[ImageLimits, list[Tile]]] = WeakKeyDictionary()
-
-
 def pixels_of(data: bytes, *, whole: bool = False) -> tuple[int, int] | None:
     """The width and height of an encoded image. None if the bytes do not begin as one, or with `whole`, are not one."""
     try:
@@ -161,25 +148,13 @@ def most_tokens(profile: ModelProfile) -> int:
     return max(UNSHRUNK_TOKENS, within.tokens(within.edge, min(within.edge, within.short_edge)))
 
 
-def fit(within: ImageLimits, image: Image) -> Fitted:
-    """The image as it will be sent: the same bytes when they already fit."""
-    known = _fitted.setdefault(image, {})
-    if within not in known:
-        known[within] = _fit(within, image)
-    return known[within]
-
-
-def tile(within: ImageLimits, image: Image) -> list[Tile]:
-    """Overlapping strips, each sent at a legible scale while `MAX_TILES` suffice."""
-    known = _tiled.setdefault(image, {})
-    if within not in known:
-        whole = _upright(_open(image), image.label)
-        known[within] = [
-            Tile(Image(encoded(whole.crop(corners), "PNG"), f"{image.label}, part {number}"), box)
-            for number, box in enumerate(tile_boxes(within, *whole.size), 1)
-            for corners in [(box.x, box.y, box.right, box.bottom)]
-        ]
-    return known[within]
+def tile(within: ImageLimits, image: Image) -> dict[Box, Image]:
+    """Overlapping strips by their place in the image, each sent at a legible scale while `MAX_TILES` suffice."""
+    whole = _upright(_open(image), image.label)
+    return {
+        box: Image(encoded(whole.crop((box.x, box.y, box.right, box.bottom)), "PNG"), f"{image.label}, part {number}")
+        for number, box in enumerate(tile_boxes(within, *whole.size), 1)
+    }
 
 
 def tile_boxes(within: ImageLimits, width: int, height: int) -> list[Box]:
@@ -195,11 +170,13 @@ def tile_boxes(within: ImageLimits, width: int, height: int) -> list[Box]:
     return [Box(0, start, width, length) if rows else Box(start, 0, length, height) for start in starts]
 
 
-def _fit(within: ImageLimits, image: Image) -> Fitted:
+def fit(within: ImageLimits, image: Image) -> Fitted:
+    """The image as it will be sent: the same bytes when they already fit."""
     picture = _open(image)
     kind, data = picture.format or "", image.data
     changes = []
-    if kind not in _MEDIA_TYPES or picture.mode == "CMYK" or (kind == "JPEG" and _turned(picture)):
+    turned = kind == "JPEG" and picture.getexif().get(_ORIENTATION, 1) != 1
+    if kind not in _MEDIA_TYPES or picture.mode == "CMYK" or turned:
         picture, kind = _upright(picture, image.label), "PNG"
         data = encoded(picture, kind)
         changes.append("converted to PNG")
@@ -224,10 +201,6 @@ def _fit(within: ImageLimits, image: Image) -> Fitted:
             changes.append(f"recompressed as JPEG at quality {quality}")
     record = SentImage(image.label, sha256(image.data), size, sent, ", ".join(changes) or None)
     return Fitted(data, _MEDIA_TYPES[kind], record)
-
-
-def _turned(picture: PIL.Image.Image) -> bool:
-    return bool(picture.getexif().get(_ORIENTATION, 1) != 1)
 
 
 def _too_heavy(data: bytes, within: ImageLimits) -> bool:

@@ -5,24 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from vhsite.models import images
 from vhsite.models.images import Fitted, ImageLimits
-from vhsite.models.messages import (
-    Block,
-    Image,
-    Message,
-    Opaque,
-    Request,
-    SentImage,
-    Text,
-    ToolResult,
-    ToolSpec,
-    ToolUse,
-)
+from vhsite.models.messages import Block, Image, Message, Opaque, Request, SentImage, Text, ToolResult, ToolUse
 from vhsite.store.experiment import ModelProfile
 
 Part = Text | Fitted
+
+# A conversation sends the same images on every turn; each is fitted once and forgotten with the conversation.
+_parts: WeakKeyDictionary[Image, dict[ImageLimits, list[Part]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -54,13 +47,13 @@ class Outgoing:
     def __init__(self, profile: ModelProfile, request: Request) -> None:
         self.request = request
         self.max_tokens = request.max_tokens or profile.max_tokens
-        given = images_in(request.messages)
         self._limits = images.limits(profile, conversation=bool(request.tools))
-        if sum(len(self._pictures(image)) for image in given) > images.FEW_IMAGES:
+        if len(self._records(request.messages)) > images.FEW_IMAGES:
             self._limits = images.limits(profile, conversation=True)
         self.images = self._records(request.messages)
         self.new_images = self._records(request.messages[-1:])
-        words = request.system + "".join(map(_spec_text, request.tools)) + text_of(blocks_in(request.messages))
+        tools = "".join(tool.name + tool.description + json.dumps(tool.schema) for tool in request.tools)
+        words = request.system + tools + text_of(blocks_in(request.messages))
         self.size = ContentSize(byte_length(words), sum(self._limits.tokens(*sent.sent_size) for sent in self.images))
 
     def parts(self, block: Text | Image) -> list[Part]:
@@ -70,30 +63,32 @@ class Outgoing:
         return image_parts(self._limits, block)
 
     def _records(self, messages: Sequence[Message]) -> list[SentImage]:
-        return [picture.record for image in images_in(messages) for picture in self._pictures(image)]
-
-    def _pictures(self, image: Image) -> list[Fitted]:
-        return [part for part in image_parts(self._limits, image) if isinstance(part, Fitted)]
+        parts = (part for image in images_in(messages) for part in image_parts(self._limits, image))
+        return [part.record for part in parts if isinstance(part, Fitted)]
 
 
 def image_parts(within: ImageLimits, image: Image) -> list[Part]:
     """The fitted image, its true size when that differs, and its tiles when it asks for them and needs them."""
+    known = _parts.setdefault(image, {})
+    if within not in known:
+        known[within] = _with_tiles(within, image)
+    return known[within]
+
+
+def _with_tiles(within: ImageLimits, image: Image) -> list[Part]:
     whole = images.fit(within, image)
     (width, height), (sent_width, sent_height) = whole.record.size, whole.record.sent_size
     if (width, height) == (sent_width, sent_height):
         return [whole]
     caption = f"[{image.label}: its true size is {width} x {height} px; it is shown at {sent_width} x {sent_height}]"
-    if not image.tiled or max(sent_width, sent_height) >= images.LEGIBLE * max(width, height):
-        return [Text(caption), whole]
-    tiles = images.tile(within, image)
-    if len(tiles) == 1:
+    blurred = image.tiled and max(sent_width, sent_height) < images.LEGIBLE * max(width, height)
+    if not blurred or len(tiles := images.tile(within, image)) == 1:
         return [Text(caption), whole]
     record = replace(whole.record, change=f"{whole.record.change}, followed by {len(tiles)} tiles")
     parts: list[Part] = [Text(caption), replace(whole, record=record)]
-    for tile in tiles:
-        box = tile.box
+    for box, tile in tiles.items():
         place = f"x {box.x:.0f} to {box.right:.0f}, y {box.y:.0f} to {box.bottom:.0f}"
-        parts += [Text(f"[{tile.image.label} of {len(tiles)}, in detail: {place}]"), images.fit(within, tile.image)]
+        parts += [Text(f"[{tile.label} of {len(tiles)}, in detail: {place}]"), images.fit(within, tile)]
     return parts
 
 
@@ -123,10 +118,6 @@ def byte_length(text: str) -> int:
 def encodable(text: str) -> str:
     """The text without halves of surrogate pairs, which cut text may hold and which would fail a request."""
     return text.encode(errors="replace").decode()
-
-
-def _spec_text(tool: ToolSpec) -> str:
-    return tool.name + tool.description + json.dumps(tool.schema)
 
 
 def blocks_in(messages: Sequence[Message]) -> Iterator[Block]:

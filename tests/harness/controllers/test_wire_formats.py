@@ -1,13 +1,18 @@
-"""`vhsite run` takes a gated tool loop to acceptance through each provider's real client."""
+"""A run takes a gated tool loop to acceptance through each provider's real client."""
 
 import json
+import os
+from unittest.mock import patch
 
 import pytest
 
 from tests.support import small_case
-from tests.support.command import vhsite
+from tests.support.command import in_process
 from tests.support.slow import slow
 from tests.support.standin import WAYS, Answer, StandIn
+from vhsite.harness import runner
+from vhsite.harness.experiment_file import read_experiment_file
+from vhsite.harness.plan import make_plan
 from vhsite.store.reader import Run
 
 POOR = small_case.PAGE.replace("<footer>Return ticket 12.50</footer>", "")
@@ -41,10 +46,11 @@ def experiment(server, ways):
 def finished(request, tmp_path_factory):
     """A run with a condition for each way, and the requests that it made."""
     folder = tmp_path_factory.mktemp("ways")
-    with StandIn(agent) as server:
+    with StandIn(agent) as server, patch.dict(os.environ, server.environment()):
         (folder / "ways.toml").write_text(experiment(server, request.param))
-        options = ["--devset", small_case.devset(), "--run-id", "ways", "--workers", 1, "--confirm"]
-        vhsite("run", "ways.toml", *options, cwd=folder, env=server.environment())
+        plan = make_plan(read_experiment_file(folder / "ways.toml", "image_to_code"), small_case.devset())
+        # In this process, whose SDKs, browser and OCR other tests have loaded.
+        runner.start(folder / "runs" / "ways", plan, runner.RunSettings(workers=0, confirmed=True))
     return Run(folder / "runs" / "ways"), server.requests
 
 
@@ -59,7 +65,7 @@ def test_a_gated_tool_loop_runs_to_acceptance(finished):
 def test_the_repairs_are_exported_with_every_picture_that_the_model_saw(finished, tmp_path):
     run, requests = finished
     options = ["--format", "messages", "--helpful-repairs", "--out", tmp_path]
-    vhsite("export", "--run", run.id, "--runs-dir", run.path.parent, *options)
+    in_process("export", "--run", run.id, "--runs-dir", run.path.parent, *options, cwd=tmp_path)
     samples = [json.loads(line) for line in (tmp_path / "messages.jsonl").read_text().splitlines()]
     assert [sample["condition"] for sample in samples] == [key.condition for key in run.record.cells]
     closing = next(seen for seen in requests if seen.turn == 4 and "was not accepted" in seen.text)
