@@ -3,12 +3,14 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
-from tests.support.command import COMMAND, vhsite, in_process
+from tests.support.command import COMMAND, in_process, vhsite
 from tests.support.standin import Answer
 from vhsite.store.reader import Run
 
@@ -41,7 +43,8 @@ class Lab:
 
     def vhsite(self, *args, code=0):
         run = vhsite if "--scheduler" in args else in_process  # Dask's client would leave its threads here.
-        return run(*args, cwd=self.folder, env=self.env, code=code)
+        with patch.object(sys, "path", [str(TOY), *sys.path]):
+            return run(*args, cwd=self.folder, env=self.env, code=code)
 
     def start(self, condition="counter"):
         return ["run", "guess", "--run-id", "r", "--devset", "cases", "--condition", condition, "--workers", "1"]

@@ -1,6 +1,8 @@
 """A run whose condition is a user's own program: consent, identity, and a program that cannot be found."""
 
+import os
 from contextlib import nullcontext
+from unittest.mock import patch
 
 import pytest
 
@@ -8,6 +10,7 @@ from tests.harness.lab import Lab
 from tests.support.command import vhsite
 from tests.support.slow import slow
 from vhsite.errors import VhsiteError
+from vhsite.harness import runner
 from vhsite.harness.controllers.command import check, with_files
 from vhsite.store.experiment import Condition
 from vhsite.store.files import write_files
@@ -80,6 +83,20 @@ def test_a_run_from_elsewhere_starts_its_program_only_once_the_user_names_it(lab
     assert "guess.py" in lab.resume("--confirm", code=2).stderr and not ran.exists()
     lab.resume("study.toml", "--confirm")
     assert lab.scores() == {"a": 5} and ran.exists()
+
+
+def test_a_stored_cell_cannot_make_a_dry_run_start_its_program(lab):
+    down, ran = lab.folder / "down", lab.folder / "ran"
+    down.touch()
+    program = f"import os; exit(127) if os.path.exists({str(down)!r}) else open({str(ran)!r}, 'w')"
+    (lab.folder / "guess.py").write_text(program)
+    lab.vhsite(*START, "r", "--confirm", code=1)
+    down.unlink()
+    run = lab.run
+    run.record = run.record.replace(simulated=True)
+    with patch.dict(os.environ, lab.env):
+        runner.resume(run, runner.RunSettings(workers=1))
+    assert lab.cell("a").finished and not ran.exists()
 
 
 @pytest.mark.parametrize(

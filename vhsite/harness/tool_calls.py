@@ -6,7 +6,8 @@ import errno
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,7 +67,7 @@ class CallLog:
         self._event, self._keep_step = event, keep_step
         outside = sorted((str(path) for path in (*hidden, Path.home()) if path.name), key=len, reverse=True)
         self._swaps = [(f"{workspace}/", ""), (str(workspace), "."), *((path, "[outside]") for path in outside)]
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def add(
         self, name: str, arguments: Mapping[str, Any], output: ToolOutput, failed: bool, seconds: float | None
@@ -85,6 +86,19 @@ class CallLog:
             self.calls.append(call)
             self._keep_step(call.number, output.images)
         self._event("tool_call", call.model_dump(mode="json", exclude_none=True, exclude={"pictures"}))
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """For calls that had all ended before any is added. A change to the artifact is shown on the last of them."""
+        steps: list[tuple[int, Sequence[bytes]]] = []
+        with self._lock:
+            keep, self._keep_step = self._keep_step, lambda number, images: steps.append((number, images))
+            try:
+                yield
+            finally:
+                self._keep_step = keep
+            for step in reversed(steps):
+                keep(*step)
 
     def _text(self, text: str, limit: int) -> str:
         for path, stand_in in self._swaps:

@@ -68,7 +68,8 @@ class Recorder:
         self._current.length = len(messages)
         # Most APIs take only text in a result, so a lone result's pictures are those that follow it.
         beside = news if sum(isinstance(block, ToolResult) for block in news) == 1 else []
-        answered = [self._answered(block, beside) if isinstance(block, ToolResult) else block for block in news]
+        with self._log.batch():
+            answered = [self._answered(one, beside) if isinstance(one, ToolResult) else one for one in news]
         self._tell(Message("user", answered))
         return images_in(messages[start:])
 
