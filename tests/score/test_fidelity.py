@@ -193,13 +193,42 @@ def test_a_stretch_that_gives_letters_the_sources_shape_is_free(graded):
             "ground colour",
             "#ff9966",
         ),
+        (PAGE.replace("dusk,", "dusk"), "wrong text", ","),
+        (PAGE.replace("north", "North"), "wrong text", "“North”"),
+        (PAGE.replace("north", '<span style="font-size: 21px">north</span>'), "text size", "“north”"),
+        (PAGE.replace("north", '<span style="letter-spacing: -1px">north</span>'), "typeface", "too narrow"),
     ],
-    ids=["dropped", "added", "highlight"],
+    ids=["dropped", "added", "highlight", "sign", "capital", "size", "spacing"],
 )
 def test_a_fault_of_one_word_is_placed_at_that_word(graded, page, kind, said):
     loss = graded(page).losses[0]
     assert loss.kind == kind and said in loss.message
     assert min(loss.expected_bbox.width, loss.actual_bbox.width) < 50
+
+
+@pytest.mark.parametrize(
+    ("css", "said"),
+    [
+        ("word-spacing: 8px", "has its words 8 px too far apart"),
+        ("text-shadow: 2px 2px 3px #666", "has a shadow"),
+        ("text-decoration: overline", "has an overline"),
+    ],
+)
+def test_a_style_of_text_is_named(graded, css, said):
+    assert said in graded(styled(f"footer {{ {css} }}")).losses[0].message
+
+
+def test_italics_that_lean_further_are_still_italics(tmp_path):
+    def title(css):
+        return f'<h1 style="font: 40px Liberation Serif; {css}">La Treille Bleue</h1>'
+
+    (tmp_path / "shot.png").write_bytes(
+        browser.picture(pages.page_of(title("transform: skewX(-17deg)")), Viewport(400, 120)).png
+    )
+    source = read_source(case_from_file(tmp_path / "shot.png", scale=1), "ocr")
+    italic, upright = (pages.graded(source, title(css)).grade.losses for css in ("font-style: italic", ""))
+    assert not any("italic" in loss.message for loss in italic)
+    assert any("is not italic" in loss.message for loss in upright)
 
 
 def test_a_box_too_faint_for_the_finder_is_not_missing_but_an_unseen_one_is(graded):

@@ -40,7 +40,8 @@ def _binding(bank: TextBank, line: Line, pair: Pair | None) -> Binding:
     if not (pair and pair.source and pair.page and (span := pair.span)):
         return Binding(line, (), None, None, "absent", "No visible text says this.")
     bound = Binding(line, span.words, span.text, pair.page.box.rounded(), None, similarity=1.0)
-    seen = max((share for fault, share in pair.charges if fault.kind in ("wrong text", "missing text")), default=0)
+    unsaid = ("wrong text", "missing text")
+    seen = max((share for fault, share in pair.charges if fault.kind in unsaid or fault.way == "shapes"), default=0)
     if seen:
         similarity, problem = wording.compare(line.text, span.text, read=bank.was_read(line), doubts=line.doubts)
         if is_unread(bank, line, span.text) or not problem:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import as_row
-from vhsite.primitives.pixels import common_colour, distance, window
+from vhsite.primitives.pixels import common_colour, distance, extent, window
 from vhsite.source.elements import Values
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import FINDING, LETTERING
@@ -19,6 +19,7 @@ from vhsite.thresholds.comparison import FINDING, LETTERING
 Plane = NDArray[np.float32]
 _MARGIN = LETTERING.lettering_margin_px
 _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3, np.float32)
+_LIGHTNESS = np.array([0.299, 0.587, 0.114])
 
 
 class Sums(NamedTuple):
@@ -29,10 +30,10 @@ class Sums(NamedTuple):
     depth: Values
     """Ink times its y."""
     depth_squared: Values
-    upright: Values
-    """The energy of the stems that stand straight."""
+    stems: Values
+    """The square of the ink's slope along the row."""
     leaning: Values
-    """The same for stems that lean as italics do."""
+    """That slope times the one down the row."""
     underline: Values
     strike: Values
     red: Values
@@ -40,8 +41,10 @@ class Sums(NamedTuple):
     green: Values
     blue: Values
 
-    def total(self) -> Sums:
-        return Sums(*np.sum(self, axis=1, keepdims=True))
+    @property
+    def slant(self) -> Values:
+        """How far the strokes lean to the right for each pixel of height. Shearing a text adds just its shear."""
+        return self.leaning / self.stems
 
     @property
     def middle(self) -> Values:
@@ -86,6 +89,17 @@ class Lettering:
         before = np.flatnonzero(np.diff(inked) > 1)
         return (self.left + 1 + inked[before]).astype(float), (self.left + inked[before + 1]).astype(float)
 
+    def ink_between(self, left: float, right: float, level: Box) -> Box | None:
+        """The box of the marks between two columns that are `level` with a box, unlike the tips of another line."""
+        start, stop = max(0, round(left) - self.left), max(0, round(right) - self.left)
+        ink, body = self.ink[:, start:stop], window(level._replace(y=level.y - self.top))[0]
+        beside = self.peaks[max(0, start - round(self.height)) : stop + round(self.height)].max(initial=0)
+        strongest = ink[body].max(initial=0)
+        if strongest < max(2 * FINDING.edge_step, min(2 * FINDING.mark_contrast, LETTERING.blank_share * beside)):
+            return None
+        _, marks = cv2.connectedComponents((ink > LETTERING.blank_share * strongest).view(np.uint8))
+        return extent(np.isin(marks, np.setdiff1d(marks[body], [0])), self.left + start, self.top)
+
     def has_tips(self) -> bool:
         """Whether an almost blank row parts some of the ink from the rest, as it does the tips of another line."""
         rows = self.ink.sum(axis=1)
@@ -122,15 +136,14 @@ def lettering_in(pixels: Pixels, box: Box, *, vertical: bool = False) -> Letteri
         ink[underlined.argmax() :, cv2.dilate(decorations[0][None], np.ones((1, 2 * _MARGIN + 1), np.uint8))[0] > 0] = 0
     ink[~kept] = 0
     soft = cv2.GaussianBlur(ink, (0, 0), LETTERING.soft_px)
-    edges = cv2.Sobel(soft, -1, 1, 0, ksize=1)
-    shear = np.array([[1, LETTERING.italic_lean, -LETTERING.italic_lean * (first + last) / 2], [0, 1, 0]])
-    stems = edges, cv2.warpAffine(edges, shear, edges.shape[::-1], flags=cv2.INTER_CUBIC)
+    across, down = cv2.Sobel(soft, -1, 1, 0, ksize=1), cv2.Sobel(soft, -1, 0, 1, ksize=1)
     depths += rows.start + 0.5
     ones = np.ones_like(depths)
     columnwise = [
         np.ones(ink.shape[1]),
         *(np.array([ones, depths, depths.astype(float) ** 2]) @ ink),
-        *((ones @ each) ** 2 for each in stems),
+        ones @ (across * across),
+        ones @ (across * down),
         *decorations,
         *np.einsum("yx,yxc->cx", (ink > 0).astype(np.float32), signed),
     ]
@@ -197,6 +210,34 @@ def is_underlined(pixels: Pixels, box: Box, depth: float, *, alone: bool) -> boo
     return bool(((under.sum(axis=1) >= LETTERING.under_share * under.shape[1]) & ~(passes & alone)).any())
 
 
+def lean_of(pixels: Pixels, word: Box) -> float:
+    """How far the stems of some words lean: the shear that stands them up best, of those that italics may have."""
+    patch = pixels[window(word, 1)]
+    if not patch.size:
+        return 0.0
+    grey = cv2.resize(cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY), None, fx=3, fy=1, interpolation=cv2.INTER_CUBIC)
+    edges = cv2.Sobel(cv2.GaussianBlur(grey.astype(np.float32), (0, 1), 3 * LETTERING.soft_px / 2), -1, 1, 0, ksize=1)
+
+    def straightness(lean: float) -> float:
+        shear = np.array([[1, 3 * lean, -3 * lean * len(edges) / 2], [0, 1, 0]])
+        return float((cv2.warpAffine(edges, shear, edges.shape[::-1]).sum(axis=0) ** 2).sum())
+
+    return float(max(np.linspace(0, LETTERING.most_lean, LETTERING.leans_tried), key=straightness))
+
+
+def shadow_of(pixels: Pixels, word: Box, ground: Values) -> float:
+    """How much further from the ground the picture is just beside a word's strokes than well away from them."""
+    near, far = LETTERING.shadow_from_px, LETTERING.shadow_to_px
+    patch = pixels[window(word, 2 * far + 2)]
+    if not patch.size:
+        return 0.0
+    apart = np.abs(cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY) - np.float32(ground @ _LIGHTNESS))
+    away = cv2.distanceTransform((apart <= LETTERING.stroke_ink * apart.max()).view(np.uint8), cv2.DIST_L2, 3)
+    rings = np.sort(apart[(away > near) & (away <= far)]), np.sort(apart[away > 2 * far])
+    beside, beyond = (float(ring[int(LETTERING.shadow_rank * len(ring))]) if len(ring) else 0.0 for ring in rings)
+    return max(0.0, beside - 2 * beyond)
+
+
 def _peaks(values: Plane) -> Plane:
     """The greatest value of each column, on a parabola through the rows around it: a slide may be part of a pixel."""
     at, columns = np.minimum(np.maximum(values.argmax(axis=0), 1), len(values) - 2), np.arange(values.shape[1])
@@ -209,10 +250,13 @@ def _peaks(values: Plane) -> Plane:
 
 def _erase_passing(patch: Pixels, band: Pixels, columns: slice, body: slice, reach: int) -> None:
     """Erase the rows above and below a text that differ well past an end: a rule, or the outside of its box."""
-    near = [columns.start, columns.start + patch.shape[1] - 1]
+    # The next word may begin in the margin, so each end is taken where it is most like the rest of the patch.
+    middle = min((body.start + body.stop) // 2, len(patch) - 1)
+    apart = distance(patch[middle], common_colour(patch[::2, ::4])) // (2 * FINDING.edge_step)
+    near = [columns.start + apart[:_MARGIN].argmin(), columns.start + len(apart) - 1 - apart[::-1][:_MARGIN].argmin()]
     far = [max(0, near[0] - reach), min(band.shape[1] - 1, near[1] + reach)]
     ends = band[:, near + far].astype(np.int16)
-    own = ends[min((body.start + body.stop) // 2, len(patch) - 1), :2]
+    own = ends[middle, :2]
     differs = np.abs(ends - own[[0, 1, 0, 1]]).max(axis=2) > FINDING.mark_contrast
     passing = (differs[:, :2] & differs[:, 2:]).any(axis=1) | differs[:, :2].all(axis=1)
     passing[body] = False

@@ -108,8 +108,6 @@ class LetteringThresholds(ThresholdSection):
     """A word ends at a blank within this many heights of where the page's words would have it end."""
     blank_pull: float = 4.0
     """A wider blank is preferred to one that is nearer by this many times the difference."""
-    space_share: float = 0.35
-    """A blank of this share of the height is a whole space."""
     poor_fit: float = 0.13
     """A line whose median mismatch is over this may have an icon in its box."""
     loose_box: float = 1.2
@@ -142,8 +140,18 @@ class LetteringThresholds(ThresholdSection):
     """It is taken out before the letters are measured if it runs along this share of the row."""
     soft_px: float = 0.8
     """The blur that hides anti-aliasing and hinting from the measures of strokes."""
-    italic_lean: float = 0.22
-    """How far italic stems lean for each pixel of height."""
+    most_lean: float = 0.4
+    """The most that italic stems lean for each pixel of height."""
+    leans_tried: int = 9
+    """So many leans up to that are tried."""
+    stroke_ink: float = 0.4
+    """Pixels with this share of the strongest ink are strokes, when a shadow is looked for."""
+    shadow_from_px: float = 1.5
+    """It is looked for from this distance from them."""
+    shadow_to_px: float = 3.0
+    """Up to this one."""
+    shadow_rank: float = 0.8
+    """It may lie on one side of them, so the pixel of this rank among those counts."""
     overlay_spread_px: float = 4.0
     """Two rows are laid over each other at no larger a spread than this."""
     overlay_blur_px: float = 0.8
@@ -212,6 +220,12 @@ class MatchingThresholds(ThresholdSection):
     """Other words in a line's place stand for it if they have this share of its size, or it of theirs."""
     stand_in_power: float = 4.0
     """They bid that share to this power."""
+    word_heights: float = 8.0
+    """A word is looked for further away by the width of those before it that differ, up to so many heights."""
+    words_tried: int = 3
+    """The lean of a line's stems is measured on so many words, the longest."""
+    most_stretches: int = 3
+    """A line that differs from its copied words in more places than this is judged as a whole."""
     row_gap: float = 1.2
     """A gap of this many heights parts two rows of a page's text."""
     least_affinity: float = 0.12
@@ -344,6 +358,8 @@ class SeeingThresholds(ThresholdSection):
     """It grows by this many times the row's median mismatch."""
     same_size: float = 0.035
     """The ratio of sizes that is the same size of type."""
+    reworded_sizes: float = 3.0
+    """It is this many times as much where the words differ."""
     font_size_noise: float = 1.1
     """It grows by this many times the row's median mismatch, beyond the same font's."""
     font_size_share: float = 0.16
@@ -354,14 +370,30 @@ class SeeingThresholds(ThresholdSection):
     """A change of size is at most this many times the lesser of the changes in width and in height."""
     like_width: float = 0.06
     """The ratio of widths between like fonts of one size."""
-    same_width: float = 0.02
+    same_width: float = 0.03
     """That between two drawings of one font."""
+    space_share: float = 0.35
+    """A blank of this share of a line's height is a whole space."""
+    same_space: float = 0.25
+    """A space may differ by this share of that height."""
     aligned_width: float = 0.3
     """A word is judged on its own only if its ratio of widths is within this of its line's."""
-    same_slant: float = 0.35
-    """The ratio by which leaning stems may gain on straight ones in the same slant."""
-    known_slant: float = 0.2
-    """The same where the page's style says italic, and the source's stems stand straight."""
+    same_slant: float = 0.12
+    """The difference between two slants that is the same, in pixels across for each pixel of height."""
+    known_slant: float = 0.07
+    """The same where the page's style says italic."""
+    upright_lean: float = 0.07
+    """Stems that lean by no more than this stand straight."""
+    same_glow: float = 4.0
+    """The difference between two shadows of text that is the same, of 255."""
+    source_glow: float = 12.0
+    """The same where the source has more, as resampling and JPEG give it."""
+    overline_height: float = 0.7
+    """An overline lies within this share of its text's height above it."""
+    other_ground_share: float = 0.2
+    """A text has slid off its ground if this share of its box lies on another colour."""
+    capital_share: float = 0.15
+    """A capital is taller than its small letter by more than this share of the line's height."""
     same_line: float = 0.3
     """The share of a text's length by which its underline may differ."""
     same_strike: float = 0.5
@@ -392,6 +424,8 @@ class SeeingThresholds(ThresholdSection):
     """Hues are first averaged over a square of this side."""
     letter_edge_share: float = 0.27
     """The same where one letter must be told from another."""
+    word_edge_share: float = 0.2
+    """The same for a word that is laid over its copy to a part of a pixel."""
     speck_share: float = 0.0005
     """This share of their pixels may differ more."""
     tint_share: float = 0.06

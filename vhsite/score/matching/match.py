@@ -19,6 +19,7 @@ from vhsite.score.matching.patches import moved
 from vhsite.score.matching.shape_match import match_shapes
 from vhsite.score.matching.shapes import fills_at
 from vhsite.score.matching.target import Target
+from vhsite.score.matching.text_effects import trace_to_texts
 from vhsite.score.matching.text_match import Drift
 from vhsite.score.matching.whole_page import name_whole_page
 from vhsite.source.elements import at_edges, edges_of, shares_inside
@@ -47,6 +48,7 @@ def match_page(target: Target, capture: Capture) -> Match:
     pairs += match_shapes(target, capture, pairs, strays)
     height, width = target.pixels.shape[:2]
     judge_layout(pairs, capture.words, width, height)
+    trace_to_texts(pairs, capture)
     charges = [*_area_charges(target, page, pairs), *_size_charges(target, page, pairs)]
     name_whole_page(pairs, [fault for fault, _ in charges], target.pixels, page)
     return Match(target, capture, pairs, charges)

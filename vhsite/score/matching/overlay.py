@@ -16,9 +16,9 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import as_row
-from vhsite.primitives.text import blurred, is_right_to_left, key_of
+from vhsite.primitives.text import blurred, is_right_to_left, joined, key_of
 from vhsite.score.matching.wording import whole_words
-from vhsite.score.matching.words import WordSpan
+from vhsite.score.matching.words import Row
 from vhsite.source.banks import Line
 from vhsite.source.elements import Values
 from vhsite.source.lettering import Lettering, Sums, lettering_in, mismatch
@@ -62,14 +62,6 @@ class Overlay:
     added: tuple[tuple[str, Box, int], ...] = ()
     """Words of the page that the line lacks, each with its box and the index of the word that follows it."""
 
-    @property
-    def may_be_copy(self) -> bool:
-        """Whether the two are of so nearly one width that anti-aliasing alone may make their letters differ."""
-        return abs(self.wider) <= SEEING.same_width and self.typical <= SEEING.plain_font
-
-
-Row = list[tuple[str, Box]]
-
 
 class _Fitting(NamedTuple):
     """One way to lay a line over the page's words. Columns of text are turned into rows."""
@@ -91,29 +83,29 @@ class _Fitting(NamedTuple):
 
 
 def overlay(
-    line: Line, ours: Lettering, source: Pixels, span: WordSpan, page: Pixels, *, read: bool, unread: bool
+    line: Line, ours: Lettering, source: Pixels, words: list[Row], page: Pixels, *, read: bool, unread: bool
 ) -> Overlay:
     """Find each of the page's words in the source's line, and measure both.
 
     The boxes too are only proposals: either may take in an icon, a sign or the tips of the next line. So while the
     two fit badly, other ways to lay them are tried.
     """
-    lacking = (0, 0) if unread or is_right_to_left(span.text) else lacking_ends(line.text, span.text)
+    text = joined([text for row in words for text, _ in row])
+    lacking = (0, 0) if unread or is_right_to_left(text) else lacking_ends(line.text, text)
     rows = [
-        sorted(((text, as_row(box, line.vertical)) for text, box in row), key=lambda word: word[1].x)
-        for row in span.rows
+        sorted(((text, as_row(box, line.vertical)) for text, box in row), key=lambda word: word[1].x) for row in words
     ]
-    rows = rows[::-1] if is_right_to_left(span.text) else rows
+    rows = rows[::-1] if is_right_to_left(text) else rows
     theirs = [lettering_in(page, as_row(_around(row), line.vertical), vertical=line.vertical) for row in rows]
     chosen = _Fitting(ours, as_row(line.box, line.vertical), rows, theirs, lacking)
     best = _laid(chosen, line.vertical)
     trials: list[Callable[[_Fitting, Overlay], Iterator[_Fitting]]] = [_evenly]
-    if not (unread or is_right_to_left(span.text)) and key_of(line.text).letters != key_of(span.text).letters:
+    if not (unread or is_right_to_left(text)) and key_of(line.text).letters != key_of(text).letters:
         trials.insert(0, partial(_by_whole_words, line.text))
     if read and not line.vertical:
         trials += [partial(_lowered, source, page), partial(_without_signs, line.text), _shortened]
-        is_longer = len(line.text.split()) > len(span.text.split()) or len(line.text) > len(span.text)
-        if (is_longer or best.typical > SEEING.other_font) and has_icons(line.text, span.text):
+        is_longer = len(line.text.split()) > len(text.split()) or len(line.text) > len(text)
+        if (is_longer or best.typical > SEEING.other_font) and has_icons(line.text, text):
             trials.append(partial(_with_icons, line.box, page))
     for trial in trials:
         for fitting in trial(chosen, best):
@@ -190,7 +182,7 @@ def _shortened(fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
     if any(fitting.lacking):
         yield fitting._replace(lacking=(0, 0))
     begins, ends = fitting.ours.gaps()
-    wide = (begins > place.x) & (ends < place.right) & (ends - begins >= LETTERING.space_share * place.height / 2)
+    wide = (begins > place.x) & (ends < place.right) & (ends - begins >= SEEING.space_share * place.height / 2)
     starts, stops = np.r_[place.x, ends[wide]], np.r_[begins[wide], place.right]
     wanted = sum(_around(row).width for row in fitting.rows) / math.exp(seen.taller)
     errors = np.abs(stops - starts[:, None] - wanted) / wanted
@@ -297,7 +289,7 @@ def _is_symbol(character: str) -> bool:
 def _word_ends(fitting: _Fitting, starts: Values, stops: Values, characters: int) -> tuple[Values, Values]:
     """Where the page's words start and stop in the source's line, and the dropped ones: at the blanks that fit best."""
     ours, place, lacking = fitting.ours, fitting.place, fitting.lacking
-    space = LETTERING.space_share * place.height
+    space = SEEING.space_share * place.height
     advance = (stops - starts).sum() / characters
     head, tail = ([max(letters * advance, place.height)] if letters else [] for letters in lacking)
     before = [len(head) + at for at, _ in fitting.dropped]

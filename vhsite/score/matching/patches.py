@@ -53,8 +53,7 @@ def best_place(box: Box, pixels: Pixels, other: Pixels, expected: Box, *, alike:
     if not sample.size or around.shape[0] < sample.shape[0] or around.shape[1] < sample.shape[1]:
         return None
     scene, wanted = (cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY) if alike else _edges(patch) for patch in (around, sample))
-    errors = cv2.matchTemplate(scene, wanted, cv2.TM_SQDIFF) / wanted.size + 1
-    if alike and errors.min() > MATCHING.rough_share * cv2.meanStdDev(wanted)[1][0, 0] ** 2 + SEEING.same_level**2:
+    if (errors := _errors(scene, wanted, alike=alike)) is None:
         return None
     # Along a rule every place is as good, so the expected one wins a tie.
     away = np.abs(np.arange(top - y, top - y + len(errors)))[:, None] + np.abs(
@@ -62,6 +61,46 @@ def best_place(box: Box, pixels: Pixels, other: Pixels, expected: Box, *, alike:
     )
     down, across = divmod(int(np.argmin(errors * (1 + MATCHING.place_pull * away))), errors.shape[1])
     return moved(box, left + across - columns.start, top + down - rows.start)
+
+
+def copy_along(box: Box, pixels: Pixels, other: Pixels, strip: Box, near: float, *, exactly: bool) -> Box | None:
+    """Where a strip of the other picture shows what a box does, to a part of a pixel and best `near` an x.
+
+    Unless it must be there `exactly`, each letter may lie half a pixel off, as it does where a word has moved.
+    """
+    # The blanks at its ends are looked for too, lest a word be found within another.
+    rows, columns = window(box, 1)[0], window(box, 2)[1]
+    around = window(
+        Box.around([strip, strip._replace(y=strip.y + (strip.height - box.height) / 2, height=box.height)]),
+        _BLUR_REACH + 1,
+    )
+    sample, scene = pixels[rows, columns], other[around]
+    if not sample.size or len(scene) < len(sample) or scene.shape[1] < sample.shape[1] + 2:
+        return None
+    if (
+        errors := _errors(*(cv2.blur(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), (3, 1)) for each in (scene, sample)))
+    ) is None:
+        return None
+    first = around[1].start - columns.start
+    away = np.abs(box.x + first + np.arange(1, errors.shape[1] - 1) - near)
+    y, x = divmod(int(np.argmin(errors[:, 1:-1] * (1 + MATCHING.place_pull * away))), len(away))
+    before, least, after = errors[y, x : x + 3].tolist()
+    part = min(max((before - after) / 2 / max(before + after - 2 * least, 1e-6), -1 / 2), 1 / 2)
+    across, down = first + x + 1, around[0].start - rows.start + y
+    size = [side + 2 * _BLUR_REACH for side in sample.shape[1::-1]]
+    middle = columns.start + (sample.shape[1] - 1) / 2, rows.start + (len(sample) - 1) / 2
+    ours = cv2.getRectSubPix(pixels, size, (middle[0] - part, middle[1]))
+    theirs = cv2.getRectSubPix(other, size, (middle[0] + across, middle[1] + down))
+    inner = slice(_BLUR_REACH, -_BLUR_REACH), slice(_BLUR_REACH + 2, -_BLUR_REACH - 2)
+    differs, _, is_tinted = _compared(ours, theirs, inner, SEEING.word_edge_share, exactly=exactly)
+    return None if is_tinted or differs.any() else moved(box, across + part, down)
+
+
+def _errors(scene: MatLike, wanted: MatLike, *, alike: bool = True) -> MatLike | None:
+    """The mean squared difference of a patch from each place of a scene. None if it must be `alike` and is nowhere."""
+    errors = cv2.matchTemplate(scene, wanted, cv2.TM_SQDIFF) / wanted.size + 1
+    is_rough = errors.min() > MATCHING.rough_share * cv2.meanStdDev(wanted)[1][0, 0] ** 2 + SEEING.same_level**2
+    return None if alike and is_rough else errors
 
 
 def spread_of(pixels: Pixels, box: Box, pad: int = 0) -> float:
@@ -152,7 +191,6 @@ def _bands(
     pixels: Pixels, box: Box, other: Pixels, place: Box, pad: int, *, exactly: bool, skip_copies: bool = True
 ) -> Iterator[_Band | None]:
     """Compare a band of rows at a time; None stands for an exact copy. There are none off the picture."""
-    share = SEEING.letter_edge_share if exactly else SEEING.edge_share
     rows, columns = window(box, pad)
     down, across = round(place.y - box.y), round(place.x - box.x)
     shared = (
@@ -172,13 +210,24 @@ def _bands(
         if skip_copies and cv2.norm(ours[inner], theirs[inner], cv2.NORM_INF) <= FINDING.edge_step:
             yield None
             continue
-        one, two = _as_seen(ours), _as_seen(theirs)
-        contrast = largest_channel(cv2.morphologyEx(_mean(one, two), cv2.MORPH_GRADIENT, _AROUND)[inner])
-        apart = cv2.absdiff(one, two) if exactly else _beyond_half_a_pixel(one, two)
-        beyond = cv2.addWeighted(largest_channel(apart[inner]), 1, contrast, -share, 0)
-        tint = max(abs(a - b) for a, b in zip(cv2.mean(one[inner]), cv2.mean(two[inner]), strict=True))
-        is_tinted = tint > SEEING.same_level / 2 + SEEING.tint_share * cv2.mean(contrast)[0]
-        yield _Band(start, left, beyond > SEEING.same_level, contrast, is_tinted)
+        share = SEEING.letter_edge_share if exactly else SEEING.edge_share
+        yield _Band(start, left, *_compared(ours, theirs, inner, share, exactly=exactly))
+
+
+def _compared(
+    ours: MatLike, theirs: MatLike, inner: tuple[slice, slice], share: float, *, exactly: bool
+) -> tuple[Mask, Pixels, bool]:
+    """For the inner part of two patches: which pixels differ, the contrast around each, and whether one is tinted."""
+    one, two = _as_seen(ours), _as_seen(theirs)
+    contrast = largest_channel(cv2.morphologyEx(_mean(one, two), cv2.MORPH_GRADIENT, _AROUND)[inner])
+    apart = cv2.absdiff(one, two) if exactly else _beyond_half_a_pixel(one, two)
+    beyond = cv2.addWeighted(largest_channel(apart[inner]), 1, contrast, -share, 0)
+    tint = max(abs(a - b) for a, b in zip(cv2.mean(one[inner]), cv2.mean(two[inner]), strict=True))
+    return (
+        beyond > SEEING.same_level,
+        contrast,
+        tint > SEEING.same_level / 2 + SEEING.tint_share * cv2.mean(contrast)[0],
+    )
 
 
 def _beyond_half_a_pixel(one: Pixels, other: Pixels) -> MatLike:
@@ -191,7 +240,7 @@ def _mean(one: MatLike, other: MatLike) -> Pixels:
     return np.asarray(cv2.addWeighted(one, 0.5, other, 0.5, 0), np.uint8)
 
 
-def _as_seen(patch: Pixels) -> Pixels:
+def _as_seen(patch: MatLike) -> Pixels:
     """Lightness and two hues, blurred. The eye, like JPEG, makes out less detail in hues."""
     soft = cv2.GaussianBlur(cv2.cvtColor(patch, cv2.COLOR_RGB2YCrCb), (0, 0), SEEING.eye_blur_px)
     soft[..., 1:] = cv2.blur(soft, (SEEING.hue_blur_px,) * 2)[..., 1:]

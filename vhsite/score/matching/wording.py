@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz.distance import Indel, Levenshtein
 
-from vhsite.primitives.text import TextKey, blurred, key_of
-from vhsite.source.alphabet import as_read
+from vhsite.primitives.text import TextKey, blurred, folded, key_of
+from vhsite.source.alphabet import as_read, is_unreadable
 from vhsite.thresholds.comparison import MATCHING, SEEING
 from vhsite.thresholds.gate_score import GEOMETRY
 
+_SAME_IN_BOTH_CASES = frozenset("cijklopsuvwxyz")
 _DIGIT_TWINS = frozenset(map(frozenset, ["s5", "b8", "b6", "z2", "g9", "q9"]))
 
 
@@ -51,6 +56,82 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
     if number or edits > (GEOMETRY.edits_read if read else GEOMETRY.edits_exact) * len(a):
         return Wording(similarity, "the words differ")
     return Wording(similarity)
+
+
+class Disputes(NamedTuple):
+    """By how many edits each of some words differs from a line."""
+
+    letters: NDArray[np.intp]
+    cases: NDArray[np.intp]
+    """In the case of the letters whose shape shows it."""
+    initials: NDArray[np.intp]
+    """In the case of any letter that begins a word."""
+    signs: NDArray[np.intp]
+    """In letters and signs together."""
+
+
+def disputes(line: str, words: Sequence[str], *, read: bool) -> Disputes:
+    """Where the page's words differ from a line. `read` says that the line came from OCR or a model."""
+    found = Disputes(*np.zeros((4, len(words)), np.intp))
+    if _unspaced(line) == "".join(words):
+        return found
+    if read:
+        words = ["".join(letter for letter in word if not is_unreadable(letter)) or word for word in words]
+
+    def spelling(text: str) -> str:
+        return blurred(key_of(text).letters) if read else key_of(text).letters
+
+    for counts, form in zip(found, (spelling, _cases, _unspaced, folded), strict=True):
+        ours, theirs = form(line), [form(word) for word in words]
+        ends, text = np.cumsum([len(word) for word in theirs]), "".join(theirs)
+        for edit in Levenshtein.editops(ours, text):
+            at, here, there = int(np.searchsorted(ends[:-1], edit.dest_pos, "right")), edit.src_pos, edit.dest_pos
+            is_initial = (
+                there == ends[at] - len(theirs[at]) and ours[here : here + 1].swapcase() == text[there : there + 1]
+            )
+            counts[at] += counts is not found.initials or is_initial
+    return found
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
+
+
+def _cases(text: str) -> str:
+    """The letters whose case shows in their shape."""
+    plain = unicodedata.normalize("NFKD", text)
+    return "".join(
+        letter for letter in plain if letter.swapcase() != letter and letter.lower() not in _SAME_IN_BOTH_CASES
+    )
+
+
+def around_difference(line: str, text: str) -> tuple[str, str]:
+    """Both texts, without the words that they share at either end. One is kept if either would be empty."""
+    ours, theirs = line.split(), text.split()
+    if "".join(ours) == "".join(theirs):
+        return line, line
+    for end in (0, -1):
+        while len(ours) > 1 < len(theirs) and ours[end] == theirs[end]:
+            del ours[end], theirs[end]
+    return " ".join(ours), " ".join(theirs)
+
+
+def counterpart(line: str, text: str, start: int, stop: int) -> slice:
+    """The part of a line that stands for some characters of a like text, with all beside it that the text lacks."""
+    blocks = Levenshtein.editops(line.replace(" ", "\n"), text).as_matching_blocks()
+    same = [(block.a + at, block.b + at) for block in blocks for at in range(block.size)]
+    first = max((here + 1 for here, there in same if there < start), default=0)
+    part = line[first : min((here for here, there in same if there >= stop), default=len(line))]
+    first += len(part) - len(part.lstrip())
+    return slice(first, first + len(part.strip()))
+
+
+def without(line: str, phrases: Sequence[str], text: str) -> str:
+    """A line with some phrases cut out, each at the place that makes it most like a text."""
+    for phrase in phrases:
+        cuts = (line[:at] + line[at + len(phrase) :] for at in range(len(line)) if line.startswith(phrase, at))
+        line = min(cuts, key=partial(Levenshtein.distance, text), default=line)
+    return line
 
 
 def whole_words(line: str, words: Sequence[str]) -> tuple[dict[int, str], list[int]]:

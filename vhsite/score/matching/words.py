@@ -18,6 +18,9 @@ from vhsite.store.base import Box
 from vhsite.thresholds.comparison import MATCHING
 from vhsite.thresholds.gate_score import GEOMETRY
 
+Row = list[tuple[str, Box]]
+"""The text and the ink of each word in one row of a page."""
+
 
 class WordSlice(NamedTuple):
     """Some or all of one word's letters."""
@@ -33,8 +36,13 @@ class WordSpan(NamedTuple):
     pieces: tuple[WordSlice, ...]
     text: str
     box: Box
-    rows: list[list[tuple[str, Box]]]
-    """The text and ink of each word, by row. Signs between the words are among them."""
+    rows: list[Row]
+    """Signs between the words are among them."""
+
+    @classmethod
+    def of(cls, pieces: Iterable[WordSlice], rows: list[Row]) -> WordSpan:
+        texts, boxes = zip(*(word for row in rows for word in row), strict=True)
+        return cls(tuple(pieces), joined(list(texts)), Box.around(boxes), rows)
 
     @property
     def words(self) -> tuple[int, ...]:
@@ -241,7 +249,7 @@ class WordStream:
         return self._spans[start, stop]
 
     def _span(self, pieces: list[WordSlice]) -> WordSpan:
-        rows: list[list[tuple[str, Box]]] = []
+        rows: list[Row] = []
         last: int | None = None
         for index, start, stop in pieces:
             word, ink, origins = self.words[index], self.inks[index], self.keys[index].origins
@@ -254,8 +262,7 @@ class WordStream:
                 rows[-1] += [(sign.text, sign.ink) for sign in signs if sign.ink]
             rows[-1].append((word.text[first:end], _share_of(word, ink, first / len(word.text), end / len(word.text))))
             last = index
-        texts, boxes = zip(*(word for row in rows for word in row), strict=True)
-        return WordSpan(tuple(pieces), joined(list(texts)), Box.around(boxes), rows)
+        return WordSpan.of(pieces, rows)
 
 
 def with_signs(span: WordSpan, line: str, words: Sequence[Word]) -> WordSpan:
@@ -271,10 +278,7 @@ def with_signs(span: WordSpan, line: str, words: Sequence[Word]) -> WordSpan:
         is_beside = _on_one_row(sign, own) and gap_between(sign.box, own.box) < MATCHING.row_gap * own.box.height / 2
         if sign.ink and is_beside and not key_of(sign.text).letters:
             rows[end].insert(len(rows[end]) if end else 0, (sign.text, sign.ink))
-    if rows == span.rows:
-        return span
-    texts, boxes = zip(*(word for row in rows for word in row), strict=True)
-    return WordSpan(span.pieces, joined(list(texts)), Box.around(boxes), rows)
+    return span if rows == span.rows else WordSpan.of(span.pieces, rows)
 
 
 def _on_one_row(one: Word, other: Word) -> bool:

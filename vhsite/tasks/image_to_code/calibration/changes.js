@@ -35,6 +35,7 @@
   const WORD = /\b[a-z]{4,}\b/i;
   const INNER_WORD = /(?<=\S )[a-z]{4,} (?=\S)/i;
   const TWO_WORDS = /\b[a-z]{3,} [a-z]{3,}\b/i;
+  const LAST_WORD = /(?<=\S) [a-z]{3,}(?=\W*$)/i;
   const DIGIT = /\d/;
   const SIGN = /(?<=[a-z])[.,:!?]/i;
   const textIn = (element, pattern) => [...element.childNodes].find((node) => node instanceof Text && pattern.test(node.data));
@@ -53,6 +54,12 @@
   const bordered = among(":not(img, svg, svg *)", (element) => {
     const style = styleOf(element);
     return parseFloat(style.borderBottomWidth) > 0 && channels(style.borderBottomColor)[3] > 0;
+  });
+  const shadowed = among(":not(img, svg, svg *)", any)((style) => style.boxShadow !== "none");
+  const paragraphs = among(":not(option, textarea, svg *)", (element) => {
+    const range = new Range();
+    range.selectNode(textIn(element, WORD) ?? document.head);
+    return range.getClientRects().length > 1;
   });
   const figures = (least, most) =>
     among("img, svg", (e) => e.naturalWidth !== 0 && Math.min(...sizeOf(e)) >= least && Math.max(...sizeOf(e)) <= most)(any);
@@ -168,6 +175,30 @@
     no_box: [boxes(any), restyle({ opacity: 0 })],
     lower_icon: [icons, restyle({ translate: "0 8px" })],
     faded_picture: [pictures, restyle({ opacity: 0.5 })],
+
+    title_case: [holding(/ [a-z]{3}/)((s) => s.textTransform === "none"), restyle({ textTransform: "capitalize" })],
+    no_sign: [holding(SIGN)(any), reword(SIGN, () => "")],
+    last_word: [holding(LAST_WORD)(any), reword(LAST_WORD, () => "")],
+    word_spacing: [holding(TWO_WORDS)(any), restyle({ wordSpacing: "0.4em" })],
+    tight_letters: [texts(any), restyle((s) => ({ letterSpacing: plus(s.letterSpacing, -0.06 * parseFloat(s.fontSize)) }))],
+    line_height: [paragraphs(isBlock), restyle((s) => ({ lineHeight: plus(parseFloat(s.lineHeight) || 1.2 * parseFloat(s.fontSize), 8) }))],
+    alignment: [texts(isBlock), restyle((s) => ({ textAlign: s.textAlign === "center" ? "left" : "center" }))],
+    narrower_text: [paragraphs(isBlock), restyle((s) => ({ maxWidth: `${0.75 * parseFloat(s.width)}px` }))],
+    text_shadow: [texts((s) => s.textShadow === "none"), restyle({ textShadow: "2px 2px 3px rgb(128 128 128 / 0.9)" })],
+    overline: [texts((s) => s.textDecorationLine === "none"), restyle({ textDecoration: "overline" })],
+    no_underline: [texts((s) => s.textDecorationLine === "underline"), restyle({ textDecoration: "none" })],
+    larger_word: [holding(TWO_WORDS)(any), wrapWord({ fontSize: "1.3em" })],
+    padding: [boxes(any), restyle((s) => ({ paddingTop: plus(s.paddingTop, 12), paddingBottom: plus(s.paddingBottom, 12) }))],
+    narrower_box: [boxes((s) => s.display !== "inline"), restyle((s) => ({ maxWidth: `${0.8 * parseFloat(s.width)}px` }))],
+    faded_box: [boxes(any), restyle({ opacity: 0.55 })],
+    one_corner: [boxes(any), restyle((s) => ({ borderTopRightRadius: parseFloat(s.borderTopRightRadius) < 9 ? "24px" : "0" }))],
+    dashed_border: [bordered((s) => s.borderBottomStyle === "solid"), restyle({ borderBottomStyle: "dashed" })],
+    thick_border: [bordered(any), restyle((s) => ({ borderBottomWidth: plus(s.borderBottomWidth, 3) }))],
+    no_shadow: [shadowed, restyle({ boxShadow: "none" })],
+    flipped_icon: [icons, restyle({ scale: "-1 1" })],
+    faded_icon: [icons, restyle({ opacity: 0.4 })],
+    moved_picture: [pictures, restyle({ translate: "20px 0" })],
+    tinted_picture: [pictures, restyle({ filter: "hue-rotate(120deg)" })],
 
     nothing: [root, boxOf],
     subpixel: [root, restyle({ translate: "0.4px 0" })],
