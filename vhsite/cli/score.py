@@ -148,7 +148,7 @@ def _sentence(grade: Grade, metric: Metric, metrics: Sequence[Metric]) -> str:
 
 
 def _print_basis(basis: Basis) -> None:
-    click.echo(f"Signature: {basis.signature} (truth from {basis.contract.truth})")
+    click.echo(f"Signature: {basis.signature}\nTruth from {basis.contract.truth}.")
     for choice in basis.case.choices:
         if (choice.setting, choice.value) not in (("scale", "1"), ("color_scheme", "light"), ("device", "desktop")):
             click.echo(f"{choice.setting.replace('_', ' ').capitalize()} {choice.value}. {choice.reason}")
