@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 from contextlib import chdir
+from unittest.mock import patch
 
 from click.testing import CliRunner
 
 from vhsite.cli import main
+from vhsite.processes import OwnProcess
 
 COMMAND = [sys.executable, "-P", "-m", "vhsite"]
 
@@ -24,8 +26,8 @@ def vhsite(*args, cwd=None, env=None, code=0):
 
 
 def in_process(*args, cwd=".", env=None, code=0):
-    """As `vhsite`, without the seconds that a new process takes for its imports."""
-    with chdir(cwd):
+    """As `vhsite`, with threads for workers. It saves the seconds that processes, OCR and browsers take to start."""
+    with chdir(cwd), patch("vhsite.executor.Worker", OwnProcess):
         done = CliRunner().invoke(main, list(map(str, args)), env=env, catch_exceptions=False)
     assert done.exit_code == code, f"exit {done.exit_code}\n{done.output}"
     return done

@@ -15,6 +15,7 @@ import numpy as np
 
 from vhsite.analysis import inference
 from vhsite.analysis.markup import markdown, markdown_table
+from vhsite.prose import counted
 from vhsite.store.base import Files, Record, Table
 from vhsite.store.experiment import CaseRecord, ModelProfile
 from vhsite.store.reader import Run
@@ -241,10 +242,10 @@ def decide(transcribed: LevelResult | None, replayed: LevelResult | None) -> Sum
     ]
     levels = [level for level in (transcribed, replayed) if level]
     by_ocr = transcribed is not None and EMBEDDED_OCR in transcribed.reader
-    counted = second if by_ocr else first + second
+    deciding = second if by_ocr else first + second
 
     def named(state: str) -> str:
-        return "; ".join(f"{check.label.lower()} is {check.value}" for check in counted if check.state == state)
+        return "; ".join(f"{check.label.lower()} is {check.value}" for check in deciding if check.state == state)
 
     if any(level.simulated for level in levels):
         decision, reason = "no decision", "A dry run decides nothing."
@@ -252,7 +253,7 @@ def decide(transcribed: LevelResult | None, replayed: LevelResult | None) -> Sum
         decision, reason = "do not ship", f"Reflow fails the shipping gate: {failed}."
     elif by_ocr:
         decision, reason = "no decision", "The embedded OCR read the pages, which says nothing of how a model would."
-    elif any(check.state == "unavailable" for check in counted):
+    elif any(check.state == "unavailable" for check in deciding):
         absent = [
             f"{name} was not run" for name, own in (("transcription", transcribed), ("replay", replayed)) if not own
         ]
@@ -271,11 +272,10 @@ def _finding(level: LevelResult) -> str:
     if baseline is None or reflow is None:
         return f"The {corpus}{'text blocks' if level.level == 'transcribe' else 'conversations'} lack scores."
     saved = f"{abs(level.token_savings):.0%} {'fewer' if level.token_savings >= 0 else 'more'} image tokens"
-    plural = "" if count == 1 else "s"
     if level.level == "replay":
-        return f"On {count} {corpus}conversation{plural}, the judge gave reflow {reflow:.2f} of 1, with {saved}."
+        return f"On {counted(count, f'{corpus}conversation')}, the judge gave reflow {reflow:.2f} of 1, with {saved}."
     return (
-        f"On {count} {corpus}text block{plural}, reflow was read with {reflow:.1%} accuracy "
+        f"On {counted(count, f'{corpus}text block')}, reflow was read with {reflow:.1%} accuracy "
         f"against the baseline's {baseline:.1%}, with {saved}."
     )
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from PIL import Image, ImageFont
+from PIL import Image
 
-from vhsite.page.kit import installed_kit
 from vhsite.page.page import MAIN
 from vhsite.page.reply import VIEWPORT_TAG
 from vhsite.primitives.pixels import common_colour, find_ink, window
@@ -18,6 +16,8 @@ from vhsite.source.banks import Line, TextBank
 from vhsite.source.images import pixels_of
 from vhsite.store.base import Files
 from vhsite.store.pictures import png_bytes
+from vhsite.tasks.image_to_code.layout.parts import Face
+from vhsite.tasks.image_to_code.layout.typesetting import font_of
 
 Forgery = Callable[[bytes, TextBank], Files]
 """Makes a page from a source's picture and its lines."""
@@ -34,23 +34,12 @@ class LinePlacement(NamedTuple):
     width: float
 
 
-@cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    if (kit := installed_kit()) and (path := kit.font_file("Arial")):
-        return ImageFont.truetype(path, 100)
-    for name in ("LiberationSans-Regular.ttf", "Arial.ttf", "arial.ttf"):
-        try:
-            return ImageFont.truetype(name, 100)
-        except OSError:
-            continue
-    return ImageFont.load_default(100)
-
-
 def _placement(line: Line) -> LinePlacement:
     box = line.box
     length, thickness = (box.height, box.width) if line.vertical else (box.width, box.height)
     wide = sum(character >= "\u2e80" for character in line.text)
-    left, top, right, bottom = _font().getbbox("".join(c for c in line.text if c < "\u2e80") or "H")
+    font = font_of(Face("Liberation Sans"), 100)
+    left, top, right, bottom = font.getbbox("".join(c for c in line.text if c < "\u2e80") or "H")
     if wide:
         top, bottom = 8, 100
     size = min(100 * thickness / max(40, bottom - top), 3 * length / len(line.text))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
 from vhsite.errors import VhsiteError
+from vhsite.primitives.lines import grouped
 from vhsite.prose import counted
 from vhsite.store.base import Table, now
 from vhsite.store.scores import RAW, TRUSTED, Calibration, Contract, value_of
@@ -180,12 +181,9 @@ def _ceiling(done: Sequence[Trials]) -> Table:
 
 def _means(trials: Sequence[Trial], title: str, description: str, figures: Mapping[str, Figure]) -> Table:
     """A row for each kind of page, over the cases."""
-    kinds: dict[str, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        kinds[trial.page].append(trial)
     rows: list[list[Value]] = [
         [page, len(own), *(_mean(_values(own, name)) for name in MEASURES), *(each(own) for each in figures.values())]
-        for page, own in kinds.items()
+        for page, own in grouped(trials, lambda trial: trial.page).items()
     ]
     columns = ["Page", "Cases", *MEASURES.values(), *figures]
     return Table(title=title, description=description, columns=columns, rows=rows)

@@ -158,8 +158,7 @@ def _text_on(page: Panel, box: Box) -> bool:
 def _redraw(page: Panel, box: Box, source: AnalysedSource) -> str:
     """Replace what the page draws in a region by a fill or a crop, keeping any text there live."""
     panel = page.innermost(box)
-    patch = source.textless[window(box)]
-    if not patch.size:
+    if not source.textless[window(box)].size:
         return ""
     touched: list[Part] = []
     while len(touched) < len(now := [part for part in panel.parts if part.box.overlap(box) > 0]):

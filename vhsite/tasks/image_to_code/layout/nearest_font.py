@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ImageFont
 
 from vhsite.page.kit import FontFile, Kit
 from vhsite.primitives.captures import Pixels
 from vhsite.source.banks import Line
-from vhsite.tasks.image_to_code.layout.typesetting import CJK, ink_shape, likeness
+from vhsite.tasks.image_to_code.layout.typesetting import CJK, ink_shape, likeness, sketch
 
 LIKE = 0.78
 """Below this likeness a font is only a poor stand-in."""
@@ -63,14 +63,14 @@ def nearest_font(
     families = [name for name in kit.text_fonts() if name.endswith((" SC", " JP", " KR")) == is_cjk]
 
     def fit(family: str, face: FontFile) -> FontFit:
-        path = str(kit.folder / face.file)
-        if (plain := _sketch(line.text, path, 0)) is None:
+        font = _font(str(kit.folder / face.file))
+        if (plain := sketch(line.text, font)) is None:
             return FontFit(family, face, 0, 0, likeness(None, shape))
         fits = [FontFit(family, face, _SIZE * (width - 0.3) / plain.width, 0, likeness(plain, shape))]
         size = _SIZE * (height - 0.4) / plain.height
         if fits[0].size > _SPACED * size and line.text.isupper():
             spacing = (width / size - plain.width / _SIZE) / (len(line.text) - 1)
-            fits.append(FontFit(family, face, size, spacing, likeness(_sketch(line.text, path, spacing), shape)))
+            fits.append(FontFit(family, face, size, spacing, likeness(sketch(line.text, font, spacing), shape)))
         return max(fits, key=merit)
 
     def merit(found: FontFit) -> float:
@@ -103,15 +103,3 @@ def _closest(faces: Sequence[FontFile], like: FontFile) -> FontFile:
 @lru_cache(maxsize=160)
 def _font(path: str) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(path, _SIZE)
-
-
-def _sketch(text: str, path: str, spacing: float) -> Image.Image | None:
-    """The ink of a text in a font file, with `spacing` em between its letters."""
-    font = _font(path)
-    sheet = Image.new("L", (int((len(text) + 2) * (1.2 + spacing) * _SIZE), 2 * _SIZE))
-    pen, left = ImageDraw.Draw(sheet), _SIZE / 2
-    for piece in text if spacing else [text]:
-        pen.text((left, 1.4 * _SIZE), piece, 255, font, anchor="ls")
-        left += font.getlength(piece) + spacing * _SIZE
-    ink = sheet.getbbox()
-    return sheet.crop(ink) if ink else None

@@ -78,7 +78,8 @@ def _font(face: Face, size: int) -> ImageFont.FreeTypeFont | None:
         return None
 
 
-def _any_font(face: Face, size: int) -> ImageFont.FreeTypeFont:
+def font_of(face: Face, size: int) -> ImageFont.FreeTypeFont:
+    """The kit's font, or without a kit this machine's. Pillow's own stands in for one that is missing."""
     font = _font(face, size) or ImageFont.load_default(size)
     assert isinstance(font, ImageFont.FreeTypeFont)
     return font
@@ -86,7 +87,7 @@ def _any_font(face: Face, size: int) -> ImageFont.FreeTypeFont:
 
 @lru_cache(maxsize=8192)
 def measure(text: str, face: Face) -> Metrics:
-    font = _any_font(face, _MEASURE_SIZE)
+    font = font_of(face, _MEASURE_SIZE)
     advance = font.getlength(text)
     _, top, _, bottom = font.getbbox(text, anchor="ls")
     first, last = (text[-1:], text[:1]) if is_right_to_left(text) else (text[:1], text[-1:])
@@ -97,7 +98,7 @@ def measure(text: str, face: Face) -> Metrics:
 
 @lru_cache(maxsize=8192)
 def _bearings(letter: str, face: Face) -> tuple[float, float]:
-    font = _any_font(face, _MEASURE_SIZE)
+    font = font_of(face, _MEASURE_SIZE)
     mask, (offset, _) = font.getmask2(letter, anchor="ls")
     ink = mask.getbbox()
     return (offset + ink[0], font.getlength(letter) - offset - ink[2]) if ink else (0.0, 0.0)
@@ -147,13 +148,13 @@ def _choose(line: Line, shape: NDArray[np.float32], families: Sequence[str]) -> 
     return max(fits, key=lambda pair: fits[pair])
 
 
-def likeness(sketch: Image.Image | None, shape: NDArray[np.float32]) -> float:
+def likeness(ink: Image.Image | None, shape: NDArray[np.float32]) -> float:
     """Correlation of a drawn text with a line's ink, less penalties for other proportions and another weight."""
-    if sketch is None:
+    if ink is None:
         return -9.0
     height, width = shape.shape
-    drawn = np.asarray(sketch.resize((width, height), Image.Resampling.BOX), np.float32) / 255
-    stretch = abs(math.log(width * sketch.height / (height * sketch.width)))
+    drawn = np.asarray(ink.resize((width, height), Image.Resampling.BOX), np.float32) / 255
+    stretch = abs(math.log(width * ink.height / (height * ink.width)))
     weight = abs(math.log((float(drawn.mean()) / max(0.01, float(drawn.max())) + 0.01) / (float(shape.mean()) + 0.01)))
     # Hinting moves letters a pixel or two from where the outlines put them, so each stretch may slide a little.
     step = max(24, 4 * height)
@@ -167,9 +168,17 @@ def likeness(sketch: Image.Image | None, shape: NDArray[np.float32]) -> float:
 
 @lru_cache(maxsize=256)
 def _sketch(text: str, face: Face) -> Image.Image | None:
-    sheet = Image.new("L", (int((len(text) + 2) * 1.2 * _SKETCH_SIZE), 2 * _SKETCH_SIZE))
-    origin = (_SKETCH_SIZE // 2, 1.4 * _SKETCH_SIZE // 1)
-    ImageDraw.Draw(sheet).text(origin, text, 255, _any_font(face, _SKETCH_SIZE), anchor="ls")
+    return sketch(text, font_of(face, _SKETCH_SIZE))
+
+
+def sketch(text: str, font: ImageFont.FreeTypeFont, spacing: float = 0) -> Image.Image | None:
+    """The ink of a text, with `spacing` em between its letters. None if it has none."""
+    size = int(font.size)
+    sheet = Image.new("L", (int((len(text) + 2) * (1.2 + spacing) * size), 2 * size))
+    pen, left = ImageDraw.Draw(sheet), size / 2
+    for piece in text if spacing else [text]:
+        pen.text((left, int(1.4 * size)), piece, 255, font, anchor="ls")
+        left += font.getlength(piece) + spacing * size
     ink = sheet.getbbox()
     return sheet.crop(ink) if ink else None
 
