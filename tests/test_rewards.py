@@ -138,6 +138,10 @@ ROLLOUTS = {
         said(write_file={"path": "/app/a.css", "content": STYLE}, Write={"file_path": "/app/a.html", "content": BARE}),
         said(Edit={"file_path": "/app/a.html", "old_string": "Lunch", "new_string": "Harbour ferry times"}),
     ],
+    "several edits in one call": [
+        said(Write={"file_path": "a.html", "content": WRONG}),
+        said(edit_file={"path": "a.html", "edits": [{"oldText": "Lunch", "newText": "Harbour ferry times"}]}),
+    ],
     "an index, then another page": [
         said(Write={"file_path": "index.html", "content": PAGE}),
         said(Write={"file_path": "about.html", "content": WRONG}),

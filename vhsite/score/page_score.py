@@ -240,7 +240,7 @@ def load_page(original: Original, given: str | Path | Page | PageMaker, timeout:
         raise VhsiteError(f"{given}: the folder has no page. Expected index.html, dist/index.html or App.jsx.")
     try:
         with time_limit(timeout):
-            return browser.gather(read_page(path), path.parent, original.viewport)
+            return original.over_start(browser.gather(read_page(path), path.parent, original.viewport))
     except PageTooLarge:
         return TOO_LARGE
 

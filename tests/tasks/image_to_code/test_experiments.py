@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from tests.support.command import rows, vhsite
+from tests.support.command import in_process as vhsite
+from tests.support.command import rows
 from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from tests.support.standin import Answer, StandIn

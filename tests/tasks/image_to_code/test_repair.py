@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 import vhsite
+from tests.support.command import in_process, rows
 from tests.support.slow import slow
 from tests.support.small_case import PAGE, devset
 from vhsite.cli import main
@@ -70,14 +71,21 @@ def test_a_run_measures_repair_on_the_cases_that_have_a_start(cases, tmp_path):
         '[conditions.idle]\ncontroller = "command"\ncommand = ["true"]\n[conditions.reference]\n'
     )
     words = ["run", tmp_path / "study.toml", "--devset", cases, "--runs-dir", tmp_path, "--run-id", "r", "--confirm"]
-    done = CliRunner().invoke(main, [*map(str, words), "--workers", "1"])
-    assert done.exit_code == 0, done.output
+    in_process(*words, "--workers", 1)
     run = vhsite.load_run(tmp_path / "r")
     repair = run.cells.set_index(["case", "condition"])["repair"]
     assert repair["mend", "idle"] == 0 and repair["mend", "reference"] > 0.95 and repair["ferry"].isna().all()
     start = run.run.cases["mend"].start
     assert (run.run.case_dir("mend") / start.main).read_text() == START
     assert (run.run.case_dir("mend") / start.pictures[0].path).is_file()
+
+
+def test_a_saved_reply_without_a_page_leaves_the_start_when_it_is_scored_or_imported(scorer, cases, tmp_path):
+    (tmp_path / "model").mkdir()
+    (saved := tmp_path / "model/mend.html").write_text("No change is needed.")
+    assert scorer.score(cases / "mend", saved).repair == 0
+    in_process("import", "model", "--devset", cases, "--run-id", "r", "--workers", 1, cwd=tmp_path)
+    assert [row["repair"] for row in rows(tmp_path / "runs", "r")] == [0]
 
 
 def add(devset_folder, *words):

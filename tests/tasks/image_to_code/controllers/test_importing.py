@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from tests.support import small_case
-from tests.support.command import rows, vhsite
+from tests.support.command import in_process as vhsite
+from tests.support.command import rows
 from tests.support.slow import slow
 from vhsite.errors import VhsiteError
 from vhsite.store.files import write_files

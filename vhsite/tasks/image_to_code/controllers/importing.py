@@ -201,10 +201,15 @@ class _PageReader:
     def __init__(self, outside: Outside, warn: Callable[[str], None]) -> None:
         self._outside, self._warn = outside, warn
         self._viewports: dict[str, Viewport] = {}
+        self._starts: dict[str, Page] = {}
+        """Only their HTML: the evaluator lays each imported page over its start's other files."""
 
     def case(self, load: Callable[[], NewCase], case_id: str) -> NewCase:
         case = load()
-        self._viewports[case_id] = Original(case.record, case.files).viewport
+        original = Original(case.record, case.files)
+        self._viewports[case_id] = original.viewport
+        if start := original.start:
+            self._starts[case_id] = Page({MAIN: start.html})
         return NewCase(case.record.replace(id=case_id), case.files)
 
     def seed(self, case_id: str, cell: ForeignCell) -> Files:
@@ -219,7 +224,9 @@ class _PageReader:
             except PageTooLarge as error:
                 self._warn(f"{error} It scores 0.")
                 page = TOO_LARGE
-            if page and page.is_empty:
+            if page and page.is_empty and case_id in self._starts:
+                page = self._starts[case_id]
+            elif page and page.is_empty:
                 ended: Ending = "cut_off" if epoch.ended == "cut_off" else "empty"
                 page, step = None, replace(step, ended=ended, unavailable="What was supplied holds no HTML.")
             files |= {f"{number}/{name}": data for name, data in page.files.items()} if page else {}

@@ -29,7 +29,8 @@ _RULES = Rules(Experiment(name="rollout", task=DEFAULT_TASK, conditions=[_CONDIT
 # What other harnesses call the arguments of their tools that write and edit files.
 _PATH = ("file_path", "path", "filename", "file_name", "file")
 _CONTENT = ("content", "contents", "file_text", "text", "html", "code")
-_OLD, _NEW = ("old_string", "old_str", "old_text"), ("new_string", "new_str", "new_text")
+_OLD = ("old_string", "old_str", "old_text", "oldText")
+_NEW = ("new_string", "new_str", "new_text", "newText")
 _PAGE_FILE = re.compile(r"(?i:.*\.html?)|App\.(?:[jt]sx|vue)")
 _MAIN_FILE = re.compile(r"(?i:(?:index|code)\.html?)|App\.(?:[jt]sx|vue)")
 
@@ -153,6 +154,9 @@ def _take_call(cell: OpenCell, name: str, arguments: Mapping[str, Any], page_fil
     path, content, old, new = given(_PATH), given(_CONTENT), given(_OLD), given(_NEW)
     if path is None and name in CHANGING:
         cell.call(name, arguments)
+    elif path and isinstance(edits := arguments.get("edits"), list):
+        for each in (each for each in edits if isinstance(each, Mapping)):
+            _take_call(cell, name, {**each, "file_path": path, "edits": None}, page_file)
     elif path is None and not old:
         # Such as a tool that is handed the page, or a shell's here-document.
         texts = [value for value in arguments.values() if isinstance(value, str)]
