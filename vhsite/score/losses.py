@@ -210,7 +210,7 @@ def _noun(fault: Fault, subject: Element, match: Match) -> str:
     thickness, length = sorted(subject.box[2:])
     if subject.kind != "icon":
         is_bar = subject.kind == "box" and thickness < GROUPING.icon_px and length > FINDING.picture_px
-        return "bar" if is_bar else subject.kind
+        return "bar" if is_bar else "circle" if 2 * subject.radius > length - FINDING.rim_px > 0 else subject.kind
     there = fault.actual
     signs = [word for word in match.capture.words if there and word.ink and 2 * word.ink.overlap(there) > there.area]
     if signs and signs[0].text.isascii():

@@ -138,6 +138,16 @@ def edges_of(boxes: Sequence[Box]) -> Values:
     return edges
 
 
+def box_of(edges: Values) -> Box:
+    left, top, right, bottom = edges.ravel().tolist()
+    return Box(left, top, right - left, bottom - top)
+
+
+def areas_of(edges: Values) -> Values:
+    areas: Values = np.prod(edges[:, 2:] - edges[:, :2], axis=1)
+    return areas
+
+
 def shares_inside(box: Box, edges: Values) -> Values:
     """The share of a box that lies inside each of some others."""
     across = np.minimum(edges[:, 2], box.right) - np.maximum(edges[:, 0], box.x)
@@ -411,7 +421,7 @@ def _outside_marks(shapes: Sequence[Element], holders: set[Element]) -> Iterator
     """All but the shapes that are details of an icon or a picture. What is on a card over a picture is no detail."""
     marks = edges_of([each.box for each in shapes if each.patch is not None])
     cards = edges_of([each.box for each in holders if each.kind == "box"])
-    mark_areas, card_areas = (np.prod(edges[:, 2:] - edges[:, :2], axis=1) for edges in (marks, cards))
+    mark_areas, card_areas = areas_of(marks), areas_of(cards)
     for shape in shapes:
         is_in = (shares_inside(shape.box, marks) > FINDING.inside_share) & (
             (mark_areas > shape.box.area) | (shape.patch is None)

@@ -682,8 +682,8 @@ class GroupingThresholds(ThresholdSection):
     """On a large page it is, if it costs as much as an element of this weight."""
     most_grouped: int = 600
     """Beyond so many faults of one sort, the smallest are one loss."""
-    glance_extent: float = 120.0
-    """A glance catches a loss whose plain faults spoil this much weight: about that of a word of 70 x 13 px."""
+    glance_extent: float = 60.0
+    """A glance catches plain faults that spoil this much weight: a missing word of 30 x 12 px, or a 16 px icon."""
     glance_cost: float = 0.04
     """It also catches a plain fault or a wrong fill that costs this much fidelity."""
 

@@ -15,13 +15,15 @@ from vhsite.primitives.pixels import common_colour, window
 from vhsite.primitives.text import blurred, key_of
 from vhsite.score.matching.assignment import holds, shared_contents
 from vhsite.score.matching.faults import Fault, Pair, colour_difference, in_hex
-from vhsite.score.matching.patches import box_around, moved, spread_of
+from vhsite.score.matching.patches import box_around, spread_of
 from vhsite.score.matching.shapes import places_of
 from vhsite.source.elements import (
     INSIDE,
     Element,
     Values,
+    areas_of,
     at_edges,
+    box_of,
     edges_of,
     gaps_between,
     ground_of,
@@ -98,36 +100,51 @@ class Side:
 
 
 def charge_absent(elements: Sequence[Unpaired], own: Side, other: Side) -> None:
-    """Charge each absent element of one side in full, by what the other shows there.
-
-    A page's shape that stands in for an unpaired one is no worse than the hole, for which that one is charged.
-    """
+    """Charge each absent element of one side in full, by what the other shows there."""
     unsaid = edges_of([each.box for _, each, _ in elements if each.kind == "text"])
     for absent in elements:
-        pair, element, _ = absent
-        if element.kind == "text":
+        if absent.element.kind == "text":
             _charge_text(absent, own, other)
-            continue
-        held, lettered = own.held_by(element), int(holds(element, unsaid).sum())
-        is_loose = element.kind != "rule" and not (held or own.is_panel(element))
-        drawing = own.drawing_with(element)
-        stand_in = (
-            _stand_in(absent, other.leftovers[not lettered], MATCHING.occupied_share, other) if is_loose else None
-        )
-        if (drawing or stand_in) and not own.is_source:
-            continue
-        if is_loose and not (stand_in or lettered):
-            stand_in = (
-                _beside(absent, other.leftovers[1])
-                if element.kind == "picture"
-                else _stand_in(absent, other.pictures, MATCHING.covered_share, other)
-            )
-        if drawing or stand_in:
-            kind = "wrong icon" if element.kind == "icon" else "wrong picture"
-            said = f"has no match {other.where}, which shows something else there"
-            _charge(pair, kind, said, "redrawn", stand_in or absent.places[0]).cause = drawing
-        elif element.kind != "box" or lettered >= max(1, len(held)) or not _charge_box(absent, held, own, other):
-            pair.charge(*_absence(own, "graphic", " here"))
+        else:
+            _charge_shape(absent, int(holds(absent.element, unsaid).sum()), own, other)
+
+
+def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
+    """A line with other unpaired words in its place is wrong. Those words are free if the line was not read."""
+    pair, element, _ = absent
+    texts = [each.box for each in other.spare if each.kind == "text" and (own.is_source or not each.text)]
+    letters = blurred(key_of(element.text).letters)
+    is_elsewhere = len(letters) >= MATCHING.short_letters and letters in other.letters
+    if is_elsewhere or not (place := _stand_in(absent, edges_of(texts), MATCHING.covered_share, other)):
+        pair.charge(*_absence(own, "text", f" here, though its words are elsewhere {other.where}" * is_elsewhere))
+    elif own.is_source:
+        said = "is not what the page says there" if element.text else "could not be read, or matched with the page's"
+        _charge(pair, "wrong text", said, "reworded", place)
+
+
+def _charge_shape(absent: Unpaired, unsaid: int, own: Side, other: Side) -> None:
+    """`unsaid` is the number of absent texts that it holds.
+
+    A page's shape that stands in for an unpaired one is free: it is no worse than the hole, which is charged.
+    """
+    pair, element, _ = absent
+    held, drawing, stand_in = own.held_by(element), own.drawing_with(element), None
+    if is_loose := element.kind != "rule" and not (held or own.is_panel(element)):
+        stand_in = _stand_in(absent, other.leftovers[not unsaid], MATCHING.occupied_share, other)
+    if (drawing or stand_in) and not own.is_source:
+        return
+    if element.kind == "picture":
+        stand_in = stand_in or _beside(absent, other.leftovers[1])
+    elif is_loose and not unsaid:
+        stand_in = stand_in or _stand_in(absent, other.pictures, MATCHING.covered_share, other)
+    if drawing or stand_in:
+        kind = "wrong icon" if element.kind == "icon" else "wrong picture"
+        said = f"has no match {other.where}, which shows something else there"
+        _charge(pair, kind, said, "redrawn", stand_in or absent.places[0]).cause = drawing
+    elif element.kind == "box" and unsaid < max(1, len(held)):
+        _charge_box(absent, held, own, other)
+    if not pair.charges:
+        pair.charge(*_absence(own, "graphic", " here"))
 
 
 def _absence(own: Side, of: str, more: str = "") -> tuple[str, float, str]:
@@ -144,12 +161,6 @@ def _charge(pair: Pair, kind: str, said: str, way: str, place: Box) -> Fault:
     return fault
 
 
-def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
-    letters = blurred(key_of(absent.element.text).letters)
-    is_elsewhere = len(letters) >= MATCHING.short_letters and letters in other.letters
-    absent.pair.charge(*_absence(own, "text", f" here, though its words are elsewhere {other.where}" * is_elsewhere))
-
-
 def _stand_in(absent: Unpaired, edges: Values, share: float, other: Side) -> Box | None:
     """The first of an element's places of which some boxes cover a share. An icon is not redrawn as a flat area."""
     for place in absent.places if len(edges) else ():
@@ -162,43 +173,48 @@ def _stand_in(absent: Unpaired, edges: Values, share: float, other: Side) -> Box
 
 def _beside(absent: Unpaired, edges: Values) -> Box | None:
     """The largest of some boxes that lies near a picture's place, and is large enough to be meant for it."""
-    box, areas = absent.element.box, np.prod(edges[:, 2:] - edges[:, :2], axis=1)
+    box, areas = absent.element.box, areas_of(edges)
     is_near = gaps_between(edges_of([*absent.places, box]), edges).min(axis=0) <= box.area**0.5
     areas *= is_near & (np.abs(np.log(np.maximum(areas, 1) / box.area)) <= 2 * math.log(MATCHING.stand_in_factor))
-    if not areas.any():
-        return None
-    left, top, right, bottom = edges[areas.argmax()].tolist()
-    return Box(left, top, right - left, bottom - top)
+    return box_of(edges[areas.argmax()]) if areas.any() else None
 
 
-def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -> bool:
+def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -> None:
     """Charge a box by the colour that the other side has there, if that says more than that it is absent.
 
-    It is absent if that is the colour around it. With its own colour it has other edges, and with a third another fill.
+    Its own colour means other edges, the colour around it means absence, and a third colour means another fill.
     """
     pair, box, _ = absent
-    is_cut = at_edges(box.box, own.pixels)
-    # A footer keeps to the foot of the picture.
-    unmoved = moved(box.box, 0, (len(other.pixels) - len(own.pixels)) * (is_cut[1] and not is_cut[0]))
-    places = [Box.around(held)] if held else [unmoved] if own.is_panel(box) else [*absent.places, unmoved]
+    is_cut, is_panel = at_edges(box.box, own.pixels), own.is_panel(box)
+    places = [Box.around(held)] if held else [*absent.places, box.box]
+    if is_panel and not held:
+        # A band keeps to its side of the picture, however thick it is.
+        (height, width), depth = other.pixels.shape[:2], FINDING.rim_px
+        rims = Box(0, height - depth, width, depth), Box(0, 0, width, depth), Box(width - depth, 0, depth, height)
+        places = [(*rims, Box(0, 0, depth, height))[int(is_cut.argmin())]]
     grounds = [(ground, place) for place in places if (ground := _ground(other.pixels, held, place))]
     if not grounds:
-        return False
+        return
     ground, place = min(grounds, key=lambda found: float(colour_difference(found[0], box.colour)))
     there, shown = "its contents lie on" if held else "its place is", in_hex(ground)
     around = side_profiles(own.pixels, box.box)[~is_cut, INSIDE + FINDING.outline_px]
-    if colour_difference(ground, box.colour) <= SEEING.same_fill:
-        said = f"has another size or shape than the {shown} area in its place {other.where}"
-        if held:
-            said = f"has an outline of its own only {own.where}: {other.where}, {there} a {shown} area of another shape"
+    from_own, from_around = (
+        colour_difference(ground, box.colour),
+        colour_difference(around, ground).min(initial=math.inf),
+    )
+    if from_own <= SEEING.same_fill and held:
+        said = f"has an outline of its own only {own.where}: {other.where}, {there} a {shown} area of another shape"
         _charge(pair, "shape", said, "edges", place)
-    elif (held or own.is_panel(box)) and not (colour_difference(around, ground) <= SEEING.same_ink).any():
+    elif from_own <= SEEING.same_fill < from_around:
+        _charge(
+            pair, "shape", f"has another size or shape than the {shown} area in its place {other.where}", "area", place
+        )
+    elif (held or is_panel) and from_around > SEEING.same_ink:
         said = f"is {in_hex(box.colour)} {own.where}, but {there} {shown} {other.where}"
         _charge(pair, "ground colour", said, "holder", place)
-    elif held or own.is_panel(box):
+    elif held or is_panel:
         kind, lost, said = _absence(own, "graphic", f" here: {there} {shown} {other.where}")
         pair.charge(kind, lost, f"({in_hex(box.colour)}) {said}", "holder")
-    return bool(pair.charges)
 
 
 def holder_for(element: Element, own: Side, other: Pixels, painted: Sequence[Box] = ()) -> Element | None:

@@ -12,7 +12,7 @@ from vhsite.primitives.pixels import Mask
 from vhsite.score.matching.faults import to_lab
 from vhsite.score.matching.shapes import thumbnail
 from vhsite.score.matching.text_match import Drift
-from vhsite.source.elements import Element, Values, edges_of, shares_inside
+from vhsite.source.elements import Element, Values, areas_of, edges_of, shares_inside
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import COSTS, FINDING, MATCHING
 
@@ -116,8 +116,7 @@ def holds(element: Element, edges: Values) -> Mask:
     """Whether it is a box that has inside it each of the boxes with these edges."""
     if element.kind != "box":
         return np.zeros(len(edges), bool)
-    areas = np.prod(edges[:, 2:] - edges[:, :2], axis=1)
-    inside: Mask = shares_inside(element.box, edges) * max(element.box.area, 1) > FINDING.inside_share * areas
+    inside: Mask = shares_inside(element.box, edges) * max(element.box.area, 1) > FINDING.inside_share * areas_of(edges)
     return inside
 
 

@@ -227,8 +227,8 @@ def _path_by(anchor: _Edge | None, edge: _Edge) -> float:
 def _gap_fault(edge: _Edge) -> Fault:
     block, anchor = edge.block, edge.anchor
     step = edge.drop - (anchor.drop if anchor else 0)
-    if edge.top:
-        taller = edge.drop - edge.top.drop
+    taller = edge.drop - edge.top.drop if edge.top else 0
+    if edge.top and abs(taller) >= SEEING.explained_share * abs(step):
         way = "tall" if taller > 0 else "short"
         if wrapping := next((fault for fault, _, _ in block.effects if fault.kind == "wrapping"), None):
             wrapping.said += f"; it is {abs(taller):.0f} px too {way}" * (abs(taller) > SEEING.same_place_px)

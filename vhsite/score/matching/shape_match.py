@@ -26,6 +26,7 @@ from vhsite.score.matching.words import WordSpan
 from vhsite.source.elements import (
     Element,
     Values,
+    box_of,
     edges_of,
     find_shapes,
     gaps_between,
@@ -43,6 +44,8 @@ def match_shapes(target: Target, capture: Capture, lines: Sequence[Pair], strays
     """
     matcher = _Matcher(target, capture, lines, strays)
     matcher.take_copies()
+    matcher.drop_settled()
+    matcher.find_explained()
     matcher.take_parts()
     matcher.take_drawings()
     matcher.take_likest()
@@ -124,11 +127,12 @@ class _Matcher:
                 others = (each.source.box for each in self.pairs if each.source and each is not pair)
                 on_it = [box for box in others if box.overlap(ours.box) > FINDING.inside_share * box.area]
                 find_retouched(pair, self.source, self.page, moves, [*on_it, *written])
+
+    def drop_settled(self) -> None:
+        """Take the page's shapes out of the match that are those copies, or parts of them."""
         settled = [pair.page for pair in self.pairs if pair.page and not pair.span]
-        copies, pictures = (
-            edges_of([each.box for each in settled]),
-            edges_of([each.box for each in settled if each.kind == "picture"]),
-        )
+        copies = edges_of([each.box for each in settled])
+        pictures = copies[[each.kind == "picture" for each in settled]]
         unsettled = edges_of(
             [pair.source.box for pair in self.shapes if pair.source and pair.source.patch is not None and not pair.page]
         )
@@ -137,7 +141,9 @@ class _Matcher:
             is_part = each.kind == "picture" and shares_inside(each.box, pictures).sum() > 1 / 2
             if is_copy or (is_part and shares_inside(each.box, unsettled).sum() < MATCHING.occupied_share):
                 del self.spare[each]
-        # Only beside a faultless pair is the search likely to be worth its time.
+
+    def find_explained(self) -> None:
+        """Look for the page's spare elements in the source. That is worth its time only beside a faultless pair."""
         if right := [
             (pair.page.box, pair.source.box) for pair in self.pairs if pair.source and pair.page and not pair.charges
         ]:
@@ -155,8 +161,9 @@ class _Matcher:
             for each in waiting:
                 place = max(each.places, key=whole.box.overlap)
                 if not each.pair.page and whole.box.overlap(place) >= SEEING.shown_share * place.area:
-                    (left, top), (right, bottom) = edges_of([place]).reshape(2, 2).clip(*edges).tolist()
-                    parts.append((each.pair, each.element, Box(left, top, right - left, bottom - top).rounded()))
+                    parts.append(
+                        (each.pair, each.element, box_of(edges_of([place]).reshape(2, 2).clip(*edges)).rounded())
+                    )
             filled = sum(part.area for _, _, part in parts) / whole.box.area
             if len(parts) > 1 and SEEING.shown_share <= filled <= 1 / SEEING.shown_share:
                 del self.spare[whole]
@@ -268,7 +275,7 @@ class _Matcher:
 
     def _side(self, *, is_source: bool) -> Side:
         at = int(not is_source)
-        spare = [pair.source for pair in self.shapes if pair.source and not pair.page] if is_source else [*self.spare]
+        spare = [pair.source for pair in self.pairs if pair.source and not pair.page] if is_source else [*self.spare]
         for sides in (pair.sides for pair in self.shapes if pair.page):
             is_larger = (1 - MATCHING.occupied_share) * sides[at].box.area > sides[1 - at].box.area
             spare += [sides[at]] * (is_larger and sides[at].kind == "picture")
