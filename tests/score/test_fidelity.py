@@ -271,3 +271,8 @@ def test_other_elements_are_said_to_move_only_if_the_fault_pushes_them(graded):
 def test_a_box_whose_contents_lie_on_a_third_colour_is_not_called_missing(graded):
     losses = graded(styled("body { background: linear-gradient(#fff 190px, #fc6 0) } footer { background: 0 }")).losses
     assert losses and not any(loss.kind.startswith("missing") for loss in losses)
+
+
+def test_a_line_with_other_words_in_its_place_is_not_called_missing(graded):
+    losses = graded(PAGE.replace("Return ticket 12.50", "Closed")).losses
+    assert losses and "missing text" not in {loss.kind for loss in losses}

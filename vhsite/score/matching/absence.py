@@ -162,10 +162,11 @@ def _charge(pair: Pair, kind: str, said: str, way: str, place: Box) -> Fault:
 
 
 def _stand_in(absent: Unpaired, edges: Values, share: float, other: Side) -> Box | None:
-    """The first of an element's places of which some boxes cover a share. An icon is not redrawn as a flat area."""
+    """The first of an element's places of which some boxes cover a share, unless it is bare far around."""
+    pad = round(min(absent.element.box[2:]) / 2)
     for place in absent.places if len(edges) else ():
         if shares_inside(place, edges).sum() >= share and (
-            absent.element.kind == "picture" or spread_of(other.pixels, place) > 2 * FINDING.edge_step
+            absent.element.kind == "picture" or spread_of(other.pixels, place, pad) > 2 * FINDING.edge_step
         ):
             return place
     return None

@@ -121,7 +121,12 @@ def _judge_whole(pair: Pair, source: Pixels, page: Pixels) -> None:
     ]
     apart = mismatch(*patches)
     if ours.kind == "icon" and min(_solid(ours), _solid(theirs)) >= FINDING.photo_share:
-        apart = max(apart, _unlike_inside(patches))
+        # Two tiles are told apart by what they show within their rims.
+        ours_inside, theirs_inside = map(_spread_inside, patches)
+        if max(ours_inside, theirs_inside) >= FINDING.mark_contrast:
+            apart = max(apart, mismatch(*map(_inside, patches)))
+        if theirs_inside <= FINDING.edge_step and ours_inside >= FINDING.mark_contrast:
+            theirs = replace(theirs, kind="box")
     # At another size, thin strokes and the margin take up another share of a thumbnail.
     resized = min(abs(math.log(max(theirs.box.area, 1) / max(ours.box.area, 1))) / 2, math.log(MATCHING.half_size))
     unlike = ramp(apart, SEEING.same_drawing + SEEING.resized_drawing * resized, SEEING.other_drawing)
@@ -182,11 +187,6 @@ def _inside(patch: Pixels) -> Pixels:
 
 def _spread_inside(patch: Pixels) -> float:
     return float(cv2.meanStdDev(_inside(patch))[1].max())
-
-
-def _unlike_inside(patches: Sequence[Pixels]) -> float:
-    """The mismatch of what two tiles show within their rims. Two plain ones have none."""
-    return mismatch(*map(_inside, patches)) if max(map(_spread_inside, patches)) >= FINDING.mark_contrast else 0.0
 
 
 def _shrunk(patch: Pixels, side: int, *, grey: bool = False) -> Pixels:
