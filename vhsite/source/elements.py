@@ -247,10 +247,10 @@ def _flat_areas(pixels: Pixels, steps: Pixels, written: Pixels) -> tuple[list[El
 
 
 def _is_badge(pixels: Pixels, fill: Element) -> bool:
-    """Whether a flat area that text nearly fills is a box with four sides, and not just a line's place on a photo."""
-    sides = side_profiles(pixels, fill.box)[:, INSIDE - 1 : INSIDE + FINDING.outline_px]
-    is_filled = np.abs(sides[:, 0] - fill.colour).max() < FINDING.mark_contrast
-    return fill.kind == "box" and bool(is_filled and np.ptp(sides, axis=1).max(axis=1).min() > 2 * FINDING.edge_step)
+    """Whether a flat area that text nearly fills is a box on another colour, and not just a line's place."""
+    sides = side_profiles(pixels, fill.box)
+    inside, outside = np.abs(sides[:, [INSIDE - 1, INSIDE + FINDING.outline_px]] - fill.colour).max(axis=2).T
+    return fill.kind == "box" and bool(inside.max() < FINDING.mark_contrast and outside.min() > 2 * FINDING.edge_step)
 
 
 def _corner_radius(own: Pixels) -> float | None:

@@ -29,7 +29,7 @@ class FindingThresholds(ThresholdSection):
     fill_samples: int = 150
     """Its colour is taken at about this many points."""
     bare_share: float = 0.12
-    """At least this share of it must be free of text, unless it is a box whose four sides show."""
+    """At least this share of it must be free of text, unless it is a box on another colour."""
     box_hull_share: float = 0.92
     """It is a box if its hull fills this share of a rounded rectangle."""
     box_filled_share: float = 0.75

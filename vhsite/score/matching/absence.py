@@ -15,7 +15,7 @@ from vhsite.primitives.pixels import common_colour, window
 from vhsite.primitives.text import blurred, key_of
 from vhsite.score.matching.assignment import holds, shared_contents
 from vhsite.score.matching.faults import Fault, Pair, colour_difference, in_hex
-from vhsite.score.matching.patches import box_around, spread_of
+from vhsite.score.matching.patches import box_around, moved, spread_of
 from vhsite.score.matching.shapes import places_of
 from vhsite.source.elements import (
     INSIDE,
@@ -78,6 +78,19 @@ class Side:
         """Where the other side has the contents of a box."""
         return [self.known[at][1] for at in np.flatnonzero(holds(element, self.paired)).tolist()]
 
+    def ground_under(self, element: Element, other: Pixels) -> Colour:
+        """The colour on which the other picture has most of what lies directly on a box that holds something."""
+        held = [self.known[at] for at in np.flatnonzero(holds(element, self.paired)).tolist()]
+        patches = [
+            (self.pixels[window(here, FINDING.text_margin_px)], other[window(there, FINDING.text_margin_px)])
+            for here, there in held
+        ]
+        grounds = np.array([[*map(ground_of, both)] for both in patches if all(each.size for each in both)], np.uint8)
+        if not len(grounds):
+            return element.colour
+        apart = colour_difference(grounds[:, 0], element.colour)
+        return common_colour(grounds[apart <= apart.min() + SEEING.same_fill, 1])
+
     def is_panel(self, element: Element) -> bool:
         """Whether it is a box along a whole side of the picture, as a header or a sidebar is."""
         return element.kind == "box" and bool(at_edges(element.box, self.pixels).sum() > 2)
@@ -115,7 +128,7 @@ def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
     texts = [each.box for each in other.spare if each.kind == "text" and (own.is_source or not each.text)]
     letters = blurred(key_of(element.text).letters)
     is_elsewhere = len(letters) >= MATCHING.short_letters and letters in other.letters
-    if is_elsewhere or not (place := _stand_in(absent, edges_of(texts), MATCHING.covered_share, other)):
+    if is_elsewhere or not (place := _stand_in(absent, edges_of(texts), MATCHING.occupied_share, other)):
         pair.charge(*_absence(own, "text", f" here, though its words are elsewhere {other.where}" * is_elsewhere))
     elif own.is_source:
         said = "is not what the page says there" if element.text else "could not be read, or matched with the page's"
@@ -133,7 +146,7 @@ def _charge_shape(absent: Unpaired, unsaid: int, own: Side, other: Side) -> None
         stand_in = _stand_in(absent, other.leftovers[not unsaid], MATCHING.occupied_share, other)
     if (drawing or stand_in) and not own.is_source:
         return
-    if element.kind == "picture":
+    if element.kind == "picture" and own.is_source:
         stand_in = stand_in or _beside(absent, other.leftovers[1])
     elif is_loose and not unsaid:
         stand_in = stand_in or _stand_in(absent, other.pictures, MATCHING.covered_share, other)
@@ -186,36 +199,41 @@ def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -
     Its own colour means other edges, the colour around it means absence, and a third colour means another fill.
     """
     pair, box, _ = absent
-    is_cut, is_panel = at_edges(box.box, own.pixels), own.is_panel(box)
-    places = [Box.around(held)] if held else [*absent.places, box.box]
-    if is_panel and not held:
-        # A band keeps to its side of the picture, however thick it is.
-        (height, width), depth = other.pixels.shape[:2], FINDING.rim_px
-        rims = Box(0, height - depth, width, depth), Box(0, 0, width, depth), Box(width - depth, 0, depth, height)
-        places = [(*rims, Box(0, 0, depth, height))[int(is_cut.argmin())]]
-    grounds = [(ground, place) for place in places if (ground := _ground(other.pixels, held, place))]
+    if held:
+        grounds = [(own.ground_under(box, other.pixels), Box.around(held))]
+    else:
+        patches = ((other.pixels[window(place)], place) for place in _places_of_box(absent, own, other))
+        grounds = [(common_colour(patch), place) for patch, place in patches if patch.size]
     if not grounds:
         return
     ground, place = min(grounds, key=lambda found: float(colour_difference(found[0], box.colour)))
     there, shown = "its contents lie on" if held else "its place is", in_hex(ground)
+    is_cut = at_edges(box.box, own.pixels)
     around = side_profiles(own.pixels, box.box)[~is_cut, INSIDE + FINDING.outline_px]
-    from_own, from_around = (
-        colour_difference(ground, box.colour),
-        colour_difference(around, ground).min(initial=math.inf),
-    )
-    if from_own <= SEEING.same_fill and held:
+    from_own = float(colour_difference(ground, box.colour))
+    from_around = float(np.median(colour_difference(around, ground))) if len(around) else math.inf
+    if held and from_own <= max(SEEING.same_fill, min(from_around, SEEING.same_ink)):
         said = f"has an outline of its own only {own.where}: {other.where}, {there} a {shown} area of another shape"
         _charge(pair, "shape", said, "edges", place)
     elif from_own <= SEEING.same_fill < from_around:
-        _charge(
-            pair, "shape", f"has another size or shape than the {shown} area in its place {other.where}", "area", place
-        )
-    elif (held or is_panel) and from_around > SEEING.same_ink:
+        said = f"has another size or shape than the {shown} area in its place {other.where}"
+        _charge(pair, "shape", said, "area", place)
+    elif (held or is_cut.any()) and from_around > SEEING.same_ink:
         said = f"is {in_hex(box.colour)} {own.where}, but {there} {shown} {other.where}"
         _charge(pair, "ground colour", said, "holder", place)
-    elif held or is_panel:
+    elif held or (is_cut.any() and from_own > SEEING.same_fill):
         kind, lost, said = _absence(own, "graphic", f" here: {there} {shown} {other.where}")
         pair.charge(kind, lost, f"({in_hex(box.colour)}) {said}", "holder")
+
+
+def _places_of_box(absent: Unpaired, own: Side, other: Side) -> list[Box]:
+    """Where an empty box may be. A band keeps to its side of the picture, and a thin one is easily passed over."""
+    box, (height, width), depth = absent.element.box, other.pixels.shape[:2], FINDING.rim_px
+    if own.is_panel(absent.element):
+        foot, right = Box(0, height - depth, width, depth), Box(width - depth, 0, depth, height)
+        return [(foot, Box(0, 0, width, depth), right, Box(0, 0, depth, height))[at_edges(box, own.pixels).argmin()]]
+    slips = (0, -box.height, box.height) if box.height < FINDING.picture_px else (0,)
+    return [moved(place, 0, slip) for slip in slips for place in (*absent.places, box)]
 
 
 def holder_for(element: Element, own: Side, other: Pixels, painted: Sequence[Box] = ()) -> Element | None:
@@ -230,10 +248,9 @@ def holder_for(element: Element, own: Side, other: Pixels, painted: Sequence[Box
     if not offers:
         return None
     shared = shared_contents([element], [Element("box", box) for box in offers], own.known)[0][0]
-    box = _first_that_shows(
-        element, offers, shared * (shared >= SEEING.shown_share), own, other, MATCHING.stand_in_factor
-    )
-    return Element("box", box, ground) if box and (ground := _ground(other, held, box)) else None
+    shared *= shared >= SEEING.shown_share
+    box = _first_that_shows(element, offers, shared, own, other, MATCHING.stand_in_factor)
+    return Element("box", box, own.ground_under(element, other)) if box else None
 
 
 def painted_for(absent: Unpaired, own: Side, page: Pixels, painted: Sequence[Box]) -> Element | None:
@@ -244,7 +261,8 @@ def painted_for(absent: Unpaired, own: Side, page: Pixels, painted: Sequence[Box
     element, edges = absent.element, edges_of(painted)
     if element.kind == "picture":
         covered = np.max([shares_inside(place, edges) for place in absent.places], axis=0)
-        box = _first_that_shows(element, painted, covered * (covered >= MATCHING.covered_share), own, page)
+        covered *= covered >= MATCHING.covered_share
+        box = _first_that_shows(element, painted, covered, own, page, MATCHING.half_size)
         return mark_at(page, box) if box else None
     if element.kind != "box" or element.contrast < COSTS.plain_contrast or own.held_by(element):
         return None
@@ -257,12 +275,7 @@ def painted_for(absent: Unpaired, own: Side, page: Pixels, painted: Sequence[Box
 
 
 def _first_that_shows(
-    element: Element,
-    offers: Sequence[Box],
-    merits: Values,
-    own: Side,
-    other: Pixels,
-    factor: float = MATCHING.half_size,
+    element: Element, offers: Sequence[Box], merits: Values, own: Side, other: Pixels, factor: float
 ) -> Box | None:
     """The best of the offers with any merit that has no pair, three sides that show, and the size within a factor.
 
@@ -278,13 +291,3 @@ def _first_that_shows(
         if ((steps.max(axis=1) > FINDING.edge_step / 2) | (at_edges(box, other) & is_cut)).sum() > 2 and steps.any():
             return box
     return None
-
-
-def _ground(pixels: Pixels, held: Sequence[Box], place: Box) -> Colour | None:
-    """The colour on which most of a box's contents lie or, if it has none, that of its place."""
-    edges = edges_of(held)
-    outermost = (box for box in held if (shares_inside(box, edges) > FINDING.inside_share).sum() <= 1)
-    patches = (pixels[window(box, FINDING.text_margin_px)] for box in outermost)
-    if grounds := [ground_of(patch) for patch in patches if patch.size]:
-        return common_colour(np.array(grounds, np.uint8))
-    return common_colour(patch) if (patch := pixels[window(place)]).size else None
