@@ -119,13 +119,18 @@ class _Matcher:
     def take_copies(self) -> None:
         """Settle what the other picture shows in its expected place, however the finder cut it up there."""
         written = self._backwards().expected(self.written)
+        usual = _usual_move(self.known)
         for pair, ours, moves in self._waiting():
-            if copy := find_copy(ours, self.source, self.page, moves):
+            # Its nearest lines may mislead, as one does that OCR read only in part.
+            others = usual[np.abs(usual - moves[0]).max(axis=1) > SEEING.same_drift_px]
+            if copy := find_copy(ours, self.source, self.page, moves) or find_copy(
+                ours, self.source, self.page, others
+            ):
                 pair.page, pair.is_copy = replace(ours, box=copy), True
                 self.known.append((ours.box, copy))
             elif ours.kind == "picture":
-                others = (each.source.box for each in self.pairs if each.source and each is not pair)
-                on_it = [box for box in others if box.overlap(ours.box) > FINDING.inside_share * box.area]
+                boxes = (each.source.box for each in self.pairs if each.source and each is not pair)
+                on_it = [box for box in boxes if box.overlap(ours.box) > FINDING.inside_share * box.area]
                 find_retouched(pair, self.source, self.page, moves, [*on_it, *written])
 
     def drop_settled(self) -> None:
@@ -298,6 +303,15 @@ class _Matcher:
 
     def _backwards(self) -> Drift:
         return Drift([(there, here) for here, there in self.known])
+
+
+def _usual_move(known: Sequence[tuple[Box, Box]]) -> Values:
+    """The move that most pairs have made, as the one row of an array; or no row, if there is none."""
+    moves = np.array([np.subtract(there[:2], here[:2]) for here, there in known], float).reshape(-1, 2)
+    if not len(moves):
+        return moves
+    usual = np.median(moves, axis=0, keepdims=True)
+    return usual[: int((np.abs(moves - usual).max(axis=1) <= SEEING.same_place_px).mean() > 1 / 2)]
 
 
 def _scale_of(lines: Sequence[Pair]) -> float:
