@@ -146,3 +146,10 @@ def test_a_borders_dashes_and_its_hue_are_seen(colour, step, said):
         cv2.rectangle(pixels, (50, 100), (350, 200), ink)
     page[200, 54:346][np.arange(292) % step > 3] = 255
     assert any(said in fault.said for fault in compared(source, page)[0])
+
+
+def test_the_band_that_a_moved_picture_bares_is_not_called_invented():
+    source, page = paper(), paper()
+    page[:, :24] = 200
+    source[:, :200] = page[:, 24:224] = np.random.default_rng(0).integers(0, 200, (400, 200, 3))
+    assert [fault.kind for fault in compared(source, page)[0]] == ["misplaced graphic"]

@@ -1,4 +1,4 @@
-"""Judges where paired elements lie and how large they are, and traces each move to its cause.
+"""Judges where paired elements lie and how large they are.
 
 Across the page an element is held to its own place. Down the page it is held to the elements above it: each wrong gap
 is one fault, charged to all that it moves. So mending a gap always gains, and a second wrong gap never cancels it.
@@ -7,7 +7,7 @@ is one fault, charged to all that it moves. So mending a gap always gains, and a
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -16,8 +16,7 @@ import numpy as np
 
 from vhsite.primitives.captures import Word
 from vhsite.primitives.lines import are_level, gap_between
-from vhsite.score.matching.faults import PART_OF, Charge, Fault, Pair, quoted, severity, size_of
-from vhsite.score.matching.picture_faults import REDRAWN
+from vhsite.score.matching.faults import Charge, Fault, Pair, quoted, severity, size_of
 from vhsite.source.elements import Element
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import COSTS, SEEING
@@ -61,29 +60,31 @@ class Block:
 
 
 @dataclass(eq=False)
-class _Edge:
+class Edge:
     """The top or the bottom of a block."""
 
     block: Block
     y: float
     drop: float
-    top: _Edge | None = None
+    top: Edge | None = None
     """For a bottom, the top of the same block."""
     path: float = 0.0
     """The sum of the wrong gaps between the top of the page and this edge."""
     causes: tuple[tuple[float, Fault], ...] = ()
-    anchor: _Edge | None = None
+    anchor: Edge | None = None
 
 
-def judge_layout(pairs: Sequence[Pair], words: Sequence[Word], width: int, height: int) -> None:
-    """Charge each pair with its place and size, on a source of this size."""
+def judge_layout(
+    pairs: Sequence[Pair], words: Sequence[Word], width: int, height: int
+) -> tuple[list[Block], list[Edge]]:
+    """Charge each pair with its place and size, on a source of this size. Returns what was placed."""
     blocks = _blocks(pairs, words)
     for block in blocks:
         _judge_across(block, width)
     edges = _trace_drops(blocks)
     for edge in edges:
         _judge_down(edge, max(width, height))
-    _name_causes(blocks, edges, pairs)
+    return blocks, edges
 
 
 def _blocks(pairs: Sequence[Pair], words: Sequence[Word]) -> list[Block]:
@@ -179,16 +180,16 @@ def _size_said(expected: Box, actual: Box) -> str:
     return f"is {' and '.join(ways) or 'of another size'}: {size_of(actual)} instead of {size_of(expected)}"
 
 
-def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
+def _trace_drops(blocks: Sequence[Block]) -> list[Edge]:
     """For each edge, the least sum of wrong gaps that leads to it from the top, by way of near neighbours."""
     edges = []
     for block in blocks:
         box, (upper, lower) = block.expected, block.drops
         if block.is_point:
-            edges.append(_Edge(block, box.y + box.height / 2, (upper + lower) / 2))
+            edges.append(Edge(block, box.y + box.height / 2, (upper + lower) / 2))
         else:
-            top = _Edge(block, box.y, upper)
-            edges += [top, _Edge(block, box.bottom, lower, top)]
+            top = Edge(block, box.y, upper)
+            edges += [top, Edge(block, box.bottom, lower, top)]
     edges.sort(key=lambda edge: (edge.y, edge.top is None, edge.block.expected.x))
     if all(abs(edge.drop) <= SEEING.same_place_px for edge in edges):
         return edges
@@ -199,7 +200,7 @@ def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
         above = slice(max(0, at - SEEING.edges_searched), at)
         away = edge.y - level[above] + np.maximum(0, np.maximum(left[above] - right[at], left[at] - right[above]))
         nearest = np.argsort(away, kind="stable")[: SEEING.neighbours]
-        anchors: list[_Edge | None] = [edges[above.start + other] for other in nearest.tolist()]
+        anchors: list[Edge | None] = [edges[above.start + other] for other in nearest.tolist()]
         if len(nearest) < 2 or away[nearest[1]] >= edge.y:
             anchors.append(first if at else None)
         edge.anchor = min(anchors, key=partial(_path_by, edge=edge))
@@ -217,14 +218,14 @@ def _trace_drops(blocks: Sequence[Block]) -> list[_Edge]:
     return edges
 
 
-def _path_by(anchor: _Edge | None, edge: _Edge) -> float:
+def _path_by(anchor: Edge | None, edge: Edge) -> float:
     path, drop = (anchor.path, anchor.drop) if anchor else (0.0, 0.0)
     step = abs(edge.drop - drop)
     # Steps that are each too small to see still add up.
     return max(path + (step if step > SEEING.same_place_px else 0), abs(edge.drop) - SEEING.same_drift_px)
 
 
-def _gap_fault(edge: _Edge) -> Fault:
+def _gap_fault(edge: Edge) -> Fault:
     block, anchor = edge.block, edge.anchor
     step = edge.drop - (anchor.drop if anchor else 0)
     taller = edge.drop - edge.top.drop if edge.top else 0
@@ -245,7 +246,7 @@ def _gap_fault(edge: _Edge) -> Fault:
     return block.fault("misplaced text" if block.is_text else "misplaced graphic", said, way, 1, step)
 
 
-def _judge_down(edge: _Edge, reach: int) -> None:
+def _judge_down(edge: Edge, reach: int) -> None:
     block = edge.block
     kept = (1 - COSTS.cost_place * severity(edge.path, 0, COSTS.half_down * reach)) ** (1 if block.is_point else 1 / 2)
     total = sum(step for step, _ in edge.causes)
@@ -265,117 +266,3 @@ def _judge_down(edge: _Edge, reach: int) -> None:
         way = "tall" if taller > 0 else "short"
         fault = inside[0] if inside else block.fault("graphic size", _size_said(ours, theirs), way, 1, taller)
         block.charge(fault, COSTS.cost_extent * lost)
-
-
-def _name_causes(blocks: Sequence[Block], edges: Sequence[_Edge], pairs: Sequence[Pair]) -> None:
-    """Link each move and each change of size to the fault that explains it, if one does."""
-    own = {block: fault for block in blocks if (fault := _own_fault(block))}
-    sized = {
-        block: fault
-        for block in blocks
-        for fault, axis, _ in block.effects
-        if fault.kind == "graphic size" and axis == 0
-    }
-    grown = [
-        (abs(block.actual.width - block.expected.width), block, fault)
-        for block, fault in (*own.items(), *sized.items())
-    ]
-    gone = [fault for pair in pairs for fault, _ in pair.charges[:1] if not (fault.expected and fault.actual)]
-    anchors = {fault: edge for edge in reversed(edges) for _, fault in edge.causes}
-    for block in blocks:
-        for fault, axis, pixels in block.effects:
-            if redrawn := next((each for each, _ in block.pairs[0].charges if each.way == REDRAWN), None):
-                fault.cause = redrawn
-            elif fault.kind == "wrapping":
-                holders = (
-                    cause
-                    for other, cause in sized.items()
-                    if other.expected.overlap(block.expected) >= block.expected.area
-                )
-                fault.cause = own.get(block) or min(
-                    holders, key=lambda cause: cause.expected.area if cause.expected else 0, default=None
-                )
-            elif axis == 0:
-                fault.cause = _widened(block, pixels, grown[: len(own)] if fault.kind == "graphic size" else grown)
-            elif fault.kind == "graphic size" and block in sized:
-                fault.cause = sized[block]
-            elif edge := anchors.get(fault):
-                fault.cause = _heightened(edge, pixels, gone) or _rewrapped(edge, pixels, blocks)
-                fault.cause = fault.cause or _centred(edge, pixels, anchors)
-            fault.is_pushed = fault.kind.startswith("misplaced") and _is_pushed(fault, axis, pixels)
-
-
-def _is_pushed(move: Fault, axis: int, pixels: float) -> bool:
-    """Whether a move's cause is another element, which grew or shrank by about as much, and in that direction."""
-    cause = move.cause
-    if not (cause and move.expected) or cause.subject is move.subject:
-        return False
-    growth = (cause.actual[2 + axis] if cause.actual else 0) - (cause.expected[2 + axis] if cause.expected else 0)
-    if axis == 0 and cause.expected and cause.expected.x >= move.expected.right:
-        growth = -growth
-    return abs(growth - pixels) <= SEEING.explained_share * abs(pixels)
-
-
-def _own_fault(block: Block) -> Fault | None:
-    """The largest fault of a text that can change its size."""
-    charges = [
-        charge
-        for pair in block.pairs
-        for charge in pair.charges
-        if block.is_text and PART_OF[charge.fault.kind] in ("content", "type") and charge.share >= COSTS.cost_rewrapping
-    ]
-    return max(charges, key=lambda charge: charge.share).fault if charges else None
-
-
-def _widened(block: Block, pixels: float, grown: Sequence[tuple[float, Block, Fault]]) -> Fault | None:
-    """The fault of the nearest block on the same level that is wider or narrower by enough to move this one so far."""
-    least, most = (abs(pixels) - 1) / (1 + SEEING.explained_share), abs(pixels) / SEEING.explained_share
-    causes = [
-        (gap_between(other.expected, block.expected), fault)
-        for change, other, fault in grown
-        if least <= change <= most and other is not block and are_level(other.expected, block.expected, 0)
-    ]
-    return min(causes, key=lambda cause: cause[0], default=(0, None))[1]
-
-
-def _heightened(edge: _Edge, pixels: float, gone: Sequence[Fault]) -> Fault | None:
-    """The fault of a text at either end of a wrong gap, or of what is missing from it or invented in it."""
-    upper, lower = edge.anchor.block if edge.anchor else None, edge.block
-    for block in (upper, lower):
-        for fault, _ in block.pairs[0].charges if block else ():
-            if fault.kind == "text size" and block:
-                taller = math.expm1(fault.value[0] / 100) * block.expected.height
-                if taller * pixels > 0 and SEEING.explained_share * abs(pixels) <= abs(taller) + 1:
-                    return fault
-    start, stop = edge.anchor.y if edge.anchor else 0, edge.y
-    if pixels > 0:
-        start, stop = start + (edge.anchor.drop if edge.anchor else 0), stop + edge.drop
-    between = [
-        (box.height, fault)
-        for fault in gone
-        if (box := fault.actual if pixels > 0 else fault.expected)
-        and start <= box.y <= box.bottom <= stop
-        and gap_between(box, lower.actual if pixels > 0 else lower.expected) < 0
-    ]
-    height, tallest = max(between, key=lambda found: found[0], default=(0, None))
-    return tallest if height >= SEEING.explained_share * abs(pixels) else None
-
-
-def _centred(edge: _Edge, pixels: float, gaps: Mapping[Fault, _Edge]) -> Fault | None:
-    """The wrong gap or height further down that moves a centred group's top by half of itself, and its foot too."""
-    slack = SEEING.same_place_px
-    for fault, lower in gaps.items() if abs(edge.drop - pixels) <= slack < abs(pixels) / 2 else ():
-        is_twice = fault.value and abs(fault.value[0] + 2 * pixels) <= slack and abs(lower.drop + pixels) <= slack
-        if is_twice and lower.y > edge.y:
-            return fault
-    return None
-
-
-def _rewrapped(edge: _Edge, pixels: float, blocks: Sequence[Block]) -> Fault | None:
-    """The fault of a paragraph that grew past the element beside it, from which the gap below both is measured."""
-    for block in blocks:
-        is_enough = (block.drops[1] - block.drops[0]) * pixels >= (1 - SEEING.explained_share) * pixels**2
-        is_beside = is_enough and edge.anchor and are_level(block.expected, edge.anchor.block.expected, 0)
-        if block.is_text and is_beside and block.expected.bottom <= edge.y:
-            return next((fault for fault, _, _ in block.effects if fault.kind == "wrapping"), None)
-    return None

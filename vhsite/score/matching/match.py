@@ -15,6 +15,7 @@ from vhsite.primitives.captures import Capture, Pixels
 from vhsite.score.matching.faults import Charge, Fault, Pair, colour_difference, other_colour, severity
 from vhsite.score.matching.layout import judge_layout
 from vhsite.score.matching.lines import match_lines
+from vhsite.score.matching.move_causes import name_causes
 from vhsite.score.matching.patches import moved
 from vhsite.score.matching.shape_match import match_shapes
 from vhsite.score.matching.shapes import fills_at
@@ -47,7 +48,7 @@ def match_page(target: Target, capture: Capture) -> Match:
     pairs, strays = match_lines(target, capture)
     pairs += match_shapes(target, capture, pairs, strays)
     height, width = target.pixels.shape[:2]
-    judge_layout(pairs, capture.words, width, height)
+    name_causes(*judge_layout(pairs, capture.words, width, height), pairs)
     trace_to_texts(pairs, capture)
     charges = [*_area_charges(target, page, pairs), *_size_charges(target, page, pairs)]
     name_whole_page(pairs, [fault for fault, _ in charges], target.pixels, page)
