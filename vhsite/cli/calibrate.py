@@ -75,7 +75,7 @@ def command(
     """Measure the evaluator on a devset that has reference HTML.
 
     Scores each reference against its own render and a 2x capture, then near copies with one change each, and blank,
-    damaged and forged pages: about 130 pages for each case. The result is stored with the runs, and the site shows it.
+    damaged and forged pages: about 150 pages for each case. The result is stored with the runs, and the site shows it.
 
     \b
     Example:

@@ -74,8 +74,6 @@ class _Fitting(NamedTuple):
     lacking: tuple[int, int]
     by_blanks: bool = True
     """Words end at the source's blanks. Else the line is stretched evenly."""
-    in_order: bool = False
-    """They end at its widest blanks, wherever those lie."""
     with_icons: bool = False
     dropped: tuple[tuple[int, str], ...] = ()
     """Words of the line that are passed over, each after so many of the page's."""
@@ -137,9 +135,6 @@ def _evenly(fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
     """A very short word may have been given the wrong blank."""
     if len(seen.texts) > 2 and seen.worst.max() > SEEING.other_letter:
         yield fitting._replace(by_blanks=False)
-    # Or one word is of another size, and the widest blanks are the right ones though they lie far from the page's.
-    if len(seen.texts) > 1 and seen.typical > SEEING.other_font and not any(fitting.lacking):
-        yield fitting._replace(by_blanks=True, in_order=True)
 
 
 def _lowered(source: Pixels, page: Pixels, fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
@@ -314,7 +309,6 @@ def _word_ends(fitting: _Fitting, starts: Values, stops: Values, characters: int
         away = np.abs(shares[:-1, None] / shares[-1] * (place.width - spaces.sum()) - marked) / place.height
         best = (away - LETTERING.blank_pull * np.minimum(ends - begins, space) / place.height).argmin(axis=1)
         in_order = np.sort(widest)
-        away *= not (fitting.in_order and len(in_order) == len(best))
         if len(in_order) == len(best) and away[np.arange(len(best)), in_order].max() <= LETTERING.blank_reach / 3:
             best = in_order
         for word, blank in enumerate(best.tolist()):

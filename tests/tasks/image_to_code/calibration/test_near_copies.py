@@ -34,12 +34,18 @@ def test_the_pixels_bear_out_every_kind_of_change():
     html = PAGE.replace("</main>", f"{icon}</main>").replace("#dff0d8", "#9c8; width: 200px").replace("M20 55", "M5 35")
     html = html.replace("<main>", '<main style="border-bottom: 2px solid #555">').replace("dusk,", "dusk.")
     html = html.replace("<circle", '<rect width="80" height="80" fill="#036"/><circle')  # a figure with corners
+    html = html.replace("</main>", '</main><u style="box-shadow: 0 0 6px #000">Timetable</u>')
+    html = html.replace('<rect x="2" y="8" width="20" height="8"/>', '<path d="M2 6l20 6-20 6z"/>')
+    html = html.replace("dusk.", "dusk?").replace("charge.", "charge")  # a sign with enough pixels to be missed
     page = page_in(html.replace("border-radius: 8px", "border-radius: 12px"))
     before = drawn(page)
-    for kind, change in CHANGES.items():
+
+    def is_borne_out(kind):
         copy = near_copy(page, kind, 1, WINDOW)
         after = drawn(copy.page)
-        assert is_visible(before, after, copy.box) if change.losses else is_unseen(before, after), kind
+        return is_visible(before, after, copy.box) if CHANGES[kind].losses else is_unseen(before, after)
+
+    assert [kind for kind in CHANGES if not is_borne_out(kind)] == []
 
 
 def test_a_seed_picks_the_same_word_again_and_other_seeds_pick_others():
@@ -76,10 +82,9 @@ def test_a_wrong_place_a_wrong_kind_no_loss_and_a_tie_are_all_misses():
         outcome("hinting", 0.95, "typeface"),
     ]
     figures, kinds, misses = near_copy_tables({"form": outcomes})
-    counts = {(measure.split(":")[0], group): (right, of) for measure, group, right, of, _ in figures.rows}
-    assert [counts[measure, "all"] for measure in ("Visible", "Unseen", "Pairs")] == [(1, 4), (1, 2), (6, 8)]
-    assert (counts["Visible", "held out"], counts["Pairs", "tuned on"]) == ((0, 1), (6, 6))
-    assert ["A shadow", "shape", "tuned on", 1, 0, 0, 0] in kinds.rows
+    counts = {measure.split(":")[0]: (right, of) for measure, right, of, _ in figures.rows}
+    assert [counts[measure] for measure in ("Visible", "Unseen", "Pairs")] == [(1, 4), (1, 2), (6, 8)]
+    assert ["A shadow", "shape", 1, 0, 0, 0] in kinds.rows
     assert [row[3] for row in misses.rows] == ["text style", "typeface", "none", "typeface"]
 
 
@@ -96,7 +101,7 @@ def test_a_models_pages_stand_in_for_references(calibrate, tmp_path):
     (tmp_path / "ferry.html").write_text(PAGE)
     stored = json.loads(calibrate("--only", "changes", "--changes", "3", "--seed", "5", "--json").stdout)
     rows = {table["title"]: table["rows"] for table in stored["tables"]}
-    assert sum(row[3] for row in rows["Near copies, by kind of change"]) == 3
+    assert sum(row[2] for row in rows["Near copies, by kind of change"]) == 3
     assert any(row[2] for row in rows["Near copies"])
     assert "Ceiling" not in rows
     assert "the seed was 5" in stored["method"]

@@ -34,8 +34,6 @@ class Change(NamedTuple):
     label: str
     losses: tuple[str, ...] = ()
     """The kinds of loss that describe it truly. A change that should go unseen has none."""
-    held_out: bool = False
-    """The comparison was not tuned on it."""
 
 
 CHANGES = {
@@ -84,16 +82,16 @@ CHANGES = {
     "blurred_picture": Change("A blurred picture", ("wrong picture",)),
     "round_picture": Change("A picture with round corners", ("shape",)),
     "picture_size": Change("A picture a fifth smaller", ("graphic size",)),
-    "lower_case": Change("Small letters for capitals", ("wrong text",), held_out=True),
-    "swapped_words": Change("Two words swapped", ("wrong text",), held_out=True),
-    "italic_word": Change("One word in italics", ("text style",), held_out=True),
-    "underlined_word": Change("One word underlined", ("text style",), held_out=True),
-    "much_larger": Change("Type half as large again", ("text size",), held_out=True),
-    "green_text": Change("Green text", ("text colour",), held_out=True),
-    "darker_fill": Change("A fill a quarter darker", ("ground colour", "graphic colour"), held_out=True),
-    "no_box": Change("A box left out with its contents", ("missing graphic", "missing text"), held_out=True),
-    "lower_icon": Change("An icon 8 px lower", ("misplaced graphic",), held_out=True),
-    "faded_picture": Change("A faded picture", ("graphic colour", "ground colour"), held_out=True),
+    "lower_case": Change("Small letters for capitals", ("wrong text",)),
+    "swapped_words": Change("Two words swapped", ("wrong text",)),
+    "italic_word": Change("One word in italics", ("text style",)),
+    "underlined_word": Change("One word underlined", ("text style",)),
+    "much_larger": Change("Type half as large again", ("text size",)),
+    "green_text": Change("Green text", ("text colour",)),
+    "darker_fill": Change("A fill a quarter darker", ("ground colour", "graphic colour")),
+    "no_box": Change("A box left out with its contents", ("missing graphic", "missing text")),
+    "lower_icon": Change("An icon 8 px lower", ("misplaced graphic",)),
+    "faded_picture": Change("A faded picture", ("graphic colour", "ground colour")),
     "title_case": Change("A capital for each word", ("wrong text",)),
     "no_sign": Change("A punctuation mark left out", ("wrong text", "missing text")),
     "last_word": Change("A text's last word left out", ("wrong text", "missing text")),
@@ -127,8 +125,8 @@ CHANGES = {
     "one_pixel": Change("A text 1 px lower"),
     "radius": Change("Corners 1 px rounder"),
     "picture_tint": Change("A picture 1% darker"),
-    "icon_nudge": Change("An icon half a pixel off", held_out=True),
-    "type_nudge": Change("Type 0.02 px larger", held_out=True),
+    "icon_nudge": Change("An icon half a pixel off"),
+    "type_nudge": Change("Type 0.02 px larger"),
 }
 
 

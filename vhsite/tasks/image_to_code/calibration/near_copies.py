@@ -108,8 +108,8 @@ def near_copy_tables(by_case: Mapping[str, Sequence[Outcome]]) -> list[Table]:
         Table(
             title="Near copies",
             description="Each copy has one change, and is scored against a resampled picture of the unchanged page. "
-            "A pair is two copies of one page. The comparison was not tuned on the kinds that are held out.",
-            columns=["Measure", "Kinds", "Right", "Of", "Percent"],
+            "A pair is two copies of one page. Every kind of change was used in tuning the comparison.",
+            columns=["Measure", "Right", "Of", "Percent"],
             rows=list(_figures(list(by_case.values()))),
         ),
         _by_kind([each for outcomes in by_case.values() for each in outcomes]),
@@ -130,30 +130,24 @@ def _top_loss(outcome: Outcome) -> Row:
 
 
 def _figures(pages: Sequence[Sequence[Outcome]]) -> Iterator[Row]:
-    """A pair is held out if either of its changes is."""
-    found: list[tuple[bool, bool]] = []
-    clean: list[tuple[bool, bool]] = []
-    ordered: list[tuple[bool, bool]] = []
+    found: list[bool] = []
+    clean: list[bool] = []
+    ordered: list[bool] = []
     for outcomes in pages:
         visible = [each for each in outcomes if each.counts and each.should_show]
         unseen = [each for each in outcomes if each.counts and not each.should_show]
-        found += [(each.is_right, _is_held_out(each)) for each in visible]
-        clean += [(each.is_right, _is_held_out(each)) for each in unseen]
-        ordered += [(one.fidelity < other.fidelity, _is_held_out(one, other)) for one in visible for other in unseen]
-    meant = [(each.is_right, _is_held_out(each)) for page in pages for each in page if not each.should_show]
-    for measure, trials in (
+        found += [each.is_right for each in visible]
+        clean += [each.is_right for each in unseen]
+        ordered += [one.fidelity < other.fidelity for one in visible for other in unseen]
+    meant = [each.is_right for page in pages for each in page if not each.should_show]
+    for measure, results in (
         ("Visible: the top loss has the right place and kind", found),
         ("Unseen: no loss", clean),
         ("The same, with those whose pixels show a change", meant),
         ("Pairs: the visible change has less fidelity", ordered),
     ):
-        for group, wanted in (("all", (False, True)), ("tuned on", (False,)), ("held out", (True,))):
-            if results := [right for right, held_out in trials if held_out in wanted]:
-                yield [measure, group, sum(results), len(results), round(100 * sum(results) / len(results), 1)]
-
-
-def _is_held_out(*outcomes: Outcome) -> bool:
-    return any(CHANGES[each.kind].held_out for each in outcomes)
+        if results:
+            yield [measure, sum(results), len(results), round(100 * sum(results) / len(results), 1)]
 
 
 def _by_kind(outcomes: Sequence[Outcome]) -> Table:
@@ -162,11 +156,11 @@ def _by_kind(outcomes: Sequence[Outcome]) -> Table:
         if made := [each for each in outcomes if each.kind == kind]:
             counted = [each for each in made if each.counts]
             placed = sum(each.is_placed for each in counted) if change.losses else None
-            words = [change.label, " or ".join(change.losses) or "none", "held out" if change.held_out else "tuned on"]
+            words = [change.label, " or ".join(change.losses) or "none"]
             rows.append([*words, len(made), len(counted), sum(each.is_right for each in counted), placed])
     return Table(
         title="Near copies, by kind of change",
         description="A copy counts if its pixels show a change that should be visible, or hide one that should not be.",
-        columns=["Change", "Right loss", "Kind", "Made", "Counted", "Right", "Right place"],
+        columns=["Change", "Right loss", "Made", "Counted", "Right", "Right place"],
         rows=rows,
     )
