@@ -19,16 +19,15 @@ def trace_to_texts(pairs: Sequence[Pair], capture: Capture) -> None:
         if (shape := pair.source or pair.page) and shape.kind == "rule" and not (pair.source and pair.page):
             for fault, _ in pair.charges:
                 _name_overline(fault, shape.box, texts, is_drawn=not pair.source)
-    for pair, expected, actual in texts:
-        looks = [fault for fault, _ in pair.charges if _is_of_look(fault) and not fault.cause]
+    for pair, expected, _ in texts:
         moves = [charge for charge in pair.charges if PART_OF[charge.fault.kind] == "layout"]
-        for fault in looks:
-            if fault.way == "shapes" and _is_overprinted(pair, fault.actual or actual, capture):
+        for fault, _ in pair.charges:
+            if not (fault.actual and _is_of_look(fault)) or fault.cause:
+                continue
+            if fault.way == "shapes" and _is_overprinted(pair, fault.actual, capture):
                 fault.kind, fault.said = "illegible text", "runs into other text or shapes, and is hard to read"
-        if moves and looks and capture.textless is not None and _left_its_ground(capture.textless, expected, actual):
-            move = max(moves, key=lambda charge: charge.share).fault
-            for fault in looks:
-                fault.cause = None if _follows_from(move, fault) else move
+            if moves and capture.textless is not None and _left_its_ground(capture.textless, expected, fault.actual):
+                _turn_into_effect(fault, max(moves, key=lambda charge: charge.share).fault)
 
 
 def _is_overprinted(pair: Pair, box: Box, capture: Capture) -> bool:
@@ -68,5 +67,9 @@ def _left_its_ground(textless: Pixels, expected: Box, actual: Box) -> bool:
     return _share_unlike(here, here) < SEEING.other_ground_share < _share_unlike(there, here)
 
 
-def _follows_from(fault: Fault | None, cause: Fault) -> bool:
-    return fault is not None and (fault is cause or _follows_from(fault.cause, cause))
+def _turn_into_effect(fault: Fault, move: Fault) -> None:
+    """The layout may have taken the fault for the move's cause, so that link is cut."""
+    root = move
+    while root.cause and root.cause is not fault:
+        root = root.cause
+    root.cause, fault.cause = None, move

@@ -29,7 +29,7 @@ def test_calibration_measures_ceiling_floor_damage_and_forgeries(tmp_path, monke
     assert all(row[2] < 1 for row in rows["Floor"])
     copies = {trial: passed for trial, *_, passed, _ in rows["Right pages with other pixels"]}
     assert copies == {"Against a 2x capture": 1}
-    assert sum(row[3] for row in rows["Near copies, by kind of change"]) == 2
+    assert sum(row[2] for row in rows["Near copies, by kind of change"]) == 2
     worst = {row[0].partition(":")[0]: row[2] for row in rows["Damage"]}
     assert len(worst) == 5
     assert max(worst.values()) < 5
