@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -82,6 +83,7 @@ class Lettering:
         bounds = np.column_stack(self._columns(starts, stops)).ravel()
         return np.asarray(np.maximum.reduceat(np.append(self.peaks, 0), bounds)[::2] + 1e-6, float)
 
+    @cached_property
     def gaps(self) -> tuple[Values, Values]:
         """Where each blank between two marks starts and stops, as columns of the picture."""
         nearby = cv2.dilate(self.peaks[None], np.ones((1, 2 * round(self.height) + 1), np.uint8))[0]
@@ -250,9 +252,11 @@ def _peaks(values: Plane) -> Plane:
 
 def _erase_passing(patch: Pixels, band: Pixels, columns: slice, body: slice, reach: int) -> None:
     """Erase the rows above and below a text that differ well past an end: a rule, or the outside of its box."""
-    # The next word may begin in the margin, so each end is taken where it is most like the rest of the patch.
+    # The next word may begin in the margin, so each end is taken where it is most like the row above the text.
     middle = min((body.start + body.stop) // 2, len(patch) - 1)
-    apart = distance(patch[middle], common_colour(patch[::2, ::4])) // (2 * FINDING.edge_step)
+    apart = distance(
+        patch[middle], np.sort(patch[max(0, min(body.start - 2, middle))], axis=0)[patch.shape[1] // 2]
+    ) // (2 * FINDING.edge_step)
     near = [columns.start + apart[:_MARGIN].argmin(), columns.start + len(apart) - 1 - apart[::-1][:_MARGIN].argmin()]
     far = [max(0, near[0] - reach), min(band.shape[1] - 1, near[1] + reach)]
     ends = band[:, near + far].astype(np.int16)

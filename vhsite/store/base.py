@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from operator import add
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -69,8 +70,9 @@ class Box(NamedTuple):
     @staticmethod
     def around(boxes: Iterable[Box]) -> Box:
         """The smallest box that holds all of one or more boxes."""
-        lefts, tops, rights, bottoms = zip(*((b.x, b.y, b.right, b.bottom) for b in boxes), strict=True)
-        return Box(min(lefts), min(tops), max(rights) - min(lefts), max(bottoms) - min(tops))
+        lefts, tops, widths, heights = zip(*boxes, strict=True)
+        left, top = min(lefts), min(tops)
+        return Box(left, top, max(map(add, lefts, widths)) - left, max(map(add, tops, heights)) - top)
 
 
 class Picture(Record):

@@ -284,6 +284,8 @@ class MatchingThresholds(ThresholdSection):
     """So much of an element is looked for, to find its exact place."""
     rough_share: float = 0.6
     """Two patches whose greys differ by more than this share of their variance are not compared further."""
+    copy_share: float = 0.25
+    """The same for a word and what may be its copy."""
     scene_px: int = 40
     """The side at which one picture is looked for in another."""
     scene_share: float = 0.67

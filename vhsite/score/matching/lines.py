@@ -72,7 +72,7 @@ class _Judge:
             return
         # One small word in italics changes its line very little, so such a line is looked at word by word first.
         italics = {style.italic for style in self._styles(span)}
-        find_words = partial(word_copies, line, self.source, span, self.page, is_italic=any(italics))
+        find_words = partial(word_copies, line, lettering, self.source, span, self.page, is_italic=any(italics))
         words = find_words() if len(italics) > 1 else []
         if all(word.copy for word in words) and (copy := line_copy(line, self.source, span, self.page, expected)):
             pair.page, pair.is_copy = Element("text", copy, text=span.text), True
@@ -95,11 +95,11 @@ class _Judge:
                 judge_reading(pair, both.line, both.text, read=both.read)
             return
         judge_look(both, rendering, self._styles(span), is_reworded=judge_wording(both))
-        slight = [fault for fault in both.faults if _may_be_noise(fault, both)]
-        words = WordSpan.of(span.pieces, [list(zip(both.seen.texts, both.seen.page.boxes, strict=True))])
-        is_vague = slight and len(slight) == len(both.faults)
-        if is_vague and line_copy(both.line, self.source, words, self.page, expected, exactly=False):
-            pair.charges = [charge for charge in pair.charges if charge.fault not in slight]
+        if both.faults and all(_may_be_noise(fault, both) for fault in both.faults):
+            words = WordSpan.of(span.pieces, [list(zip(both.seen.texts, both.seen.page.boxes, strict=True))])
+            is_as_wide = abs(both.seen.wider) <= SEEING.like_width or both.seen.typical > SEEING.other_font
+            if is_as_wide and line_copy(both.line, self.source, words, self.page, expected, exactly=False):
+                pair.charges = [charge for charge in pair.charges if charge.fault not in both.faults]
         self._judge_ends(both)
 
     def _styles(self, span: WordSpan) -> list[captures.Element]:

@@ -176,7 +176,7 @@ def _shortened(fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
     place = fitting.place
     if any(fitting.lacking):
         yield fitting._replace(lacking=(0, 0))
-    begins, ends = fitting.ours.gaps()
+    begins, ends = fitting.ours.gaps
     wide = (begins > place.x) & (ends < place.right) & (ends - begins >= SEEING.space_share * place.height / 2)
     starts, stops = np.r_[place.x, ends[wide]], np.r_[begins[wide], place.right]
     wanted = sum(_around(row).width for row in fitting.rows) / math.exp(seen.taller)
@@ -292,7 +292,7 @@ def _word_ends(fitting: _Fitting, starts: Values, stops: Values, characters: int
     if before:
         widths = np.insert(widths, before, [advance * len(text) for _, text in fitting.dropped])
     shares = np.cumsum(widths)
-    begins, ends = ours.gaps()
+    begins, ends = ours.gaps
     inner = (begins > place.x) & (ends < place.right) & (ends - begins >= min(2, space / 2))
     begins, ends = begins[inner], ends[inner]
     # The page's words in one row with plain spaces, and the columns of that row whose places in the source are known.

@@ -53,7 +53,7 @@ def best_place(box: Box, pixels: Pixels, other: Pixels, expected: Box, *, alike:
     if not sample.size or around.shape[0] < sample.shape[0] or around.shape[1] < sample.shape[1]:
         return None
     scene, wanted = (cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY) if alike else _edges(patch) for patch in (around, sample))
-    if (errors := _errors(scene, wanted, alike=alike)) is None:
+    if (errors := _errors(scene, wanted, MATCHING.rough_share if alike else None)) is None:
         return None
     # Along a rule every place is as good, so the expected one wins a tie.
     away = np.abs(np.arange(top - y, top - y + len(errors)))[:, None] + np.abs(
@@ -77,9 +77,8 @@ def copy_along(box: Box, pixels: Pixels, other: Pixels, strip: Box, near: float,
     sample, scene = pixels[rows, columns], other[around]
     if not sample.size or len(scene) < len(sample) or scene.shape[1] < sample.shape[1] + 2:
         return None
-    if (
-        errors := _errors(*(cv2.blur(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), (3, 1)) for each in (scene, sample)))
-    ) is None:
+    greys = (cv2.blur(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), (3, 1)) for each in (scene, sample))
+    if (errors := _errors(next(greys), next(greys), MATCHING.copy_share)) is None:
         return None
     first = around[1].start - columns.start
     away = np.abs(box.x + first + np.arange(1, errors.shape[1] - 1) - near)
@@ -96,11 +95,12 @@ def copy_along(box: Box, pixels: Pixels, other: Pixels, strip: Box, near: float,
     return None if is_tinted or differs.any() else moved(box, across + part, down)
 
 
-def _errors(scene: MatLike, wanted: MatLike, *, alike: bool = True) -> MatLike | None:
-    """The mean squared difference of a patch from each place of a scene. None if it must be `alike` and is nowhere."""
+def _errors(scene: MatLike, wanted: MatLike, share: float | None) -> MatLike | None:
+    """The mean squared difference of a patch from each place of a scene; None if all pass a share of its variance."""
     errors = cv2.matchTemplate(scene, wanted, cv2.TM_SQDIFF) / wanted.size + 1
-    is_rough = errors.min() > MATCHING.rough_share * cv2.meanStdDev(wanted)[1][0, 0] ** 2 + SEEING.same_level**2
-    return None if alike and is_rough else errors
+    if share is not None and errors.min() > share * cv2.meanStdDev(wanted)[1][0, 0] ** 2 + SEEING.same_level**2:
+        return None
+    return errors
 
 
 def spread_of(pixels: Pixels, box: Box, pad: int = 0) -> float:

@@ -74,7 +74,9 @@ def line_copy(
     return None
 
 
-def word_copies(line: Line, source: Pixels, span: WordSpan, page: Pixels, *, is_italic: bool) -> list[LaidWord]:
+def word_copies(
+    line: Line, lettering: Lettering, source: Pixels, span: WordSpan, page: Pixels, *, is_italic: bool
+) -> list[LaidWord]:
     """The page's words for a line, each with its copy in the source. None at all, if the two fonts differ.
 
     A word must show exactly if the reading lacks it, or if the page's style says that some word `is_italic`.
@@ -98,7 +100,8 @@ def word_copies(line: Line, source: Pixels, span: WordSpan, page: Pixels, *, is_
 
     long = [at for at, word in enumerate(words) if len(key_of(word.text).letters) > SEEING.icon_letters]
     far = box.height + abs(surplus)
-    if not (long and (find(long[0], 0, far) or (long[1:] and find(long[-1], surplus, far)))):
+    probes = {long[-1]: surplus, long[0]: 0} if long else {}
+    if not any(_has_word(box, lettering, words[at].box.width) and find(at, shift, far) for at, shift in probes.items()):
         return []
     shift, least = 0.0, box.x - far
     for at, word in enumerate(words):
@@ -113,6 +116,14 @@ def word_copies(line: Line, source: Pixels, span: WordSpan, page: Pixels, *, is_
             words[at], shift, least = word._replace(copy=copy), copy.x - starts[at], copy.right - 1
     differing = sum(not is_shown for is_shown, _ in groupby(bool(word.copy) for word in words))
     return words if differing <= MATCHING.most_stretches and any(words[at].copy for at in long) else []
+
+
+def _has_word(line: Box, lettering: Lettering, width: float) -> bool:
+    """Whether a line has marks of about this width between two blanks. That is far quicker than a search."""
+    begins, ends = lettering.gaps
+    wide = ends - begins >= min(2, SEEING.space_share * line.height / 2)
+    starts, stops = np.append(line.x, ends[wide]), np.append(begins[wide], line.right)
+    return bool((np.abs(stops - starts[:, None] - width) <= SEEING.same_place_px).any())
 
 
 def stretches_of(line: Line, lettering: Lettering, words: Sequence[LaidWord]) -> Iterator[Stretch]:

@@ -64,7 +64,8 @@ def judge_look(both: TextPair, rendering: Rendering, styles: Sequence[Element], 
         _judge_size(both, is_reworded)
     if is_unexplained and not both.seen.with_icons:
         _judge_typeface(both)
-    _judge_stretch(both, styles[0].stretch if styles else 0)
+    if styles and styles[0].stretch:
+        _judge_stretch(both, styles[0].stretch)
 
 
 def judge_highlights(both: TextPair, textless: Pixels) -> bool:
@@ -189,12 +190,13 @@ def _judge_shadow(both: TextPair) -> bool:
     seen, at = both.seen, int(both.letters.argmax())
     if seen.typical > SEEING.odd_font or np.abs(seen.source.ground - seen.page.ground).max() > FINDING.mark_contrast:
         return False
-    sides = zip(both.pictures, (seen.source, seen.page), strict=True)
-    ours, theirs = (shadow_of(pixels, side.boxes[at], side.ground) for pixels, side in sides)
-    free = SEEING.same_glow if theirs > ours else SEEING.source_glow
-    if abs(theirs - ours) <= free + SEEING.trim_share * min(ours, theirs):
+    # A shadow adds ink, so only the side with more may have one.
+    side = int(seen.page.sums.ink[at] > seen.source.sums.ink[at])
+    free, sides = (SEEING.source_glow, SEEING.same_glow)[side], (seen.source, seen.page)
+    shadows = (shadow_of(both.pictures[each], sides[each].boxes[at], sides[each].ground) for each in (side, 1 - side))
+    if (beyond := next(shadows) - free) <= 0 or beyond <= (1 + SEEING.trim_share) * next(shadows):
         return False
-    said = "has a shadow that the source's lacks" if theirs > ours else "lacks the source's shadow"
+    said = "has a shadow that the source's lacks" if side else "lacks the source's shadow"
     return bool(both.charge("text style", COSTS.cost_shadow, said, said))
 
 
@@ -231,8 +233,11 @@ def _judge_colour(both: TextPair, strengths: Values) -> Mask:
     """`strengths` are how far the source's ink would stand out if it were as sharp. Returns the words charged."""
     source, page = both.seen.source, both.seen.page
     ours, theirs = _colours(source, strengths), _colours(page, page.strongest)
+    if np.abs(ours - theirs).max() <= SEEING.same_ink:
+        return np.zeros(len(ours), bool)
     # JPEG mixes the hue of thin strokes with their ground's.
-    blended = SEEING.hue_noise * np.linalg.norm((to_lab(theirs) - to_lab(page.ground))[:, 1:], axis=1)
+    labs = to_lab(np.vstack([theirs, page.ground]))
+    blended = SEEING.hue_noise * np.hypot(*(labs[:-1] - labs[-1])[:, 1:].T)
     words, apart = both.beyond(np.maximum(colour_difference(ours, theirs) - blended, 0), SEEING.same_ink)
     if words.any():
         at = int(np.argmax(both.shares * words))

@@ -74,6 +74,8 @@ class TextPair:
 
     def beyond(self, errors: Values, free: float) -> tuple[Mask, float]:
         """The words whose error is plain, and its mean. If most of the line errs one way, that is all of it."""
+        if np.abs(errors).max() <= free:
+            return np.zeros(len(errors), bool), 0.0
         order = np.argsort(errors, kind="stable")
         middle = float(errors[order][np.searchsorted(np.cumsum(self.shares[order]), 0.5)])
         if abs(middle) > free * self.slack:
@@ -88,10 +90,10 @@ class TextPair:
         self, kind: str, lost: float, said: str, way: str = "", value: tuple[float, ...] = (), words: Mask | None = None
     ) -> Fault | None:
         """Charge all its words, or some. A few words of a line count for more than their length, as they stand out."""
+        if not lost > 0 or (words is not None and not words.any()):
+            return None
         seen = self.seen
         at = list(range(len(seen.texts))) if words is None else np.flatnonzero(words).tolist()
-        if not (lost > 0 and at):
-            return None
         sentence = said
         if kind != "wrong text" and (self.part < 1 or len(at) < len(seen.texts)):
             lost *= float(self.part * self.shares[at].sum()) ** COSTS.part_power
