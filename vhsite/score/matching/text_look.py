@@ -60,10 +60,11 @@ def judge_look(both: TextPair, rendering: Rendering, styles: Sequence[Element], 
         _judge_ink(both, rendering, has_other_ink)
     explained = ("text colour", "text weight") if both.seen.typical > SEEING.plain_font else ("text colour",)
     is_unexplained = all(fault.kind in explained for fault in both.faults)
-    if not (is_reworded and both.part < 1):
+    # Beside copies, other words or a letter or two say too little about their type.
+    if both.part == 1 or not (is_reworded or both.letters.sum() <= SEEING.icon_letters):
         _judge_size(both, is_reworded)
-    if is_unexplained and not both.seen.with_icons:
-        _judge_typeface(both)
+        if is_unexplained and not both.seen.with_icons:
+            _judge_typeface(both)
     if styles and styles[0].stretch:
         _judge_stretch(both, styles[0].stretch)
 
