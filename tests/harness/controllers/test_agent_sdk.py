@@ -77,7 +77,7 @@ def test_time_stops_a_command_that_never_ends(standin, tmp_path):
 def test_a_sandbox_that_cannot_start_runs_nothing_and_is_our_failure(standin, tmp_path, monkeypatch):
     too_long = tmp_path / ("deep" * 30)
     too_long.mkdir()
-    monkeypatch.setattr(sandbox, "scratch", lambda: nullcontext(too_long))
+    monkeypatch.setattr("vhsite.harness.controllers.attendance.scratch", lambda parent: nullcontext(too_long))
     standin.responder = script(Answer(tools=[bash("touch answer.txt")]), "I gave up.")
     cell = TinyCell(tmp_path, "agent_sdk", standin.profile(), native_tools=["Bash"])
     with pytest.raises(InfrastructureError, match="Sandbox"):
