@@ -60,8 +60,8 @@ def build_site(
         folder for folder in run_folders(runs_dir) if options.live_runs or not is_live_id(folder.name)
     ]
     with _blaming_full_disk(out), open_site(out, runs_dir) as site:
-        previous = site.previous().runs
-        runs = {f.name: _built(site, f, previous.get(f.name), options, workers, progress) for f in folders}
+        previous, builder = site.previous().runs, _Builder(site, options, workers, progress)
+        runs = {folder.name: builder.run(folder, previous.get(folder.name)) for folder in folders}
         cards = sorted((run.card for run in runs.values()), key=_newest_first)
         own = {**static_files(), ".nojekyll": b""}
         own["index.html"] = render_page("home.html", title=options.title, cards=cards, root="").encode(errors="replace")
@@ -88,69 +88,56 @@ def _newest_first(card: RunCard) -> tuple[float, str]:
     return -card.created.timestamp() if card.created else 0, card.id
 
 
-def _intact(site: SiteFolder, run: BuiltRun) -> bool:
-    files = files_under(site.path / "runs" / run.card.id, prefix=f"runs/{run.card.id}/")
-    whole = sizes_hash({name: entry.stat().st_size for name, entry in files}) == run.outputs
-    return whole and all((site.path / name).is_file() for name in run.shared)
+@dataclass(frozen=True)
+class _Builder:
+    site: SiteFolder
+    options: SiteOptions
+    workers: int
+    progress: Progress | None
 
+    def run(self, folder: Path, known: BuiltRun | None) -> BuiltRun:
+        """A run as the last build left it if nothing has changed, or else with its pages staged anew."""
+        calibrations = folder_hash(folder.parent / CALIBRATIONS)
+        salt = f"{generator()} {self.options.include_private} {self.options.epoch_images} {calibrations}"
+        aside = forked if FORKS and self.workers > 1 else nullcontext
+        # With a core to spare, the run's files are hashed and its seal is checked while this process loads and reads.
+        with aside(lambda: folder_hash(folder, salt, "private")) as hashed, aside(lambda: seal_warning(folder)) as seal:
+            if known is None:
+                import_module("vhsite.report.run_pages")
+            # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
+            inputs = hashed()
+            if known and known.inputs == inputs and self._intact(known):
+                return known
+            output, card = self._write(folder, seal)
+        pages, shared = output.pages, sorted(output.shared)
+        outputs, size = sizes_hash(pages), sum(pages.values())
+        return BuiltRun(inputs=inputs, outputs=outputs, files=len(pages), size=size, shared=shared, card=card)
 
-def _built(
-    site: SiteFolder,
-    folder: Path,
-    known: BuiltRun | None,
-    options: SiteOptions,
-    workers: int,
-    progress: Progress | None,
-) -> BuiltRun:
-    """A run as the last build left it if nothing has changed, or else with its pages staged anew."""
-    calibrations = folder_hash(folder.parent / CALIBRATIONS)
-    salt = f"{generator()} {options.include_private} {options.epoch_images} {calibrations}"
-    aside = forked if FORKS and workers > 1 else nullcontext
-    # With a core to spare, the run's files are hashed and its seal is checked while this process loads and reads.
-    with (
-        aside(lambda: folder_hash(folder, salt, skip="private")) as hashed,
-        aside(lambda: seal_warning(folder)) as seal,
-    ):
-        if known is None:
-            import_module("vhsite.report.run_pages")
-        # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.
-        inputs = hashed()
-        if known and known.inputs == inputs and _intact(site, known):
-            return known
-        output, card = _write_pages(site, folder, seal, options, workers, progress)
-    pages, shared = output.pages, sorted(output.shared)
-    return BuiltRun(
-        inputs=inputs, outputs=sizes_hash(pages), files=len(pages), size=sum(pages.values()), shared=shared, card=card
-    )
+    def _intact(self, run: BuiltRun) -> bool:
+        files = files_under(self.site.path / "runs" / run.card.id, prefix=f"runs/{run.card.id}/")
+        whole = sizes_hash({name: entry.stat().st_size for name, entry in files}) == run.outputs
+        return whole and all((self.site.path / name).is_file() for name in run.shared)
 
+    def _write(self, folder: Path, seal: Callable[[], str | None]) -> tuple[SiteWriter, RunCard]:
+        """Write a run's pages, or the one page which says that it cannot be read."""
+        from vhsite.report.pages.context import RunContext
+        from vhsite.report.privacy import PublicRun, describe
+        from vhsite.report.run_pages import write_run
 
-def _write_pages(
-    site: SiteFolder,
-    folder: Path,
-    seal: Callable[[], str | None],
-    options: SiteOptions,
-    workers: int,
-    progress: Progress | None,
-) -> tuple[SiteWriter, RunCard]:
-    """Write a run's pages, or the one page which says that it cannot be read."""
-    from vhsite.report.pages.context import RunContext
-    from vhsite.report.privacy import PublicRun, describe
-    from vhsite.report.run_pages import write_run
-
-    output, run = SiteWriter(site), None
-    try:
-        run = PublicRun(folder, include_private=options.include_private)
-        run.id, run.seal = folder.name, seal()  # A linked folder goes by the link's own name.
-        return output, write_run(RunContext(run, output, options), workers, progress)
-    except (VhsiteError, LookupError, ValueError, ArithmeticError) as error:
-        refused = isinstance(error, DamagedRun) or (run is None and isinstance(error, VhsiteError))
-        # Edited records can each be valid and still not fit together. With a whole seal, the error is ours.
-        if isinstance(error, InfrastructureError) or not (refused or seal_warning(folder)):
-            error.add_note(f"The pages of run '{folder.name}' could not be made, so the site was left as it was.")
-            raise
-        cause = "" if refused else f"its seal is broken, and its records could not be used: {type(error).__name__}: "
-        card = RunCard(id=folder.name, markup="", problems=[cause + describe(error, folder)])
-    shutil.rmtree(site.staging / "runs" / folder.name, ignore_errors=True)
-    output = SiteWriter(site)
-    output.write(f"runs/{folder.name}/index.html", render_page("unreadable.html", card=card, root="../../"))
-    return output, card
+        output, run = SiteWriter(self.site), None
+        try:
+            run = PublicRun(folder, include_private=self.options.include_private)
+            run.id, run.seal = folder.name, seal()  # A linked folder goes by the link's own name.
+            return output, write_run(RunContext(run, output, self.options), self.workers, self.progress)
+        except (VhsiteError, LookupError, ValueError, ArithmeticError) as error:
+            refused = isinstance(error, DamagedRun) or (run is None and isinstance(error, VhsiteError))
+            # Edited records can each be valid and still not fit together. With a whole seal, the error is ours.
+            if isinstance(error, InfrastructureError) or not (refused or seal_warning(folder)):
+                error.add_note(f"The pages of run '{folder.name}' could not be made, so the site was left as it was.")
+                raise
+            cause = f"its seal is broken, and its records could not be used: {type(error).__name__}: "
+            problem = ("" if refused else cause) + describe(error, folder)
+        shutil.rmtree(self.site.staging / "runs" / folder.name, ignore_errors=True)
+        output, card = SiteWriter(self.site), RunCard(id=folder.name, markup="", problems=[problem])
+        output.write(f"runs/{folder.name}/index.html", render_page("unreadable.html", card=card, root="../../"))
+        return output, card

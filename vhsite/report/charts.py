@@ -110,15 +110,6 @@ def few_pairs(frames: RunFrames, metric: str) -> Chart | None:
     return _forest(frames, metric, "The leader against the others", between, own)
 
 
-def factors(frames: RunFrames, metric: str) -> Chart | None:
-    return _forest(frames, metric, "Effect of each factor", "made by each factor", designs.effects(frames, metric))
-
-
-def ablations(frames: RunFrames, metric: str) -> Chart | None:
-    results = designs.ablations(frames, metric)
-    return _forest(frames, metric, "Effect of taking a tool away", "made by each ablation", results)
-
-
 def effects(frames: RunFrames, metric: str) -> Chart | None:
     return _forest(frames, metric, "Effects", "made by each factor and ablation", designs.contrasts(frames, metric))
 

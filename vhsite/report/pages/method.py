@@ -17,13 +17,6 @@ from vhsite.store.files import DamagedRun
 from vhsite.store.scores import Calibration, Contract
 from vhsite.store.slugs import slugs
 
-_EXPLAINED = {
-    "gate-score-1": "gate-score-1",
-    "gate-score-2": "gate-score-2",
-    "gate-score": "gate-score",
-    "reflow": "reflow",
-}
-"""The file in `templates/scorers/` that explains a scorer, by its id or else by its id without the version."""
 _WORDED = {"provider", "model", "max_tokens", "temperature", "top_p", "seed", "headers_env", "withheld"}
 """The keys of a profile that have words of their own below."""
 
@@ -41,7 +34,7 @@ def write_method(context: RunContext, axes: list[Table], statistics: str, citati
         "method.html",
         "method.html",
         explanation=_explanation(run, run.contract) if run.contract else "",
-        measures=_measures(run, run.contract) if run.contract else [],
+        measures=[_measure_table(*group, run.contract) for group in run.scales.groups.items() if run.contract],
         statistics=statistics,
         citation=citation,
         axes=axes,
@@ -61,18 +54,15 @@ def write_method(context: RunContext, axes: list[Table], statistics: str, citati
 
 
 def _explanation(run: ShownRun, contract: Contract) -> str:
-    name = _EXPLAINED.get(contract.scorer) or _EXPLAINED.get(contract.scorer.rpartition("-")[0], "other")
-    template = environment().get_template(f"scorers/{name}.md")
+    """A scorer is explained by the file with its id, or else with its id less the version."""
+    names = contract.scorer, contract.scorer.rpartition("-")[0], "other"
+    template = environment().select_template([f"scorers/{name}.md" for name in names])
     return template.render(
         maximum=formats.plain(contract.maximum),
         mark=formats.plain(contract.pass_mark),
         tolerances={name: formats.plain(value) for name, value in contract.tolerances.items()},
         audited=run.audited,
     )
-
-
-def _measures(run: ShownRun, contract: Contract) -> list[Table]:
-    return [_measure_table(title, scales, contract) for title, scales in run.scales.groups.items()]
 
 
 def _measure_table(title: str, scales: list[Scale], contract: Contract) -> Table:

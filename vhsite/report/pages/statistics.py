@@ -29,7 +29,7 @@ _TOPICS = {
     "conditions": ("Conditions", [charts.every_cell]),
     "checkpoints": ("Checkpoints", [charts.curve]),
     "comparisons": ("Comparisons", [charts.every_pair]),
-    "designs": ("Factors and ablations", [charts.factors, charts.ablations]),
+    "designs": ("Factors and ablations", [charts.effects]),
     "trajectories": ("Trajectories", [charts.gains]),
     "resources": ("Resources", [charts.tokens, charts.spending]),
     "tools": ("Tool use", [charts.tool_use]),
