@@ -17,6 +17,7 @@ from vhsite.store.history import events
 from vhsite.store.history.endings import INTERRUPTED
 from vhsite.store.history.spending import Spending
 from vhsite.store.reader import Run
+from vhsite.store.rows import cell_status
 from vhsite.store.scores import Score
 from vhsite.store.writer import is_being_written
 
@@ -116,7 +117,8 @@ def _said(launch: Launch | None, state: State) -> tuple[list[str], list[str]]:
 
 def _cell(run: Run, key: CellKey, scores: list[Score], headline: Scale, state: State) -> WatchedCell:
     cell, own = run.cell(key), {score.epoch: score for score in scores if score.cell == key}
-    status, reason = _status(cell, state)
+    final = next((score for score in own.values() if score.final and score.score is not None), None)
+    status, reason = _status(cell, final, state)
     return WatchedCell(
         key=key,
         condition=run.record.experiment.condition(key.condition),
@@ -124,16 +126,16 @@ def _cell(run: Run, key: CellKey, scores: list[Score], headline: Scale, state: S
         reason=for_the_page(reason or ""),
         epochs=[(epoch, _caption(epoch, own.get(epoch.number), headline, state)) for epoch in cell.epochs],
         events=[(event, _details(event)) for event in _events(run, key)],
-        score=next((score for score in own.values() if score.final and score.score is not None), None),
+        score=final,
     )
 
 
-def _status(cell: Cell, state: State) -> tuple[str, str | None]:
+def _status(cell: Cell, score: Score | None, state: State) -> tuple[str, str | None]:
     if cell.status == "pending":
         return "waiting" if state == "under way" else "not started", None
     if cell.status == "running":  # A command that was killed could not say so.
         return ("running", None) if state == "under way" else ("stopped", INTERRUPTED)
-    return cell.status.replace("_", " "), cell.reason
+    return cell_status(cell, score).replace("_", " "), cell.reason
 
 
 def _caption(epoch: Epoch, score: Score | None, headline: Scale, state: State) -> str:
