@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -101,7 +102,8 @@ class _Builder:
         salt = f"{generator()} {self.options.include_private} {self.options.epoch_images} {calibrations}"
         aside = forked if FORKS and self.workers > 1 else nullcontext
         # With a core to spare, the run's files are hashed and its seal is checked while this process loads and reads.
-        with aside(lambda: folder_hash(folder, salt, "private")) as hashed, aside(lambda: seal_warning(folder)) as seal:
+        hashing, checking = partial(folder_hash, folder, salt, skip="private"), partial(seal_warning, folder)
+        with aside(hashing) as hashed, aside(checking) as seal:
             if known is None:
                 import_module("vhsite.report.run_pages")
             # Taken before the run is read: whatever a writer adds meanwhile makes the next build look again.

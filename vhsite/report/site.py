@@ -102,7 +102,7 @@ def files_under(folder: Path | str, skip: str = "", prefix: str = "") -> Iterato
             yield from files_under(entry.path, skip, f"{prefix}{entry.name}/")
 
 
-def folder_hash(folder: Path, salt: str = "", skip: str = "") -> str:
+def folder_hash(folder: Path, salt: str = "", *, skip: str = "") -> str:
     """A hash of a folder that ignores its place and its dates. An image counts by its size: records hold its hash."""
     digest = hashlib.sha256(salt.encode())
     for name, entry in files_under(folder, skip):
