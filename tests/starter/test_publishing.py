@@ -10,6 +10,7 @@ import pytest
 from tests.starter.study import PRIVATE_WORDS, SECRETS, git, leaks, run_study, start_project, upload_to_live_view
 from tests.support.command import in_process as vhsite
 from tests.support.command import rows
+from tests.support.slow import EVERYTHING, slow
 from vhsite.store.files import read_files
 from vhsite.store.reader import Run
 
@@ -28,9 +29,10 @@ def checked_out(project, branch, folder):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
+    """The upload takes as long as all the rest, so it is made only when the slow tests run."""
     project = start_project(tmp_path_factory.mktemp("tutorial"))
     run_study(project)
-    live_id, live_page = upload_to_live_view(project)
+    live_id, live_page = upload_to_live_view(project) if EVERYTHING else (None, None)
     vhsite("publish", cwd=project)
     git(project, "add", ".")
     git(project, "commit", "-m", "Add the study")
@@ -59,15 +61,20 @@ def test_only_the_experiment_file_and_its_program_hold_anything_private_in_the_c
     assert sorted(path.name for path in (clone / "runs").iterdir()) == [".gitattributes", "week-1"]
 
 
-def test_the_published_branch_is_clean_and_has_a_live_run_only_when_it_is_named(study, tmp_path):
+def test_the_published_branch_is_clean_and_has_no_live_run(study, tmp_path):
     site = checked_out(study.project, "gh-pages", tmp_path / "site")
     assert leaks(site) == set() and [path.name for path in (site / "runs").iterdir()] == ["week-1"]
     assert "7351" in (site / "runs/week-1/method.html").read_text()
+
+
+@slow
+def test_a_live_run_is_published_clean_when_it_is_named(study, tmp_path):
     vhsite("publish", "--run", study.live_id, "--branch", "named", "--out", tmp_path / "built", cwd=study.project)
     site = checked_out(study.project, "named", tmp_path / "named")
     assert leaks(site) == set() and (site / "runs" / study.live_id / "cases/mine/index.html").is_file()
 
 
+@slow
 def test_the_live_view_shows_an_upload_to_its_owner_and_without_the_demos_notes(study):
     assert "images/" in study.live_page and "withheld" not in study.live_page
     assert Run(study.project / "runs" / study.live_id).record.experiment.notes == ""
@@ -78,7 +85,7 @@ def test_a_project_with_an_older_gitignore_stages_nothing_private_either(study, 
     (tmp_path / "old/.gitignore").write_text("!/runs/**\n")
     for words in (["init"], ["add", "."], ["checkout-index", "--all", "--prefix=../staged/"]):
         git(tmp_path / "old", *words)
-    assert leaks(tmp_path / "staged") == set() and (tmp_path / "staged/runs" / study.live_id / "run.json").is_file()
+    assert leaks(tmp_path / "staged") == set() and (tmp_path / "staged/runs/week-1/run.json").is_file()
 
 
 def test_a_clone_verifies_and_builds_the_same_pages_with_the_same_scores(study, clone, tmp_path):
