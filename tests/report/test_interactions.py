@@ -167,8 +167,8 @@ def test_the_language_switch_changes_every_prompt_or_none_and_the_theme_lasts(pa
 
 def test_every_chart_is_drawn_and_a_dot_opens_its_cell(page):
     page.goto("runs/main/analysis.html")
-    assert page.locator(".chart").count() == 8
-    expect(page.locator(".chart .cartesianlayer")).to_have_count(8)
+    assert page.locator(".chart").count() == 7
+    expect(page.locator(".chart .cartesianlayer")).to_have_count(7)
     page.locator("#conditions .point").nth(1).click(force=True)
     page.wait_for_url(re.compile("/runs/main/cells/"))
 
