@@ -97,7 +97,8 @@ def _scaled(lines: Sequence[Pair]) -> _Transform | None:
     typical = np.abs(np.log(np.maximum(ratios, 1e-3) / scale)) <= SEEING.same_width
     is_exact = bool(typical.mean() >= GROUPING.scaled_share)
     example = lines[int(np.argmax((ours[:, 2] - ours[:, 0]) * (typical + 1e-3)))]
-    said = f"is {abs(scale - 1):.0%} too {'large' if scale > 1 else 'small'}: most of the page is drawn at that scale"
+    said = f"is {abs(scale - 1):.0%} too {'large' if scale > 1 else 'small'}"
+    said += ": most of the page is drawn at that scale" if is_exact else ", like most of the page's text and spacing"
     fault = example.charge("text size", 0, said, "page", (100 * math.log(scale),))
     return _Transform(scale, np.median(_middles(theirs) - scale * _middles(ours), axis=0), fault, is_exact)
 
