@@ -49,12 +49,11 @@ def causes_of(fidelity: Fidelity, least: float | None = None) -> list[Cause]:
     extents: dict[Fault, float] = defaultdict(float)
     effects: dict[Fault, list[Fault]] = defaultdict(list)
     for fault, cost in fidelity.costs.items():
-        root = fault
-        while root.cause:
-            root = root.cause
+        root = fault.root
         costs[root] += cost
         # What follows from another typeface or icon is no plainer than that.
-        extents[root] += fidelity.extents.get(fault, 0) * (root.is_plain_kind or root.way == "page")
+        stays_plain = root.is_plain_kind or root.way == "page" or fault.kind == "illegible text"
+        extents[root] += fidelity.extents.get(fault, 0) * stays_plain
         effects[root] += [fault] * (root is not fault)
     if unsupported := costs.pop(UNSUPPORTED, 0):
         unsaid = [

@@ -48,6 +48,14 @@ class Fault:
     """It is a move of another element than its cause's, and that accounts for both its direction and its distance."""
 
     @property
+    def root(self) -> Fault:
+        """The first of its causes, or itself."""
+        fault = self
+        while fault.cause:
+            fault = fault.cause
+        return fault
+
+    @property
     def is_plain_kind(self) -> bool:
         """Whether a glance can catch it. A place needs measuring, and a page cannot have every font and icon."""
         is_stand_in = self.kind == "wrong icon" or self.way == "typeface"

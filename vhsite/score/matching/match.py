@@ -17,6 +17,7 @@ from vhsite.score.matching.layout import judge_layout
 from vhsite.score.matching.lines import match_lines
 from vhsite.score.matching.move_causes import name_causes
 from vhsite.score.matching.patches import moved
+from vhsite.score.matching.picture_faults import trace_spots
 from vhsite.score.matching.shape_match import match_shapes
 from vhsite.score.matching.shapes import fills_at
 from vhsite.score.matching.target import Target
@@ -50,6 +51,7 @@ def match_page(target: Target, capture: Capture) -> Match:
     height, width = target.pixels.shape[:2]
     name_causes(*judge_layout(pairs, capture.words, width, height), pairs)
     trace_to_texts(pairs, capture)
+    trace_spots(pairs)
     charges = [*_area_charges(target, page, pairs), *_size_charges(target, page, pairs)]
     name_whole_page(pairs, [fault for fault, _ in charges], target.pixels, page)
     return Match(target, capture, pairs, charges)

@@ -11,7 +11,7 @@ import numpy as np
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.pixels import window
-from vhsite.score.matching.faults import Pair, colour_difference, ramp, severity, size_of
+from vhsite.score.matching.faults import PART_OF, Pair, colour_difference, ramp, severity, size_of
 from vhsite.score.matching.patches import best_place, changes_in, copy_near, looks_same, moved, same_scene, spread_of
 from vhsite.score.matching.shapes import is_speck, mismatch, places_of
 from vhsite.source.elements import Element, Values, edges_of, mark_at
@@ -63,6 +63,30 @@ def find_retouched(pair: Pair, source: Pixels, page: Pixels, moves: Values, igno
                 else:
                     _charge_spot(pair, source, page, place, share, spot)
                 return
+
+
+def trace_spots(pairs: Sequence[Pair]) -> None:
+    """Link a picture's changed spot to the fault of an element on it that covers or bares that spot."""
+    spots = [(pair, fault) for pair in pairs for fault, _ in pair.charges if fault.way == "part" and not pair.span]
+    for picture, spot in spots:
+        if not (spot.expected and picture.source and picture.source.kind == "picture"):
+            continue
+        causes = [
+            (both.area, fault)
+            for pair in pairs
+            if pair is not picture and pair.source and pair.page and pair.source.box.area < picture.source.box.area
+            for fault, _ in pair.charges
+            if fault.subject is pair.source and (fault.kind == "shape" or PART_OF[fault.kind] == "layout")
+            for both in [Box.around([pair.source.box, pair.page.box])]
+            if _padded(both, FINDING.outside_px).overlap(spot.expected) >= FINDING.inside_share * spot.expected.area
+        ]
+        cause = min(causes, key=lambda found: found[0], default=(0, None))[1]
+        if cause and not spot.cause and cause.root is not spot:
+            spot.cause = cause
+
+
+def _padded(box: Box, pad: float) -> Box:
+    return Box(box.x - pad, box.y - pad, box.width + 2 * pad, box.height + 2 * pad)
 
 
 def _charge_spot(pair: Pair, source: Pixels, page: Pixels, place: Box, share: float, spot: Box | None) -> None:

@@ -310,7 +310,7 @@ def _usual_move(known: Sequence[tuple[Box, Box]]) -> Values:
     moves = np.array([np.subtract(there[:2], here[:2]) for here, there in known], float).reshape(-1, 2)
     if not len(moves):
         return moves
-    usual = np.median(moves, axis=0, keepdims=True)
+    usual: Values = np.median(moves, axis=0, keepdims=True)
     return usual[: int((np.abs(moves - usual).max(axis=1) <= SEEING.same_place_px).mean() > 1 / 2)]
 
 
