@@ -358,6 +358,8 @@ class SeeingThresholds(ThresholdSection):
     """The ratio of inks that is the same weight."""
     font_weight_noise: float = 1.0
     """It grows by this many times the row's median mismatch."""
+    same_font_weight: float = 0.08
+    """The ratio of inks that is the same weight, for letters that are not small and differ in nothing else."""
     same_size: float = 0.035
     """The ratio of sizes that is the same size of type."""
     reworded_sizes: float = 3.0

@@ -97,7 +97,9 @@ class _Judge:
         judge_look(both, rendering, self._styles(span), is_reworded=judge_wording(both))
         if both.faults and all(_may_be_noise(fault, both) for fault in both.faults):
             words = WordSpan.of(span.pieces, [list(zip(both.seen.texts, both.seen.page.boxes, strict=True))])
-            is_as_wide = abs(both.seen.wider) <= SEEING.like_width or both.seen.typical > SEEING.other_font
+            is_as_wide = abs(both.seen.wider) <= SEEING.like_width or any(
+                each.way != "typeface" for each in both.faults
+            )
             if is_as_wide and line_copy(both.line, self.source, words, self.page, expected, exactly=False):
                 pair.charges = [charge for charge in pair.charges if charge.fault not in both.faults]
         self._judge_ends(both)
@@ -195,7 +197,12 @@ class _Judge:
 
 
 def _may_be_noise(fault: Fault, both: TextPair) -> bool:
-    """Half a pixel's shift changes small letters as much as a like typeface does, and a word's ink a little."""
+    """Half a pixel's shift changes small letters as much as a like typeface does, and a word's ink a little.
+
+    It hides no whole letter, so a near copy also overrules a reading that lacks some.
+    """
+    if fault.kind == "wrong text" and len(key_of(both.line.text).letters) < len(key_of(both.text).letters):
+        return not (both.seen.added or both.seen.dropped)
     return fault.way in ("typeface", "shapes") or (both.part < 1 and fault.kind not in ("wrong text", "text style"))
 
 

@@ -225,6 +225,9 @@ def _judge_ink(both: TextPair, rendering: Rendering, has_other_ink: bool) -> Non
         return
     has_other_ground = np.abs(source.ground - page.ground).max() > FINDING.mark_contrast
     free = SEEING.same_weight + SEEING.font_weight_noise * min(seen.typical, SEEING.other_font)
+    is_same_type = seen.typical <= SEEING.same_font / 2 and abs(seen.taller) <= SEEING.same_size
+    if is_same_type and both.height >= SEEING.small_type_px and not (recoloured.any() or has_other_ground):
+        free = SEEING.same_font_weight
     words, bolder = both.beyond(inks - agreed * np.where(recoloured | has_other_ground, 1, 1 / 2), free)
     way, lost = "bold" if bolder > 0 else "light", COSTS.cost_weight * severity(bolder, free, COSTS.half_weight)
     both.charge("text weight", lost, f"is too {way}", way, (bolder,), words)
