@@ -1,6 +1,6 @@
-"""Keeps a stored run from starting code that the user has not named, such as a metric's file or a `command`.
+"""Keeps a stored run from starting code, or sending a key to a server, that the user has not named.
 
-A run's folder may come from anyone, so what the user named for it is noted outside it, in the user's cache.
+A run's folder may come from anyone, so what the user has named is noted outside it, in the user's cache.
 """
 
 from __future__ import annotations
@@ -13,10 +13,12 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from vhsite.errors import UsageError
+from vhsite.harness.experiment_file import Tables
 from vhsite.harness.task import load_task
+from vhsite.models.providers.catalog import endpoint, host_of
 from vhsite.resources import cache_dir
 from vhsite.store.base import digest_of
-from vhsite.store.experiment import Condition
+from vhsite.store.experiment import Condition, ModelProfile
 from vhsite.store.reader import Run
 
 
@@ -24,10 +26,17 @@ def note_named(run_path: Path, settings: Mapping[str, JsonValue], conditions: It
     """Note that the user gave these evaluation settings, and these conditions' programs, for the run at this path."""
     notes = [_note(run_path, key, value) for key, value in settings.items()]
     notes += [_note(run_path, own.private_id, own.command_folder) for own in conditions if own.command]
-    with suppress(OSError):  # The user will be asked to name them again.
-        for note in notes:
-            note.parent.mkdir(parents=True, exist_ok=True)
-            note.touch()
+    _keep(notes)
+
+
+def note_servers(profiles: Iterable[ModelProfile]) -> None:
+    """Note that the user gave these profiles' addresses. That holds for every run."""
+    _keep(_server_note(profile) for profile in profiles if profile.base_url)
+
+
+def given_servers(profiles: Mapping[str, ModelProfile], changes: Tables | None) -> list[ModelProfile]:
+    """The profiles whose address the user's own changes give."""
+    return [profiles[name] for name, keys in (changes or {}).get("models", {}).items() if "base_url" in keys]
 
 
 def is_named(run: Run, condition: Condition) -> bool:
@@ -47,6 +56,28 @@ def refuse_unnamed(run: Run, settings: Mapping[str, JsonValue]) -> None:
                 f"{shlex.join(condition.command)!r}\nIf you trust it, go to the program's folder and name the "
                 f"experiment's file: vhsite run FILE --run-id {run.id} --resume"
             )
+
+
+def refuse_unnamed_servers(paid: Iterable[tuple[str, ModelProfile]]) -> None:
+    """Raise if one of these profiles, by name, would call another machine whose address only a stored run gives."""
+    for name, profile in paid:
+        if profile.base_url and not endpoint(profile).is_local and not _server_note(profile).exists():
+            raise UsageError(
+                f"The stored profile '{name}' would send your key to {host_of(profile.base_url)!r}, which you have not "
+                "named here. Its address is in the run's settings.\n"
+                f"If you trust it, give it once to run or reevaluate: --set models.{name}.base_url=ADDRESS"
+            )
+
+
+def _keep(notes: Iterable[Path]) -> None:
+    with suppress(OSError):  # The user will be asked to name them again.
+        for note in notes:
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.touch()
+
+
+def _server_note(profile: ModelProfile) -> Path:
+    return cache_dir() / "named" / digest_of(profile.base_url)
 
 
 def _note(run_path: Path, *named: JsonValue) -> Path:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
+from vhsite.harness.consent import given_servers, note_servers
 from vhsite.harness.evaluator import Evaluator
 from vhsite.harness.experiment_file import overlay, overlay_models
 from vhsite.harness.task import load_task
@@ -101,6 +102,7 @@ def changed_request(
         "banks_from": headline.id if headline and not new_banks else None,
     }
     request = validate(EvaluationRequest, fields, where)
+    note_servers(given_servers(request.models, changes))
     # A profile that scoring does not call keeps its server, so that a merge still describes the cells that it made.
     evaluator, one_each = request.evaluator(), {c.id: 1 for c in experiment.conditions}
     called = {load.profile for case in run.cases.values() for load in evaluator.estimate(case, one_each)}

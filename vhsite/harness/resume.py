@@ -9,7 +9,7 @@ from typing import Any
 
 from vhsite.errors import VhsiteError
 from vhsite.harness.adoption import bullets
-from vhsite.harness.consent import is_named, note_named
+from vhsite.harness.consent import given_servers, is_named, note_named, note_servers
 from vhsite.harness.experiment_file import (
     InheritedExperiment,
     Tables,
@@ -78,6 +78,7 @@ def check_resumable(
             f"Undo it, or start a new run that adopts what still holds, with --reuse {run.id}."
         )
     run = _operated_as(run, asked)
+    note_servers(models.values() if experiment and run.record.origin == "run" else given_servers(models, changes))
     note_named(run.path, named, _take_programs_from_here(run) if experiment and run.record.origin == "run" else ())
     return run
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from vhsite.errors import Halt, VhsiteError
 from vhsite.executor import Executor
 from vhsite.harness.adoption import copy_adopted
-from vhsite.harness.consent import note_named, refuse_unnamed
+from vhsite.harness.consent import note_named, note_servers, refuse_unnamed, refuse_unnamed_servers
 from vhsite.harness.dispatch import Dispatcher, Progress
 from vhsite.harness.evaluation import Evaluated, evaluate
 from vhsite.harness.evaluation_request import EvaluationRequest, continued_request, first_request, request_name
@@ -137,6 +137,10 @@ def _create(draft: RunDraft, plan: Plan, executor: Executor, settings: RunSettin
     plan = plan.with_cases(case.record for case in cases)
     request = first_request(experiment, simulated)
     paid = _approve(experiment, request, forecast_plan(plan, settings.tell), settings)
+    if plan.origin == "merge":  # Its profiles are the stored runs'. Any other plan's are the user's own.
+        refuse_unnamed_servers(paid)
+    else:
+        note_servers(experiment.models.values())
     to_make = _narrowed(experiment, plan.unmade)
     environment = survey_workers(executor, to_make, paid, request)
     adoption, kept, told = plan.adoption, plan.kept_scores(environment), plan.kept_scores({}).remarks
@@ -177,6 +181,7 @@ def resume(run: Run, settings: RunSettings) -> RunResult:
     with sole_writer(run.path), Executor(settings.workers, settings.scheduler) as executor:
         request = continued_request(run)
         paid = _approve(experiment, request, forecast_rest(run), settings)
+        refuse_unnamed_servers(paid)
         for name, profile in paid:
             if profile.env_url is None and not profile.base_url and url_in_environment(profile):
                 settings.warn(f"The run does not record which server answered '{name}'. It must be the one named now.")
@@ -197,6 +202,7 @@ def reevaluate(run: Run, request: EvaluationRequest, settings: RunSettings, *, p
         if request.banks_from:
             refuse_altered(run.evaluation(request.banks_from).path)
         paid = _paid(run.record.experiment, request, [line]) if settings.confirmed else []
+        refuse_unnamed_servers(paid)
         environment = survey_workers(executor, _narrowed(run.record.experiment, []), paid, request)
         account = reevaluation_account(request.models[name] for name in line.profiles)
         ledger = open_ledger(

@@ -39,6 +39,8 @@ def check(name: str, profile: ModelProfile) -> None:
         raise VhsiteError(f"{who} needs its server's address. Set `base_url` in the profile, or {facts.url_variable}.")
     if profile.provider == "vertex" and not target.region:
         raise VhsiteError(f"{who} needs a region. Set `region` in the profile, or CLOUD_ML_REGION.")
+    if target.region and not re.fullmatch(r"[\w-]+", target.region):  # It becomes a part of the host's name.
+        raise VhsiteError(f"{who}: its region must be a name such as us-east-1.")
     for header, value in target.headers:
         if not re.fullmatch(r"[ -~]+", value):
             variable = profile.headers_env[header]
