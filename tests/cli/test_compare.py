@@ -144,7 +144,9 @@ def test_the_answer_comes_first_and_forty_conditions_fit_one_screen(runs):
     scored_run(runs, {f"m{n}": list(rng.uniform(0, 1, 8) + n / 10) for n in range(40)}, "r")
     lines = compare("r").stdout.splitlines()
     assert "has the highest mean trusted score" in lines[2] and len(lines) <= 45
-    assert sum(" differs" in line or "not shown" in line for line in compare("r", "--pairs").stdout.splitlines()) >= 780
+    assert (
+        sum(" differs" in line or "told apart" in line for line in compare("r", "--pairs").stdout.splitlines()) >= 780
+    )
 
 
 def test_the_cautious_interval_is_wider_and_is_named(runs):

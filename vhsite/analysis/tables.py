@@ -30,7 +30,7 @@ _MARKS = {
 FINDINGS = {
     "difference": "differs",
     "consistent": "consistent, size unsure",
-    "inconclusive": "not shown",
+    "inconclusive": "cannot be told apart",
     "too_few": "too few cases",
 }
 _ROLE_TITLES = {"treatment": "Conditions", "baseline": "Baselines", "control": "Controls"}

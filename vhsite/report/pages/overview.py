@@ -109,7 +109,7 @@ def write_front(context: RunContext, frames: RunFrames, **values: object) -> Run
         added=added_tables(frames, metric),
         steps=step_chart(frames),
         pairs=leading_pairs(run, frames),
-        findings=FINDINGS | {"inconclusive": "cannot be told apart"},
+        findings=FINDINGS,
         parts_heat=parts_heat(run, summaries),
         faults=commonest_faults(context),
         fault_limits=(LARGEST, LEAST_SHARE),
