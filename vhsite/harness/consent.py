@@ -9,11 +9,11 @@ import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import JsonValue
 
 from vhsite.errors import UsageError
-from vhsite.harness.experiment_file import Tables
 from vhsite.harness.task import load_task
 from vhsite.models.providers.catalog import endpoint, host_of
 from vhsite.resources import cache_dir
@@ -34,7 +34,7 @@ def note_servers(profiles: Iterable[ModelProfile]) -> None:
     _keep(_server_note(profile) for profile in profiles if profile.base_url)
 
 
-def given_servers(profiles: Mapping[str, ModelProfile], changes: Tables | None) -> list[ModelProfile]:
+def given_servers(profiles: Mapping[str, ModelProfile], changes: Mapping[str, Any] | None) -> list[ModelProfile]:
     """The profiles whose address the user's own changes give."""
     return [profiles[name] for name, keys in (changes or {}).get("models", {}).items() if "base_url" in keys]
 
