@@ -27,8 +27,9 @@ Points = NDArray[np.intp]
 
 INSIDE, OUTSIDE = FINDING.inside_px, FINDING.outside_px
 """A side's profile runs from this many pixels inside a box to this many outside it."""
-_ALONG = np.linspace(0.25, 0.75, FINDING.side_samples)
-_ALONG_A_RULE = (np.arange(FINDING.side_samples) + 0.5) / FINDING.side_samples
+_ALONG = np.linspace(0.25, 0.75, FINDING.side_samples).repeat(2)
+_ALONG_A_RULE = (np.arange(FINDING.side_samples).repeat(2) + 0.5) / FINDING.side_samples
+_PAIR = np.tile([-0.5, 0.5], FINDING.side_samples)
 _DEPTHS = np.arange(-INSIDE, OUTSIDE)
 
 
@@ -80,12 +81,20 @@ def side_profiles(pixels: Pixels, box: Box) -> Values:
     """The colours across the top, bottom, left and right of a box, from the inside out: 4 x depth x RGB."""
     height, width = pixels.shape[:2]
     left, top, right, bottom = round(box.x), round(box.y), round(box.right), round(box.bottom)
-    columns = np.minimum(np.maximum(left + _ALONG * box.width, 0), width - 1).astype(np.intp)
-    rows = np.minimum(np.maximum(top + _ALONG * box.height, 0), height - 1).astype(np.intp)
+    columns = np.minimum(np.maximum(left + _ALONG * box.width + _PAIR, 0), width - 1).astype(np.intp)
+    rows = np.minimum(np.maximum(top + _ALONG * box.height + _PAIR, 0), height - 1).astype(np.intp)
     down = np.minimum(np.maximum([top - 1 - _DEPTHS, bottom + _DEPTHS], 0), height - 1)[..., None]
     across = np.minimum(np.maximum([left - 1 - _DEPTHS, right + _DEPTHS], 0), width - 1)[..., None]
-    samples = np.concatenate([pixels[down, columns], pixels[rows, across]])
-    return np.sort(samples, axis=2)[:, :, len(_ALONG) // 2].astype(float)
+    return _median_along(np.concatenate([pixels[down, columns], pixels[rows, across]]))
+
+
+def _median_along(samples: Pixels) -> Values:
+    """The median colour of a line's places, which lie along the last axis but one as pairs of neighbouring pixels.
+
+    So the dots and the gaps of a fine dotted line mix, as they do in the eye and in a resampled picture.
+    """
+    places = samples[..., ::2, :].astype(np.int16) + samples[..., 1::2, :]
+    return np.asarray(np.sort(places, axis=-2)[..., FINDING.side_samples // 2, :] / 2, float)
 
 
 def at_edges(box: Box, pixels: Pixels) -> Mask:
@@ -347,8 +356,8 @@ def rule_at(pixels: Pixels, box: Box) -> Element | None:
     patch = (pixels.swapaxes(0, 1) if upright else pixels)[window(row, 2)]
     if min(patch.shape[:2]) < 3:
         return None
-    samples = patch[:, (_ALONG_A_RULE * patch.shape[1]).astype(np.intp)]
-    profile = np.sort(samples, axis=1)[:, len(_ALONG) // 2].astype(float)
+    places = np.minimum(_ALONG_A_RULE * patch.shape[1] + _PAIR, patch.shape[1] - 1).astype(np.intp)
+    profile = _median_along(patch[:, places])
     ends = profile[[0, -1]]
     beyond = np.abs(profile - profile.clip(ends.min(axis=0), ends.max(axis=0))).max(axis=1)
     contrast = float(beyond.max())

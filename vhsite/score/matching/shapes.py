@@ -47,6 +47,9 @@ def find_copy(element: Element, pixels: Pixels, other: Pixels, moves: Values) ->
         # Among lines that lie close together, a search may prefer the wrong one.
         if element.kind == "rule" and looks_same(pixels, element.box, other, expected, FINDING.outline_px):
             return expected
+        # Softening takes the detail out of a row of dots, so a search would not know it again.
+        if is_speck(element) and looks_same(pixels, element.box, other, expected, exactly=True):
+            return expected
         place = copy_near(element.box, pixels, other, expected, exactly=element.kind == "text")
         if place and (element.kind != "icon" or _is_same_icon(pixels, element.box, other, place)):
             return place
