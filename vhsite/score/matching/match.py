@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vhsite.primitives.captures import Capture, Pixels
+from vhsite.primitives.lines import grouped
 from vhsite.score.matching.faults import Charge, Fault, Pair, colour_difference, other_colour, severity
 from vhsite.score.matching.layout import judge_layout
 from vhsite.score.matching.lines import match_lines
@@ -148,8 +149,7 @@ def _cause_of_height(pairs: Sequence[Pair], taller: float) -> Fault | None:
         for charge in lowest.charges
         if charge.fault.way in ("low", "high", "tall", "short") or charge.fault.kind == "wrapping"
     ]
-    largest = max(down, key=lambda charge: charge.share, default=None)
-    alike = [
-        share for fault, share in down if largest and (fault.kind, fault.way) == (largest.fault.kind, largest.fault.way)
-    ]
-    return largest.fault if largest and 2 * sum(alike) > sum(charge.share for charge in down) else None
+    for alike in grouped(down, lambda charge: (charge.fault.kind, charge.fault.way)).values():
+        if 2 * sum(share for _, share in alike) > sum(share for _, share in down):
+            return max(alike, key=lambda charge: charge.share).fault
+    return None
