@@ -82,7 +82,7 @@ def test_odd_field_names_and_half_characters_do_not_break_the_measuring(capture)
 
 
 def test_words_are_found_as_they_are_painted(capture):
-    shot = capture("""<b>Bo</b>ld <i style="text-transform:uppercase">loud</i> <span data-gt="t1">café</span> 中文
+    shot = capture("""<b>Bo</b>ld <i style="text-transform:uppercase">loud</i> <span>café</span> 中文
         <input value="typed"><input placeholder="hint"><input type=password value="secret">
         <select><option>one<option>two</select>
         <div><template shadowrootmode=open>shadow <slot></slot></template>slotted</div>
@@ -90,9 +90,8 @@ def test_words_are_found_as_they_are_painted(capture):
         <p style="writing-mode:vertical-rl;margin:0">縦書</p><p style="width:50px;margin:0">over-long</p>""")
     assert seen(shot) == "Bold LOUD café 中 文 typed hint one shadow slotted drawn שלום עולם 縦 書 over- long"
     words = {word.text: word for word in shot.words}
-    assert words["café"].hint == "t1"
     assert words["drawn"].colour == (255, 0, 0)
-    assert words["שלום"].rtl and words["שלום"].ink.x > words["עולם"].ink.x
+    assert words["שלום"].ink.x > words["עולם"].ink.x
     assert words["縦"].vertical and words["縦"].ink.y < words["書"].ink.y
     assert words["Bold"].ink.height == pytest.approx(12, abs=1)
 

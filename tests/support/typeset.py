@@ -3,22 +3,22 @@
 import numpy as np
 
 from vhsite.primitives.captures import Capture, Render, Word
-from vhsite.primitives.text import is_unspaced
+from vhsite.primitives.text import is_right_to_left, is_unspaced
 from vhsite.source.banks import Line, TextBank
 from vhsite.store.base import Box
 
 WHITE = np.full((600, 800, 3), 255, np.uint8)
 
 
-def words(text, x, y, *, block=0, advance=8, height=12, vertical=False, rtl=False, seen=True, hint=None):
+def words(text, x, y, *, block=0, advance=8, height=12, vertical=False, seen=True):
     """Monospaced words from (x, y). Right-to-left text ends at x."""
     parts, at = [], 0
     for token in text.split(" "):
         for part in token if is_unspaced(token) else [token]:
-            start = len(text) - at - len(part) if rtl else at
+            start = len(text) - at - len(part) if is_right_to_left(text) else at
             box = Box(x + start * advance, y, len(part) * advance, height)
             box = Box(x, y + start * advance, height, len(part) * advance) if vertical else box
-            parts.append(Word(part, box, box if seen else None, block, block, vertical=vertical, rtl=rtl, hint=hint))
+            parts.append(Word(part, box, box if seen else None, block, block, vertical=vertical))
             at += len(part)
         at += 1
     return parts

@@ -21,7 +21,6 @@ from vhsite.primitives.captures import Colour, Element, Pixels, Word
 from vhsite.primitives.differences import difference
 from vhsite.primitives.edits import Painter
 from vhsite.primitives.lines import are_level, as_row, gap_between
-from vhsite.primitives.text import is_right_to_left
 from vhsite.store.base import Box
 from vhsite.thresholds.truth import INK
 
@@ -221,8 +220,6 @@ def _word(piece: WordFragment, ink: WordInk | None, element: Element) -> Word:
         colour=_colour(element.fill, ink) if ink else None,
         font_size=element.font_size,
         vertical=element.vertical,
-        rtl=is_right_to_left(piece.text) or (element.rtl and not any(map(str.isalpha, piece.text))),
-        hint=element.hint,
         contrast=ink.contrast if ink else 0,
         origin=element.origin,
         cut=piece.cut,

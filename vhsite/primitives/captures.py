@@ -62,9 +62,6 @@ class Word:
     colour: Colour | None = None
     font_size: float = 0.0
     vertical: bool = False
-    rtl: bool = False
-    hint: str | None = None
-    """The nearest `data-gt` attribute."""
     contrast: int = 0
     """How far its ink stands out from what lies behind, 0 to 255."""
     origin: Origin = "text"
@@ -99,8 +96,6 @@ class Element:
     own_font: str | None
     """Its font family, when the page itself supplies the font."""
     vertical: bool
-    rtl: bool
-    hint: str | None
     inline_styles: int
     face: str
     """Its font family, weight and letter spacing."""

@@ -90,7 +90,6 @@ function describeHolders() {
   return holders.map((scope) => {
     const { element, style, parent } = scope;
     const rect = element.getBoundingClientRect();
-    scope.hint = element.getAttribute("data-gt") ?? parent?.hint ?? null;
     scope.stretch = stretchOf(scope);
     const paints = canPaint(scope);
     const showsThrough = style.backgroundClip.includes("text") && style.backgroundImage.includes("url(");
@@ -117,8 +116,6 @@ function describeHolders() {
       annotates: style.display === "ruby-text",
       own_font: ownFontOf(style),
       vertical: style.writingMode !== "horizontal-tb",
-      rtl: style.direction === "rtl",
-      hint: scope.hint,
       inline_styles: element instanceof GeneratedBox ? 0 : (element.style?.length ?? 0),
       face: `${style.fontFamily} ${style.fontWeight} ${style.letterSpacing}`,
       classes: [...(element.classList ?? [])].slice(0, 12),
