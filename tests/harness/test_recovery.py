@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.harness.lab import TOY, Lab, gone, until
+from tests.support.command import vhsite
 from tests.support.slow import slow
 from vhsite.harness import runner
 from vhsite.harness.experiment_file import read_experiment_file
@@ -64,7 +65,7 @@ def test_an_evaluation_resumes_without_scoring_a_cell_twice(lab):
 
 def test_the_cell_of_a_dead_worker_is_redone_at_once(lab):
     lab.fault("die-b-2")
-    lab.vhsite(*lab.start())
+    vhsite(*lab.start(), cwd=lab.folder, env=lab.env)
     assert lab.scores() == {"a": 5, "b": 5} and lab.visits("die-b-1") == 1
     assert "worker process died" in lab.cell("b").abandoned[0].reason
 
