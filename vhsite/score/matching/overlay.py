@@ -16,6 +16,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import as_row
+from vhsite.primitives.pixels import find_ink
 from vhsite.primitives.text import blurred, is_right_to_left, joined, key_of
 from vhsite.score.matching.wording import whole_words
 from vhsite.score.matching.words import Row
@@ -102,6 +103,7 @@ def overlay(
         trials.insert(0, partial(_by_whole_words, line.text))
     if read and not line.vertical:
         trials += [partial(_lowered, source, page), partial(_without_signs, line.text), _shortened]
+        trials.append(partial(_between_icons, source))
         is_longer = len(line.text.split()) > len(text.split()) or len(line.text) > len(text)
         if (is_longer or best.typical > SEEING.other_font) and has_icons(line.text, text):
             trials.append(partial(_with_icons, line.box, page))
@@ -169,24 +171,35 @@ def _without_signs(line: str, fitting: _Fitting, seen: Overlay) -> Iterator[_Fit
 
 
 def _shortened(fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
-    """The few stretches of the line, from one blank to another, whose width is nearest to that of the words."""
+    """The stretches of the line that are as wide as the words would be at its size."""
     may_be_longer = any(fitting.lacking) or seen.wider < seen.taller - SEEING.like_width
     if seen.typical <= (LETTERING.poor_fit if may_be_longer else SEEING.other_font):
         return
-    place = fitting.place
     if any(fitting.lacking):
         yield fitting._replace(lacking=(0, 0))
-    begins, ends = fitting.ours.gaps
+    for stretch in _stretches(fitting, sum(_around(row).width for row in fitting.rows) / math.exp(seen.taller)):
+        yield fitting._replace(place=stretch, lacking=(0, 0))
+
+
+def _between_icons(source: Pixels, fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
+    """A stretch as wide as the words, measured alone. Tall icons in OCR's box make the whole line seem larger."""
+    if seen.typical > SEEING.other_font and len(fitting.rows) == 1:
+        for stretch in _stretches(fitting, _around(fitting.rows[0]).width):
+            if ink := find_ink(source, stretch):
+                yield fitting._replace(ours=lettering_in(source, ink.box), place=ink.box, lacking=(0, 0))
+
+
+def _stretches(fitting: _Fitting, width: float) -> Iterator[Box]:
+    """The few parts of the line, from one blank to another, that are nearest to this width."""
+    place, (begins, ends) = fitting.place, fitting.ours.gaps
     wide = (begins > place.x) & (ends < place.right) & (ends - begins >= SEEING.space_share * place.height / 2)
     starts, stops = np.r_[place.x, ends[wide]], np.r_[begins[wide], place.right]
-    wanted = sum(_around(row).width for row in fitting.rows) / math.exp(seen.taller)
-    errors = np.abs(stops - starts[:, None] - wanted) / wanted
+    errors = np.abs(stops - starts[:, None] - width) / width
     errors[0, -1] = np.inf
     for at in np.argsort(errors, axis=None, kind="stable")[: LETTERING.stretches_tried].tolist():
         first, last = divmod(at, len(stops))
         if errors[first, last] < LETTERING.stretch_error:
-            stretch = place._replace(x=float(starts[first]), width=float(stops[last] - starts[first]))
-            yield fitting._replace(place=stretch, lacking=(0, 0))
+            yield place._replace(x=float(starts[first]), width=float(stops[last] - starts[first]))
 
 
 def _with_icons(place: Box, page: Pixels, fitting: _Fitting, seen: Overlay) -> Iterator[_Fitting]:
