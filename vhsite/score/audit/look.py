@@ -170,10 +170,10 @@ class _Paint:
         """Whether the page's own boxes make an element of the source. None if a picture is as good."""
         inside = shares_inside(box, self.reach + np.array([-1, -1, 1, 1]) * AUDIT.side_px) > FINDING.inside_share
         bare = ~self.carried.any(axis=1)
+        in_photo = (shares_inside(element.box, edges_of(match.target.bank.pictures)) > FINDING.inside_share).any()
         if element.kind in ("box", "rule"):
             if self._is_outlined(box, is_rule=element.kind == "rule"):
                 return True
-            in_photo = (shares_inside(element.box, edges_of(match.target.bank.pictures)) > FINDING.inside_share).any()
             # A placeholder for a photo looks like a box.
             is_one_image = self.images & (np.abs(self.sides - edges_of([box])).max(axis=1) <= AUDIT.side_px)
             in_photo |= is_one_image.any() and not any(
@@ -187,7 +187,7 @@ class _Paint:
             return any(abs(max(part) - max(box[2:])) <= 3 * AUDIT.side_px for part in parts)
         beside = gaps_between(edges_of([box]), self.text).min() <= box.height
         under = inside & ~bare & self.images
-        if element.kind != "icon" or not beside or not under.any():
+        if element.kind != "icon" or in_photo or not beside or not under.any():
             return None
         # The icon of a text that lies on a picture must have an element of its own.
         own = (shares_inside(box, self.sides) > 0) & (self.sides[:, 3] - self.sides[:, 1] < 4 * max(box[2:]))
