@@ -26,7 +26,7 @@ def name_causes(blocks: Sequence[Block], edges: Sequence[Edge], pairs: Sequence[
         for block, fault in (*own.items(), *sized.items())
     ]
     gone = [fault for pair in pairs for fault, _ in pair.charges[:1] if not (fault.expected and fault.actual)]
-    for fault in gone:
+    for fault in (fault for pair in pairs if not pair.source for fault, _ in pair.charges[:1]):
         fault.cause = fault.cause or _bared(fault, blocks)
     anchors = {fault: edge for edge in reversed(edges) for _, fault in edge.causes}
     for block in blocks:
@@ -55,7 +55,7 @@ def name_causes(blocks: Sequence[Block], edges: Sequence[Edge], pairs: Sequence[
 def _bared(fault: Fault, blocks: Sequence[Block]) -> Fault | None:
     """The sideways fault of the shape that has left bare a band of its own height, which was found as a new shape."""
     band = fault.actual
-    if band is None or fault.kind != "invented graphic":
+    if band is None or fault.kind not in ("invented graphic", "ground colour"):
         return None
     for block in (each for each in blocks if not each.is_text):
         was, now = block.expected._replace(y=block.actual.y), block.actual
