@@ -52,6 +52,15 @@ def test_a_page_has_no_serious_violation_and_fits_a_phone(one_page, path):
     assert page.evaluate("[document.documentElement.scrollWidth, window.ran]") == [390, None]
 
 
+def test_a_chart_that_is_still_to_be_redrawn_does_not_widen_a_narrowed_page(laptop):
+    laptop.goto("runs/main/analysis.html")
+    laptop.locator(".chart .cartesianlayer").last.wait_for(state="attached")
+    laptop.evaluate("() => { window.setTimeout = () => 0; }")
+    laptop.set_viewport_size({"width": 390, "height": 800})
+    assert laptop.locator(".chart .main-svg").first.bounding_box()["width"] > 390
+    assert laptop.evaluate("document.documentElement.scrollWidth") == 390
+
+
 FOCUS_IS_SEEN = """() => {
     const focused = document.activeElement, { left, right, top, bottom } = focused.getClientRects()[0];
     const middle = (from, to, most) => (Math.max(from, 0) + Math.min(to, most)) / 2;
