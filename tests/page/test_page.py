@@ -62,6 +62,22 @@ def test_nothing_outside_the_folder_and_nothing_hidden_is_taken(tmp_path):
     assert list(saved(folder, html, **{".env": b"x"})) == ["code.html"]
 
 
+@pytest.mark.parametrize("target", ["id_ed25519", ".env", "auth.json"])
+def test_a_page_that_is_a_link_to_another_kind_of_file_is_refused(tmp_path, target):
+    (tmp_path / target).write_text("<p>A secret")
+    (tmp_path / "step.html").symlink_to(target)
+    (tmp_path / "src.html").symlink_to("step.html")
+    with pytest.raises(VhsiteError, match=rf"src\.html: this is a link to '{target}'"):
+        read_page(tmp_path / "src.html")
+
+
+@pytest.mark.parametrize("target", ["other.htm", "9f" * 20])
+def test_a_page_may_be_a_link_to_a_page_or_into_a_cache(tmp_path, target):
+    (tmp_path / target).write_text("<p>Shared")
+    (tmp_path / "src.html").symlink_to(target)
+    assert b"Shared" in read_page(tmp_path / "src.html").html
+
+
 def test_assets_past_the_limit_are_refused_by_name(tmp_path, monkeypatch):
     monkeypatch.setattr("vhsite.page.page.MAX_ASSET_BYTES", 10)
     with pytest.raises(VhsiteError, match=r"page\.html: a page may use at most"):

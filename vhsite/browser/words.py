@@ -220,7 +220,6 @@ def _word(piece: WordFragment, ink: WordInk | None, element: Element) -> Word:
         colour=_colour(element.fill, ink) if ink else None,
         font_size=element.font_size,
         vertical=element.vertical,
-        contrast=ink.contrast if ink else 0,
         origin=element.origin,
         cut=piece.cut,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 import warnings
@@ -38,6 +39,7 @@ OVERSIZED = b"<!-- The page was past the size limits and was not kept. -->\n"
 _SIGN_OF_REPLY = re.compile(r"```|~~~|</?(?:think|reason|scratch)|(?i:</html>[^<]*+<!doctype)")
 _OPENS_A_FENCE = re.compile(r"^```(?:[jt]sx?|vue|react|javascript|typescript)\b", re.MULTILINE)
 _CHARSET = re.compile(r"(<meta\b[^<>]{0,200}?charset\s*=\s*[\"']?\s*)([\w:.-]+)", re.IGNORECASE)
+_HASH = re.compile(r"[0-9a-f]{30,64}")
 _BUILT = ("dist/index.html", "build/index.html", "out/index.html", "index.html")
 """Where the page of an app's folder may be."""
 
@@ -161,9 +163,20 @@ def with_doctype(html: str) -> str:
 
 def _read_markup(path: Path) -> str:
     """A page's text, which declares the UTF-8 that it will be stored in."""
+    _refuse_disguised(path)
     if path.is_file() and (size := path.stat().st_size) > MAX_PAGE_BYTES:
         raise PageTooLarge(f"{path}: the file is {size / 2**20:.0f} MiB; the limit is {MAX_PAGE_BYTES >> 20} MiB.")
     return _declaring_utf8(decode(read_bytes(path, MAX_PAGE_BYTES), path))
+
+
+def _refuse_disguised(path: Path) -> None:
+    """Raise if a page is a link to another kind of file. In a stranger's folder, it may be aimed at a key.
+
+    Hugging Face's cache and DVC's keep a file under its hash, and link to that.
+    """
+    real = Path(os.path.realpath(path))
+    if path.suffix and real.suffix.lower() not in (path.suffix.lower(), *MARKUP) and not _HASH.fullmatch(real.name):
+        raise VhsiteError(f"{path}: this is a link to {real.name!r}, which is no page. If it is one, copy it here.")
 
 
 def _declaring_utf8(text: str) -> str:

@@ -62,8 +62,6 @@ class Word:
     colour: Colour | None = None
     font_size: float = 0.0
     vertical: bool = False
-    contrast: int = 0
-    """How far its ink stands out from what lies behind, 0 to 255."""
     origin: Origin = "text"
     cut: bool = False
     """It is unseen because it is the rest of a text that an ellipsis, an edge or a cover cuts short."""
