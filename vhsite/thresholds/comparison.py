@@ -434,6 +434,28 @@ class SeeingThresholds(ThresholdSection):
     """This share of their pixels may differ more."""
     tint_share: float = 0.06
     """Their mean colours may differ by this share of the mean contrast."""
+    same_flat: int = 2
+    """Two drawings are one if, allowing each edge a pixel's move, their lightness differs by this at most, of 255."""
+    same_flat_hue: int = 3
+    """And their hues by this."""
+    softened_share: float = 0.1
+    """Both grow by this share of the contrast nearby, which resampling lowers."""
+    thin_hue_share: float = 0.4
+    """A difference in hue counts this share against that contrast, since JPEG pales thin strokes."""
+    rippled_share: float = 0.02
+    """And by this share of the strongest contrast whose ripples reach there."""
+    same_residue: float = 0.135
+    """Words have no fault if no letter leaves more than this share of its ink when the other side's is taken off."""
+    hinted_residue: float = 0.15
+    """They have the same colour, weight, size and typeface if all their letters together leave no more than this."""
+    hinted_px: float = 16.0
+    """Higher lines are allowed less of both in proportion, since hinting changes them less."""
+    letter_share: float = 0.6
+    """A letter is taken to be this share of its line's height wide."""
+    quiet_letter: float = 0.3
+    """Its ink counts as this share of the mean ink more, lest a speck decide."""
+    resampling_blur_px: float = 0.7
+    """The blur that resampling may have added to the source."""
     side_share: float = 0.7
     """A box's side is there if the other picture's edge differs from it by under this share of its strength."""
     shown_share: float = 0.6

@@ -11,11 +11,12 @@ import numpy as np
 
 from vhsite.primitives import captures
 from vhsite.primitives.captures import Capture, Pixels
+from vhsite.primitives.lines import grouped
 from vhsite.primitives.pixels import window
 from vhsite.primitives.text import joined, key_of
 from vhsite.score.matching.faults import Fault, Pair, quoted, severity
 from vhsite.score.matching.overlay import overlay
-from vhsite.score.matching.patches import looks_same, moved, spread_of
+from vhsite.score.matching.patches import looks_same, moved, residue_of, spread_of
 from vhsite.score.matching.target import Target
 from vhsite.score.matching.text_copies import LaidWord, Stretch, line_copy, stretches_of, word_copies
 from vhsite.score.matching.text_faults import (
@@ -44,15 +45,15 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
     drift = Drift([(lines[at].box, span.box) for at, span in spans.items()])
     expected = drift.expected([line.box for line in lines])
     judge = _Judge(target, capture)
-    waiting: list[tuple[TextPair, Box]] = []
+    waiting: list[TextPair] = []
     for at, found in spans.items():
         span = pairs[at].span = with_signs(found, lines[at].text, capture.words)
         pairs[at].page = Element("text", span.box, text=span.text)
         if lines[at].required:
-            waiting += [(both, expected[at]) for both in judge.lay(pairs[at], at, span, expected[at])]
-    rendering = rendering_of([both.seen for both, _ in waiting], judge.copies)
-    for both, place in waiting:
-        judge.judge(both, rendering, place)
+            waiting += judge.lay(pairs[at], at, span, expected[at])
+    rendering = rendering_of([both.seen for both in waiting], judge.copies)
+    for both in waiting:
+        judge.judge(both, rendering)
     return pairs, strays
 
 
@@ -86,7 +87,7 @@ class _Judge:
             pair.drops = None if line.vertical else (both.seen.drops[0], both.seen.drops[-1])
             yield both
 
-    def judge(self, both: TextPair, rendering: Rendering, expected: Box) -> None:
+    def judge(self, both: TextPair, rendering: Rendering) -> None:
         """Charge a line or a stretch with all that a reader would see."""
         capture, pair, span = self.capture, both.pair, both.pair.span
         assert span
@@ -95,13 +96,8 @@ class _Judge:
                 judge_reading(pair, both.line, both.text, read=both.read)
             return
         judge_look(both, rendering, self._styles(span), is_reworded=judge_wording(both))
-        if both.faults and all(_may_be_noise(fault, both) for fault in both.faults):
-            words = WordSpan.of(span.pieces, [list(zip(both.seen.texts, both.seen.page.boxes, strict=True))])
-            is_as_wide = abs(both.seen.wider) <= SEEING.like_width or any(
-                each.way != "typeface" for each in both.faults
-            )
-            if is_as_wide and line_copy(both.line, self.source, words, self.page, expected, exactly=False):
-                pair.charges = [charge for charge in pair.charges if charge.fault not in both.faults]
+        unseen = _unseen_faults(both)
+        pair.charges = [charge for charge in pair.charges if charge.fault not in unseen]
         self._judge_ends(both)
 
     def _styles(self, span: WordSpan) -> list[captures.Element]:
@@ -196,14 +192,31 @@ class _Judge:
             _without_end(both.pair, end, found)
 
 
-def _may_be_noise(fault: Fault, both: TextPair) -> bool:
-    """Half a pixel's shift changes small letters as much as a like typeface does, and a word's ink a little.
+def _unseen_faults(both: TextPair) -> set[Fault]:
+    """Those of its faults whose two patches differ by no more than hinting and resampling explain.
 
-    It hides no whole letter, so a near copy also overrules a reading that lacks some.
+    The measures of a text are misled by whatever else lies in its box, but that lies in both patches.
     """
-    if fault.kind == "wrong text" and len(key_of(both.line.text).letters) < len(key_of(both.text).letters):
-        return not (both.seen.added or both.seen.dropped)
-    return fault.way in ("typeface", "shapes") or (both.part < 1 and fault.kind not in ("wrong text", "text style"))
+    (source, page), seen, unseen = both.pictures, both.seen, set()
+    if both.line.vertical or seen.drops[0] != seen.drops[-1]:
+        return unseen
+    for (ours, theirs), faults in grouped(both.faults, lambda fault: (fault.expected, fault.actual)).items():
+        if not (ours and theirs) or abs(ours.width - theirs.width) > 2 * ours.height:
+            continue
+        move = round((theirs.x + theirs.right - ours.x - ours.right) / 2), round(seen.drops[0])
+        box = Box.around([ours, moved(theirs, -move[0], -move[1])]).rounded()
+        if any(fault.kind == "text style" for fault in faults):
+            box = box._replace(height=round((1 + FINDING.underline_depth) * box.height))
+        scale = max(1.0, ours.height / SEEING.hinted_px)
+        worst, whole = (scale * share for share in residue_of(source, box, page, moved(box, *move)))
+        is_hinted = whole <= SEEING.hinted_residue
+        unseen |= {fault for fault in faults if worst <= SEEING.same_residue or (is_hinted and _is_slight(fault))}
+    return unseen
+
+
+def _is_slight(fault: Fault) -> bool:
+    """Whether it is a matter of degree, which hinting may feign. Other letters, a slant and a line are not."""
+    return fault.kind in ("text colour", "text weight", "text size", "typeface") or "shadow" in fault.way
 
 
 def _without_end(pair: Pair, end: Box, words: Box) -> None:

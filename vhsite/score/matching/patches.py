@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -18,7 +19,9 @@ from vhsite.thresholds.comparison import FINDING, MATCHING, SEEING
 
 _AROUND = np.ones((2 * SEEING.contrast_reach_px + 1,) * 2, np.uint8)
 _BESIDE = np.ones((1, 3), np.uint8)
+_NEXT = np.ones((3, 3), np.uint8)
 _BLUR_REACH = 3
+_TILE = 256
 _BAND = 64
 """A large patch is compared a band of rows at a time, since its first band usually settles the matter."""
 
@@ -95,6 +98,37 @@ def copy_along(box: Box, pixels: Pixels, other: Pixels, strip: Box, near: float,
     return None if is_tinted or differs.any() else moved(box, across + part, down)
 
 
+def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[float, float]:
+    """What is left of some words when the other picture's, near a place, are taken off them letter by letter.
+
+    Gives that of the worst letter and that of all, as shares of their ink. Each letter may slide, as hinting makes it,
+    and the other picture may be the sharper one.
+    """
+    if not (found := best_place(box, pixels, other, place, alike=True)):
+        return 1.0, 1.0
+    slide, (width, height) = round(SEEING.same_place_px), (round(side) + 2 for side in box[2:])
+
+    def cut(picture: Pixels, at: Box, across: float = 0, down: float = 0) -> Pixels:
+        middle = at.x + (at.width - 1) / 2 + across, at.y + (at.height - 1) / 2 + down
+        return _as_seen(
+            cv2.getRectSubPix(picture, (width + 2 * (slide + _BLUR_REACH), height + 2 * _BLUR_REACH), middle)
+        )
+
+    inner = slice(_BLUR_REACH, -_BLUR_REACH), slice(_BLUR_REACH, -_BLUR_REACH)
+    ours = cut(pixels, box)[inner][:, slide:-slide].astype(np.float32)
+    letter, fits = (max(FINDING.border_px, round(SEEING.letter_share * box.height)) | 1, 1), []
+    for down in (-0.5, 0, 0.5):
+        sharp = [cut(other, found, across, down) for across in (0, 0.5)]
+        for phases in (sharp, [cv2.GaussianBlur(each, (0, 0), SEEING.resampling_blur_px) for each in sharp]):
+            slid = np.array([each[inner][:, at : at + width] for each in phases for at in range(2 * slide + 1)])
+            fits.append((cv2.blur(((slid - ours) ** 2).sum(axis=(1, 3)), letter).min(axis=0), slid[slide]))
+    left, theirs = min(fits, key=lambda fit: float(fit[0].sum()))
+    ground = np.median(np.concatenate([ours[0], ours[-1]]), axis=0)
+    ink = cv2.blur(np.maximum(*(((each - ground) ** 2).sum(axis=(0, 2)) for each in (ours, theirs)))[None], letter)[0]
+    floor = SEEING.quiet_letter * ink.mean() + height * SEEING.same_flat**2
+    return float((left / (ink + floor)).max() ** 0.5), float((left.sum() / (ink.sum() + 1)) ** 0.5)
+
+
 def _errors(scene: MatLike, wanted: MatLike, share: float | None) -> MatLike | None:
     """The mean squared difference of a patch from each place of a scene; None if all pass a share of its variance."""
     errors = cv2.matchTemplate(scene, wanted, cv2.TM_SQDIFF) / wanted.size + 1
@@ -153,6 +187,48 @@ def looks_same(pixels: Pixels, box: Box, other: Pixels, place: Box, pad: int = 1
         if band and ((specks := specks - int(band.differs.sum())) < 0 or band.is_tinted):
             return False
     return is_there
+
+
+def is_unchanged(pixels: Pixels, box: Box, other: Pixels, place: Box) -> bool:
+    """Whether each edge in a box has its like within a pixel in the other picture, and nothing else differs.
+
+    This allows more for a move than `looks_same` does, and far less for a strength. So it holds only for one drawing.
+    """
+    (rows, columns), reach = window(box, FINDING.outline_px), FINDING.ripple_px + _BLUR_REACH
+    down, across = round(place.y - box.y), round(place.x - box.x)
+    # A picture's outermost pixels may be those of a window's frame.
+    top, left = 1 + max(0, -down), 1 + max(0, -across)
+    bottom, right = min(len(pixels), len(other) - down) - 1, min(pixels.shape[1], other.shape[1] - across) - 1
+    if max(top - box.y, left - box.x, box.bottom - bottom, box.right - right) > FINDING.outline_px:
+        return False
+    tiles = product(
+        range(max(top, rows.start), min(bottom, rows.stop), _BAND),
+        range(max(left, columns.start), min(right, columns.stop), _TILE),
+    )
+    for y, x in tiles:
+        y0, y1 = max(top, y - reach), min(bottom, min(y + _BAND, rows.stop) + reach)
+        x0, x1 = max(left, x - reach), min(right, min(x + _TILE, columns.stop) + reach)
+        inner = slice(y - y0, min(y + _BAND, rows.stop) - y0), slice(x - x0, min(x + _TILE, columns.stop) - x0)
+        ours, theirs = pixels[y0:y1, x0:x1], other[y0 + down : y1 + down, x0 + across : x1 + across]
+        if cv2.norm(ours, theirs, cv2.NORM_INF) > SEEING.same_flat and _changed(ours, theirs)[inner].any():
+            return False
+    return True
+
+
+def _changed(ours: Pixels, theirs: Pixels) -> Mask:
+    """The pixels of either patch that are unlike all that the other shows within a pixel of them."""
+    one, two = _as_seen(ours), _as_seen(theirs)
+    beyond = [
+        cv2.max(cv2.subtract(own, cv2.dilate(near, _NEXT)), cv2.subtract(cv2.erode(near, _NEXT), own))
+        for own, near in ((one, two), (two, one))
+    ]
+    levels = np.array([SEEING.same_flat, SEEING.same_flat_hue, SEEING.same_flat_hue, 0], float)
+    shares = np.array([1, SEEING.thin_hue_share, SEEING.thin_hue_share, 0], float)
+    apart = largest_channel(cv2.multiply(cv2.subtract(cv2.max(*beyond), levels), shares))
+    contrast = largest_channel(cv2.morphologyEx(_mean(one, two), cv2.MORPH_GRADIENT, _NEXT, iterations=_BLUR_REACH))
+    strongest = cv2.dilate(contrast, _NEXT, iterations=FINDING.ripple_px)
+    changed: Mask = apart > cv2.addWeighted(contrast, SEEING.softened_share, strongest, SEEING.rippled_share, 0)
+    return changed
 
 
 def changes_in(pixels: Pixels, box: Box, other: Pixels, place: Box, ignored: Sequence[Box]) -> tuple[float, Box | None]:

@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from vhsite.primitives.captures import Capture, Word
+from vhsite.primitives.captures import Capture, Pixels, Word
 from vhsite.primitives.lines import word_lines
 from vhsite.primitives.pixels import find_ink
 from vhsite.primitives.text import blurred, key_of
@@ -121,11 +121,7 @@ class _Matcher:
         written = self._backwards().expected(self.written)
         usual = _usual_move(self.known)
         for pair, ours, moves in self._waiting():
-            # Its nearest lines may mislead, as one does that OCR read only in part.
-            others = usual[np.abs(usual - moves[0]).max(axis=1) > SEEING.same_drift_px]
-            if copy := find_copy(ours, self.source, self.page, moves) or find_copy(
-                ours, self.source, self.page, others
-            ):
+            if copy := _copy_by_either(ours, self.source, self.page, moves, usual):
                 pair.page, pair.is_copy = replace(ours, box=copy), True
                 self.known.append((ours.box, copy))
             elif ours.kind == "picture":
@@ -154,8 +150,9 @@ class _Matcher:
         ]:
             boxes = [each.box for each in self.spare]
             gaps = gaps_between(edges_of(boxes), edges_of([there for there, _ in right])).min(axis=1)
+            usual = _usual_move(right)
             for each, gap, moves in zip(list(self.spare), gaps, Drift(right).moves(boxes), strict=True):
-                if gap <= MATCHING.beside_px and find_copy(each, self.page, self.source, moves):
+                if gap <= MATCHING.beside_px and _copy_by_either(each, self.page, self.source, moves, usual):
                     self.explained.add(each)
 
     def take_parts(self) -> None:
@@ -303,6 +300,12 @@ class _Matcher:
 
     def _backwards(self) -> Drift:
         return Drift([(there, here) for here, there in self.known])
+
+
+def _copy_by_either(element: Element, pixels: Pixels, other: Pixels, moves: Values, usual: Values) -> Box | None:
+    """An element's copy by its neighbours' moves, or else by the usual one. A line that OCR read in part misleads."""
+    others = usual[(np.rint(usual) != np.rint(moves[0])).any(axis=1)]
+    return find_copy(element, pixels, other, moves) or find_copy(element, pixels, other, others)
 
 
 def _usual_move(known: Sequence[tuple[Box, Box]]) -> Values:

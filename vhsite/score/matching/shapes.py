@@ -14,7 +14,7 @@ import numpy as np
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.pixels import window
 from vhsite.score.matching.faults import colour_difference
-from vhsite.score.matching.patches import best_place, copy_near, looks_same, moved, spread_of
+from vhsite.score.matching.patches import best_place, copy_near, is_unchanged, looks_same, moved, spread_of
 from vhsite.source.elements import (
     INSIDE,
     OUTSIDE,
@@ -40,19 +40,18 @@ def find_copy(element: Element, pixels: Pixels, other: Pixels, moves: Values) ->
             found, shown = _find_sides(element.box, pixels, other, expected)
             if shown == 1 and _is_same_box(element, pixels, found, other):
                 return found
-            is_alike = shown and looks_same(pixels, element.box, other, expected, FINDING.rim_px, exactly=True)
-            if is_alike and not _has_other_hue(element.box, pixels, expected, other):
+            if shown and _has_same_rim(element, pixels, expected, other):
                 return expected
             continue
         # Among lines that lie close together, a search may prefer the wrong one.
         if element.kind == "rule" and looks_same(pixels, element.box, other, expected, FINDING.outline_px):
             return expected
-        # Softening takes the detail out of a row of dots, so a search would not know it again.
-        if is_speck(element) and looks_same(pixels, element.box, other, expected, exactly=True):
-            return expected
         place = copy_near(element.box, pixels, other, expected, exactly=element.kind == "text")
         if place and (element.kind != "icon" or _is_same_icon(pixels, element.box, other, place)):
             return place
+        # Softening takes the detail out of dots and fine patterns, so a search would not know them again.
+        if element.kind != "text" and is_unchanged(pixels, element.box, other, expected):
+            return expected
     return None
 
 
@@ -200,11 +199,31 @@ def _find_sides(box: Box, pixels: Pixels, other: Pixels, expected: Box) -> tuple
     return place, float(lengths[found].sum() / lengths[shows].sum()) if shows.any() else 1.0
 
 
+def _has_same_rim(element: Element, pixels: Pixels, place: Box, other: Pixels) -> bool:
+    """Whether a place shows a box's fill, and all that lies along its sides. The finder may draw those otherwise."""
+    box, depth = element.box, max(FINDING.rim_px, element.radius / 2)
+    across, down = min(depth, box.width), min(depth, box.height)
+    sides = (
+        box._replace(height=down),
+        box._replace(y=box.bottom - down, height=down),
+        box._replace(width=across),
+        box._replace(x=box.right - across, width=across),
+    )
+    if not all(is_unchanged(pixels, side, other, moved(side, place.x - box.x, place.y - box.y)) for side in sides):
+        return False
+    if _has_other_hue(box, pixels, place, other):
+        return False
+    ours, theirs = fills_of(element, pixels, place, other)
+    is_near = np.abs(ours - theirs).max() <= FINDING.edge_step or colour_difference(ours, theirs) <= SEEING.same_fill
+    return bool(is_near or min(box[2:]) <= 2 * depth)
+
+
 def _has_other_hue(box: Box, pixels: Pixels, place: Box, other: Pixels) -> bool:
     """Whether a box's border has another hue. A thin line's does not show when two patches are laid over each other."""
     ours, theirs = side_profiles(pixels, box)[:, EDGE], side_profiles(other, place)[:, EDGE]
     lag = SEEING.hue_lag_px * np.ptp(ours[:, 0] - ours[:, -1], axis=1)
-    return bool((np.ptp((ours - theirs).sum(axis=1), axis=1) - lag > SEEING.same_border_hue).any())
+    differs = np.ptp((ours - theirs).sum(axis=1), axis=1) - lag > SEEING.same_border_hue
+    return bool(differs @ np.repeat(box[2:], 2) >= min(FINDING.picture_px, box.width + box.height))
 
 
 def _is_same_box(element: Element, pixels: Pixels, place: Box, other: Pixels) -> bool:

@@ -49,9 +49,7 @@ class Stretch(NamedTuple):
     after: LaidWord | None
 
 
-def line_copy(
-    line: Line, source: Pixels, span: WordSpan, page: Pixels, expected: Box, *, exactly: bool = True
-) -> Box | None:
+def line_copy(line: Line, source: Pixels, span: WordSpan, page: Pixels, expected: Box) -> Box | None:
     """The line's box on the page, if an eye sees no difference in it or in the words, and they are most of it."""
     box, words = line.box, span.box
     if line.legible and len(key_of(span.text).letters) < SEEING.most_letters * len(key_of(line.text).letters):
@@ -67,9 +65,9 @@ def line_copy(
     down = (box.y + box.bottom - words.y - words.bottom) / 2
     start, end = box.x - words.x, box.right - words.right
     for across in ((start + end) / 2, start, end)[: 3 if abs(start - end) > MATCHING.search_px else 1]:
-        if here := copy_near(words, page, source, moved(words, round(across), round(down)), exactly=exactly):
+        if here := copy_near(words, page, source, moved(words, round(across), round(down)), exactly=True):
             both, back = Box.around([box, here]), (words.x - here.x, words.y - here.y)
-            if both == here or looks_same(source, both, page, moved(both, *back), exactly=exactly):
+            if both == here or looks_same(source, both, page, moved(both, *back), exactly=True):
                 return moved(box, *back)
     return None
 
