@@ -25,6 +25,8 @@ Values = NDArray[np.float64]
 Points = NDArray[np.intp]
 """Rows of x and y."""
 
+CORNERS = {"top left": (0, 0), "bottom left": (0, 1), "top right": (1, 0), "bottom right": (1, 1)}
+"""Where each lies in its box, across and down."""
 INSIDE, OUTSIDE = FINDING.inside_px, FINDING.outside_px
 """A side's profile runs from this many pixels inside a box to this many outside it."""
 _ALONG = np.linspace(0.25, 0.75, FINDING.side_samples).repeat(2)
@@ -49,6 +51,8 @@ class Element:
     """The pixels that show the fill of a ground or a box, or the ink of an icon or a picture."""
     points: Points = field(default_factory=lambda: np.zeros((0, 2), np.intp), repr=False)
     """Some of those pixels, evenly spread."""
+    corners: tuple[float, ...] = ()
+    """The radius of each corner of a box, in the order of CORNERS. `radius` is that of most, or of the rounder two."""
     patch: Pixels | None = field(default=None, repr=False)
     """The pixels of an icon or a picture and a margin, with any text on it wiped."""
 
@@ -240,15 +244,15 @@ def _flat_areas(pixels: Pixels, steps: Pixels, written: Pixels) -> tuple[list[El
         is_frame = min(width, height) >= FINDING.picture_px and area < 2 * (width + height) * FINDING.outline_px
         if not holds_text and (is_frame or max(width, height) < FINDING.picture_px):
             continue
-        radius = None if framed == 4 or (is_paper and framed) else _corner_radius(own.view(np.uint8))
-        if radius is None:
+        corners = () if framed == 4 or (is_paper and framed) else _corner_radii(own.view(np.uint8))
+        if not corners:
             is_calm = (steps[rows, columns] <= 1).mean() >= FINDING.calm_share
             is_wide = area >= FINDING.ground_share * steps.size
             if not (is_calm and (holds_text or is_wide or (is_paper and framed))):
                 continue
-        kind: Kind = "ground" if radius is None else "box"
-        points = np.column_stack([columns, rows])
-        fill = Element(kind, Box(x, y, width, height), (red, green, blue), 0, "", radius or 0, area, points)
+        kind: Kind = "box" if corners else "ground"
+        points, radius = np.column_stack([columns, rows]), sorted(corners)[2] if corners else 0
+        fill = Element(kind, Box(x, y, width, height), (red, green, blue), 0, "", radius, area, points, corners)
         if bare.mean() >= FINDING.bare_share or _is_badge(pixels, fill):
             fills.append(fill)
             busy[region] &= ~own
@@ -262,18 +266,18 @@ def _is_badge(pixels: Pixels, fill: Element) -> bool:
     return fill.kind == "box" and bool(inside.max() < FINDING.mark_contrast and outside.min() > 2 * FINDING.edge_step)
 
 
-def _corner_radius(own: Pixels) -> float | None:
-    """The radius of the corners of the area in a mask, or None if it is no rectangle, rounded or not."""
+def _corner_radii(own: Pixels) -> tuple[float, ...]:
+    """The radii of the corners of the area in a mask; none if it is no rectangle, rounded or not."""
     height, width = own.shape
     outline = max(cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
     hull = cv2.convexHull(outline)
     x, y = hull[:, 0].T
     # The nearest point of an arc is (2 - sqrt 2) of its radius from the corner, across and down together.
     cuts = [int((across + down).min()) for across in (x, width - 1 - x) for down in (y, height - 1 - y)]
-    radius = min(sorted(cuts)[2] / (2 - 2**0.5), min(width, height) / 2)
-    whole = (width - 1) * (height - 1) - (4 - np.pi) * radius**2
+    radii = tuple(min(cut / (2 - 2**0.5), min(width, height) / 2) for cut in cuts)
+    whole = (width - 1) * (height - 1) - (4 - np.pi) * sorted(radii)[2] ** 2
     is_box = cv2.contourArea(hull) >= FINDING.box_hull_share * whole
-    return radius if is_box and cv2.contourArea(outline) >= FINDING.box_filled_share * whole else None
+    return radii if is_box and cv2.contourArea(outline) >= FINDING.box_filled_share * whole else ()
 
 
 def _joined(boxes: list[Element]) -> list[Element]:
@@ -291,7 +295,7 @@ def _joined(boxes: list[Element]) -> list[Element]:
                     and max(abs(a - b) for a, b in zip(box.colour, last.colour, strict=True)) <= FINDING.edge_step
                 ):
                     both, points = Box.around([last.box, box.box]), np.concatenate([last.points, box.points])
-                    joined[at] = replace(last, box=both, area=last.area + box.area, points=points)
+                    joined[at] = replace(last, box=both, area=last.area + box.area, points=points, corners=())
                     break
             else:
                 joined.append(box)
@@ -314,13 +318,14 @@ def _with_sides(pixels: Pixels, fill: Element) -> Element:
     # A side at the picture's edge shows nothing, and one side alone may touch something else.
     contrasts = np.abs(profiles - profiles[:, :1]).max(axis=(1, 2))[~at_edges(fill.box, pixels)]
     box = Box(x - left, y - top, width + left + right, height + top + bottom)
-    radius = fill.radius and fill.radius + min(top, bottom, left, right)
-    return replace(fill, box=box, contrast=float(np.median(contrasts)) if len(contrasts) else 0.0, radius=radius)
+    radius, *corners = (each and each + min(top, bottom, left, right) for each in (fill.radius, *fill.corners))
+    contrast = float(np.median(contrasts)) if len(contrasts) else 0.0
+    return replace(fill, box=box, contrast=contrast, radius=radius, corners=tuple(corners))
 
 
 def _erase_outline(busy: Pixels, element: Element) -> None:
     x, y, width, height = (round(side) for side in element.box)
-    reach, corner = FINDING.outline_px, round(element.radius) + FINDING.outline_px
+    reach = FINDING.outline_px
     for left, top, across, down in (
         (x, y, width, 0),
         (x, y + height, width, 0),
@@ -328,10 +333,11 @@ def _erase_outline(busy: Pixels, element: Element) -> None:
         (x + width, y, 0, height),
     ):
         busy[window(Box(left, top, across, down), reach)] = 0
-    if radius := round(element.radius):
-        for left, top, angle in ((1, 1, 180), (0, 1, 270), (0, 0, 0), (1, 0, 90)):
-            centre = (x + radius if left else x + width - radius, y + radius if top else y + height - radius)
-            cv2.ellipse(busy, centre, (radius, radius), angle, 0, 90, (0,), 2 * min(reach + 1, corner))
+    radii = [round(max(each, element.radius)) for each in element.corners or (0,) * len(CORNERS)]
+    for (right, low), angle, radius in zip(CORNERS.values(), (180, 90, 270, 0), radii, strict=True):
+        if radius:
+            centre = (x + width - radius if right else x + radius, y + height - radius if low else y + radius)
+            cv2.ellipse(busy, centre, (radius, radius), angle, 0, 90, (0,), 2 * (reach + 1))
 
 
 def _rules(pixels: Pixels, busy: Pixels, *, upright: bool) -> Iterator[Element]:

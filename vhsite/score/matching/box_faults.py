@@ -7,9 +7,11 @@ import math
 import numpy as np
 
 from vhsite.primitives.captures import Pixels
+from vhsite.primitives.pixels import window
 from vhsite.score.matching.faults import Pair, colour_difference, ramp, severity, to_lab
-from vhsite.score.matching.shapes import EDGE, dashed_side, fills_of, have_same_corners, softened
-from vhsite.source.elements import INSIDE, Element, Values, side_profiles
+from vhsite.score.matching.patches import looks_same
+from vhsite.score.matching.shapes import EDGE, corner_of, dashed_side, fills_of, have_same_corners, softened
+from vhsite.source.elements import CORNERS, INSIDE, Element, Values, side_profiles
 from vhsite.thresholds.comparison import COSTS, FINDING, SEEING
 
 
@@ -81,6 +83,26 @@ def _judge_corners(pair: Pair, source: Pixels, page: Pixels) -> None:
     # JPEG and resampling wear a square corner down, so the corners themselves must differ too.
     if lost and not have_same_corners(source, ours.box, page, theirs.box, min(max(*radii, FINDING.rim_px), most)):
         pair.charge("shape", COSTS.cost_corners * lost, said, way)
+    elif np.abs(np.subtract(ours.box[2:], theirs.box[2:])).max() <= SEEING.same_extent_px:
+        _judge_single_corners(pair, source, page)
+
+
+def _judge_single_corners(pair: Pair, source: Pixels, page: Pixels) -> None:
+    """Charge the corners that differ where most are right. One that a badge covers only seems to be round."""
+    ours, theirs = pair.sides
+    for name, wanted, drawn in zip(CORNERS, ours.corners, theirs.corners, strict=False):
+        rounder, pixels = (theirs, page) if drawn > wanted else (ours, source)
+        free = 2 * (SEEING.same_radius_px + SEEING.same_radius_share * max(wanted, drawn))
+        if not (lost := severity(drawn - wanted, free, COSTS.half_radius_px)):
+            continue
+        tip = pixels[window(corner_of(rounder.box, name, FINDING.outline_px))]
+        around = side_profiles(pixels, rounder.box)[CORNERS[name][1], INSIDE + FINDING.outline_px]
+        is_bare = tip.size and np.abs(tip - around).max() < max(FINDING.edge_step, rounder.contrast / 2)
+        squares = [corner_of(side.box, name, max(wanted, drawn)) for side in pair.sides]
+        if is_bare and not looks_same(source, squares[0], page, squares[1]):
+            way = "round" if drawn > wanted else "square"
+            said = f"has a {name} corner that is too {way}: a radius of about {drawn:.0f} px instead of {wanted:.0f} px"
+            pair.charge("shape", COSTS.cost_corners * lost / 2, said, f"{name} {way}")
 
 
 def _judge_dashes(pair: Pair, source: Pixels, page: Pixels) -> bool:

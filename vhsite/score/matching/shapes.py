@@ -16,6 +16,7 @@ from vhsite.primitives.pixels import window
 from vhsite.score.matching.faults import colour_difference
 from vhsite.score.matching.patches import best_place, copy_near, is_unchanged, looks_same, moved, spread_of
 from vhsite.source.elements import (
+    CORNERS,
     INSIDE,
     OUTSIDE,
     Element,
@@ -124,12 +125,14 @@ def softened(sides: Values) -> Values:
 
 
 def have_same_corners(pixels: Pixels, box: Box, other: Pixels, place: Box, side: float) -> bool:
-    """Whether two boxes look the same in a square of this side at their top left, and at their bottom right."""
+    """Whether two boxes look the same in a square of this side at each corner."""
+    return all(looks_same(pixels, corner_of(box, at, side), other, corner_of(place, at, side)) for at in CORNERS)
 
-    def corner(of: Box, at: int) -> Box:
-        return Box(of.x + at * (of.width - side), of.y + at * (of.height - side), side, side)
 
-    return all(looks_same(pixels, corner(box, at), other, corner(place, at)) for at in (0, 1))
+def corner_of(box: Box, name: str, side: float) -> Box:
+    """A square of this side in one of a box's CORNERS."""
+    right, low = CORNERS[name]
+    return Box(box.x + right * (box.width - side), box.y + low * (box.height - side), side, side)
 
 
 def dashed_side(pixels: Pixels, box: Box, other: Pixels, place: Box) -> int | None:
