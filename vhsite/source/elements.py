@@ -53,6 +53,8 @@ class Element:
     """Some of those pixels, evenly spread."""
     corners: tuple[float, ...] = ()
     """The radius of each corner of a box, in the order of CORNERS. `radius` is that of most, or of the rounder two."""
+    around: Colour | None = None
+    """The colour on which a box lies."""
     patch: Pixels | None = field(default=None, repr=False)
     """The pixels of an icon or a picture and a margin, with any text on it wiped."""
 
@@ -320,7 +322,8 @@ def _with_sides(pixels: Pixels, fill: Element) -> Element:
     box = Box(x - left, y - top, width + left + right, height + top + bottom)
     radius, *corners = (each and each + min(top, bottom, left, right) for each in (fill.radius, *fill.corners))
     contrast = float(np.median(contrasts)) if len(contrasts) else 0.0
-    return replace(fill, box=box, contrast=contrast, radius=radius, corners=tuple(corners))
+    red, green, blue = around[0].astype(int).tolist()
+    return replace(fill, box=box, contrast=contrast, radius=radius, corners=tuple(corners), around=(red, green, blue))
 
 
 def _erase_outline(busy: Pixels, element: Element) -> None:

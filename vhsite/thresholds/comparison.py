@@ -274,6 +274,10 @@ class MatchingThresholds(ThresholdSection):
     """Icons and pictures that are this alike are paired wherever they stand."""
     twin_nearness: float = 0.3
     """They count as at least this near."""
+    label_reach_px: float = 160.0
+    """An icon's label is the nearest paired element to its right, within this distance."""
+    label_nearness: float = 0.6
+    """Icons with the same label count as at least this near."""
     thumbnail_px: int = 16
     """The side at which icons and pictures are compared."""
     half_shape_reach: float = 0.03
@@ -370,6 +374,8 @@ class SeeingThresholds(ThresholdSection):
     """In another typeface, a ratio of sizes up to this is put down to the typeface."""
     font_weight_share: float = 0.35
     """So is a ratio of inks up to this."""
+    font_colour: float = 20.0
+    """And a difference of colour up to this, in CIE76 units."""
     size_agreement: float = 1.4
     """A change of size is at most this many times the lesser of the changes in width and in height."""
     like_width: float = 0.06
@@ -446,9 +452,9 @@ class SeeingThresholds(ThresholdSection):
     """And by this share of the strongest contrast whose ripples reach there."""
     same_residue: float = 0.135
     """Words have no fault if no letter leaves more than this share of its ink when the other side's is taken off."""
-    hinted_residue: float = 0.15
+    hinted_residue: float = 0.17
     """They have the same colour, weight, size and typeface if all their letters together leave no more than this."""
-    hinted_px: float = 16.0
+    hinted_px: float = 18.0
     """Higher lines are allowed less of both in proportion, since hinting changes them less."""
     letter_share: float = 0.6
     """A letter is taken to be this share of its line's height wide."""
@@ -542,6 +548,8 @@ class SeeingThresholds(ThresholdSection):
     """A line may go on with any of so many paragraphs above it."""
     ragged_share: float = 0.08
     """The ratio by which a paragraph's width may differ, since its edge is ragged."""
+    baseline_share: float = 0.25
+    """Another type may move a line by this share of its height."""
     explained_share: float = 0.3
     """A change of size explains a move if each is at least this share of the other."""
 

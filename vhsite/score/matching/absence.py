@@ -129,9 +129,15 @@ def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
     letters = blurred(key_of(element.text).letters)
     is_elsewhere = len(letters) >= MATCHING.short_letters and letters in other.letters
     if is_elsewhere or not (place := _stand_in(absent, edges_of(texts), MATCHING.occupied_share, other)):
-        pair.charge(*_absence(own, "text", f" here, though its words are elsewhere {other.where}" * is_elsewhere))
+        which = "words" if is_elsewhere else "first words" * (letters[: 2 * MATCHING.phrase_letters] in other.letters)
+        more = f" here, though its {which} are elsewhere {other.where}"
+        pair.charge(*_absence(own, "text", more * bool(which and len(letters) >= MATCHING.short_letters)))
     elif own.is_source:
-        said = "is not what the page says there" if element.text else "could not be read, or matched with the page's"
+        said = (
+            "is not on the page, which has other words there"
+            if element.text
+            else "could not be read, or matched with the page's"
+        )
         _charge(pair, "wrong text", said, "reworded", place)
 
 
@@ -213,7 +219,7 @@ def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -
     from_own = float(colour_difference(ground, box.colour))
     from_around = float(np.median(colour_difference(around, ground))) if len(around) else math.inf
     if held and from_own <= max(SEEING.same_fill, min(from_around, SEEING.same_ink)):
-        said = f"has an outline of its own only {own.where}: {other.where}, {there} a {shown} area of another shape"
+        said = f"has other edges {other.where}, where {there} a {shown} area of another size or shape"
         _charge(pair, "shape", said, "edges", place)
     elif from_own <= SEEING.same_fill < from_around:
         said = f"has another size or shape than the {shown} area in its place {other.where}"

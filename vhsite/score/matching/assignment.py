@@ -33,6 +33,8 @@ def assign(
     kinds = _MAY_STAND_FOR[np.ix_(*([_KINDS.index(each.kind) for each in side] for side in (ours, theirs)))]
     fit, is_twin, is_kin = _fit(ours, theirs, kinds, scale)
     shared, is_holder = shared_contents(ours, theirs, known)
+    shared *= ~(is_card := _is_card_on(ours, theirs, width))
+    fit *= ~is_card
     fit *= ~is_holder | (shared >= MATCHING.few_contents) | (fit >= MATCHING.same_fit)
     fit *= np.where(is_holder, MATCHING.other_contents + (1 - MATCHING.other_contents) * shared, 1)
     paired = edges_of([there for _, there in known])
@@ -43,6 +45,8 @@ def assign(
     # A large shape may have stayed in its place, whatever the small things around it did.
     is_large = reach >= MATCHING.large_reach * MATCHING.half_shape_reach * width
     by_contents = shared**MATCHING.contents_power * (MATCHING.other_size + (1 - MATCHING.other_size) * np.sqrt(fit))
+    labels = _labels(ours, edges_of([here for here, _ in known])), _labels(theirs, paired)
+    shares_label = (labels[0][:, None] == labels[1]) & (labels[1] >= 0)
     for least in (MATCHING.sure_affinity, MATCHING.least_affinity):
         drift = Drift([*known, *((ours[i].box, theirs[j].box) for i, j in pairs.items())])
         expected = drift.expected(boxes)
@@ -54,7 +58,7 @@ def assign(
         nearness = np.maximum(
             1 / (1 + (distance / reach) ** 2), is_twin * MATCHING.twin_nearness / (1 + distance / width)
         )
-        affinity = np.maximum(fit * nearness, by_contents)
+        affinity = np.maximum(fit * np.maximum(nearness, shares_label * MATCHING.label_nearness), by_contents)
         if least == MATCHING.least_affinity:
             # If nothing better does, a shape's kin stands for it, and so does whatever covers a picture's place.
             covered = np.array(
@@ -72,12 +76,34 @@ def assign(
     return sorted(pairs.items())
 
 
+def _labels(shapes: Sequence[Element], known: Values) -> NDArray[np.intp]:
+    """For each icon, the nearest known pair on its right that is level with it, by index; else -1."""
+    edges = edges_of([each.box for each in shapes])[:, None]
+    middles, gaps = (edges[..., 1] + edges[..., 3]) / 2, known[:, 0] - edges[..., 2]
+    is_next = (known[:, 1] - FINDING.outline_px <= middles) & (middles <= known[:, 3] + FINDING.outline_px)
+    gaps = np.where(is_next & (gaps >= 0), gaps, np.inf)
+    gaps = np.column_stack([np.full(len(shapes), MATCHING.label_reach_px), gaps])
+    is_icon = [each.kind in ("icon", "text") and max(each.box[2:]) < FINDING.picture_px for each in shapes]
+    return np.where(is_icon, gaps.argmin(axis=1) - 1, -1)
+
+
 def _distances(ours: Values, theirs: Values) -> Values:
     """From each box to each other, by the nearest of their starts, middles and ends."""
     off = theirs - ours[:, None]
     start, end = off[..., :2], off[..., 2:]
     distances: Values = np.linalg.norm(np.minimum(np.minimum(abs(start), abs(end)), abs(start + end) / 2), axis=2)
     return distances
+
+
+def _is_card_on(ours: Sequence[Element], theirs: Sequence[Element], width: int) -> Mask:
+    """For each two boxes, whether the source's is a band across it, and the page's a narrower one on that colour."""
+    is_band = [each.kind == "box" and each.box.width >= width - FINDING.outline_px for each in ours]
+    is_card = [each.around is not None and each.box.width < FINDING.inside_share * width for each in theirs]
+    fills = np.array([each.colour for each in ours])[:, None]
+    sides = [each.around or each.colour for each in theirs], [each.colour for each in theirs]
+    to_ground, to_fill = (np.abs(fills - side).max(axis=2) for side in sides)
+    is_on: Mask = np.outer(is_band, is_card) & (to_ground <= 2 * FINDING.edge_step) & (2 * to_ground < to_fill)
+    return is_on
 
 
 def _fit(

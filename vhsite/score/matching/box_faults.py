@@ -92,7 +92,7 @@ def _judge_single_corners(pair: Pair, source: Pixels, page: Pixels) -> None:
     ours, theirs = pair.sides
     for name, wanted, drawn in zip(CORNERS, ours.corners, theirs.corners, strict=False):
         rounder, pixels = (theirs, page) if drawn > wanted else (ours, source)
-        free = 2 * (SEEING.same_radius_px + SEEING.same_radius_share * max(wanted, drawn))
+        free = SEEING.same_radius_px + SEEING.same_radius_share * max(wanted, drawn)
         if not (lost := severity(drawn - wanted, free, COSTS.half_radius_px)):
             continue
         tip = pixels[window(corner_of(rounder.box, name, FINDING.outline_px))]

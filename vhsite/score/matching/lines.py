@@ -18,7 +18,7 @@ from vhsite.score.matching.faults import Fault, Pair, quoted, severity
 from vhsite.score.matching.overlay import overlay
 from vhsite.score.matching.patches import looks_same, moved, residue_of, spread_of
 from vhsite.score.matching.target import Target
-from vhsite.score.matching.text_copies import LaidWord, Stretch, line_copy, stretches_of, word_copies
+from vhsite.score.matching.text_copies import LaidWord, Stretch, hinted_copy, line_copy, stretches_of, word_copies
 from vhsite.score.matching.text_faults import (
     charge_added,
     charge_dropped,
@@ -54,6 +54,9 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
     rendering = rendering_of([both.seen for both in waiting], judge.copies)
     for both in waiting:
         judge.judge(both, rendering)
+    for at, pair in enumerate(pairs):
+        if pair.weight and not pair.is_copy:
+            judge.look_again(pair, at, expected[at])
     return pairs, strays
 
 
@@ -76,8 +79,7 @@ class _Judge:
         find_words = partial(word_copies, line, lettering, self.source, span, self.page, is_italic=any(italics))
         words = find_words() if len(italics) > 1 else []
         if all(word.copy for word in words) and (copy := line_copy(line, self.source, span, self.page, expected)):
-            pair.page, pair.is_copy = Element("text", copy, text=span.text), True
-            pair.drops = (copy.y - line.box.y,) * 2
+            _settle(pair, line, span, copy)
             self.copies.append((self.source[window(line.box, 1)], self.page[window(copy, 1)]))
         elif words := words or find_words():
             yield from self._lay_stretches(pair, line, lettering, words)
@@ -99,6 +101,15 @@ class _Judge:
         unseen = _unseen_faults(both)
         pair.charges = [charge for charge in pair.charges if charge.fault not in unseen]
         self._judge_ends(both)
+
+    def look_again(self, pair: Pair, at: int, expected: Box) -> None:
+        """Settle a judged line that the page shows after all. A box that holds more than text misleads all measures."""
+        line, span = self.target.bank.lines[at], pair.span
+        if not span or np.abs(np.subtract(line.box[2:], span.box[2:])).max() <= FINDING.border_px:
+            return
+        if copy := hinted_copy(line, self.source, span, self.page, expected):
+            pair.source, pair.charges, pair.mismatch = self.target.texts[at], [], 0.0
+            _settle(pair, line, span, copy)
 
     def _styles(self, span: WordSpan) -> list[captures.Element]:
         capture = self.capture
@@ -192,6 +203,11 @@ class _Judge:
             _without_end(both.pair, end, found)
 
 
+def _settle(pair: Pair, line: Line, span: WordSpan, copy: Box) -> None:
+    pair.page, pair.is_copy = Element("text", copy, text=span.text), True
+    pair.drops = (copy.y - line.box.y,) * 2
+
+
 def _unseen_faults(both: TextPair) -> set[Fault]:
     """Those of its faults whose two patches differ by no more than hinting and resampling explain.
 
@@ -207,8 +223,7 @@ def _unseen_faults(both: TextPair) -> set[Fault]:
         box = Box.around([ours, moved(theirs, -move[0], -move[1])]).rounded()
         if any(fault.kind == "text style" for fault in faults):
             box = box._replace(height=round((1 + FINDING.underline_depth) * box.height))
-        scale = max(1.0, ours.height / SEEING.hinted_px)
-        worst, whole = (scale * share for share in residue_of(source, box, page, moved(box, *move)))
+        _, worst, whole = residue_of(source, box, page, moved(box, *move))
         is_hinted = whole <= SEEING.hinted_residue
         unseen |= {fault for fault in faults if worst <= SEEING.same_residue or (is_hinted and _is_slight(fault))}
     return unseen

@@ -110,10 +110,10 @@ def _size_charges(target: Target, page: Pixels, pairs: Sequence[Pair]) -> Iterat
             if ways[0] == "short" and drawn > drawn_height:
                 said = f"is too short: {drawn_height} px instead of {wanted} px"
             elif ways[0] == "short" and drawn < drawn_height:
-                said = f"has contents that span too little of its height: {theirs:.0f} px instead of {ours:.0f} px"
+                said = f"fits what it shares with the source into too little height: {theirs:.0f} px, not {ours:.0f} px"
             fault = Fault("page size", None, said, *whole, ways[drawn > wanted])
             if ways[0] == "short":
-                fault.cause = _cause_of_height(pairs, drawn - wanted)
+                fault.cause = _cause_of_height(pairs, drawn - wanted) or _gap_of_height(pairs, drawn - wanted)
                 for room in () if fault.cause else _blank_room(pairs, height, page):
                     room.cause = fault
             yield Charge(fault, COSTS.cost_page * lost)
@@ -129,6 +129,17 @@ def _blank_room(pairs: Sequence[Pair], height: int, page: Pixels) -> Iterator[Fa
             and pair.page.box.y >= height - SEEING.same_blank_px
         ):
             yield from (fault for fault, _ in pair.charges if at_edges(pair.page.box, page)[1:].all())
+
+
+def _gap_of_height(pairs: Sequence[Pair], taller: float) -> Fault | None:
+    """The one wrong gap that is just as large as the page's growth."""
+    gaps = {
+        fault
+        for pair in pairs
+        for fault, _ in pair.charges
+        if fault.way in ("low", "high") and abs(fault.value[0] - taller) <= SEEING.same_place_px
+    }
+    return gaps.pop() if len(gaps) == 1 else None
 
 
 def _cause_of_height(pairs: Sequence[Pair], taller: float) -> Fault | None:

@@ -9,47 +9,106 @@ from vhsite.primitives.lines import are_level, gap_between
 from vhsite.score.matching.faults import PART_OF, Fault, Pair
 from vhsite.score.matching.layout import Block, Edge
 from vhsite.score.matching.picture_faults import REDRAWN
+from vhsite.store.base import Box
 from vhsite.thresholds.comparison import COSTS, FINDING, SEEING
 
 
 def name_causes(blocks: Sequence[Block], edges: Sequence[Edge], pairs: Sequence[Pair]) -> None:
     """Link each move and each change of size to the fault that explains it, if one does."""
-    own = {block: fault for block in blocks if (fault := _own_fault(block))}
-    sized = {
-        block: fault
-        for block in blocks
-        for fault, axis, _ in block.effects
-        if fault.kind == "graphic size" and axis == 0
-    }
-    grown = [
-        (abs(block.actual.width - block.expected.width), block, fault)
-        for block, fault in (*own.items(), *sized.items())
-    ]
-    gone = [fault for pair in pairs for fault, _ in pair.charges[:1] if not (fault.expected and fault.actual)]
     for fault in (fault for pair in pairs if not pair.source for fault, _ in pair.charges[:1]):
         fault.cause = fault.cause or _bared(fault, blocks)
-    anchors = {fault: edge for edge in reversed(edges) for _, fault in edge.causes}
+    tracer = _Tracer(blocks, edges, pairs)
     for block in blocks:
         for fault, axis, pixels in block.effects:
-            if redrawn := next((each for each, _ in block.pairs[0].charges if each.way == REDRAWN), None):
-                fault.cause = redrawn
-            elif fault.kind == "wrapping":
-                holders = (
-                    cause
-                    for other, cause in sized.items()
-                    if other.expected.overlap(block.expected) >= block.expected.area
-                )
-                fault.cause = own.get(block) or min(
-                    holders, key=lambda cause: cause.expected.area if cause.expected else 0, default=None
-                )
-            elif axis == 0:
-                fault.cause = _widened(block, pixels, grown[: len(own)] if fault.kind == "graphic size" else grown)
-            elif fault.kind == "graphic size" and block in sized:
-                fault.cause = sized[block]
-            elif edge := anchors.get(fault):
-                fault.cause = _heightened(edge, pixels, gone) or _rewrapped(edge, pixels, blocks)
-                fault.cause = fault.cause or _centred(edge, pixels, anchors)
+            cause = tracer.cause_of(block, fault, axis, pixels)
+            fault.cause = None if cause and cause.root is fault else cause
             fault.is_pushed = fault.kind.startswith("misplaced") and _is_pushed(fault, axis, pixels)
+
+
+class _Tracer:
+    def __init__(self, blocks: Sequence[Block], edges: Sequence[Edge], pairs: Sequence[Pair]) -> None:
+        self.blocks = blocks
+        self.own = {block: fault for block in blocks if (fault := _own_fault(block))}
+        self.widths = {block: fault for block in blocks if (fault := _effect(block, "graphic size", 0))}
+        self.grown = [
+            (abs(block.actual.width - block.expected.width), block, fault)
+            for block, fault in (*self.own.items(), *self.widths.items())
+        ]
+        self.gone = [fault for pair in pairs for fault, _ in pair.charges[:1] if not (fault.expected and fault.actual)]
+        self.gaps = {fault: edge for edge in reversed(edges) for _, fault in edge.causes}
+
+    def cause_of(self, block: Block, fault: Fault, axis: int, pixels: float) -> Fault | None:
+        if replaced := _replaced(block):
+            return replaced
+        if fault.kind == "wrapping":
+            return self.own.get(block) or self._holder_of(block)
+        if axis == 0:
+            return _widened(block, pixels, self.grown[: len(self.own)] if fault.kind == "graphic size" else self.grown)
+        if fault.kind == "graphic size" and block in self.widths:
+            return self.widths[block]
+        if not (edge := self.gaps.get(fault)):
+            return None
+        cause = _heightened(edge, pixels, self.gone) or _rewrapped(edge, pixels, self.blocks)
+        cause = cause or _centred(edge, pixels, self.gaps)
+        if cause or fault.kind == "graphic size":
+            return cause
+        return (
+            self._of_itself(block, pixels)
+            or _resized_above(edge, pixels, self.blocks)
+            or _crowded(edge, pixels, self.blocks)
+        )
+
+    def _holder_of(self, block: Block) -> Fault | None:
+        """The wrong width of the smallest box around a block."""
+        holders = [other for other in self.widths if other.expected.overlap(block.expected) >= block.expected.area]
+        return self.widths[min(holders, key=lambda other: other.expected.area)] if holders else None
+
+    def _of_itself(self, block: Block, pixels: float) -> Fault | None:
+        """The fault of a text's type that shifts it a little, or of a shape that grew upwards from its foot."""
+        if not block.is_text:
+            return _effect(block, "graphic size", 1) if abs(block.drops[1]) <= SEEING.same_place_px else None
+        of_type = [fault for fault, _ in block.pairs[0].charges if PART_OF[fault.kind] == "type"]
+        return of_type[0].root if of_type and abs(pixels) <= SEEING.baseline_share * block.expected.height else None
+
+
+def _effect(block: Block, kind: str, axis: int) -> Fault | None:
+    return next((fault for fault, along, _ in block.effects if fault.kind == kind and along == axis), None)
+
+
+def _replaced(block: Block) -> Fault | None:
+    """The fault by which a block is mostly something else, so that its place and size say nothing more."""
+    for fault, share in block.pairs[0].charges:
+        is_reworded = fault.kind == "wrong text" and fault.way != "shapes" and share > 1 / 2
+        if fault.way == REDRAWN or (is_reworded and len(block.pairs) == 1):
+            return fault
+    return None
+
+
+def _resized_above(edge: Edge, pixels: float, blocks: Sequence[Block]) -> Fault | None:
+    """The wrong height of a shape that lies in a wrong gap, and accounts for most of it."""
+    start, lower = edge.anchor.y if edge.anchor else 0, edge.block.expected
+    for block in blocks:
+        box, taller = block.expected, block.drops[1] - block.drops[0]
+        is_between = start - 1 <= box.y and box.bottom <= lower.y + 1 and gap_between(box, lower) < 0
+        if is_between and 2 * taller * pixels >= pixels**2 and (fault := _effect(block, "graphic size", 1)):
+            return fault
+    return None
+
+
+def _crowded(edge: Edge, pixels: float, blocks: Sequence[Block]) -> Fault | None:
+    """The move of the first of the blocks that have come from beside a gap, if they fill most of its surplus."""
+    if not (edge.anchor and pixels > edge.block.expected.height):
+        return None
+    start, stop, lower = edge.anchor.y + edge.anchor.drop, edge.y + edge.drop, edge.block
+    come = [
+        block
+        for block in blocks
+        if start <= block.actual.y <= block.actual.bottom <= stop and block.expected.bottom < edge.anchor.y
+    ]
+    if not come or 2 * Box.around(block.actual for block in come).height < pixels or lower in come:
+        return None
+    first = min(come, key=lambda block: block.actual.y)
+    return next((fault for fault, _, _ in first.effects if fault.kind.startswith("misplaced")), None)
 
 
 def _bared(fault: Fault, blocks: Sequence[Block]) -> Fault | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -98,14 +99,15 @@ def copy_along(box: Box, pixels: Pixels, other: Pixels, strip: Box, near: float,
     return None if is_tinted or differs.any() else moved(box, across + part, down)
 
 
-def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[float, float]:
+def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[Box, float, float]:
     """What is left of some words when the other picture's, near a place, are taken off them letter by letter.
 
-    Gives that of the worst letter and that of all, as shares of their ink. Each letter may slide, as hinting makes it,
-    and the other picture may be the sharper one.
+    Gives where those lie, and what is left of the worst letter and of all, as shares of their ink. Each letter may
+    slide, as hinting makes it, and the other picture may be the sharper one. Hinting changes high letters less, so
+    what is left of those counts for more.
     """
     if not (found := best_place(box, pixels, other, place, alike=True)):
-        return 1.0, 1.0
+        return place, 1.0, 1.0
     slide, (width, height) = round(SEEING.same_place_px), (round(side) + 2 for side in box[2:])
 
     def cut(picture: Pixels, at: Box, across: float = 0, down: float = 0) -> Pixels:
@@ -126,7 +128,8 @@ def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[flo
     ground = np.median(np.concatenate([ours[0], ours[-1]]), axis=0)
     ink = cv2.blur(np.maximum(*(((each - ground) ** 2).sum(axis=(0, 2)) for each in (ours, theirs)))[None], letter)[0]
     floor = SEEING.quiet_letter * ink.mean() + height * SEEING.same_flat**2
-    return float((left / (ink + floor)).max() ** 0.5), float((left.sum() / (ink.sum() + 1)) ** 0.5)
+    scale = max(1.0, box.height / SEEING.hinted_px)
+    return found, scale * math.sqrt((left / (ink + floor)).max()), scale * math.sqrt(left.sum() / (ink.sum() + 1))
 
 
 def _errors(scene: MatLike, wanted: MatLike, share: float | None) -> MatLike | None:

@@ -15,7 +15,7 @@ import numpy as np
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.text import is_beyond_ocr, is_right_to_left, joined, key_of
 from vhsite.score.matching import wording
-from vhsite.score.matching.patches import copy_along, copy_near, looks_same, moved
+from vhsite.score.matching.patches import copy_along, copy_near, looks_same, moved, residue_of
 from vhsite.score.matching.shapes import find_likeness
 from vhsite.score.matching.words import Row, WordSpan
 from vhsite.source.banks import Line
@@ -60,16 +60,30 @@ def line_copy(line: Line, source: Pixels, span: WordSpan, page: Pixels, expected
         )
         if shown >= 1 - SEEING.same_drawing and not is_beyond_ocr(span.text):
             return place
-    if len(span.rows) > 1 or words.width > box.width + 2 * box.height:
+    if len(span.rows) > 1:
         return None
     down = (box.y + box.bottom - words.y - words.bottom) / 2
     start, end = box.x - words.x, box.right - words.right
-    for across in ((start + end) / 2, start, end)[: 3 if abs(start - end) > MATCHING.search_px else 1]:
+    shifts = [(start + end) / 2, start, end][: 3 if abs(start - end) > MATCHING.search_px else 1]
+    if words.width > box.width + 2 * box.height:
+        # OCR may have boxed only a part of what it read.
+        shifts = [box.x - expected.x] * (words.overlap(expected) > expected.area / 2)
+    for across in shifts:
         if here := copy_near(words, page, source, moved(words, round(across), round(down)), exactly=True):
             both, back = Box.around([box, here]), (words.x - here.x, words.y - here.y)
             if both == here or looks_same(source, both, page, moved(both, *back), exactly=True):
                 return moved(box, *back)
     return None
+
+
+def hinted_copy(line: Line, source: Pixels, span: WordSpan, page: Pixels, expected: Box) -> Box | None:
+    """The line's box on the page, if the words lie in its `expected` place and no letter there differs visibly."""
+    if len(span.rows) > 1 or line.vertical or span.box.overlap(expected) < min(span.box.area, expected.area) / 2:
+        return None
+    across, down = round(expected.x - line.box.x), round(expected.y - line.box.y)
+    both = Box.around([line.box, moved(span.box, -across, -down)]).rounded()
+    place, worst, _ = residue_of(source, both, page, moved(both, across, down))
+    return moved(line.box, place.x - both.x, place.y - both.y) if worst <= SEEING.same_residue else None
 
 
 def word_copies(

@@ -101,18 +101,25 @@ def _judge_spelling(both: TextPair) -> bool:
             unlike = both.part * float(both.shares[wrong].sum()) * _unrelated(1 - both.part * (1 - said.similarity))
             lost += (COSTS.cost_other_text - lost) * unlike**COSTS.part_power
         first, last = np.flatnonzero(wrong)[[0, -1]]
-        ours, theirs = wording.around_difference(wanted, text)
-        sentence = f"has {quoted(theirs)} where the source has {quoted(ours)}"
-        if ours == theirs or not ours:
-            sentence = f"is not what the source shows at {quoted(joined(seen.texts[first : last + 1]))}"
+        sentence = _difference(wanted, text)
+        sentence = sentence or f"is not what the source shows at {quoted(joined(seen.texts[first : last + 1]))}"
         both.charge("wrong text", lost, sentence, "case" if recased.any() and not respelt.any() else "", words=wrong)
     elif both.part == 1 or both.letters.sum() > SEEING.icon_letters:
         lost = COSTS.cost_other_text * ramp(seen.typical, SEEING.odd_font, SEEING.no_writing)
         kind = "wrong text" if seen.typical > SEEING.other_writing else "typeface"
         lost *= both.part**COSTS.part_power if kind == "wrong text" else 1
-        both.charge(kind, lost, "has letters of quite other shapes than the source's", "shapes")
+        sentence = "has letters of quite other shapes than the source's"
+        if kind == "wrong text" and key_of(wanted).letters != key_of(text).letters:
+            sentence = _difference(wanted, text) or sentence
+        both.charge(kind, lost, sentence, "shapes")
     changed = wrong if both.part < 1 else respelt | recased
     return bool(both.shares[changed].sum() > SEEING.reworded_share) or seen.typical > SEEING.odd_font
+
+
+def _difference(wanted: str, text: str) -> str:
+    """Says where two texts differ. It is empty if they do not."""
+    ours, theirs = wording.around_difference(wanted, text)
+    return f"has {quoted(theirs)} where the source has {quoted(ours)}" if ours and ours != theirs else ""
 
 
 def _wrong_words(both: TextPair, wanted: str, text: str, *, is_sure: bool) -> tuple[Mask, Mask, Mask]:
@@ -129,7 +136,8 @@ def _wrong_words(both: TextPair, wanted: str, text: str, *, is_sure: bool) -> tu
     # Beside words that are copies the font is the same, and less of a mismatch tells.
     font, same = seen.typical, SEEING.same_letter
     if both.part < 1:
-        font, same, is_sure = min(font, SEEING.same_font), SEEING.same_digit, False
+        font, same = min(font, SEEING.same_font), SEEING.same_digit
+        is_sure = is_sure and _has_other_digit(wanted, text)
     is_alike = font <= SEEING.same_font
     differs = seen.worst > min(same + SEEING.font_noise * font, SEEING.other_letter)
     is_plain = (seen.worst > SEEING.other_letter) & (font <= SEEING.plain_font)
@@ -140,15 +148,21 @@ def _wrong_words(both: TextPair, wanted: str, text: str, *, is_sure: bool) -> tu
         # OCR leaves out the letters that it cannot produce, or reads them as others.
         differs &= is_alike | np.array([not any(map(is_unreadable, word)) for word in seen.texts])
         respelt &= (differs & (is_alike | is_plain | (edits.letters > 1))) | is_believed
-        for at in np.flatnonzero(resized & ~(differs & is_alike)).tolist():
+        for at in np.flatnonzero(resized & ~(differs & (is_alike | is_plain))).tolist():
             resized[at] = _has_other_initial(both, at)
     if both.part < 1:
         differs = seen.worst > same
-    recased = resized | (recased & (differs | (recased.mean() > 1 / 2 and not is_alike)))
+    recased = resized | (recased & (differs | (both.shares[recased].sum() > 1 / 2 and not is_alike)))
     wrong = respelt | recased | (repunctuated & differs & is_alike)
     if both.read and seen.typical <= SEEING.same_font / 2:
         wrong |= seen.worst > SEEING.other_letter
     return respelt, recased, wrong
+
+
+def _has_other_digit(wanted: str, text: str) -> bool:
+    """Whether two texts have as many digits, but not the same. OCR seldom takes one digit for another."""
+    ours, theirs = ([each for each in side if each.isdigit()] for side in (wanted, text))
+    return len(ours) == len(theirs) and ours != theirs
 
 
 def _has_other_initial(both: TextPair, word: int) -> bool:

@@ -54,14 +54,14 @@ def judge_look(both: TextPair, rendering: Rendering, styles: Sequence[Element], 
     has_other_ink = is_reworded
     if not both.unread and both.height >= SEEING.legible_px:
         if not is_reworded:
-            _judge_slant(both, any(style.italic for style in styles))
+            _judge_slant(both, [style.italic for style in styles])
         has_other_ink |= _judge_lines(both) | _judge_shadow(both)
     if not _has_mistaken_ground(both):
         _judge_ink(both, rendering, has_other_ink)
     explained = ("text colour", "text weight") if both.seen.typical > SEEING.plain_font else ("text colour",)
     is_unexplained = all(fault.kind in explained for fault in both.faults)
-    # Beside copies, other words or a letter or two say too little about their type.
-    if both.part == 1 or not (is_reworded or both.letters.sum() <= SEEING.icon_letters):
+    # Beside copies, other words or a few letters say too little about their type.
+    if both.part == 1 or not (is_reworded or both.letters.sum() < MATCHING.short_letters):
         _judge_size(both, is_reworded)
         if is_unexplained and not both.seen.with_icons:
             _judge_typeface(both)
@@ -135,23 +135,27 @@ def _charge_style(both: TextPair, words: Mask, side: int, cost: float, adjective
     return bool(both.charge("text style", cost, said, said, words=words))
 
 
-def _judge_slant(both: TextPair, is_italic: bool) -> None:
+def _judge_slant(both: TextPair, italics: Sequence[bool]) -> None:
     """Italics differ in how far they lean, so a second look must find that just one side's stems stand straight.
 
-    `is_italic` says that the page's style makes a word italic.
+    `italics` say of each word of the whole line whether the page's style makes it italic.
     """
-    seen = both.seen
+    seen, is_italic = both.seen, any(italics)
     errors = seen.page.sums.slant - seen.source.sums.slant
     errors, free = (np.maximum(errors, 0), SEEING.known_slant) if is_italic else (errors, SEEING.same_slant)
     words, side = _styled(both, errors, free)
-    if not words.any():
-        return
+    is_measured = bool(words.any())
+    if not is_measured:
+        if not (is_italic and all(italics) and both.letters.sum() > SEEING.icon_letters):
+            return
+        words, side = ~words, 1
     longest = np.argsort(-both.shares * words, kind="stable")[: min(int(words.sum()), MATCHING.words_tried)].tolist()
     leans = [
         np.median([lean_of(pixels, each.boxes[at]) for at in longest])
         for pixels, each in zip(both.pictures, (seen.source, seen.page), strict=True)
     ]
-    if leans[1 - side] <= SEEING.upright_lean and (leans[side] > SEEING.upright_lean or (is_italic and side)):
+    is_leaning = leans[side] > SEEING.upright_lean * (1 if is_measured else 2) or (is_measured and is_italic and side)
+    if leans[1 - side] <= SEEING.upright_lean and is_leaning:
         _charge_style(both, words, side, COSTS.cost_slant, "italic")
 
 
@@ -160,7 +164,8 @@ def _judge_lines(both: TextPair) -> bool:
     ours, theirs = both.seen.source.sums, both.seen.page.sums
     underlines = _only_one(ours.underline / ours.length, theirs.underline / theirs.length)
     words, side = _styled(both, underlines, SEEING.same_line)
-    if words.any() and "_" not in both.text and _is_underlined_once(both, words, side):
+    lined = words & (underlines * (2 * side - 1) > 0)
+    if lined.any() and "_" not in both.text and _is_underlined_once(both, lined, side):
         _charge_style(both, words, side, COSTS.cost_underline, "underlined")
     strikes = _only_one(ours.strike / ours.length, theirs.strike / theirs.length)
     return _charge_style(both, *_styled(both, strikes, SEEING.same_strike), COSTS.cost_strike, "struck out")
@@ -226,6 +231,8 @@ def _judge_ink(both: TextPair, rendering: Rendering, has_other_ink: bool) -> Non
     has_other_ground = np.abs(source.ground - page.ground).max() > FINDING.mark_contrast
     free = SEEING.same_weight + SEEING.font_weight_noise * min(seen.typical, SEEING.other_font)
     is_same_type = seen.typical <= SEEING.same_font / 2 and abs(seen.taller) <= SEEING.same_size
+    if is_same_type and recoloured.all() and abs(seen.wider) <= SEEING.same_width:
+        return
     if is_same_type and both.height >= SEEING.small_type_px and not (recoloured.any() or has_other_ground):
         free = SEEING.same_font_weight
     words, bolder = both.beyond(inks - agreed * np.where(recoloured | has_other_ground, 1, 1 / 2), free)
@@ -292,6 +299,10 @@ def _judge_typeface(both: TextPair) -> None:
     effects = [fault for fault in others if abs(fault.value[0]) <= slight[fault.kind]]
     said = ", and ".join([said, *(both.faults[fault] for fault in effects)])
     typeface = both.charge("typeface", max(by_shape, by_width), said, "typeface")
+    # Thinner or thicker strokes make the same colour seem a little paler or darker.
+    for fault in (fault for fault in both.faults if by_shape and fault.kind == "text colour"):
+        if math.dist(fault.value[:3], fault.value[3:]) <= SEEING.font_colour:
+            fault.cause = typeface
     for fault in others:
         if fault in effects:
             fault.cause = typeface

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vhsite.primitives.captures import Word
-from vhsite.primitives.lines import as_row
+from vhsite.primitives.lines import as_row, gap_between
 from vhsite.primitives.text import blurred, is_beyond_ocr, is_unspaced, key_of
 from vhsite.score.matching import wording
 from vhsite.score.matching.overlay import lacking_ends
@@ -61,7 +61,8 @@ def match_text(bank: TextBank, words: Sequence[Word]) -> tuple[dict[int, WordSpa
     matcher = _Matcher(bank, words)
     matcher.take_landmarks()
     # A short line at the end of a paragraph stands alone only once the lines before it are paired.
-    for offers in (matcher.copies, matcher.likenesses, matcher.parts, matcher.copies, matcher.stand_ins):
+    surest = matcher.copies, matcher.likenesses, matcher.parts, matcher.copies
+    for offers in (*surest, matcher.stand_ins, matcher.continuations):
         while matcher.take_best_offers(offers):
             pass
     matcher.take_ends()
@@ -222,6 +223,23 @@ class _Matcher:
                 is_there = line.required and _distance(expected, span.box) <= ours.height
             if is_there and size >= MATCHING.stand_in_size:
                 yield size**MATCHING.stand_in_power, span
+
+    def continuations(self, index: int, expected: Box) -> Offers:
+        """The free words that go on from those of the line above or below it, if the two are of one paragraph."""
+        line = self.lines[index]
+        for other, end in ((index - 1, -1), (index + 1, 0)) if line.required and line.legible else ():
+            box = self.lines[other].box if other in self.spans else None
+            if (
+                not box
+                or gap_between(box, line.box) >= 0
+                or abs(box.y - line.box.y) > SEEING.paragraph_leading * line.box.height
+            ):
+                continue
+            if run := self.stream.beside(self.spans[other], end):
+                span = self.stream.whole(run)
+                size = min(span.box.width, line.box.width) / max(span.box.width, line.box.width, 1)
+                if size >= MATCHING.stand_in_size:
+                    yield size**MATCHING.stand_in_power, span
 
     def _if_alike(self, line: Line, span: WordSpan) -> Offers:
         read = self.bank.was_read(line)

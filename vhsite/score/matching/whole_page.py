@@ -90,6 +90,15 @@ def _scaled(lines: Sequence[Pair]) -> _Transform | None:
     scale = max(float(np.median(ratios)), 1e-3)
     if abs(math.log(scale)) <= SEEING.same_size or _is_about(ratios, scale).mean() < GROUPING.scaled_share:
         return None
+    # Another typeface makes lines longer too, but no higher.
+    higher = np.median((theirs[:, 3] - theirs[:, 1]) / np.maximum(ours[:, 3] - ours[:, 1], 1))
+    is_other_font = np.median([line.mismatch for line in lines]) > SEEING.like_font
+    if (
+        is_other_font
+        and abs(scale - 1) < SEEING.font_size_share
+        and (higher - 1) / (scale - 1) < SEEING.explained_share
+    ):
+        return None
     downwards, half = np.argsort(ours[:, 1], kind="stable"), len(lines) // 2
     apart = [_middles(side)[downwards[-half:], 1] - _middles(side)[downwards[:half], 1] for side in (ours, theirs)]
     if not _is_about(float(np.median(apart[1] / np.maximum(apart[0], 1))), scale):
