@@ -212,6 +212,8 @@ class MatchingThresholds(ThresholdSection):
     """A short text must be closer than that, by this many letters."""
     phrase_letters: int = 12
     """So many letters in a row are seldom shared by chance, and may be paired as a part of a line."""
+    like_start: float = 0.9
+    """A missing line's first words are said to be elsewhere if some text there is this like them."""
     short_letters: int = 4
     """A text with fewer letters is paired only near its expected place."""
     near_heights: float = 4.0
@@ -344,6 +346,8 @@ class SeeingThresholds(ThresholdSection):
     """In the same font, a letter with this mismatch is wrong, whatever was read."""
     reworded_share: float = 0.3
     """With more of a line in other words or case, its weight and slant are not judged."""
+    telling_growth: float = 0.25
+    """Letters that make this share of a word would show in its width, whatever the font."""
     icon_letters: int = 2
     """So many characters at the end of a line may be an icon that OCR read."""
     most_letters: float = 0.6
@@ -450,6 +454,8 @@ class SeeingThresholds(ThresholdSection):
     """A difference in hue counts this share against that contrast, since JPEG pales thin strokes."""
     rippled_share: float = 0.02
     """And by this share of the strongest contrast whose ripples reach there."""
+    stray_pixels: int = 3
+    """So many pixels of a tile may differ more."""
     same_residue: float = 0.135
     """Words have no fault if no letter leaves more than this share of its ink when the other side's is taken off."""
     hinted_residue: float = 0.17
@@ -712,7 +718,7 @@ class GroupingThresholds(ThresholdSection):
     """A loss calls an icon that is thinner than this a mark."""
     least_loss: float = 0.0002
     """A loss that costs less fidelity than this is not listed."""
-    least_weight: float = 0.25
+    least_weight: float = 0.12
     """On a large page it is, if it costs as much as an element of this weight."""
     most_grouped: int = 600
     """Beyond so many faults of one sort, the smallest are one loss."""

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.fuzz import partial_ratio
 
 from vhsite.primitives.captures import Colour, Pixels
 from vhsite.primitives.pixels import common_colour, window
@@ -127,11 +128,12 @@ def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
     pair, element, _ = absent
     texts = [each.box for each in other.spare if each.kind == "text" and (own.is_source or not each.text)]
     letters = blurred(key_of(element.text).letters)
-    is_elsewhere = len(letters) >= MATCHING.short_letters and letters in other.letters
-    if is_elsewhere or not (place := _stand_in(absent, edges_of(texts), MATCHING.occupied_share, other)):
-        which = "words" if is_elsewhere else "first words" * (letters[: 2 * MATCHING.phrase_letters] in other.letters)
-        more = f" here, though its {which} are elsewhere {other.where}"
-        pair.charge(*_absence(own, "text", more * bool(which and len(letters) >= MATCHING.short_letters)))
+    which = _words_elsewhere(letters, other.letters)
+    # Where its neighbours have gone different ways, a line has no place that other words could take.
+    has_place = np.ptp(absent.moves, axis=0).max() <= MATCHING.near_heights * min(element.box[2:])
+    place = _stand_in(absent, edges_of(texts), MATCHING.occupied_share, other) if has_place else None
+    if which == "words" or not place:
+        pair.charge(*_absence(own, "text", f" here, though its {which} are elsewhere {other.where}" * bool(which)))
     elif own.is_source:
         said = (
             "is not on the page, which has other words there"
@@ -139,6 +141,15 @@ def _charge_text(absent: Unpaired, own: Side, other: Side) -> None:
             else "could not be read, or matched with the page's"
         )
         _charge(pair, "wrong text", said, "reworded", place)
+
+
+def _words_elsewhere(letters: str, all_others: str) -> str:
+    """Which of a line's words the other side has: "words", "first words" or none."""
+    if len(letters) >= MATCHING.short_letters and letters in all_others:
+        return "words"
+    start = letters[: 3 * MATCHING.phrase_letters]
+    is_long = 2 * MATCHING.phrase_letters <= len(start) <= len(all_others)
+    return "first words" if is_long and partial_ratio(start, all_others, score_cutoff=100 * MATCHING.like_start) else ""
 
 
 def _charge_shape(absent: Unpaired, unsaid: int, own: Side, other: Side) -> None:
@@ -181,8 +192,12 @@ def _charge(pair: Pair, kind: str, said: str, way: str, place: Box) -> Fault:
 
 
 def _stand_in(absent: Unpaired, edges: Values, share: float, other: Side) -> Box | None:
-    """The first of an element's places of which some boxes cover a share, unless it is bare far around."""
-    pad = round(min(absent.element.box[2:]) / 2)
+    """The first of an element's places of which some boxes cover a share, unless it is bare.
+
+    What stands for a small element may lie a little off, so its place must be bare far around.
+    """
+    side = min(absent.element.box[2:])
+    pad = round(side / 2) if side < FINDING.drawing_px else -FINDING.outline_px
     for place in absent.places if len(edges) else ():
         if shares_inside(place, edges).sum() >= share and (
             absent.element.kind == "picture" or spread_of(other.pixels, place, pad) > 2 * FINDING.edge_step
@@ -219,7 +234,9 @@ def _charge_box(absent: Unpaired, held: Sequence[Box], own: Side, other: Side) -
     from_own = float(colour_difference(ground, box.colour))
     from_around = float(np.median(colour_difference(around, ground))) if len(around) else math.inf
     if held and from_own <= max(SEEING.same_fill, min(from_around, SEEING.same_ink)):
-        said = f"has other edges {other.where}, where {there} a {shown} area of another size or shape"
+        said = f"has an outline of its own only {own.where}: {other.where}, {there} a {shown} area without it"
+        if own.is_panel(box):
+            said = f"has other edges {other.where}, where {there} a {shown} area of another size or shape"
         _charge(pair, "shape", said, "edges", place)
     elif from_own <= SEEING.same_fill < from_around:
         said = f"has another size or shape than the {shown} area in its place {other.where}"

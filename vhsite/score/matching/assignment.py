@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +34,9 @@ def assign(
     kinds = _MAY_STAND_FOR[np.ix_(*([_KINDS.index(each.kind) for each in side] for side in (ours, theirs)))]
     fit, is_twin, is_kin = _fit(ours, theirs, kinds, scale)
     shared, is_holder = shared_contents(ours, theirs, known)
-    shared *= ~(is_card := _is_card_on(ours, theirs, width))
-    fit *= ~is_card
+    # What a box lies on does not stand for it, nor does a drawing that has none of its contents.
+    is_apart = ~(_lies_on(ours, theirs) | _lies_on(theirs, ours).T | _lacks_contents(ours, theirs, known))
+    fit, shared, is_kin = fit * is_apart, shared * is_apart, is_kin & is_apart
     fit *= ~is_holder | (shared >= MATCHING.few_contents) | (fit >= MATCHING.same_fit)
     fit *= np.where(is_holder, MATCHING.other_contents + (1 - MATCHING.other_contents) * shared, 1)
     paired = edges_of([there for _, there in known])
@@ -95,15 +97,23 @@ def _distances(ours: Values, theirs: Values) -> Values:
     return distances
 
 
-def _is_card_on(ours: Sequence[Element], theirs: Sequence[Element], width: int) -> Mask:
-    """For each two boxes, whether the source's is a band across it, and the page's a narrower one on that colour."""
-    is_band = [each.kind == "box" and each.box.width >= width - FINDING.outline_px for each in ours]
-    is_card = [each.around is not None and each.box.width < FINDING.inside_share * width for each in theirs]
-    fills = np.array([each.colour for each in ours])[:, None]
-    sides = [each.around or each.colour for each in theirs], [each.colour for each in theirs]
-    to_ground, to_fill = (np.abs(fills - side).max(axis=2) for side in sides)
-    is_on: Mask = np.outer(is_band, is_card) & (to_ground <= 2 * FINDING.edge_step) & (2 * to_ground < to_fill)
-    return is_on
+def _lies_on(shapes: Sequence[Element], others: Sequence[Element]) -> Mask:
+    """For each two boxes, whether the other is much the wider, and has the colour around the first and not its fill."""
+    fills, widths = np.array([each.colour for each in others]), np.array([each.box.width for each in others])
+    sides = [each.around or each.colour for each in shapes], [each.colour for each in shapes]
+    to_ground, to_fill = (np.abs(np.array(side)[:, None] - fills).max(axis=2) for side in sides)
+    is_wider = np.array([each.box.width for each in shapes])[:, None] < FINDING.inside_share * widths
+    lies_on: Mask = is_wider & (to_ground <= 2 * FINDING.edge_step) & (2 * to_ground < to_fill)
+    return lies_on & [each.kind == "box" for each in others]
+
+
+def _lacks_contents(ours: Sequence[Element], theirs: Sequence[Element], known: Sequence[tuple[Box, Box]]) -> Mask:
+    """For each two shapes, whether the first is a box around known pairs, and the other a drawing without any."""
+    shared, _ = shared_contents(ours, [replace(each, kind="box") for each in theirs], known)
+    sources = edges_of([here for here, _ in known])
+    is_filled = np.array([[holds(each, sources).any()] for each in ours])
+    lacks: Mask = is_filled & (shared == 0) & [each.kind != "box" for each in theirs]
+    return lacks
 
 
 def _fit(

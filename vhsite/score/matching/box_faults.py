@@ -81,10 +81,17 @@ def _judge_corners(pair: Pair, source: Pixels, page: Pixels) -> None:
     said = f"has corners that are too {way}: a radius of about {theirs.radius:.0f} px instead of {ours.radius:.0f} px"
     lost = severity(radii[1] - radii[0], free, COSTS.half_radius_px)
     # JPEG and resampling wear a square corner down, so the corners themselves must differ too.
-    if lost and not have_same_corners(source, ours.box, page, theirs.box, min(max(*radii, FINDING.rim_px), most)):
+    is_round = lost and _is_cut_off(*((theirs, page) if way == "round" else (ours, source)))
+    if is_round and not have_same_corners(source, ours.box, page, theirs.box, min(max(*radii, FINDING.rim_px), most)):
         pair.charge("shape", COSTS.cost_corners * lost, said, way)
     elif np.abs(np.subtract(ours.box[2:], theirs.box[2:])).max() <= SEEING.same_extent_px:
         _judge_single_corners(pair, source, page)
+
+
+def _is_cut_off(element: Element, pixels: Pixels) -> bool:
+    """Whether two of a box's corners show its edge. A faint pattern in its fill also rounds what the finder takes."""
+    squares = (pixels[window(corner_of(element.box, name, max(1, element.radius / 2)))] for name in CORNERS)
+    return sum(bool(each.size and np.ptp(each, axis=(0, 1)).max() >= element.contrast / 2) for each in squares) >= 2
 
 
 def _judge_single_corners(pair: Pair, source: Pixels, page: Pixels) -> None:

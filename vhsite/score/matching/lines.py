@@ -78,7 +78,8 @@ class _Judge:
         italics = {style.italic for style in self._styles(span)}
         find_words = partial(word_copies, line, lettering, self.source, span, self.page, is_italic=any(italics))
         words = find_words() if len(italics) > 1 else []
-        if all(word.copy for word in words) and (copy := line_copy(line, self.source, span, self.page, expected)):
+        copy = line_copy(line, self.source, span, self.page, expected) if all(word.copy for word in words) else None
+        if copy and (italics != {True} or residue_of(self.source, line.box, self.page, copy)[1] <= SEEING.same_residue):
             _settle(pair, line, span, copy)
             self.copies.append((self.source[window(line.box, 1)], self.page[window(copy, 1)]))
         elif words := words or find_words():
@@ -213,7 +214,8 @@ def _unseen_faults(both: TextPair) -> set[Fault]:
 
     The measures of a text are misled by whatever else lies in its box, but that lies in both patches.
     """
-    (source, page), seen, unseen = both.pictures, both.seen, set()
+    (source, page), seen = both.pictures, both.seen
+    unseen: set[Fault] = set()
     if both.line.vertical or seen.drops[0] != seen.drops[-1]:
         return unseen
     for (ours, theirs), faults in grouped(both.faults, lambda fault: (fault.expected, fault.actual)).items():
@@ -221,7 +223,7 @@ def _unseen_faults(both: TextPair) -> set[Fault]:
             continue
         move = round((theirs.x + theirs.right - ours.x - ours.right) / 2), round(seen.drops[0])
         box = Box.around([ours, moved(theirs, -move[0], -move[1])]).rounded()
-        if any(fault.kind == "text style" for fault in faults):
+        if any("underlined" in fault.way for fault in faults):
             box = box._replace(height=round((1 + FINDING.underline_depth) * box.height))
         _, worst, whole = residue_of(source, box, page, moved(box, *move))
         is_hinted = whole <= SEEING.hinted_residue

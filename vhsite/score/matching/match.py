@@ -18,7 +18,7 @@ from vhsite.score.matching.layout import judge_layout
 from vhsite.score.matching.lines import match_lines
 from vhsite.score.matching.move_causes import name_causes
 from vhsite.score.matching.patches import moved
-from vhsite.score.matching.picture_faults import trace_spots
+from vhsite.score.matching.picture_faults import REDRAWN, trace_spots
 from vhsite.score.matching.shape_match import match_shapes
 from vhsite.score.matching.shapes import fills_at
 from vhsite.score.matching.target import Target
@@ -114,6 +114,7 @@ def _size_charges(target: Target, page: Pixels, pairs: Sequence[Pair]) -> Iterat
             fault = Fault("page size", None, said, *whole, ways[drawn > wanted])
             if ways[0] == "short":
                 fault.cause = _cause_of_height(pairs, drawn - wanted) or _gap_of_height(pairs, drawn - wanted)
+                fault.cause = fault.cause or (_redrawn_at_end(inner) if drawn < drawn_height else None)
                 for room in () if fault.cause else _blank_room(pairs, height, page):
                     room.cause = fault
             yield Charge(fault, COSTS.cost_page * lost)
@@ -129,6 +130,13 @@ def _blank_room(pairs: Sequence[Pair], height: int, page: Pixels) -> Iterator[Fa
             and pair.page.box.y >= height - SEEING.same_blank_px
         ):
             yield from (fault for fault, _ in pair.charges if at_edges(pair.page.box, page)[1:].all())
+
+
+def _redrawn_at_end(pairs: Sequence[Pair]) -> Fault | None:
+    """The fault of the source's highest or lowest element, if the page has another drawing for it."""
+    found = [pair for pair in pairs if pair.page]
+    ends = max(found, key=lambda pair: pair.sides[0].box.bottom), min(found, key=lambda pair: pair.sides[0].box.y)
+    return next((fault for pair in ends for fault, _ in pair.charges if fault.way == REDRAWN), None)
 
 
 def _gap_of_height(pairs: Sequence[Pair], taller: float) -> Fault | None:

@@ -42,10 +42,16 @@ class _Tracer:
             return replaced
         if fault.kind == "wrapping":
             return self.own.get(block) or self._holder_of(block)
+        start, end = block.actual.x - block.expected.x, block.actual.right - block.expected.right
+        if axis == 0 and fault.kind != "graphic size" and start * end < 0:
+            # Its two ends have gone opposite ways, so it has only another width.
+            return self.widths.get(block) or _effect(block, "wrapping", 0) or self.own.get(block)
         if axis == 0:
             return _widened(block, pixels, self.grown[: len(self.own)] if fault.kind == "graphic size" else self.grown)
         if fault.kind == "graphic size" and block in self.widths:
             return self.widths[block]
+        if fault.kind == "graphic size" and (filling := _wrapped_within(block, self.blocks)):
+            return filling
         if not (edge := self.gaps.get(fault)):
             return None
         cause = _heightened(edge, pixels, self.gone) or _rewrapped(edge, pixels, self.blocks)
@@ -81,6 +87,16 @@ def _replaced(block: Block) -> Fault | None:
         is_reworded = fault.kind == "wrong text" and fault.way != "shapes" and share > 1 / 2
         if fault.way == REDRAWN or (is_reworded and len(block.pairs) == 1):
             return fault
+    return None
+
+
+def _wrapped_within(box: Block, blocks: Sequence[Block]) -> Fault | None:
+    """The wrapping of a paragraph in a box that has grown or shrunk by about as much as the box."""
+    taller = box.actual.height - box.expected.height
+    for block in blocks:
+        is_enough = abs(block.drops[1] - block.drops[0] - taller) <= SEEING.explained_share * abs(taller)
+        if block.is_text and is_enough and box.expected.overlap(block.expected) >= block.expected.area:
+            return next((fault for fault, _, _ in block.effects if fault.kind == "wrapping"), None)
     return None
 
 

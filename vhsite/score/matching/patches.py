@@ -213,7 +213,8 @@ def is_unchanged(pixels: Pixels, box: Box, other: Pixels, place: Box) -> bool:
         x0, x1 = max(left, x - reach), min(right, min(x + _TILE, columns.stop) + reach)
         inner = slice(y - y0, min(y + _BAND, rows.stop) - y0), slice(x - x0, min(x + _TILE, columns.stop) - x0)
         ours, theirs = pixels[y0:y1, x0:x1], other[y0 + down : y1 + down, x0 + across : x1 + across]
-        if cv2.norm(ours, theirs, cv2.NORM_INF) > SEEING.same_flat and _changed(ours, theirs)[inner].any():
+        is_equal = cv2.norm(ours, theirs, cv2.NORM_INF) <= SEEING.same_flat
+        if not is_equal and _changed(ours, theirs)[inner].sum() > SEEING.stray_pixels:
             return False
     return True
 

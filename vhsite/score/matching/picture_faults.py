@@ -12,7 +12,16 @@ import numpy as np
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.pixels import window
 from vhsite.score.matching.faults import PART_OF, Pair, colour_difference, ramp, severity, size_of
-from vhsite.score.matching.patches import best_place, changes_in, copy_near, looks_same, moved, same_scene, spread_of
+from vhsite.score.matching.patches import (
+    best_place,
+    changes_in,
+    copy_near,
+    looks_same,
+    moved,
+    residue_of,
+    same_scene,
+    spread_of,
+)
 from vhsite.score.matching.shapes import is_speck, mismatch, places_of
 from vhsite.source.elements import Element, Values, edges_of, mark_at
 from vhsite.store.base import Box
@@ -36,9 +45,23 @@ def judge_picture(pair: Pair, source: Pixels, page: Pixels) -> None:
         and looks_same(source, ours.box, page, theirs.box, exactly=ours.kind == "icon")
     ):
         _judge_whole(pair, source, page)
+        if _is_only_sharper(pair, source, page):
+            pair.charges.clear()
         if not pair.charges and np.abs(np.subtract(ours.box[2:], theirs.box[2:])).max() <= 1:
             place = best_place(ours.box, source, page, theirs.box, alike=False) or theirs.box
             _charge_spot(pair, source, page, place, *changes_in(source, ours.box, page, place, ()))
+
+
+def _is_only_sharper(pair: Pair, source: Pixels, page: Pixels) -> bool:
+    """Whether an icon of thin strokes was charged for its colour alone, which hinting or resampling explains."""
+    ours, theirs = pair.sides
+    if (
+        ours.kind != "icon"
+        or _solid(ours) >= FINDING.photo_share
+        or {each.kind for each, _ in pair.charges} != {"graphic colour"}
+    ):
+        return False
+    return residue_of(source, ours.box, page, theirs.box)[2] <= SEEING.hinted_residue
 
 
 def find_retouched(pair: Pair, source: Pixels, page: Pixels, moves: Values, ignored: Sequence[Box]) -> None:

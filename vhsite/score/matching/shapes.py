@@ -41,7 +41,7 @@ def find_copy(element: Element, pixels: Pixels, other: Pixels, moves: Values) ->
             found, shown = _find_sides(element.box, pixels, other, expected)
             if shown == 1 and _is_same_box(element, pixels, found, other):
                 return found
-            if shown and _has_same_rim(element, pixels, expected, other):
+            if _has_same_rim(element, pixels, expected, other):
                 return expected
             continue
         # Among lines that lie close together, a search may prefer the wrong one.

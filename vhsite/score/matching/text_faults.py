@@ -7,6 +7,7 @@ OCR read, and words that look different are wrong though they agree with it.
 from __future__ import annotations
 
 import numpy as np
+from rapidfuzz.distance import Indel
 
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.pixels import Mask, find_ink, window
@@ -144,6 +145,8 @@ def _wrong_words(both: TextPair, wanted: str, text: str, *, is_sure: bool) -> tu
     recased, resized = (edits.cases > 0) & ~respelt, (edits.initials > 0) & ~respelt
     repunctuated = (edits.signs > 0) & ~respelt
     if both.read:
+        if _has_unread_letters(both, wanted, text, respelt):
+            respelt &= is_alike
         is_believed = is_sure and (not is_alike or seen.worst[respelt].max(initial=0) > SEEING.same_digit)
         # OCR leaves out the letters that it cannot produce, or reads them as others.
         differs &= is_alike | np.array([not any(map(is_unreadable, word)) for word in seen.texts])
@@ -157,6 +160,18 @@ def _wrong_words(both: TextPair, wanted: str, text: str, *, is_sure: bool) -> tu
     if both.read and seen.typical <= SEEING.same_font / 2:
         wrong |= seen.worst > SEEING.other_letter
     return respelt, recased, wrong
+
+
+def _has_unread_letters(both: TextPair, wanted: str, text: str, words: Mask) -> bool:
+    """Whether the reading only lacks letters of some words, for which the source has room. OCR skips tight letters."""
+    ours, theirs = key_of(wanted).letters, key_of(text).letters
+    more = len(theirs) - len(ours)
+    growth = more / max(1, both.letters[words].sum())
+    if growth < SEEING.telling_growth or words.all() or not words.any() or Indel.distance(ours, theirs) != more:
+        return False
+    drawn, shown = both.seen.page.sums.length, both.seen.source.sums.length
+    wider = drawn[words].sum() / shown[words].sum() / (drawn[~words].sum() / shown[~words].sum())
+    return bool(wider - 1 < growth / 2)
 
 
 def _has_other_digit(wanted: str, text: str) -> bool:

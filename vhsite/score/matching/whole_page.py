@@ -105,7 +105,8 @@ def _scaled(lines: Sequence[Pair]) -> _Transform | None:
         return None
     typical = np.abs(np.log(np.maximum(ratios, 1e-3) / scale)) <= SEEING.same_width
     is_exact = bool(typical.mean() >= GROUPING.scaled_share)
-    example = lines[int(np.argmax((ours[:, 2] - ours[:, 0]) * (typical + 1e-3)))]
+    is_resized = np.array([any(fault.kind == "text size" for fault, _ in line.charges) for line in lines])
+    example = lines[int(np.argmax((ours[:, 2] - ours[:, 0]) * (typical + 1e-3) * (is_resized + 1e-2)))]
     said = f"is {abs(scale - 1):.0%} too {'large' if scale > 1 else 'small'}"
     said += ": most of the page is drawn at that scale" if is_exact else ", like most of the page's text and spacing"
     fault = example.charge("text size", 0, said, "page", (100 * math.log(scale),))
