@@ -226,6 +226,8 @@ class MatchingThresholds(ThresholdSection):
     """A word is looked for further away by the width of those before it that differ, up to so many heights."""
     words_tried: int = 3
     """The lean of a line's stems is measured on so many words, the longest."""
+    lines_sampled: int = 8
+    """About so many faultless lines tell what hinting does to a page's letters. Half as many must be there."""
     most_stretches: int = 3
     """A line that differs from its copied words in more places than this is judged as a whole."""
     row_gap: float = 1.2
@@ -458,6 +460,10 @@ class SeeingThresholds(ThresholdSection):
     """So many pixels of a tile may differ more."""
     same_residue: float = 0.135
     """Words have no fault if no letter leaves more than this share of its ink when the other side's is taken off."""
+    residue_spread: float = 1.4
+    """Or this many times as much as the page's faultless lines do in the median, as with other hinting."""
+    most_residue: float = 0.26
+    """But never more than this. Lines that leave more in the median are in another font."""
     hinted_residue: float = 0.17
     """They have the same colour, weight, size and typeface if all their letters together leave no more than this."""
     hinted_px: float = 18.0

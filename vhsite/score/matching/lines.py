@@ -11,10 +11,9 @@ import numpy as np
 
 from vhsite.primitives import captures
 from vhsite.primitives.captures import Capture, Pixels
-from vhsite.primitives.lines import grouped
 from vhsite.primitives.pixels import window
 from vhsite.primitives.text import joined, key_of
-from vhsite.score.matching.faults import Fault, Pair, quoted, severity
+from vhsite.score.matching.faults import Pair, quoted, severity
 from vhsite.score.matching.overlay import overlay
 from vhsite.score.matching.patches import looks_same, moved, residue_of, spread_of
 from vhsite.score.matching.target import Target
@@ -28,6 +27,7 @@ from vhsite.score.matching.text_faults import (
 )
 from vhsite.score.matching.text_look import Rendering, judge_highlights, judge_look, rendering_of
 from vhsite.score.matching.text_match import Drift, is_other_text, is_unread, match_text
+from vhsite.score.matching.text_noise import take_back_unseen
 from vhsite.score.matching.text_pair import TextPair
 from vhsite.score.matching.words import Row, WordSpan, with_signs
 from vhsite.source.banks import Line
@@ -54,6 +54,7 @@ def match_lines(target: Target, capture: Capture) -> tuple[list[Pair], list[Word
     rendering = rendering_of([both.seen for both in waiting], judge.copies)
     for both in waiting:
         judge.judge(both, rendering)
+    take_back_unseen(waiting, pairs)
     for at, pair in enumerate(pairs):
         if pair.weight and not pair.is_copy:
             judge.look_again(pair, at, expected[at])
@@ -99,8 +100,6 @@ class _Judge:
                 judge_reading(pair, both.line, both.text, read=both.read)
             return
         judge_look(both, rendering, self._styles(span), is_reworded=judge_wording(both))
-        unseen = _unseen_faults(both)
-        pair.charges = [charge for charge in pair.charges if charge.fault not in unseen]
         self._judge_ends(both)
 
     def look_again(self, pair: Pair, at: int, expected: Box) -> None:
@@ -166,7 +165,8 @@ class _Judge:
         assert pair.span
         gaps = [
             (other.box.x - other.copy.x - one.box.x + one.copy.x, one, other)
-            for one, other in pairwise(words)
+            # One letter may be found in the word beside it.
+            for one, other in pairwise(word for word in words if len(word.text) > 1 or not word.copy)
             if one.copy and other.copy and one.row == other.row
         ]
         wrong = [gap for gap in gaps if abs(gap[0]) > max(SEEING.same_place_px, SEEING.same_space * line.box.height)]
@@ -207,33 +207,6 @@ class _Judge:
 def _settle(pair: Pair, line: Line, span: WordSpan, copy: Box) -> None:
     pair.page, pair.is_copy = Element("text", copy, text=span.text), True
     pair.drops = (copy.y - line.box.y,) * 2
-
-
-def _unseen_faults(both: TextPair) -> set[Fault]:
-    """Those of its faults whose two patches differ by no more than hinting and resampling explain.
-
-    The measures of a text are misled by whatever else lies in its box, but that lies in both patches.
-    """
-    (source, page), seen = both.pictures, both.seen
-    unseen: set[Fault] = set()
-    if both.line.vertical or seen.drops[0] != seen.drops[-1]:
-        return unseen
-    for (ours, theirs), faults in grouped(both.faults, lambda fault: (fault.expected, fault.actual)).items():
-        if not (ours and theirs) or abs(ours.width - theirs.width) > 2 * ours.height:
-            continue
-        move = round((theirs.x + theirs.right - ours.x - ours.right) / 2), round(seen.drops[0])
-        box = Box.around([ours, moved(theirs, -move[0], -move[1])]).rounded()
-        if any("underlined" in fault.way for fault in faults):
-            box = box._replace(height=round((1 + FINDING.underline_depth) * box.height))
-        _, worst, whole = residue_of(source, box, page, moved(box, *move))
-        is_hinted = whole <= SEEING.hinted_residue
-        unseen |= {fault for fault in faults if worst <= SEEING.same_residue or (is_hinted and _is_slight(fault))}
-    return unseen
-
-
-def _is_slight(fault: Fault) -> bool:
-    """Whether it is a matter of degree, which hinting may feign. Other letters, a slant and a line are not."""
-    return fault.kind in ("text colour", "text weight", "text size", "typeface") or "shadow" in fault.way
 
 
 def _without_end(pair: Pair, end: Box, words: Box) -> None:

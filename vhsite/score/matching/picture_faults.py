@@ -53,15 +53,18 @@ def judge_picture(pair: Pair, source: Pixels, page: Pixels) -> None:
 
 
 def _is_only_sharper(pair: Pair, source: Pixels, page: Pixels) -> bool:
-    """Whether an icon of thin strokes was charged for its colour alone, which hinting or resampling explains."""
+    """Whether an icon was charged for what hinting or resampling explains. They also darken or pale thin strokes."""
     ours, theirs = pair.sides
     if (
         ours.kind != "icon"
-        or _solid(ours) >= FINDING.photo_share
-        or {each.kind for each, _ in pair.charges} != {"graphic colour"}
+        or not pair.charges
+        or np.abs(np.subtract(ours.box[2:], theirs.box[2:])).max() > FINDING.outline_px
     ):
         return False
-    return residue_of(source, ours.box, page, theirs.box)[2] <= SEEING.hinted_residue
+    _, worst, whole = residue_of(source, ours.box, page, theirs.box)
+    if any(fault.kind != "graphic colour" for fault, _ in pair.charges):
+        return worst <= SEEING.same_residue
+    return _solid(ours) < FINDING.photo_share and whole <= SEEING.hinted_residue
 
 
 def find_retouched(pair: Pair, source: Pixels, page: Pixels, moves: Values, ignored: Sequence[Box]) -> None:

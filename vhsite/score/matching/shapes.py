@@ -51,7 +51,7 @@ def find_copy(element: Element, pixels: Pixels, other: Pixels, moves: Values) ->
         if place and (element.kind != "icon" or _is_same_icon(pixels, element.box, other, place)):
             return place
         # Softening takes the detail out of dots and fine patterns, so a search would not know them again.
-        if element.kind != "text" and is_unchanged(pixels, element.box, other, expected):
+        if is_unchanged(pixels, element.box, other, expected):
             return expected
     return None
 
@@ -225,7 +225,7 @@ def _has_other_hue(box: Box, pixels: Pixels, place: Box, other: Pixels) -> bool:
     """Whether a box's border has another hue. A thin line's does not show when two patches are laid over each other."""
     ours, theirs = side_profiles(pixels, box)[:, EDGE], side_profiles(other, place)[:, EDGE]
     lag = SEEING.hue_lag_px * np.ptp(ours[:, 0] - ours[:, -1], axis=1)
-    differs = np.ptp((ours - theirs).sum(axis=1), axis=1) - lag > SEEING.same_border_hue
+    differs = (np.ptp((ours - theirs).sum(axis=1), axis=1) - lag > SEEING.same_border_hue) & ~at_edges(box, pixels)
     return bool(differs @ np.repeat(box[2:], 2) >= min(FINDING.picture_px, box.width + box.height))
 
 
