@@ -460,7 +460,7 @@ class SeeingThresholds(ThresholdSection):
     """So many pixels of a tile may differ more."""
     same_residue: float = 0.135
     """Words have no fault if no letter leaves more than this share of its ink when the other side's is taken off."""
-    residue_spread: float = 1.4
+    residue_spread: float = 1.6
     """Or this many times as much as the page's faultless lines do in the median, as with other hinting."""
     most_residue: float = 0.26
     """But never more than this. Lines that leave more in the median are in another font."""
