@@ -164,7 +164,7 @@ def _judge_lines(both: TextPair) -> bool:
     ours, theirs = both.seen.source.sums, both.seen.page.sums
     underlines = _only_one(ours.underline / ours.length, theirs.underline / theirs.length)
     words, side = _styled(both, underlines, SEEING.same_line)
-    lined = words & (underlines * (2 * side - 1) > 0)
+    lined = words & (underlines * (2 * side - 1) > SEEING.same_line)
     if lined.any() and "_" not in both.text and _is_underlined_once(both, lined, side):
         _charge_style(both, words, side, COSTS.cost_underline, "underlined")
     strikes = _only_one(ours.strike / ours.length, theirs.strike / theirs.length)
