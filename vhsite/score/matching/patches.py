@@ -106,7 +106,8 @@ def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[Box
     slide, as hinting makes it, and the other picture may be the sharper one. Hinting changes high letters less, so
     what is left of those counts for more.
     """
-    if not (found := best_place(box, pixels, other, place, alike=True)):
+    is_line = box.height <= MATCHING.detail_px and box.width <= pixels.shape[1]
+    if not (found := best_place(box, pixels, other, place, alike=True) if is_line else None):
         return place, 1.0, 1.0
     slide, (width, height) = round(SEEING.same_place_px), (round(side) + 2 for side in box[2:])
 
