@@ -60,12 +60,13 @@ def common_colour(pixels: Pixels) -> Colour:
     """The colour that covers most of the pixels, allowing for noise."""
     flat = pixels.reshape(-1, 3)
     flat = flat[:: max(1, len(flat) // 20_000) | 1]
-    bins = (flat >> 4).astype(np.intp) @ np.array([256, 16, 1])
-    return _median(flat[bins == np.bincount(bins).argmax()])
+    red, green, blue = (flat.T >> 4).astype(np.int16, order="C")
+    bins = red << 8 | green << 4 | blue
+    return _median(flat.compress(bins == np.bincount(bins).argmax(), axis=0))
 
 
 def _median(colours: Pixels) -> Colour:
-    red, green, blue = np.sort(colours, axis=0)[len(colours) // 2].tolist()
+    red, green, blue = np.sort(colours, axis=0, kind="stable")[len(colours) // 2].tolist()
     return red, green, blue
 
 

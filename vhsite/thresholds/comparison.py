@@ -466,6 +466,8 @@ class SeeingThresholds(ThresholdSection):
     """But never more than this. Lines that leave more in the median are in another font."""
     hinted_residue: float = 0.17
     """They have the same colour, weight, size and typeface if all their letters together leave no more than this."""
+    hopeless_residue: float = 0.4
+    """Words that leave more than this when first laid over each other are not fitted further."""
     hinted_px: float = 18.0
     """Higher lines are allowed less of both in proportion, since hinting changes them less."""
     letter_share: float = 0.6

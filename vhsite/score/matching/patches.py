@@ -22,6 +22,7 @@ _AROUND = np.ones((2 * SEEING.contrast_reach_px + 1,) * 2, np.uint8)
 _BESIDE = np.ones((1, 3), np.uint8)
 _NEXT = np.ones((3, 3), np.uint8)
 _BLUR_REACH = 3
+_SLIDE = round(SEEING.same_place_px)
 _TILE = 256
 _BAND = 64
 """A large patch is compared a band of rows at a time, since its first band usually settles the matter."""
@@ -109,28 +110,42 @@ def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[Box
     is_line = box.height <= MATCHING.detail_px and box.width <= pixels.shape[1]
     if not (found := best_place(box, pixels, other, place, alike=True) if is_line else None):
         return place, 1.0, 1.0
-    slide, (width, height) = round(SEEING.same_place_px), (round(side) + 2 for side in box[2:])
-
-    def cut(picture: Pixels, at: Box, across: float = 0, down: float = 0) -> Pixels:
-        middle = at.x + (at.width - 1) / 2 + across, at.y + (at.height - 1) / 2 + down
-        return _as_seen(
-            cv2.getRectSubPix(picture, (width + 2 * (slide + _BLUR_REACH), height + 2 * _BLUR_REACH), middle)
-        )
-
-    inner = slice(_BLUR_REACH, -_BLUR_REACH), slice(_BLUR_REACH, -_BLUR_REACH)
-    ours = cut(pixels, box)[inner][:, slide:-slide].astype(np.float32)
-    letter, fits = (max(FINDING.border_px, round(SEEING.letter_share * box.height)) | 1, 1), []
-    for down in (-0.5, 0, 0.5):
-        sharp = [cut(other, found, across, down) for across in (0, 0.5)]
-        for phases in (sharp, [cv2.GaussianBlur(each, (0, 0), SEEING.resampling_blur_px) for each in sharp]):
-            slid = np.array([each[inner][:, at : at + width] for each in phases for at in range(2 * slide + 1)])
-            fits.append((cv2.blur(((slid - ours) ** 2).sum(axis=(1, 3)), letter).min(axis=0), slid[slide]))
-    left, theirs = min(fits, key=lambda fit: float(fit[0].sum()))
-    ground = np.median(np.concatenate([ours[0], ours[-1]]), axis=0)
-    ink = cv2.blur(np.maximum(*(((each - ground) ** 2).sum(axis=(0, 2)) for each in (ours, theirs)))[None], letter)[0]
-    floor = SEEING.quiet_letter * ink.mean() + height * SEEING.same_flat**2
+    ours = _cut(pixels, box)[_BLUR_REACH:-_BLUR_REACH, _BLUR_REACH + _SLIDE : -_BLUR_REACH - _SLIDE].astype(np.float32)
+    letter = max(FINDING.border_px, round(SEEING.letter_share * box.height)) | 1
+    fits = _fits(ours, other, found, letter)
+    first, theirs = next(fits)
+    ground = np.sort(np.concatenate([ours[0], ours[-1]]), axis=0)[ours.shape[1]]
+    ink = cv2.blur(np.maximum(*(_energy(each - ground) for each in (ours, theirs)))[None], (letter, 1))[0]
     scale = max(1.0, box.height / SEEING.hinted_px)
+    # No part of a pixel makes up for another font.
+    is_hopeless = scale**2 * first.sum() > SEEING.hopeless_residue**2 * ink.sum()
+    left = first if is_hopeless else min([first, *(fit for fit, _ in fits)], key=lambda fit: float(fit.sum()))
+    floor = SEEING.quiet_letter * ink.mean() + len(ours) * SEEING.same_flat**2
     return found, scale * math.sqrt((left / (ink + floor)).max()), scale * math.sqrt(left.sum() / (ink.sum() + 1))
+
+
+def _cut(pixels: Pixels, box: Box, across: float = 0, down: float = 0) -> Pixels:
+    """A box as it is seen, moved by parts of a pixel, with room around it to blur and to slide."""
+    size = round(box.width) + 2 * (1 + _BLUR_REACH + _SLIDE), round(box.height) + 2 * (1 + _BLUR_REACH)
+    return _as_seen(
+        cv2.getRectSubPix(pixels, size, (box.x + (box.width - 1) / 2 + across, box.y + (box.height - 1) / 2 + down))
+    )
+
+
+def _fits(ours: MatLike, other: Pixels, place: Box, letter: int) -> Iterator[tuple[MatLike, Pixels]]:
+    """For each height and softness of a place, the least that any slide leaves of each column, and the place itself."""
+    for down in (0, -0.5, 0.5):
+        sharp = [_cut(other, place, across, down) for across in (0, 0.5)]
+        for phases in (sharp, (cv2.GaussianBlur(each, (0, 0), SEEING.resampling_blur_px) for each in sharp)):
+            starts, width = range(_BLUR_REACH, _BLUR_REACH + 2 * _SLIDE + 1), ours.shape[1]
+            slid = np.array([each[_BLUR_REACH:-_BLUR_REACH, at : at + width] for each in phases for at in starts])
+            yield cv2.blur(_energy(slid - ours), (letter, 1)).min(axis=0), slid[_SLIDE]
+
+
+def _energy(patches: MatLike) -> MatLike:
+    """The sum of squares of each column."""
+    energy: MatLike = np.einsum("...yxc,...yxc->...x", patches, patches)
+    return energy
 
 
 def _errors(scene: MatLike, wanted: MatLike, share: float | None) -> MatLike | None:
@@ -214,10 +229,19 @@ def is_unchanged(pixels: Pixels, box: Box, other: Pixels, place: Box) -> bool:
         x0, x1 = max(left, x - reach), min(right, min(x + _TILE, columns.stop) + reach)
         inner = slice(y - y0, min(y + _BAND, rows.stop) - y0), slice(x - x0, min(x + _TILE, columns.stop) - x0)
         ours, theirs = pixels[y0:y1, x0:x1], other[y0 + down : y1 + down, x0 + across : x1 + across]
-        is_equal = cv2.norm(ours, theirs, cv2.NORM_INF) <= SEEING.same_flat
-        if not is_equal and _changed(ours, theirs)[inner].sum() > SEEING.stray_pixels:
+        if cv2.norm(ours, theirs, cv2.NORM_INF) <= SEEING.same_flat:
+            continue
+        if _is_far_off(ours[inner], theirs[inner]) or _changed(ours, theirs)[inner].sum() > SEEING.stray_pixels:
             return False
     return True
+
+
+def _is_far_off(ours: Pixels, theirs: Pixels) -> bool:
+    """A quick look: whether the colours or the contrasts of two patches differ by more than any small move explains."""
+    (our_mean, our_spread), (their_mean, their_spread) = cv2.meanStdDev(ours), cv2.meanStdDev(theirs)
+    spread = max(our_spread.max(), their_spread.max())
+    apart = max(np.abs(our_mean - their_mean).max(), np.abs(our_spread - their_spread).max() / 2)
+    return bool(apart > SEEING.same_level + SEEING.edge_share * spread)
 
 
 def _changed(ours: Pixels, theirs: Pixels) -> Mask:

@@ -64,6 +64,8 @@ def _is_of_look(fault: Fault) -> bool:
 def _left_its_ground(textless: Pixels, expected: Box, actual: Box) -> bool:
     """Whether the page is even where a text should be, and partly of another colour where it is."""
     here, there = textless[window(expected)], textless[window(actual)]
+    if not (here.size and there.size) or distance(there, here[0, 0]).max() <= FINDING.edge_step:
+        return False
     return _share_unlike(here, here) < SEEING.other_ground_share < _share_unlike(there, here)
 
 
