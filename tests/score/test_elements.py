@@ -121,6 +121,14 @@ def test_a_placeholder_beside_a_pictures_place_is_neither_missing_nor_invented()
     assert value > compared(source, paper())[1]
 
 
+def test_a_portrait_that_is_just_large_enough_to_be_a_picture_is_still_compared_by_its_colours():
+    source, page = paper(), paper()
+    for pixels, radius, colour in ((source, 18, (70, 60, 50)), (page, 20, (250, 110, 100))):
+        cv2.circle(pixels, (200, 200), radius, colour, -1)
+        pixels[188:212:3, 188:212] -= 20
+    assert "graphic colour" in {fault.kind for fault in compared(source, page)[0]}
+
+
 def test_a_change_to_a_part_of_a_picture_says_which_part():
     page = with_photo(paper())
     page[240:290, 330:390] = page[240:290, 330:390] // 4

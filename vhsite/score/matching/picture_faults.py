@@ -180,7 +180,9 @@ def _judge_whole(pair: Pair, source: Pixels, page: Pixels) -> None:
     # At another size, thin strokes and the margin take up another share of a thumbnail.
     resized = min(abs(math.log(max(theirs.box.area, 1) / max(ours.box.area, 1))) / 2, math.log(MATCHING.half_size))
     unlike = ramp(apart, SEEING.same_drawing + SEEING.resized_drawing * resized, SEEING.other_drawing)
-    if ours.kind in ("icon", "text") and theirs.kind != "box":
+    # A picture has no one ink, so with an icon's outline it is still compared by its colours.
+    is_tile = ours.kind == "icon" and theirs.kind == "picture" and not unlike
+    if ours.kind in ("icon", "text") and theirs.kind != "box" and not is_tile:
         _charge_icon(pair, ours, theirs, unlike)
     else:
         _charge_picture(pair, ours, theirs, unlike, patches)

@@ -151,12 +151,15 @@ def _wrong_words(both: TextPair, wanted: str, text: str, *, is_sure: bool) -> tu
         # OCR leaves out the letters that it cannot produce, or reads them as others.
         differs &= is_alike | np.array([not any(map(is_unreadable, word)) for word in seen.texts])
         respelt &= (differs & (is_alike | is_plain | (edits.letters > 1))) | is_believed
-        for at in np.flatnonzero(resized & ~(differs & (is_alike | is_plain))).tolist():
+        is_shown = differs & (is_alike | is_plain | ((resized & differs).sum() > 1))
+        for at in np.flatnonzero(resized & ~is_shown).tolist():
             resized[at] = _has_other_initial(both, at)
     if both.part < 1:
         differs = seen.worst > same
     recased = resized | (recased & (differs | (both.shares[recased].sum() > 1 / 2 and not is_alike)))
-    wrong = respelt | recased | (repunctuated & differs & is_alike)
+    # In another font, a sign that only one side has may belong to the line before or after.
+    is_swapped = is_plain & (len(wanted) == len(text))
+    wrong = respelt | recased | (repunctuated & differs & (is_alike | is_swapped))
     if both.read and seen.typical <= SEEING.same_font / 2:
         wrong |= seen.worst > SEEING.other_letter
     return respelt, recased, wrong
