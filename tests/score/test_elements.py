@@ -123,7 +123,7 @@ def test_a_placeholder_beside_a_pictures_place_is_neither_missing_nor_invented()
 
 def test_a_portrait_that_is_just_large_enough_to_be_a_picture_is_still_compared_by_its_colours():
     source, page = paper(), paper()
-    for pixels, radius, colour in ((source, 18, (70, 60, 50)), (page, 20, (250, 110, 100))):
+    for pixels, radius, colour in ((source, 18, (70, 60, 50)), (page, 21, (250, 110, 100))):
         cv2.circle(pixels, (200, 200), radius, colour, -1)
         pixels[188:212:3, 188:212] -= 20
     assert "graphic colour" in {fault.kind for fault in compared(source, page)[0]}
