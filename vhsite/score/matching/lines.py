@@ -29,6 +29,7 @@ from vhsite.score.matching.text_look import Rendering, judge_highlights, judge_l
 from vhsite.score.matching.text_match import Drift, is_other_text, is_unread, match_text
 from vhsite.score.matching.text_noise import take_back_unseen
 from vhsite.score.matching.text_pair import TextPair
+from vhsite.score.matching.wording import has_other_number
 from vhsite.score.matching.words import Row, WordSpan, with_signs
 from vhsite.source.banks import Line
 from vhsite.source.elements import Element
@@ -107,7 +108,8 @@ class _Judge:
         line, span = self.target.bank.lines[at], pair.span
         if not span or np.abs(np.subtract(line.box[2:], span.box[2:])).max() <= FINDING.border_px:
             return
-        if copy := hinted_copy(line, self.source, span, self.page, expected):
+        copy = hinted_copy(line, self.source, span, self.page, expected)
+        if copy and not (pair.charges and has_other_number(line, span.text, read=self.target.bank.was_read(line))):
             pair.source, pair.charges, pair.mismatch = self.target.texts[at], [], 0.0
             _settle(pair, line, span, copy)
 

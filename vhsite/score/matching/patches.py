@@ -116,6 +116,8 @@ def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[Box
     first, theirs = next(fits)
     ground = np.sort(np.concatenate([ours[0], ours[-1]]), axis=0)[ours.shape[1]]
     ink = cv2.blur(np.maximum(*(_energy(each - ground) for each in (ours, theirs)))[None], (letter, 1))[0]
+    if ink.max() <= len(ours):  # Two blanks say nothing of any words.
+        return found, 1.0, 1.0
     scale = max(1.0, box.height / SEEING.hinted_px)
     # No part of a pixel makes up for another font.
     is_hopeless = scale**2 * first.sum() > SEEING.hopeless_residue**2 * ink.sum()

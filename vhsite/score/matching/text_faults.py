@@ -138,7 +138,7 @@ def _wrong_words(both: TextPair, wanted: str, text: str, *, is_sure: bool) -> tu
     font, same = seen.typical, SEEING.same_letter
     if both.part < 1:
         font, same = min(font, SEEING.same_font), SEEING.same_digit
-        is_sure = is_sure and has_other_digit(wanted, text)
+        is_sure = is_sure and _has_other_digit(wanted, text)
     is_alike = font <= SEEING.same_font
     differs = seen.worst > min(same + SEEING.font_noise * font, SEEING.other_letter)
     is_plain = (seen.worst > SEEING.other_letter) & (font <= SEEING.plain_font)
@@ -177,7 +177,7 @@ def _has_unread_letters(both: TextPair, wanted: str, text: str, words: Mask) -> 
     return bool(wider - 1 < growth / 2)
 
 
-def has_other_digit(wanted: str, text: str) -> bool:
+def _has_other_digit(wanted: str, text: str) -> bool:
     """Whether two texts have as many digits, but not the same. OCR seldom takes one digit for another."""
     ours, theirs = ([each for each in side if each.isdigit()] for side in (wanted, text))
     return len(ours) == len(theirs) and ours != theirs

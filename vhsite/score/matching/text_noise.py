@@ -15,8 +15,8 @@ from vhsite.primitives.captures import Pixels
 from vhsite.primitives.lines import grouped
 from vhsite.score.matching.faults import Fault, Pair
 from vhsite.score.matching.patches import moved, residue_of
-from vhsite.score.matching.text_faults import has_other_digit
 from vhsite.score.matching.text_pair import TextPair
+from vhsite.score.matching.wording import has_other_number
 from vhsite.store.base import Box
 from vhsite.thresholds.comparison import FINDING, MATCHING, SEEING
 
@@ -30,7 +30,7 @@ def take_back_unseen(judged: Sequence[TextPair], pairs: Sequence[Pair]) -> None:
     for both in judged:
         unseen = set()
         for fault, worst, whole in _residues(both):
-            is_number = fault.kind == "wrong text" and has_other_digit(both.line.text, both.text)
+            is_number = fault.kind == "wrong text" and has_other_number(both.line, both.text, read=both.read)
             is_usual = SEEING.same_residue < worst <= SEEING.most_residue and not is_number and worst <= usual()
             if is_usual or worst <= SEEING.same_residue or (_is_slight(fault) and whole <= SEEING.hinted_residue):
                 unseen.add(fault)

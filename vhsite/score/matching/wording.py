@@ -15,10 +15,12 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from vhsite.primitives.text import TextKey, blurred, folded, key_of
 from vhsite.source.alphabet import as_read, is_unreadable
+from vhsite.source.banks import Line
 from vhsite.thresholds.comparison import MATCHING, SEEING
 from vhsite.thresholds.gate_score import GEOMETRY
 
 _SAME_IN_BOTH_CASES = frozenset("cijklopsuvwxyz")
+_OTHER_NUMBER = "a number differs"
 _DIGIT_TWINS = frozenset(map(frozenset, ["s5", "b8", "b6", "z2", "g9", "q9"]))
 
 
@@ -52,10 +54,15 @@ def compare(expected: str, actual: str, *, read: bool, doubts: Collection[int] =
             edits += 1
             number |= any(letter and letter in "0123456789.-" for letter in (old, new))
     if number and similarity >= 0.5 and edits <= max(_digits(ours), _digits(theirs)) + 1:
-        return Wording(similarity, "a number differs")
+        return Wording(similarity, _OTHER_NUMBER)
     if number or edits > (GEOMETRY.edits_read if read else GEOMETRY.edits_exact) * len(a):
         return Wording(similarity, "the words differ")
     return Wording(similarity)
+
+
+def has_other_number(line: Line, text: str, *, read: bool) -> bool:
+    """Whether a text differs from a line in a digit, a decimal mark or a minus sign that was read without doubt."""
+    return compare(line.text, text, read=read, doubts=line.doubts).problem == _OTHER_NUMBER
 
 
 class Disputes(NamedTuple):
