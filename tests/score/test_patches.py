@@ -53,5 +53,7 @@ def written(text, nudges):
 
 def test_letters_may_slide_but_another_letter_leaves_a_residue():
     source, box = softened(written("harbour", [0] * 7)), Box(24, 24, 108, 14)
-    slid, other = (residue_of(source, box, written(text, [0] * 5 + [1] * 2), box)[1] for text in ("harbour", "harboxr"))
+    slid, other = (
+        residue_of(source, box, written(text, [0] * 5 + [1] * 2), box).worst for text in ("harbour", "harboxr")
+    )
     assert slid < SEEING.most_residue < other

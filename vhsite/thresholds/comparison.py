@@ -455,7 +455,7 @@ class SeeingThresholds(ThresholdSection):
     thin_hue_share: float = 0.4
     """A difference in hue counts this share against that contrast, since JPEG pales thin strokes."""
     rippled_share: float = 0.02
-    """And by this share of the strongest contrast whose ripples reach there."""
+    """Both levels also grow by this share of the strongest contrast whose ripples reach there."""
     stray_pixels: int = 3
     """So many pixels of a tile may differ more."""
     same_residue: float = 0.135

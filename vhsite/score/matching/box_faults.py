@@ -9,7 +9,7 @@ import numpy as np
 from vhsite.primitives.captures import Pixels
 from vhsite.primitives.pixels import window
 from vhsite.score.matching.faults import Pair, colour_difference, ramp, severity, to_lab
-from vhsite.score.matching.patches import looks_same
+from vhsite.score.matching.patches import looks_same, size_gap
 from vhsite.score.matching.shapes import EDGE, corner_of, dashed_side, fills_of, have_same_corners, softened
 from vhsite.source.elements import CORNERS, INSIDE, Element, Values, side_profiles
 from vhsite.thresholds.comparison import COSTS, FINDING, SEEING
@@ -76,16 +76,21 @@ def _judge_corners(pair: Pair, source: Pixels, page: Pixels) -> None:
     ours, theirs = pair.sides
     most = min(*ours.box[2:], *theirs.box[2:]) / 2
     radii = min(ours.radius, most), min(theirs.radius, most)
-    free = SEEING.same_radius_px + SEEING.same_radius_share * max(radii)
     way = "round" if radii[1] > radii[0] else "square"
     said = f"has corners that are too {way}: a radius of about {theirs.radius:.0f} px instead of {ours.radius:.0f} px"
-    lost = severity(radii[1] - radii[0], free, COSTS.half_radius_px)
+    lost = _other_radius(*radii)
     # JPEG and resampling wear a square corner down, so the corners themselves must differ too.
     is_round = lost and _is_cut_off(*((theirs, page) if way == "round" else (ours, source)))
     if is_round and not have_same_corners(source, ours.box, page, theirs.box, min(max(*radii, FINDING.rim_px), most)):
         pair.charge("shape", COSTS.cost_corners * lost, said, way)
-    elif np.abs(np.subtract(ours.box[2:], theirs.box[2:])).max() <= SEEING.same_extent_px:
+    elif size_gap(ours.box, theirs.box) <= SEEING.same_extent_px:
         _judge_single_corners(pair, source, page)
+
+
+def _other_radius(wanted: float, drawn: float) -> float:
+    """How plainly two radii differ, from 0 to 1."""
+    free = SEEING.same_radius_px + SEEING.same_radius_share * max(wanted, drawn)
+    return severity(drawn - wanted, free, COSTS.half_radius_px)
 
 
 def _is_cut_off(element: Element, pixels: Pixels) -> bool:
@@ -99,8 +104,7 @@ def _judge_single_corners(pair: Pair, source: Pixels, page: Pixels) -> None:
     ours, theirs = pair.sides
     for name, wanted, drawn in zip(CORNERS, ours.corners, theirs.corners, strict=False):
         rounder, pixels = (theirs, page) if drawn > wanted else (ours, source)
-        free = SEEING.same_radius_px + SEEING.same_radius_share * max(wanted, drawn)
-        if not (lost := severity(drawn - wanted, free, COSTS.half_radius_px)):
+        if not (lost := _other_radius(wanted, drawn)):
             continue
         tip = pixels[window(corner_of(rounder.box, name, FINDING.outline_px))]
         around = side_profiles(pixels, rounder.box)[CORNERS[name][1], INSIDE + FINDING.outline_px]

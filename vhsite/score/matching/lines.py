@@ -15,7 +15,7 @@ from vhsite.primitives.pixels import window
 from vhsite.primitives.text import joined, key_of
 from vhsite.score.matching.faults import Pair, quoted, severity
 from vhsite.score.matching.overlay import overlay
-from vhsite.score.matching.patches import looks_same, moved, residue_of, spread_of
+from vhsite.score.matching.patches import looks_same, moved, residue_of, size_gap, spread_of
 from vhsite.score.matching.target import Target
 from vhsite.score.matching.text_copies import LaidWord, Stretch, hinted_copy, line_copy, stretches_of, word_copies
 from vhsite.score.matching.text_faults import (
@@ -81,7 +81,9 @@ class _Judge:
         find_words = partial(word_copies, line, lettering, self.source, span, self.page, is_italic=any(italics))
         words = find_words() if len(italics) > 1 else []
         copy = line_copy(line, self.source, span, self.page, expected) if all(word.copy for word in words) else None
-        if copy and (italics != {True} or residue_of(self.source, line.box, self.page, copy)[1] <= SEEING.same_residue):
+        if copy and (
+            italics != {True} or residue_of(self.source, line.box, self.page, copy).worst <= SEEING.same_residue
+        ):
             _settle(pair, line, span, copy)
             self.copies.append((self.source[window(line.box, 1)], self.page[window(copy, 1)]))
         elif words := words or find_words():
@@ -106,7 +108,7 @@ class _Judge:
     def look_again(self, pair: Pair, at: int, expected: Box) -> None:
         """Settle a judged line that the page shows after all. A box that holds more than text misleads all measures."""
         line, span = self.target.bank.lines[at], pair.span
-        if not span or np.abs(np.subtract(line.box[2:], span.box[2:])).max() <= FINDING.border_px:
+        if not span or size_gap(line.box, span.box) <= FINDING.border_px:
             return
         copy = hinted_copy(line, self.source, span, self.page, expected)
         if copy and not (pair.charges and has_other_number(line, span.text, read=self.target.bank.was_read(line))):

@@ -96,7 +96,7 @@ def _wrapped_within(box: Block, blocks: Sequence[Block]) -> Fault | None:
     for block in blocks:
         is_enough = abs(block.drops[1] - block.drops[0] - taller) <= SEEING.explained_share * abs(taller)
         if block.is_text and is_enough and box.expected.overlap(block.expected) >= block.expected.area:
-            return next((fault for fault, _, _ in block.effects if fault.kind == "wrapping"), None)
+            return _effect(block, "wrapping", 0)
     return None
 
 
@@ -212,5 +212,5 @@ def _rewrapped(edge: Edge, pixels: float, blocks: Sequence[Block]) -> Fault | No
         is_enough = (block.drops[1] - block.drops[0]) * pixels >= (1 - SEEING.explained_share) * pixels**2
         is_beside = is_enough and edge.anchor and are_level(block.expected, edge.anchor.block.expected, 0)
         if block.is_text and is_beside and block.expected.bottom <= edge.y:
-            return next((fault for fault, _, _ in block.effects if fault.kind == "wrapping"), None)
+            return _effect(block, "wrapping", 0)
     return None

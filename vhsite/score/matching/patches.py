@@ -32,6 +32,11 @@ def moved(box: Box, across: float, down: float) -> Box:
     return Box(box.x + across, box.y + down, box.width, box.height)
 
 
+def size_gap(box: Box, other: Box) -> float:
+    """The larger of the differences in width and in height."""
+    return max(abs(box.width - other.width), abs(box.height - other.height))
+
+
 def copy_near(box: Box, pixels: Pixels, other: Pixels, expected: Box, *, exactly: bool = False) -> Box | None:
     """The place near the expected one where the other picture looks the same as this one's box, if there is one."""
     ours, theirs = (
@@ -100,16 +105,23 @@ def copy_along(box: Box, pixels: Pixels, other: Pixels, strip: Box, near: float,
     return None if is_tinted or differs.any() else moved(box, across + part, down)
 
 
-def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[Box, float, float]:
+class Residue(NamedTuple):
+    place: Box
+    """Where the other picture's words lie."""
+    worst: float = 1.0
+    whole: float = 1.0
+    """What is left of the worst letter and of all, as shares of their ink."""
+
+
+def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> Residue:
     """What is left of some words when the other picture's, near a place, are taken off them letter by letter.
 
-    Gives where those lie, and what is left of the worst letter and of all, as shares of their ink. Each letter may
-    slide, as hinting makes it, and the other picture may be the sharper one. Hinting changes high letters less, so
-    what is left of those counts for more.
+    Each letter may slide, as hinting makes it, and the other picture may be the sharper one. Hinting changes high
+    letters less, so what is left of those counts for more.
     """
     is_line = box.height <= MATCHING.detail_px and box.width <= pixels.shape[1]
     if not (found := best_place(box, pixels, other, place, alike=True) if is_line else None):
-        return place, 1.0, 1.0
+        return Residue(place)
     ours = _cut(pixels, box)[_BLUR_REACH:-_BLUR_REACH, _BLUR_REACH + _SLIDE : -_BLUR_REACH - _SLIDE].astype(np.float32)
     letter = max(FINDING.border_px, round(SEEING.letter_share * box.height)) | 1
     fits = _fits(ours, other, found, letter)
@@ -117,13 +129,14 @@ def residue_of(pixels: Pixels, box: Box, other: Pixels, place: Box) -> tuple[Box
     ground = np.sort(np.concatenate([ours[0], ours[-1]]), axis=0)[ours.shape[1]]
     ink = cv2.blur(np.maximum(*(_energy(each - ground) for each in (ours, theirs)))[None], (letter, 1))[0]
     if ink.max() <= len(ours):  # Two blanks say nothing of any words.
-        return found, 1.0, 1.0
+        return Residue(found)
     scale = max(1.0, box.height / SEEING.hinted_px)
     # No part of a pixel makes up for another font.
     is_hopeless = scale**2 * first.sum() > SEEING.hopeless_residue**2 * ink.sum()
     left = first if is_hopeless else min([first, *(fit for fit, _ in fits)], key=lambda fit: float(fit.sum()))
     floor = SEEING.quiet_letter * ink.mean() + len(ours) * SEEING.same_flat**2
-    return found, scale * math.sqrt((left / (ink + floor)).max()), scale * math.sqrt(left.sum() / (ink.sum() + 1))
+    worst, whole = (left / (ink + floor)).max(), left.sum() / (ink.sum() + 1)
+    return Residue(found, scale * math.sqrt(worst), scale * math.sqrt(whole))
 
 
 def _cut(pixels: Pixels, box: Box, across: float = 0, down: float = 0) -> Pixels:

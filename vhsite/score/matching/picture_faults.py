@@ -20,6 +20,7 @@ from vhsite.score.matching.patches import (
     moved,
     residue_of,
     same_scene,
+    size_gap,
     spread_of,
 )
 from vhsite.score.matching.shapes import is_speck, mismatch, places_of
@@ -47,7 +48,7 @@ def judge_picture(pair: Pair, source: Pixels, page: Pixels) -> None:
         _judge_whole(pair, source, page)
         if _is_only_sharper(pair, source, page):
             pair.charges.clear()
-        if not pair.charges and np.abs(np.subtract(ours.box[2:], theirs.box[2:])).max() <= 1:
+        if not pair.charges and size_gap(ours.box, theirs.box) <= 1:
             place = best_place(ours.box, source, page, theirs.box, alike=False) or theirs.box
             _charge_spot(pair, source, page, place, *changes_in(source, ours.box, page, place, ()))
 
@@ -55,11 +56,7 @@ def judge_picture(pair: Pair, source: Pixels, page: Pixels) -> None:
 def _is_only_sharper(pair: Pair, source: Pixels, page: Pixels) -> bool:
     """Whether an icon was charged for what hinting or resampling explains. They also darken or pale thin strokes."""
     ours, theirs = pair.sides
-    if (
-        ours.kind != "icon"
-        or not pair.charges
-        or np.abs(np.subtract(ours.box[2:], theirs.box[2:])).max() > FINDING.outline_px
-    ):
+    if ours.kind != "icon" or not pair.charges or size_gap(ours.box, theirs.box) > FINDING.outline_px:
         return False
     _, worst, whole = residue_of(source, ours.box, page, theirs.box)
     if any(fault.kind != "graphic colour" for fault, _ in pair.charges):

@@ -58,7 +58,7 @@ def _usual_residue(right: Sequence[Pair], source: Pixels, page: Pixels) -> float
     if len(right) < MATCHING.lines_sampled / 2:
         return 0.0
     sample = right[:: max(1, len(right) // MATCHING.lines_sampled)]
-    worst = [residue_of(source, pair.sides[0].box.rounded(), page, pair.sides[1].box)[1] for pair in sample]
+    worst = [residue_of(source, pair.sides[0].box.rounded(), page, pair.sides[1].box).worst for pair in sample]
     middle = float(np.median(worst))
     return SEEING.residue_spread * middle if middle <= SEEING.most_residue else 0.0
 
